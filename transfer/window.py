@@ -1,0 +1,33 @@
+"""How many bytes one connection keeps requested."""
+
+MIN_BYTES = 256 << 10
+START_BYTES = 1 << 20
+MAX_BYTES = 16 << 20
+
+# Room to speed up. More only queues inside sshd, which then spends its time moving buffers.
+_HEADROOM = 1.5
+# On a fast, short link the delay that matters is scheduling, not the round trip.
+_MIN_DELAY_S = 0.01
+
+
+class Window:
+    """Follows the measured rate times the round trip."""
+
+    def __init__(self, round_trip_s: float) -> None:
+        self.size_bytes = START_BYTES
+        self._delay_s = max(round_trip_s, _MIN_DELAY_S)
+        self._period_s = max(4 * self._delay_s, 0.1)
+        self._since: float | None = None
+        self._received = 0
+
+    def record(self, count: int, now: float) -> None:
+        if self._since is None:
+            self._since = now
+            return
+        self._received += count
+        elapsed = now - self._since
+        if elapsed >= self._period_s:
+            wanted = int(self._received / elapsed * self._delay_s * _HEADROOM) + MIN_BYTES
+            # One bad moment, such as a rekey, must not empty the pipe.
+            self.size_bytes = min(max(wanted, self.size_bytes * 3 // 4, MIN_BYTES), MAX_BYTES)
+            self._since, self._received = now, 0

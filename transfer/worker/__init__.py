@@ -1,0 +1,1 @@
+"""The worker process: one paramiko connection that fetches pieces for its parent."""

@@ -1,0 +1,123 @@
+"""Every use of paramiko's private names: the fast way from the socket to our SFTP session.
+
+paramiko copies each received byte about seven times and hands it to another thread. Here
+AES-GCM packets are decrypted out of one large receive buffer, and channel data goes straight
+to a sink on the transport thread.
+"""
+
+import struct
+from collections.abc import Callable
+from typing import Any
+
+import paramiko
+from paramiko.common import MSG_CHANNEL_DATA, cMSG_CHANNEL_WINDOW_ADJUST
+from paramiko.packet import NeedRekeyException, Packetizer
+
+CHANNEL_PACKET_BYTES = 256 << 10
+_MAX_PACKET_BYTES = CHANNEL_PACKET_BYTES + 4096
+_RECEIVE_BUFFER_BYTES = 2 * _MAX_PACKET_BYTES
+_TAG_BYTES = 16
+_LENGTH = struct.Struct(">I")
+_DATA_HEADER = struct.Struct(">BBII")  # padding, message type, channel, length
+
+Sink = Callable[[bytes | memoryview], None]
+
+
+class FastPacketizer(Packetizer):
+    def __init__(self, connection: Any) -> None:
+        super().__init__(connection)
+        self._connection = connection
+        self._base: Any = self  # for the mangled names, which no stub declares
+        self._buffer = memoryview(bytearray(_RECEIVE_BUFFER_BYTES))
+        self._start = self._end = 0
+        self._gcm: Any = None
+        self._nonce = 0
+        self._bytes_under_key = 0
+        self.tapped: tuple[int, Sink] | None = None
+
+    def set_inbound_cipher(self, *args: Any, **kwargs: Any) -> None:
+        super().set_inbound_cipher(*args, **kwargs)
+        self._gcm = kwargs["block_engine"] if kwargs["aead"] else None
+        self._nonce = int.from_bytes(kwargs["iv_in"] or b"")
+        self._bytes_under_key = 0
+
+    def read_message(self) -> tuple[int, paramiko.Message]:
+        if self._gcm is None:
+            return super().read_message()
+        while True:
+            packet = self._next_packet()
+            end = len(packet) - packet[0]
+            if packet[1] == MSG_CHANNEL_DATA and self.tapped:
+                _, _, channel_id, length = _DATA_HEADER.unpack_from(packet)
+                if channel_id == self.tapped[0] and _DATA_HEADER.size + length == end:
+                    self.tapped[1](memoryview(packet)[_DATA_HEADER.size : end])
+                    if self._bytes_under_key >= self.REKEY_BYTES:
+                        self._bytes_under_key = 0
+                        self._base._trigger_rekey()
+                        raise NeedRekeyException
+                    continue
+            message: Any = paramiko.Message(packet[2:end])
+            message.seqno = (self._base._Packetizer__sequence_number_in - 1) & 0xFFFFFFFF
+            return packet[1], message
+
+    def _next_packet(self) -> bytes:
+        if self._end - self._start < _LENGTH.size:
+            self._receive(_LENGTH.size)
+        (length,) = _LENGTH.unpack_from(self._buffer, self._start)
+        if not 16 <= length <= _MAX_PACKET_BYTES:
+            raise paramiko.SSHException(f"packet of {length} bytes")
+        total = _LENGTH.size + length + _TAG_BYTES
+        if self._end - self._start < total:
+            self._receive(total)
+        body, end = self._start + _LENGTH.size, self._start + total
+        packet: bytes = self._gcm.decrypt(
+            self._nonce.to_bytes(12), self._buffer[body:end], self._buffer[self._start : body]
+        )
+        self._start = end
+        self._nonce += 1
+        if not self._nonce & 0xFFFFFFFFFFFFFFFF:  # RFC 5647: only the last 8 bytes count up
+            self._nonce -= 1 << 64
+        self._bytes_under_key += total
+        base = self._base
+        base._Packetizer__sequence_number_in = (
+            base._Packetizer__sequence_number_in + 1
+        ) & 0xFFFFFFFF
+        return packet
+
+    def _receive(self, wanted: int) -> None:
+        left = self._end - self._start
+        self._buffer[:left] = self._buffer[self._start : self._end]
+        self._start, self._end = 0, left
+        while self._end < wanted:
+            try:
+                count = self._connection.recv_into(self._buffer[self._end :])
+            except TimeoutError:
+                if self.closed:
+                    raise EOFError from None
+                continue
+            if not count:
+                raise EOFError
+            self._end += count
+
+
+def tap(channel: paramiko.Channel, sink: Sink) -> None:
+    """Deliver the channel's data to `sink`, on the transport thread.
+
+    The sink must not send: during a rekey that would wait for the very thread it is on.
+    Another thread has to call `grant_window` in its place.
+    """
+    packetizer = channel.get_transport().packetizer
+    assert isinstance(packetizer, FastPacketizer)
+    buffer: Any = channel.in_buffer
+    buffer.feed = sink  # the way in for servers without AES-GCM
+    packetizer.tapped = channel.get_id(), sink
+
+
+def grant_window(channel: paramiko.Channel, consumed_bytes: int) -> None:
+    private: Any = channel
+    if credit := private._check_add_window(consumed_bytes):
+        message = paramiko.Message()
+        message.add_byte(cMSG_CHANNEL_WINDOW_ADJUST)
+        message.add_int(channel.remote_chanid)
+        message.add_int(credit)
+        private.transport._send_user_message(message)

@@ -1,0 +1,16 @@
+"""The first code that a worker process runs."""
+
+import gc
+import sys
+
+
+def run() -> None:
+    # paramiko imports invoke if it can, for a feature that we do not use; that is a third of
+    # its import time.
+    sys.modules["invoke"] = None  # type: ignore[assignment]
+    gc.disable()
+    from transfer.worker.main import Worker
+
+    gc.freeze()
+    gc.enable()
+    Worker().run()
