@@ -1,0 +1,1 @@
+"""Changes to a server: Plans, and the one runner that carries them out."""

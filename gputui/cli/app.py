@@ -1,0 +1,40 @@
+"""`gputui [HOST...]`"""
+
+import sys
+from argparse import Namespace
+
+from gputui.cli import hosts, terminal
+from gputui.cli.arguments import UsageError
+from gputui.demo.lab import invent_history
+from gputui.ssh import config
+from gputui.text import _
+from gputui.tui.app import AppOptions, GpuTui
+from gputui.tui.dialogs import DialogPrompter
+
+
+async def run(options: Namespace) -> int:
+    prompter = DialogPrompter()
+    fleet = hosts.make_fleet(options.hosts, options, prompter)
+    on_offer = [] if fleet.hosts else config.list_aliases(hosts.ssh_options(options))
+    if not fleet.hosts and not on_offer:
+        raise hosts.no_hosts_error(options)
+    if not (terminal.can_ask() and sys.stdout.isatty()):
+        raise UsageError(
+            _(
+                "The live view needs a terminal. Use `gputui status`, or on Windows open Windows Terminal."
+            )
+        )
+    if options.demo:
+        invent_history(fleet)
+    app = GpuTui(
+        fleet,
+        prompter,
+        AppOptions(simulated=options.demo, read_only=options.read_only, ascii_only=options.ascii),
+        on_offer=[hosts.make_host(_as_alias(name), options, prompter) for name in on_offer],
+    )
+    await app.run_async()
+    return app.return_code or 0
+
+
+def _as_alias(name: str) -> str:
+    return "ssh://local" if name == "local" else name

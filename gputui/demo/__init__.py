@@ -1,0 +1,1 @@
+"""A simulated lab. It needs no server, key, root or network."""

@@ -1,0 +1,117 @@
+"""A simulated server's figures, as a pure function of time."""
+
+import math
+import random
+import uuid
+
+from gputui.demo.scenario import GIB, MY_NAME, MY_UID, Card, Job, Server
+from gputui.model.gpu import Gpu, MigSlice, Process
+from gputui.model.mps import MpsDaemon
+from gputui.model.sample import Disk, Driver, Machine, Sample
+
+_IDLE_C, _IDLE_CLOCK_MHZ = 31, 210
+
+
+def _noise(seed: int, second: int) -> float:
+    return random.Random(seed * 1_000_003 + second).uniform(-1, 1)
+
+
+def _is_validating(job: Job, second: int) -> bool:
+    return (second + job.age_s) % job.epoch_s < 3 + job.epoch_s // 16
+
+
+def _load_pct(card: Card, second: int) -> float:
+    total = 0.0
+    for job in card.jobs:
+        slack = (100 - job.load_pct) / 100
+        drift = slack * (0.3 * math.sin(second / 5 + job.pid) + 0.25 * _noise(job.pid, second))
+        total += job.load_pct * (1 + drift) * (0.35 if _is_validating(job, second) else 1)
+    return min(max(total, 0), 100)
+
+
+def _process(job: Job, second: int) -> Process:
+    shrink = 0.82 if job.load_pct and _is_validating(job, second) else 1
+    return Process(
+        pid=job.pid,
+        kind=job.kind,
+        user=job.user,
+        command=job.command,
+        memory_bytes=int(job.memory_gib * GIB * shrink),
+        running_s=job.age_s + second,
+        cwd=f"/home/{job.user}/{job.project}" if job.project else None,
+        start_ticks=job.pid,
+        gpu_instance=job.gpu_instance,
+    )
+
+
+def _mig_slices(server: Server, processes: tuple[Process, ...]) -> tuple[MigSlice, ...]:
+    def used(instance: int) -> int:
+        return sum(p.memory_bytes or 0 for p in processes if p.gpu_instance == instance)
+
+    half = server.memory_gib * GIB // 2
+    return tuple(MigSlice(index, index + 1, 0, used(index + 1), half) for index in range(2))
+
+
+def _gpu(server: Server, index: int, second: int) -> Gpu:
+    card = server.cards[index]
+    identity = f"GPU-{uuid.uuid5(uuid.NAMESPACE_DNS, f'{server.name}{index}')}"
+    bus_id = f"0000:{0x01 + 0x40 * index:02x}:00.0"
+    if card.lost:
+        return Gpu(index, identity, bus_id, server.model, state="lost")
+    load = _load_pct(card, second) / 100
+    heat = sum(_load_pct(card, second - ago) for ago in range(0, 12, 2)) / 600
+    processes = tuple(_process(job, second) for job in card.jobs)
+    pace = 0.62 if card.blocked_fan else 1
+    slowed = ("software-thermal",) if card.blocked_fan else ()
+    return Gpu(
+        index=index,
+        uuid=identity,
+        bus_id=bus_id,
+        name=server.model,
+        utilization_pct=None if card.mig else round(100 * load),
+        memory_used_bytes=sum(process.memory_bytes or 0 for process in processes),
+        memory_total_bytes=server.memory_gib * GIB,
+        temperature_c=round(_IDLE_C + index + heat * (56 if card.blocked_fan else 42)),
+        slowdown_at_c=88,
+        power_w=round(server.power_limit_w * (0.07 + 0.88 * load * pace), 1),
+        power_limit_w=server.power_limit_w,
+        fan_pct=round(30 + heat * (70 if card.blocked_fan else 45)) if server.has_fans else None,
+        sm_clock_mhz=round(server.max_clock_mhz * pace) if load else _IDLE_CLOCK_MHZ,
+        max_sm_clock_mhz=server.max_clock_mhz,
+        memory_clock_mhz=9001 if load else 405,
+        throttle_reasons=slowed if load else ("idle",),
+        persistence=server.persistence,
+        compute_mode="default",
+        mig_enabled=card.mig or None,
+        mig_slices=_mig_slices(server, processes) if card.mig else (),
+        processes=processes,
+    )
+
+
+def simulate(server: Server, second: int, now: float, mps: tuple[MpsDaemon, ...]) -> Sample:
+    load = sum(_load_pct(card, second) for card in server.cards) / len(server.cards)
+    held_gib = sum(job.memory_gib for card in server.cards for job in card.jobs)
+    shm = server.ram_gib * GIB // 2
+    machine = Machine(
+        hostname=server.name,
+        uid=MY_UID,
+        user=MY_NAME,
+        cpu_pct=round(3 + 0.6 * load, 1),
+        cpu_count=server.cores,
+        ram_used_bytes=int((6 + 1.6 * held_gib) * GIB),
+        ram_total_bytes=server.ram_gib * GIB,
+        disks=(
+            Disk(f"/home/{MY_NAME}", 1210 * GIB, 1860 * GIB),
+            Disk("/", 301 * GIB, 440 * GIB),
+            Disk("/dev/shm", shm - int(held_gib * GIB / 4), shm),
+            server.data_disk,
+        ),
+    )
+    return Sample(
+        taken_at=now,
+        machine=machine,
+        driver=Driver("nvml", *server.driver),
+        gpus=tuple(_gpu(server, index, second) for index in range(len(server.cards))),
+        gpus_read_at=now,
+        mps=mps,
+    )

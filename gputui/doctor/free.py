@@ -1,0 +1,36 @@
+"""Which cards a job could have to itself right now."""
+
+from gputui.model.gpu import Gpu
+from gputui.model.sample import Sample
+
+# A desktop takes a little of both without making the card busy.
+_IDLE_UTILIZATION_PCT = 10
+_IDLE_MEMORY_FRACTION = 0.05
+_IDLE_MEMORY_BYTES = 1 << 30
+
+
+def mps_holder(sample: Sample) -> str | None:
+    """The other user whose jobs hold a shared MPS daemon, so that mine would wait."""
+    for daemon in sample.mps or ():
+        for server in daemon.servers:
+            if daemon.shared and server.user != sample.machine.user and server.clients != ():
+                return server.user or "?"
+    return None
+
+
+def is_empty(gpu: Gpu) -> bool:
+    if gpu.is_lost or gpu.mig_enabled or gpu.compute_mode == "prohibited":
+        return False
+    if gpu.processes is None or gpu.utilization_pct is None or gpu.memory_used_bytes is None:
+        return False  # unknown is not idle
+    idle_bytes = max(_IDLE_MEMORY_BYTES, _IDLE_MEMORY_FRACTION * (gpu.memory_total_bytes or 0))
+    return (
+        not any(process.is_job for process in gpu.processes)
+        and gpu.utilization_pct <= _IDLE_UTILIZATION_PCT
+        and gpu.memory_used_bytes <= idle_bytes
+    )
+
+
+def is_free(gpu: Gpu, sample: Sample) -> bool:
+    healthy = sample.driver.problem is None and not gpu.harmful_throttling
+    return healthy and is_empty(gpu) and mps_holder(sample) is None

@@ -1,0 +1,86 @@
+from dataclasses import dataclass
+
+# In the order of NVML's bits.
+THROTTLE_REASONS = (
+    "idle",
+    "application-clocks",
+    "power-cap",
+    "hardware-slowdown",
+    "sync-boost",
+    "software-thermal",
+    "hardware-thermal",
+    "power-brake",
+    "display-clocks",
+)
+_HARMFUL = frozenset({"hardware-slowdown", "software-thermal", "hardware-thermal", "power-brake"})
+
+
+@dataclass(frozen=True, slots=True)
+class Process:
+    pid: int | None
+    kind: str | None = None  # C, G, C+G or M+C
+    user: str | None = None
+    command: str | None = None
+    memory_bytes: int | None = None
+    running_s: int | None = None
+    cwd: str | None = None
+    start_ticks: int | None = None  # with the pid, it names a process: Linux reuses pids
+    gpu_instance: int | None = None
+
+    @property
+    def is_mps_server(self) -> bool:
+        return (self.command or "").endswith("nvidia-cuda-mps-server")
+
+    @property
+    def is_job(self) -> bool:
+        """Someone's computation, as opposed to a desktop or the MPS server."""
+        return self.kind != "G" and not self.is_mps_server
+
+
+@dataclass(frozen=True, slots=True)
+class MigSlice:
+    index: int | None
+    gpu_instance: int | None = None
+    compute_instance: int | None = None
+    memory_used_bytes: int | None = None
+    memory_total_bytes: int | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Gpu:
+    index: int
+    uuid: str | None = None
+    bus_id: str | None = None
+    name: str | None = None
+    state: str = "ok"  # or "lost"
+    utilization_pct: int | None = None
+    memory_used_bytes: int | None = None
+    memory_total_bytes: int | None = None
+    temperature_c: int | None = None
+    slowdown_at_c: int | None = None
+    power_w: float | None = None
+    power_limit_w: float | None = None
+    fan_pct: int | None = None
+    sm_clock_mhz: int | None = None
+    max_sm_clock_mhz: int | None = None
+    memory_clock_mhz: int | None = None
+    throttle_reasons: tuple[str, ...] | None = None
+    persistence: bool | None = None
+    compute_mode: str | None = None
+    mig_enabled: bool | None = None
+    mig_slices: tuple[MigSlice, ...] | None = None
+    processes: tuple[Process, ...] | None = None
+
+    @property
+    def is_lost(self) -> bool:
+        return self.state == "lost"
+
+    @property
+    def memory_fraction(self) -> float | None:
+        if self.memory_used_bytes is None or not self.memory_total_bytes:
+            return None
+        return self.memory_used_bytes / self.memory_total_bytes
+
+    @property
+    def harmful_throttling(self) -> tuple[str, ...]:
+        return tuple(reason for reason in self.throttle_reasons or () if reason in _HARMFUL)

@@ -1,0 +1,33 @@
+from dataclasses import dataclass
+from enum import StrEnum
+
+from gputui.model.problem import Problem
+from gputui.model.sample import Sample
+
+STALE_AFTER_S = 4.0
+
+
+class Status(StrEnum):
+    CONNECTING = "connecting"
+    UP = "up"
+    UNREACHABLE = "unreachable"
+    LOGIN_FAILED = "login-failed"
+
+
+@dataclass(frozen=True, slots=True)
+class HostState:
+    name: str
+    status: Status = Status.CONNECTING
+    since: float = 0.0
+    sample: Sample | None = None  # the last one, kept while the host is away
+    problem: Problem | None = None
+    retry_at: float | None = None
+
+    def gpus_age_s(self, now: float) -> float | None:
+        if self.sample is None or self.sample.gpus_read_at is None:
+            return None
+        return max(now - self.sample.gpus_read_at, 0.0)
+
+    def gpus_are_live(self, now: float) -> bool:
+        age_s = self.gpus_age_s(now)
+        return self.status is Status.UP and age_s is not None and age_s < STALE_AFTER_S

@@ -1,0 +1,96 @@
+"""Errors as data. `gputui.wording.problems` has the sentence for each cause."""
+
+from enum import StrEnum, auto
+
+
+class Cause(StrEnum):
+    """The values appear in JSON output, so they never change."""
+
+    @staticmethod
+    def _generate_next_value_(name: str, start: int, count: int, last_values: list[str]) -> str:
+        return name.lower().replace("_", "-")
+
+    # What the user typed or configured
+    BAD_HOST = auto()
+    BAD_PORT = auto()
+    BAD_OPTION = auto()
+    CONFIG_UNREADABLE = auto()
+    CONFIG_INVALID = auto()
+    PROXY_UNSUPPORTED = auto()
+    LOCAL_UNSUPPORTED = auto()
+    NOT_IN_DEMO = auto()
+    # Reaching a host
+    UNKNOWN_HOST = auto()
+    CONNECTION_REFUSED = auto()
+    NO_ROUTE = auto()
+    CONNECT_TIMEOUT = auto()
+    CONNECTION_LOST = auto()
+    NO_SHELL = auto()
+    SILENT = auto()
+    BAD_DATA = auto()
+    INTERNAL = auto()
+    # Logging in
+    HOST_KEY_UNKNOWN = auto()
+    HOST_KEY_CHANGED = auto()
+    HOST_KEY_REJECTED = auto()
+    KNOWN_HOSTS_UNWRITABLE = auto()
+    LOGIN_REFUSED = auto()
+    NO_KEY = auto()
+    KEY_ENCRYPTED = auto()
+    KEY_PUTTY = auto()
+    KEY_UNREADABLE = auto()
+    # The driver
+    NO_NVIDIA_SOFTWARE = auto()
+    NO_GPU = auto()
+    DRIVER_NOT_LOADED = auto()
+    DRIVER_MISMATCH = auto()
+    DRIVER_HUNG = auto()
+    DRIVER_FAILED = auto()
+    # Actions
+    READ_ONLY = auto()
+    NEEDS_CONFIRMATION = auto()
+    STATE_CHANGED = auto()
+    STEP_FAILED = auto()
+    STEP_TIMEOUT = auto()
+    MPS_UNKNOWN = auto()
+    MPS_NOT_INSTALLED = auto()
+    MPS_FOLDER_UNSAFE = auto()
+    MPS_IN_USE = auto()
+    MPS_CLIENTS_UNKNOWN = auto()
+    MPS_DID_NOT_START = auto()
+    MPS_DID_NOT_STOP = auto()
+    NO_REMOTE_FILES = auto()
+
+
+_NEEDS_THE_USER = frozenset(
+    {
+        Cause.HOST_KEY_UNKNOWN,
+        Cause.HOST_KEY_CHANGED,
+        Cause.HOST_KEY_REJECTED,
+        Cause.KNOWN_HOSTS_UNWRITABLE,
+        Cause.LOGIN_REFUSED,
+        Cause.NO_KEY,
+        Cause.KEY_ENCRYPTED,
+        Cause.KEY_PUTTY,
+        Cause.KEY_UNREADABLE,
+        Cause.BAD_PORT,
+        Cause.BAD_OPTION,
+        Cause.CONFIG_UNREADABLE,
+        Cause.CONFIG_INVALID,
+        Cause.PROXY_UNSUPPORTED,
+        Cause.LOCAL_UNSUPPORTED,
+        Cause.NO_SHELL,
+    }
+)
+
+
+class Problem(Exception):
+    def __init__(self, cause: Cause, **details: object) -> None:
+        super().__init__(cause, details)
+        self.cause = cause
+        self.details = details
+
+    @property
+    def needs_the_user(self) -> bool:
+        """Trying again would not help, and could get the user's address banned."""
+        return self.cause in _NEEDS_THE_USER

@@ -1,0 +1,75 @@
+from dataclasses import dataclass
+
+from gputui.model.gpu import Gpu
+from gputui.model.mps import MpsDaemon
+from gputui.model.problem import Problem
+
+DRIVER_SLOW_S = 2.0
+DRIVER_HUNG_S = 10.0
+
+
+@dataclass(frozen=True, slots=True)
+class Disk:
+    path: str
+    free_bytes: int | None = None
+    total_bytes: int | None = None
+    responding: bool = True
+
+    @property
+    def used_fraction(self) -> float | None:
+        if self.free_bytes is None or not self.total_bytes:
+            return None
+        return 1 - self.free_bytes / self.total_bytes
+
+
+@dataclass(frozen=True, slots=True)
+class Machine:
+    hostname: str | None = None
+    uid: int | None = None  # of the account that we watch from
+    user: str | None = None
+    cpu_pct: float | None = None
+    cpu_count: int | None = None
+    ram_used_bytes: int | None = None
+    ram_total_bytes: int | None = None
+    in_container: bool = False
+    disks: tuple[Disk, ...] | None = None
+
+    @property
+    def ram_fraction(self) -> float | None:
+        if self.ram_used_bytes is None or not self.ram_total_bytes:
+            return None
+        return self.ram_used_bytes / self.ram_total_bytes
+
+
+@dataclass(frozen=True, slots=True)
+class Driver:
+    source: str | None = None  # "nvml" or "nvidia-smi"
+    version: str | None = None
+    cuda_version: str | None = None
+    problem: Problem | None = None
+    # How long the last query took, or the current one has taken so far if that is longer.
+    query_s: float = 0.0
+
+    @property
+    def is_slow(self) -> bool:
+        return self.query_s >= DRIVER_SLOW_S
+
+
+@dataclass(frozen=True, slots=True)
+class Sample:
+    """One look at a host. Times are on the client's clock."""
+
+    taken_at: float
+    machine: Machine = Machine()  # noqa: RUF009 (frozen)
+    driver: Driver = Driver()  # noqa: RUF009 (frozen)
+    gpus: tuple[Gpu, ...] | None = None
+    gpus_read_at: float | None = None  # earlier than taken_at while the driver is slow or hung
+    mps: tuple[MpsDaemon, ...] | None = None
+    not_seen: tuple[str, ...] = ()  # "disks", "mps-waiting"
+    # The latest request for a fresh look that this sample answers.
+    refresh_id: int = 0
+
+    @property
+    def is_conclusive(self) -> bool:
+        """False only while the driver's first answer is still awaited."""
+        return self.gpus is not None or self.driver.problem is not None

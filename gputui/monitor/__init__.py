@@ -1,0 +1,1 @@
+"""Sources of Samples, and the Fleet that watches them."""

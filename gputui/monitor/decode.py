@@ -1,0 +1,190 @@
+"""Turns a probe's message into a Sample."""
+
+from dataclasses import replace
+
+from gputui.model.gpu import THROTTLE_REASONS, Gpu, MigSlice, Process
+from gputui.model.mps import MpsDaemon, MpsServer
+from gputui.model.problem import Cause, Problem
+from gputui.model.sample import DRIVER_HUNG_S, Disk, Driver, Machine, Sample
+from gputui.monitor import fields, smi_xml
+from gputui.monitor.fields import Fields
+from gputui.probe.procfs import TICKS_PER_S
+
+MAX_GPUS = 64
+MAX_PROCESSES_PER_GPU = 1024
+_MAX_ITEMS = 256
+
+# NVML's error codes, which are also nvidia-smi's exit statuses; 127 is the shell's.
+_DRIVER_CAUSES = {
+    6: Cause.NO_GPU,
+    9: Cause.DRIVER_NOT_LOADED,
+    12: Cause.NO_NVIDIA_SOFTWARE,
+    18: Cause.DRIVER_MISMATCH,
+    127: Cause.NO_NVIDIA_SOFTWARE,
+}
+
+
+def decode(message: object, now: float) -> Sample:
+    root = Fields(message)
+    if not root.part("machine"):
+        raise Problem(Cause.BAD_DATA, detail="not a sample")
+    driver, gpus = _driver_and_gpus(root.part("reading"))
+    if gpus is not None:
+        fields.within_limit(len(gpus), MAX_GPUS, "gpus")
+        gpus = tuple(_with_process_details(gpu, root) for gpu in gpus)
+    if gpus == ():
+        driver = replace(driver, problem=Problem(Cause.NO_GPU))
+    waiting_s = root.number("waiting_s") or 0.0
+    if waiting_s >= DRIVER_HUNG_S:
+        driver = replace(driver, problem=Problem(Cause.DRIVER_HUNG, seconds=int(waiting_s)))
+    age_s, daemons = root.number("reading_age_s"), root.parts("mps", _MAX_ITEMS)
+    return Sample(
+        taken_at=now,
+        machine=_machine(root),
+        driver=replace(driver, query_s=max(waiting_s, root.part("reading").number("query_s") or 0)),
+        gpus=gpus,
+        gpus_read_at=None if gpus is None else now - min(age_s or 0.0, now),
+        mps=None if daemons is None else tuple(_daemon(daemon, root) for daemon in daemons),
+        refresh_id=root.whole("refresh_id") or 0,
+    )
+
+
+def _driver_and_gpus(reading: Fields) -> tuple[Driver, tuple[Gpu, ...] | None]:
+    if (status := reading.status("nvml_status")) is not None:
+        return Driver("nvml", problem=_driver_problem(status, reading.text("nvml_error"))), None
+    if (status := reading.status("smi_status")) is not None:
+        output = reading.text("smi_output", most=None) or ""
+        if report := smi_xml.parse(output):
+            return Driver("nvidia-smi", report.driver_version, report.cuda_version), report.gpus
+        return Driver("nvidia-smi", problem=_driver_problem(status, output)), None
+    if (gpus := reading.parts("gpus", MAX_GPUS)) is None:
+        return Driver(), None
+    driver = Driver("nvml", reading.text("driver_version", 40), reading.text("cuda_version", 40))
+    return driver, tuple(_gpu(index, gpu) for index, gpu in enumerate(gpus))
+
+
+def _driver_problem(status: int, text: str | None) -> Problem:
+    detail = (text or "").strip().partition("\n")[0][:200] or f"status {status}"
+    return Problem(_DRIVER_CAUSES.get(status, Cause.DRIVER_FAILED), detail=detail)
+
+
+def _user(root: Fields, uid: int | None) -> str | None:
+    return None if uid is None else root.part("users").text(str(uid), 64) or str(uid)
+
+
+def _machine(root: Fields) -> Machine:
+    machine, disks = root.part("machine"), root.parts("disks", _MAX_ITEMS)
+    return Machine(
+        hostname=machine.text("hostname", 255),
+        uid=machine.whole("uid"),
+        user=_user(root, machine.whole("uid")),
+        cpu_pct=machine.number("cpu_pct"),
+        cpu_count=machine.whole("cpu_count"),
+        ram_used_bytes=machine.whole("ram_used_bytes"),
+        ram_total_bytes=machine.whole("ram_total_bytes"),
+        in_container=bool(machine.flag("in_container")),
+        disks=None if disks is None else tuple(map(_disk, disks)),
+    )
+
+
+def _disk(disk: Fields) -> Disk:
+    return Disk(
+        path=disk.text("path") or "",
+        free_bytes=disk.whole("free_bytes"),
+        total_bytes=disk.whole("total_bytes"),
+        responding=disk.flag("responding") is not False,
+    )
+
+
+def _gpu(index: int, gpu: Fields) -> Gpu:
+    bits, slices = gpu.whole("throttle_bits"), gpu.parts("mig_slices", _MAX_ITEMS)
+    processes = gpu.parts("processes", MAX_PROCESSES_PER_GPU)
+    reasons = (reason for bit, reason in enumerate(THROTTLE_REASONS) if (bits or 0) >> bit & 1)
+    return Gpu(
+        index=index,
+        uuid=gpu.text("uuid", 96),
+        bus_id=fields.bus_id(gpu.text("bus_id")),
+        name=gpu.text("name", 96),
+        state="lost" if gpu.text("state") == "lost" else "ok",
+        utilization_pct=gpu.whole("utilization_pct"),
+        memory_used_bytes=gpu.whole("memory_used_bytes"),
+        memory_total_bytes=gpu.whole("memory_total_bytes"),
+        temperature_c=gpu.whole("temperature_c"),
+        slowdown_at_c=gpu.whole("slowdown_at_c"),
+        power_w=gpu.number("power_w"),
+        power_limit_w=gpu.number("power_limit_w"),
+        fan_pct=gpu.whole("fan_pct"),
+        sm_clock_mhz=gpu.whole("sm_clock_mhz"),
+        max_sm_clock_mhz=gpu.whole("max_sm_clock_mhz"),
+        memory_clock_mhz=gpu.whole("memory_clock_mhz"),
+        throttle_reasons=None if bits is None else tuple(reasons),
+        persistence=gpu.flag("persistence"),
+        compute_mode=gpu.text("compute_mode", 40),
+        mig_enabled=gpu.flag("mig_enabled"),
+        mig_slices=None if slices is None else tuple(map(_mig_slice, slices)),
+        processes=None if processes is None else tuple(map(_process, processes)),
+    )
+
+
+def _mig_slice(part: Fields) -> MigSlice:
+    return MigSlice(
+        index=part.whole("index"),
+        gpu_instance=part.whole("gpu_instance"),
+        compute_instance=part.whole("compute_instance"),
+        memory_used_bytes=part.whole("memory_used_bytes"),
+        memory_total_bytes=part.whole("memory_total_bytes"),
+    )
+
+
+def _process(process: Fields) -> Process:
+    return Process(
+        pid=process.whole("pid"),
+        kind=process.text("kind", 8),
+        memory_bytes=process.whole("memory_bytes"),
+        gpu_instance=process.whole("gpu_instance"),
+    )
+
+
+def _with_process_details(gpu: Gpu, root: Fields) -> Gpu:
+    """The driver knows only pids; the rest comes from /proc."""
+    if gpu.processes is None:
+        return gpu
+    fields.within_limit(len(gpu.processes), MAX_PROCESSES_PER_GPU, "processes")
+    described = root.part("reading").part("processes")
+    uptime_s = root.part("machine").number("uptime_s")
+
+    def detailed(process: Process) -> Process:
+        details = described.part(str(process.pid))
+        ticks = details.whole("start_ticks")
+        started_s = None if ticks is None else ticks / TICKS_PER_S
+        return replace(
+            process,
+            user=_user(root, details.whole("uid")),
+            command=details.text("command") or process.command,
+            cwd=details.text("cwd"),
+            start_ticks=ticks,
+            running_s=None
+            if started_s is None or not uptime_s
+            else max(int(uptime_s - started_s), 0),
+        )
+
+    return replace(gpu, processes=tuple(map(detailed, gpu.processes)))
+
+
+def _daemon(daemon: Fields, root: Fields) -> MpsDaemon:
+    return MpsDaemon(
+        pid=daemon.whole("pid"),
+        uid=daemon.whole("uid"),
+        user=_user(root, daemon.whole("uid")),
+        pipe_dir=daemon.text("pipe_dir"),
+        start_ticks=daemon.whole("start_ticks"),
+        servers=tuple(
+            MpsServer(
+                pid=server.whole("pid") or 0,
+                user=_user(root, server.whole("uid")),
+                clients=server.pids("clients", MAX_PROCESSES_PER_GPU),
+            )
+            for server in daemon.parts("servers", _MAX_ITEMS) or ()
+        ),
+        waiting=daemon.pids("waiting", MAX_PROCESSES_PER_GPU),
+    )

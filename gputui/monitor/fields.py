@@ -1,0 +1,63 @@
+"""Typed access to a server's JSON, which may hold anything. What does not fit is unknown."""
+
+import re
+
+from gputui.model.problem import Cause, Problem
+
+MAX_TEXT_CHARACTERS = 16_384
+_LARGEST = 2**63
+
+
+def bus_id(text: str | None) -> str | None:
+    """In the kernel's spelling; NVML has a longer domain, and capitals."""
+    match = re.fullmatch(r"([0-9a-f]{1,8}):([0-9a-f]{2}:[0-9a-f]{2}\.[0-7])", (text or "").lower())
+    return f"{int(match[1], 16):04x}:{match[2]}" if match else None
+
+
+def within_limit(count: int, most: int, what: str) -> None:
+    if count > most:
+        raise Problem(Cause.BAD_DATA, detail=f"{what}: {count} > {most}")
+
+
+class Fields:
+    def __init__(self, value: object) -> None:
+        self._values: dict[str, object] = value if isinstance(value, dict) else {}
+
+    def __bool__(self) -> bool:
+        return bool(self._values)
+
+    def number(self, key: str) -> float | None:
+        value = self._values.get(key)
+        if isinstance(value, bool) or not isinstance(value, int | float):
+            return None
+        return value if 0 <= value < _LARGEST else None
+
+    def whole(self, key: str) -> int | None:
+        return None if (value := self.number(key)) is None else int(value)
+
+    def status(self, key: str) -> int | None:
+        """An exit status, which is negative after a signal."""
+        return value if isinstance(value := self._values.get(key), int) else None
+
+    def text(self, key: str, most: int | None = MAX_TEXT_CHARACTERS) -> str | None:
+        return value[:most] if isinstance(value := self._values.get(key), str) else None
+
+    def flag(self, key: str) -> bool | None:
+        return value if isinstance(value := self._values.get(key), bool) else None
+
+    def part(self, key: str) -> "Fields":
+        return Fields(self._values.get(key))
+
+    def parts(self, key: str, most: int) -> list["Fields"] | None:
+        items = self._list(key, most)
+        return None if items is None else [Fields(item) for item in items]
+
+    def pids(self, key: str, most: int) -> tuple[int, ...] | None:
+        items = self._list(key, most)
+        return None if items is None else tuple(item for item in items if type(item) is int)
+
+    def _list(self, key: str, most: int) -> list[object] | None:
+        if not isinstance(value := self._values.get(key), list):
+            return None
+        within_limit(len(value), most, key)
+        return value

@@ -1,0 +1,149 @@
+"""Watches every host at once, each in a task of its own, and keeps their latest states."""
+
+import asyncio
+import contextlib
+import time
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from typing import Protocol, Self
+
+from gputui.model.host import HostState, Status
+from gputui.model.problem import Cause, Problem
+from gputui.model.sample import Sample
+from gputui.monitor.history import History
+from gputui.monitor.source import Source
+from gputui.ssh.shell import Command, Result
+from transfer.route import Route
+
+BACK_OFF_S = (1, 2, 4, 8, 15, 30)
+_STABLE_AFTER_S = 30.0
+_FRESH_TIMEOUT_S = 20
+
+
+class Link(Protocol):
+    async def run(self, command: Command) -> Result: ...
+
+    async def route(self) -> Route: ...
+
+    async def close(self) -> None: ...
+
+
+@dataclass(frozen=True, slots=True)
+class Host:
+    name: str
+    source: Source
+    link: Link
+
+
+class Fleet:
+    def __init__(self, hosts: Iterable[Host], clock: Callable[[], float] = time.time) -> None:
+        self.clock = clock
+        self.hosts: dict[str, Host] = {}
+        self.states: dict[str, HostState] = {}
+        self.history = History()
+        self.revision = 0  # grows with every change, for those who poll
+        self._tasks: dict[str, asyncio.Task[None]] = {}
+        self._retry_now: dict[str, asyncio.Event] = {}
+        self._changed = asyncio.Event()
+        self._watching = False
+        for host in hosts:
+            self.add(host)
+
+    async def __aenter__(self) -> Self:
+        self._watching = True
+        self._tasks = {name: asyncio.create_task(self._watch(h)) for name, h in self.hosts.items()}
+        return self
+
+    async def __aexit__(self, *exception: object) -> None:
+        await asyncio.gather(*map(self.stop_watching, list(self._tasks)))
+
+    async def stop_watching(self, name: str) -> None:
+        task = self._tasks.pop(name)
+        task.cancel()
+        await asyncio.wait([task])
+        await self.hosts[name].link.close()
+
+    def add(self, host: Host) -> None:
+        if host.name not in self.hosts:
+            self.hosts[host.name] = host
+            self._retry_now[host.name] = asyncio.Event()
+            self._publish(HostState(host.name, since=self.clock()))
+            if self._watching:
+                self._tasks[host.name] = asyncio.create_task(self._watch(host))
+
+    def retry(self, name: str) -> None:
+        """Connect now, or take a fresh look if connected."""
+        if self.states[name].problem:
+            self._retry_now[name].set()
+        self.hosts[name].source.refreshes.request()
+
+    async def first_look(self, name: str) -> HostState:
+        """The host's state as soon as there is something definite to say."""
+        return await self._until(
+            name, lambda state: bool(state.problem or (state.sample and state.sample.is_conclusive))
+        )
+
+    async def fresh_sample(self, name: str) -> Sample:
+        """A Sample begun after this call. Raises the host's Problem if it has one."""
+        wanted = self.hosts[name].source.refreshes.request()
+
+        def answered(state: HostState) -> bool:
+            return bool(state.problem or (state.sample and state.sample.refresh_id >= wanted))
+
+        await self._until(name, lambda state: state.status is not Status.CONNECTING)
+        try:
+            async with asyncio.timeout(_FRESH_TIMEOUT_S):
+                state = await self._until(name, answered)
+        except TimeoutError:
+            raise Problem(Cause.SILENT, seconds=_FRESH_TIMEOUT_S) from None
+        if state.problem:
+            raise state.problem
+        assert state.sample
+        return state.sample
+
+    async def _until(self, name: str, condition: Callable[[HostState], bool]) -> HostState:
+        while not condition(self.states[name]):
+            await self._changed.wait()
+        return self.states[name]
+
+    def _publish(self, state: HostState) -> None:
+        self.states[state.name] = state
+        self.revision += 1
+        self._changed.set()
+        self._changed = asyncio.Event()
+
+    async def _watch(self, host: Host) -> None:
+        failures, retry_now = 0, self._retry_now[host.name]
+        while True:
+            problem = await self._follow(host)
+            state, now = self.states[host.name], self.clock()
+            # A probe that dies right after each start must back off too.
+            if state.status is Status.UP and now - state.since > _STABLE_AFTER_S:
+                failures = 0
+            delay_s = None if problem.needs_the_user else BACK_OFF_S[failures]
+            failures = min(failures + 1, len(BACK_OFF_S) - 1)
+            status = Status.LOGIN_FAILED if problem.needs_the_user else Status.UNREACHABLE
+            since = state.since if state.status is status else now
+            retry_at = None if delay_s is None else now + delay_s
+            state = replace(state, status=status, since=since, problem=problem, retry_at=retry_at)
+            retry_now.clear()
+            self._publish(state)
+            with contextlib.suppress(TimeoutError):
+                async with asyncio.timeout(delay_s):
+                    await retry_now.wait()
+            self._publish(replace(state, retry_at=self.clock()))
+
+    async def _follow(self, host: Host) -> Problem:
+        try:
+            async with contextlib.aclosing(host.source.samples()) as samples:
+                async for sample in samples:
+                    before = self.states[host.name]
+                    since = before.since if before.status is Status.UP else self.clock()
+                    self.history.add(host.name, sample)
+                    self._publish(HostState(host.name, Status.UP, since, sample))
+                    await asyncio.sleep(0)  # a host that floods us must not starve the others
+        except Problem as problem:
+            return problem
+        except Exception as error:  # a fault of ours costs this host's row, not the app
+            return Problem(Cause.INTERNAL, detail=repr(error))
+        return Problem(Cause.CONNECTION_LOST)

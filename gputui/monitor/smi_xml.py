@@ -1,0 +1,165 @@
+"""Reads `nvidia-smi -q -x`. Tags drift between drivers within one DTD, so we go by tags."""
+
+import re
+from dataclasses import dataclass
+from xml.etree import ElementTree
+from xml.etree.ElementTree import Element
+
+from gputui.model.gpu import THROTTLE_REASONS, Gpu, MigSlice, Process
+from gputui.monitor import fields
+
+_UNITS = {"MiB": 1 << 20, "GiB": 1 << 30}
+_NOT_A_VALUE = re.compile(r"N/A|\[.*\]|ERR!|Unknown Error|Not Supported|GPU is lost|GPU requires.*")
+_THROTTLE_TAGS = (
+    "gpu_idle",
+    "applications_clocks_setting",
+    "sw_power_cap",
+    "hw_slowdown",
+    "sync_boost",
+    "sw_thermal_slowdown",
+    "hw_thermal_slowdown",
+    "hw_power_brake_slowdown",
+    "display_clocks_setting",
+)
+_POWER_SECTIONS = ("gpu_power_readings", "power_readings")
+_POWER_TAGS = ("power_draw", "average_power_draw", "instant_power_draw")
+_LIMIT_TAGS = ("current_power_limit", "enforced_power_limit", "power_limit")
+
+
+@dataclass(frozen=True, slots=True)
+class Report:
+    driver_version: str | None
+    cuda_version: str | None
+    gpus: tuple[Gpu, ...]
+
+
+def parse(output: str) -> Report | None:
+    """None if the output holds no report."""
+    # Starting at the root element drops warnings before it, and any entity definitions.
+    start, end = output.find("<nvidia_smi_log>"), output.rfind("</nvidia_smi_log>")
+    if not 0 <= start < end:
+        return None
+    try:
+        root = ElementTree.fromstring(_well_formed(output[start:end]) + "</nvidia_smi_log>")
+    except ElementTree.ParseError:
+        return None
+    gpus = tuple(_gpu(index, element) for index, element in enumerate(root.findall("gpu")))
+    return Report(
+        _version(root, "driver_version", "kmd_version"),
+        _version(root, "cuda_version", "cuda_umd_version"),
+        gpus,
+    )
+
+
+def _well_formed(xml: str) -> str:
+    """A process chooses its own name, and must not be able to spoil the report with it."""
+
+    def escape(name: re.Match[str]) -> str:
+        text = re.sub(r"&(?!(?:amp|lt|gt|quot|apos);)", "&amp;", name[1])
+        return f"<process_name>{text.replace('<', '&lt;').replace('>', '&gt;')}</process_name>"
+
+    xml = re.sub("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]", "\ufffd", xml)
+    return re.sub(
+        r"(?s)<process_name>(.{0,16384}?)</process_name>(?=\s*<used_memory>)", escape, xml
+    )
+
+
+def _text(element: Element, *paths: str) -> str | None:
+    for path in paths:
+        text = (element.findtext(path) or "").strip()
+        if text and not _NOT_A_VALUE.fullmatch(text):
+            return text[: fields.MAX_TEXT_CHARACTERS]
+    return None
+
+
+def _version(element: Element, *paths: str) -> str | None:
+    match = re.match(r"[0-9.]+", _text(element, *paths) or "")  # 610 appends a notice
+    return match[0] if match else None
+
+
+def _number(element: Element, *paths: str) -> float | None:
+    for path in paths:
+        if match := re.fullmatch(r"([0-9]{1,12}(?:\.[0-9]+)?) ?(\S*)", _text(element, path) or ""):
+            return float(match[1]) * _UNITS.get(match[2], 1)
+    return None
+
+
+def _whole(element: Element, *paths: str) -> int | None:
+    return None if (number := _number(element, *paths)) is None else int(number)
+
+
+def _switch(element: Element, path: str) -> bool | None:
+    return {"Enabled": True, "Disabled": False}.get(_text(element, path) or "")
+
+
+def _gpu(index: int, gpu: Element) -> Gpu:
+    def power(tags: tuple[str, ...]) -> float | None:
+        return _number(gpu, *(f"{section}/{tag}" for section in _POWER_SECTIONS for tag in tags))
+
+    mode = _text(gpu, "compute_mode")
+    return Gpu(
+        index=index,
+        uuid=_text(gpu, "uuid"),
+        bus_id=fields.bus_id(gpu.get("id")),
+        name=_text(gpu, "product_name"),
+        state="lost" if gpu.findtext("temperature/gpu_temp") == "GPU is lost" else "ok",
+        utilization_pct=_whole(gpu, "utilization/gpu_util"),
+        memory_used_bytes=_whole(gpu, "fb_memory_usage/used"),
+        memory_total_bytes=_whole(gpu, "fb_memory_usage/total"),
+        temperature_c=_whole(gpu, "temperature/gpu_temp"),
+        slowdown_at_c=_whole(gpu, "temperature/gpu_temp_slow_threshold"),
+        power_w=power(_POWER_TAGS),
+        power_limit_w=power(_LIMIT_TAGS),
+        fan_pct=_whole(gpu, "fan_speed"),
+        sm_clock_mhz=_whole(gpu, "clocks/sm_clock"),
+        max_sm_clock_mhz=_whole(gpu, "max_clocks/sm_clock"),
+        memory_clock_mhz=_whole(gpu, "clocks/mem_clock"),
+        throttle_reasons=_throttle_reasons(gpu),
+        persistence=_switch(gpu, "persistence_mode"),
+        compute_mode=mode and mode.lower().replace("_", "-"),
+        mig_enabled=_switch(gpu, "mig_mode/current_mig"),
+        mig_slices=tuple(map(_mig_slice, gpu.findall("mig_devices/mig_device"))),
+        processes=_processes(gpu.find("processes")),
+    )
+
+
+def _throttle_reasons(gpu: Element) -> tuple[str, ...] | None:
+    states = [
+        _text(
+            gpu,
+            *(
+                f"clocks_{word}_reasons/clocks_{word}_reason_{tag}"
+                for word in ("event", "throttle")
+            ),
+        )
+        for tag in _THROTTLE_TAGS
+    ]
+    if not any(states):
+        return None
+    pairs = zip(THROTTLE_REASONS, states, strict=True)
+    return tuple(reason for reason, state in pairs if state == "Active")
+
+
+def _mig_slice(device: Element) -> MigSlice:
+    return MigSlice(
+        index=_whole(device, "index"),
+        gpu_instance=_whole(device, "gpu_instance_id"),
+        compute_instance=_whole(device, "compute_instance_id"),
+        memory_used_bytes=_whole(device, "fb_memory_usage/used"),
+        memory_total_bytes=_whole(device, "fb_memory_usage/total"),
+    )
+
+
+def _processes(section: Element | None) -> tuple[Process, ...] | None:
+    if section is None or (section.text or "").strip() not in ("", "None"):
+        return None  # "N/A" is a list that could not be read, not an empty one
+    return tuple(
+        Process(
+            pid=_whole(info, "pid"),
+            kind=_text(info, "type"),
+            command=_text(info, "process_name"),
+            memory_bytes=_whole(info, "used_memory"),
+            gpu_instance=_whole(info, "gpu_instance_id"),
+        )
+        for info in section.findall("process_info")
+    )

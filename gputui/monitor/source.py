@@ -1,0 +1,39 @@
+"""The seam between the Fleet and wherever Samples come from."""
+
+import asyncio
+import contextlib
+from abc import ABC, abstractmethod
+from collections.abc import AsyncGenerator
+
+from gputui.model.sample import Sample
+
+INTERVAL_S = 1.0
+
+
+class Refreshes:
+    """Numbered requests for a fresh look."""
+
+    def __init__(self) -> None:
+        self.latest = 0
+        self._requested = asyncio.Event()
+
+    def request(self) -> int:
+        self.latest += 1
+        self._requested.set()
+        return self.latest
+
+    async def rest(self, seconds: float) -> None:
+        """Sleep, unless or until a fresh look is wanted."""
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(seconds):
+                await self._requested.wait()
+        self._requested.clear()
+
+
+class Source(ABC):
+    def __init__(self) -> None:
+        self.refreshes = Refreshes()
+
+    @abstractmethod
+    def samples(self) -> AsyncGenerator[Sample, None]:
+        """Connect and yield Samples. It ends only by raising a Problem, and may be called again."""

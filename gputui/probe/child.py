@@ -1,0 +1,92 @@
+"""Anything that may hang runs in a forked child, which holds none of the SSH channel."""
+
+import contextlib
+import json
+import os
+import signal
+import time
+from typing import Any, Callable, List, Optional
+
+
+def set_process_name(name: str) -> None:
+    with contextlib.suppress(OSError), open("/proc/self/comm", "w") as file:
+        file.write(name)
+
+
+class Child:
+    """Answers each `ask` with what `work` returns, until it is closed."""
+
+    living: List["Child"] = []  # noqa: RUF012 (the main loop waits on them all)
+
+    def __init__(self, name: str, work: Callable[[], Any]) -> None:
+        questions, self._questions = os.pipe()
+        self._answers, answers = os.pipe()
+        self.pid = os.fork()
+        if not self.pid:
+            try:
+                _serve(name, work, questions, answers)
+            finally:
+                os._exit(0)
+        os.close(questions)
+        os.close(answers)
+        self._received = b""
+        self.asked_at: Optional[float] = None
+        self.answer: Any = None
+        self.closed = False
+        Child.living.append(self)
+
+    @property
+    def busy(self) -> bool:
+        return self.asked_at is not None
+
+    def ask(self) -> "Child":
+        self.asked_at = time.monotonic()
+        self.answer = None
+        with contextlib.suppress(OSError):  # a dead child shows as the end of its answers
+            os.write(self._questions, b"?")
+        return self
+
+    def fileno(self) -> int:
+        return self._answers
+
+    def receive(self) -> None:
+        data = os.read(self._answers, 1 << 20)
+        self._received += data
+        if not data:
+            self.close()
+        elif data.endswith(b"\n"):
+            self.answer = json.loads(self._received.decode())
+            self._received, self.asked_at = b"", None
+
+    def close(self) -> None:
+        if not self.closed:
+            self.closed, self.asked_at = True, None
+            Child.living.remove(self)
+            os.close(self._questions)
+            os.close(self._answers)
+
+    def terminate(self) -> None:
+        # Never SIGKILL: inside a driver call that has been known to freeze a healthy card.
+        with contextlib.suppress(OSError):
+            os.kill(self.pid, signal.SIGTERM)
+
+
+def _serve(name: str, work: Callable[[], Any], questions: int, answers: int) -> None:
+    set_process_name(name)
+    null = os.open(os.devnull, os.O_RDWR)
+    for descriptor in (0, 1, 2):
+        os.dup2(null, descriptor)
+    for descriptor in map(int, os.listdir("/proc/self/fd")):
+        if descriptor > 2 and descriptor not in (questions, answers):
+            with contextlib.suppress(OSError):
+                os.close(descriptor)
+    with open(answers, "wb") as output:
+        while os.read(questions, 1):
+            output.write(json.dumps(work(), separators=(",", ":")).encode() + b"\n")
+            output.flush()
+
+
+def reap() -> None:
+    with contextlib.suppress(ChildProcessError):
+        while os.waitpid(-1, os.WNOHANG)[0]:
+            pass

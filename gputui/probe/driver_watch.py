@@ -1,0 +1,81 @@
+"""Keeps at most one query of the driver in flight, however long it takes."""
+
+import os
+import time
+from typing import Optional
+
+from .child import Child
+from .procfs import Files, Json, ProcessTable, stat_of, uid_of
+from .reader import Reader
+
+PROBE_NAME = "gputui-probe"
+READER_NAME = "gputui-nvml"
+_CRASHED = 999
+_RETRY_AFTER_ERROR_S = 5.0
+
+
+def rest_after(query_s: float) -> float:
+    """A slow driver burns a core while it answers, so it is left alone most of the time."""
+    return min(3 * query_s, 30.0) if query_s > 0.3 else 0.0
+
+
+class DriverWatch:
+    def __init__(self, files: Files, processes: ProcessTable) -> None:
+        self._files = files
+        self._processes = processes
+        self._child: Optional[Child] = None
+        self._asked_at: Optional[float] = None
+        self._due_at = 0.0
+        self._reading: Optional[Json] = None
+        self._read_at = 0.0
+
+    @property
+    def reading(self) -> Json:
+        return self._reading or {}
+
+    @property
+    def busy(self) -> bool:
+        return self._child is not None and self._child.busy
+
+    def ask(self, urgent: bool) -> None:
+        self.collect()
+        now = time.monotonic()
+        if self.busy or (now < self._due_at and not urgent):
+            return
+        self._asked_at = self._asked_at or now
+        if self._child is None and not self._stuck_reader_exists():
+            self._child = Child(READER_NAME, Reader())
+        if self._child is not None:
+            self._child.ask()
+
+    def collect(self) -> None:
+        child = self._child
+        if child is None or child.busy or self._asked_at is None:
+            return
+        self._reading = child.answer or {"nvml_status": _CRASHED, "nvml_error": "NVML crashed"}
+        self._read_at, self._asked_at = time.monotonic(), None
+        failed = self._reading.get("nvml_status") or self._reading.get("smi_status")
+        rest_s = rest_after(self._reading.get("query_s", 0.0))
+        self._due_at = self._read_at + max(rest_s, _RETRY_AFTER_ERROR_S if failed else 0.0)
+        # A new process also loads the new library once a driver has been mended.
+        if child.closed or failed:
+            child.close()
+            self._child = None
+
+    def report(self) -> Json:
+        now = time.monotonic()
+        return {
+            "reading": self._reading,
+            "reading_age_s": now - self._read_at if self._reading else None,
+            "waiting_s": now - self._asked_at if self._asked_at else 0.0,
+        }
+
+    def _stuck_reader_exists(self) -> bool:
+        """A reader that outlived its probe is stuck in the driver, as ours would be."""
+        for pid in self._processes.named(READER_NAME):
+            stat = stat_of(self._files, pid)
+            if stat and stat.state != "Z" and uid_of(self._files, pid) == os.getuid():
+                parent = stat_of(self._files, stat.parent)
+                if parent is None or parent.name != PROBE_NAME:
+                    return True
+        return False

@@ -1,0 +1,132 @@
+"""The probe's main process. It never touches the driver, so it always sends a line.
+
+The client writes a number on a line every few seconds, to show that it is still there. A number
+higher than the last asks for a fresh look; the sample that answers carries it as `refresh_id`.
+"""
+
+import json
+import os
+import select
+import sys
+import time
+from typing import Any, Callable, List, Optional
+
+from . import mps
+from .child import Child, reap, set_process_name
+from .disks import DiskWatch
+from .driver_watch import PROBE_NAME, DriverWatch
+from .mps_watch import MpsWatch
+from .procfs import Files, MachineReader, ProcessTable
+from .users import UserNames
+
+SILENCE_S = 30.0
+_RESCAN_S = 30.0
+_DRIVER_PATIENCE_S = 1.5
+_PATIENCE_S = 1.0
+_CPU_BASELINE_S = 0.1
+
+
+class _ClientGone(Exception):
+    pass
+
+
+class Probe:
+    def __init__(self, interval_s: float, refresh_id: int) -> None:
+        self._interval_s = interval_s
+        self._files = Files()
+        self._processes = ProcessTable(self._files)
+        self._machine = MachineReader()
+        self._driver = DriverWatch(self._files, self._processes)
+        self._disks = DiskWatch(self._files)
+        self._mps = MpsWatch(self._files)
+        self._users = UserNames()
+        self._wanted_id = refresh_id
+        self._served_id = -1
+        self._input = b""
+        self._started_at = self._heard_at = time.monotonic()
+        self._rescan_at = 0.0
+
+    def run(self) -> None:
+        set_process_name(PROBE_NAME)
+        self._machine.read(self._files)
+        try:
+            while True:
+                due_at = time.monotonic() + self._interval_s
+                self._send_sample()
+                self._wait(lambda: self._wanted_id == self._served_id, due_at - time.monotonic())
+        except (_ClientGone, BrokenPipeError):
+            pass
+        finally:
+            self._dismiss_children()
+
+    def _send_sample(self) -> None:
+        reap()
+        now, urgent = time.monotonic(), self._wanted_id != self._served_id
+        self._served_id = self._wanted_id
+        thorough = urgent or now > self._rescan_at
+        if thorough:
+            self._rescan_at = now + _RESCAN_S
+        self._processes.update(thorough)
+        already_late = self._driver.busy
+        self._driver.ask(urgent)
+        self._disks.ask()
+        self._wait(lambda: self._driver.busy, 0 if already_late else _DRIVER_PATIENCE_S)
+        self._driver.collect()
+        gpu_pids = self._driver.reading.get("pids", [])
+        self._mps.ask(self._processes.named(mps.PROCESS_NAME), gpu_pids, self._served_id)
+        self._wait(lambda: self._mps.busy or self._disks.busy, _PATIENCE_S)
+        self._mps.collect()
+        self._users.ask(self._uids())
+        self._wait(lambda: self._users.busy, _PATIENCE_S)
+        self._wait(lambda: True, self._started_at + _CPU_BASELINE_S - time.monotonic())
+        sample = dict(
+            self._driver.report(),
+            machine=dict(self._machine.read(self._files), uid=os.getuid()),
+            disks=self._disks.report(),
+            mps=self._mps.daemons,
+            users=self._users.report(),
+            refresh_id=self._mps.refresh_id,
+        )
+        sys.stdout.write(json.dumps(sample, separators=(",", ":")) + "\n")
+        sys.stdout.flush()
+
+    def _uids(self) -> List[Optional[int]]:
+        owned = list(self._driver.reading.get("processes", {}).values())
+        for daemon in self._mps.daemons or ():
+            owned += [daemon, *daemon["servers"]]
+        return [os.getuid()] + [item["uid"] for item in owned]
+
+    def _wait(self, condition: Callable[[], bool], most_s: float) -> None:
+        """Serve the client and the children while `condition` holds."""
+        until = time.monotonic() + most_s
+        while condition():
+            left_s = until - time.monotonic()
+            watched: List[Any] = [0, *Child.living]
+            for ready in select.select(watched, [], [], min(max(left_s, 0), 1.0))[0]:
+                if isinstance(ready, Child):
+                    ready.receive()
+                else:
+                    self._hear_client()
+            if time.monotonic() - self._heard_at > SILENCE_S:
+                raise _ClientGone
+            if left_s <= 0:
+                return
+
+    def _hear_client(self) -> None:
+        data = os.read(0, 4096)
+        if not data:
+            raise _ClientGone
+        self._heard_at = time.monotonic()
+        *lines, self._input = (self._input + data).split(b"\n")
+        self._wanted_id = max([self._wanted_id] + [int(line) for line in lines if line.isdigit()])
+
+    def _dismiss_children(self) -> None:
+        """Idle ones end when their pipe closes. Busy ones get a moment to finish first."""
+        until = time.monotonic() + 0.5
+        while time.monotonic() < until and any(child.busy for child in Child.living):
+            for child in select.select(list(Child.living), [], [], 0.05)[0]:
+                child.receive()
+        for child in list(Child.living):
+            if child.busy:
+                child.terminate()
+            child.close()

@@ -1,0 +1,49 @@
+"""A running `sh` that reads its script from us, with stdout and stderr merged."""
+
+import secrets
+from collections.abc import Awaitable, Callable
+
+from gputui.model.problem import Cause, Problem
+
+MAX_MESSAGE_BYTES = 8 << 20
+
+
+def new_marker() -> str:
+    """Sets our output apart from whatever a login script prints."""
+    return f"gputui-{secrets.token_hex(8)}"
+
+
+class Ended(Exception):
+    """The other side closed the channel."""
+
+    def __init__(self, last_words: bytes) -> None:
+        lines = last_words[-2000:].decode("utf-8", "replace").strip().splitlines()
+        self.last_line = lines[-1][:200] if lines else ""
+
+
+class Channel:
+    def __init__(
+        self,
+        read: Callable[[int], Awaitable[bytes]],
+        write: Callable[[bytes], None],
+        close: Callable[[], None],
+    ) -> None:
+        """`read` returns nothing at the end; none of the three raises."""
+        self._read = read
+        self._buffer = bytearray()
+        self.write = write
+        self.close = close
+
+    async def read_until(self, separator: bytes) -> bytes:
+        """What comes before the next separator, which is dropped."""
+        searched = 0
+        while (at := self._buffer.find(separator, searched)) < 0:
+            if len(self._buffer) > MAX_MESSAGE_BYTES:
+                raise Problem(Cause.BAD_DATA, detail=f"over {MAX_MESSAGE_BYTES >> 20} MiB at once")
+            searched = max(len(self._buffer) - len(separator), 0)
+            if not (data := await self._read(1 << 16)):
+                raise Ended(bytes(self._buffer))
+            self._buffer += data
+        before = bytes(self._buffer[:at])
+        del self._buffer[: at + len(separator)]
+        return before

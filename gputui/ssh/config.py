@@ -1,0 +1,167 @@
+"""Turns a Target into everything needed to connect, the way the user's own `ssh` would."""
+
+import asyncio
+import getpass
+import os
+import re
+import shutil
+import socket
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+
+from gputui.model.problem import Cause, Problem
+from gputui.ssh import config_file
+from gputui.ssh.config_file import Settings
+from gputui.ssh.target import SshOptions, Target, parse_port
+
+_SSH_G_TIMEOUT_S = 10
+_DEFAULT_CONNECT_TIMEOUT_S = 10.0
+_DEFAULT_KEYS = ["~/.ssh/id_rsa", "~/.ssh/id_ecdsa", "~/.ssh/id_ed25519"]
+_DEFAULT_KNOWN_HOSTS = ["~/.ssh/known_hosts", "~/.ssh/known_hosts2"]
+_NEW_KEY_POLICIES = {"yes": "refuse", "true": "refuse", "ask": "ask"}
+_ACCEPTING = ("no", "off", "false", "accept-new")
+
+
+@dataclass(frozen=True, slots=True)
+class HostConfig:
+    hostname: str
+    port: int
+    user: str
+    identity_files: tuple[str, ...] = ()
+    identities_only: bool = False
+    agent_path: str | None = ""  # empty for the usual agent, None for none
+    user_known_hosts: tuple[str, ...] = ()  # a newly accepted key goes into the first
+    global_known_hosts: tuple[str, ...] = ()
+    host_key_alias: str | None = None
+    new_host_key: str = "ask"  # or "accept" or "refuse"
+    batch: bool = False
+    connect_timeout_s: float = _DEFAULT_CONNECT_TIMEOUT_S
+
+
+def config_path(options: SshOptions) -> Path | None:
+    if options.config_file is not None:
+        return None if options.config_file == "none" else Path(options.config_file).expanduser()
+    return path if (path := config_file.default_path()).is_file() else None
+
+
+def list_aliases(options: SshOptions) -> list[str]:
+    return config_file.aliases(path) if (path := config_path(options)) else []
+
+
+async def resolve(target: Target, options: SshOptions) -> HostConfig:
+    return await asyncio.to_thread(_resolve, target, options)
+
+
+def _resolve(target: Target, options: SshOptions) -> HostConfig:
+    ssh, path = shutil.which("ssh"), config_path(options)
+    if ssh and not (path and config_file.is_beyond_openssh(path)):
+        settings = _ask_ssh(ssh, target, options)
+    else:
+        settings = _read_ourselves(path, target, options)
+    return _interpret(settings, target, options)
+
+
+def _ask_ssh(ssh: str, target: Target, options: SshOptions) -> Settings:
+    command = [ssh, "-G"]
+    for flag, value in (("-F", options.config_file), ("-l", target.user), ("-p", target.port)):
+        if value is not None:
+            command += [flag, os.path.expanduser(str(value))]
+    for setting in options.settings:
+        command += ["-o", setting]
+    try:
+        result = subprocess.run(
+            [*command, "--", target.host],
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            timeout=_SSH_G_TIMEOUT_S,
+        )
+    except (OSError, subprocess.TimeoutExpired) as error:
+        raise Problem(Cause.CONFIG_INVALID, detail=error) from error
+    if result.returncode:
+        complaint = config_file.decode(result.stderr).strip().splitlines() or ["ssh -G"]
+        cause = Cause.BAD_OPTION if "command-line" in complaint[0] else Cause.CONFIG_INVALID
+        raise Problem(cause, detail=complaint[0].removeprefix("command-line: line 0: "))
+    settings: Settings = {}
+    for line in config_file.decode(result.stdout).splitlines():
+        keyword, _, value = line.partition(" ")
+        # ssh joins these with bare spaces, and a path may hold spaces of its own.
+        several = keyword.endswith("knownhostsfile")
+        words = re.split(r" (?=[/~]|[A-Za-z]:[\\/]|__PROGRAMDATA__)", value) if several else [value]
+        settings.setdefault(keyword, []).extend(words)
+    return settings
+
+
+def _read_ourselves(path: Path | None, target: Target, options: SshOptions) -> Settings:
+    given = {"user": target.user, "port": target.port}
+    settings: Settings = {key: [str(value)] for key, value in given.items() if value is not None}
+    for setting in options.settings:
+        try:
+            if line := config_file.parse_line(setting, "-o"):
+                config_file.add(settings, line)
+        except Problem:
+            raise Problem(Cause.BAD_OPTION, detail=setting) from None
+    if path:
+        config_file.look_up(path, target.host, _local_user(), settings)
+    settings["hostname"] = [settings.get("hostname", ["%h"])[0].replace("%h", target.host).lower()]
+    return settings
+
+
+def _interpret(settings: Settings, target: Target, options: SshOptions) -> HostConfig:
+    def value(keyword: str, default: str = "") -> str:
+        return settings.get(keyword, [default])[0]
+
+    def paths(keyword: str, default: list[str]) -> tuple[str, ...]:
+        return tuple(expand(word) for word in settings.get(keyword, default) if word != "none")
+
+    def expand(text: str) -> str:
+        text = re.sub(r"%(.)", lambda token: tokens.get(token[1], token[0]), text)
+        text = re.sub(r"\$\{(\w+)\}", lambda name: os.environ.get(name[1], ""), text)
+        return os.path.expanduser(text.replace("__PROGRAMDATA__", os.getenv("PROGRAMDATA", "")))
+
+    for keyword in ("ProxyJump", "ProxyCommand"):
+        if value(keyword.lower(), "none").lower() != "none":
+            raise Problem(Cause.PROXY_UNSUPPORTED, keyword=keyword)
+    hostname, port = value("hostname", target.host), parse_port(value("port", "22"))
+    user = value("user") or _local_user()
+    tokens = {"%": "%", "d": str(Path.home()), "h": hostname, "l": socket.gethostname()}
+    tokens |= {"n": target.host, "p": str(port), "r": user, "u": _local_user()}
+    strictness = value("stricthostkeychecking", "ask").lower()
+    # -i replaces the default keys but not the configured ones. ssh -G prints either kind alike.
+    keys = settings.get("identityfile", _DEFAULT_KEYS)
+    if options.identity_files and set(_DEFAULT_KEYS) <= set(keys):
+        keys = []
+    return HostConfig(
+        hostname=hostname,
+        port=port,
+        user=user,
+        identity_files=(*map(os.path.expanduser, options.identity_files), *map(expand, keys)),
+        identities_only=value("identitiesonly").lower() in ("yes", "true"),
+        agent_path=_agent_path(expand(value("identityagent"))),
+        user_known_hosts=paths("userknownhostsfile", _DEFAULT_KNOWN_HOSTS),
+        global_known_hosts=paths("globalknownhostsfile", ["/etc/ssh/ssh_known_hosts"]),
+        host_key_alias=value("hostkeyalias") or None,
+        new_host_key=(
+            "accept" if strictness in _ACCEPTING else _NEW_KEY_POLICIES.get(strictness, "ask")
+        ),
+        batch=value("batchmode").lower() in ("yes", "true"),
+        connect_timeout_s=_seconds(value("connecttimeout")) or _DEFAULT_CONNECT_TIMEOUT_S,
+    )
+
+
+def _agent_path(setting: str) -> str | None:
+    if setting.startswith("$"):
+        return os.environ.get(setting[1:]) or None
+    return {"none": None, "SSH_AUTH_SOCK": ""}.get(setting, setting)
+
+
+def _seconds(text: str) -> float:
+    units = {"": 1, "s": 1, "m": 60, "h": 3600}
+    return sum(int(count) * units[unit] for count, unit in re.findall(r"(\d+)([smh]?)", text))
+
+
+def _local_user() -> str:
+    try:
+        return getpass.getuser()
+    except (OSError, KeyError, ImportError):  # an account with no name, as in some containers
+        return "root"

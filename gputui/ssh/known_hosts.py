@@ -1,0 +1,83 @@
+"""The user's known_hosts files, which are only ever appended to."""
+
+import contextlib
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+import asyncssh
+
+from gputui.model.problem import Cause, Problem
+from gputui.ssh import config_file
+from gputui.ssh.config import HostConfig
+
+
+@dataclass(frozen=True, slots=True)
+class KnownKeys:
+    trusted: tuple[asyncssh.SSHKey, ...] = ()
+    authorities: tuple[asyncssh.SSHKey, ...] = ()
+    revoked: tuple[asyncssh.SSHKey, ...] = ()
+    # The file that pins this very host and port: any other key is then a changed one.
+    pinned_in: str | None = None
+
+
+def entry_name(config: HostConfig) -> str:
+    if config.host_key_alias:
+        return config.host_key_alias
+    return config.hostname if config.port == 22 else f"[{config.hostname}]:{config.port}"
+
+
+def look_up(config: HostConfig) -> KnownKeys:
+    files = {path: _load(path) for path in (*config.user_known_hosts, *config.global_known_hosts)}
+    known = _match(files, entry_name(config))
+    if known.trusted or known.authorities or config.host_key_alias:
+        return known
+    # Like ssh, accept the key on file for port 22; but a different one is merely unknown.
+    bare = _match(files, config.hostname)
+    return KnownKeys(bare.trusted, bare.authorities, known.revoked + bare.revoked)
+
+
+def _load(path: str) -> asyncssh.SSHKnownHosts:
+    entries = asyncssh.SSHKnownHosts()
+    try:
+        text = config_file.decode(Path(path).read_bytes())
+    except (FileNotFoundError, NotADirectoryError):
+        return entries
+    except OSError as error:  # going on would make a changed key look like a new one
+        raise Problem(Cause.CONFIG_UNREADABLE, path=path, detail=error.strerror) from error
+    for line in text.splitlines():
+        with contextlib.suppress(ValueError):  # one broken line must not void the file
+            entries.load(line)
+    return entries
+
+
+def _match(files: dict[str, asyncssh.SSHKnownHosts], name: str) -> KnownKeys:
+    known = KnownKeys()
+    for path, entries in files.items():
+        trusted, authorities, revoked = entries.match(name, "", None)[:3]
+        known = KnownKeys(
+            (*known.trusted, *trusted),
+            (*known.authorities, *authorities),
+            (*known.revoked, *revoked),
+            known.pinned_in or (path if trusted else None),
+        )
+    return known
+
+
+def remember(config: HostConfig, key: asyncssh.SSHKey) -> None:
+    if not config.user_known_hosts:
+        return
+    path = Path(config.user_known_hosts[0])
+    algorithm, data = key.export_public_key().decode().split()[:2]
+    try:
+        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with path.open("a+b") as file:
+            file.seek(0)
+            before = file.read()
+            file.seek(0, os.SEEK_END)
+            encoding = {b"\xff\xfe": "utf-16-le", b"\xfe\xff": "utf-16-be"}.get(before[:2], "utf-8")
+            unfinished = before and not before.endswith("\n".encode(encoding))
+            line = f"{entry_name(config)} {algorithm} {data}\n"
+            file.write(("\n" + line if unfinished else line).encode(encoding))
+    except OSError as error:
+        raise Problem(Cause.KNOWN_HOSTS_UNWRITABLE, path=path, detail=error.strerror) from error

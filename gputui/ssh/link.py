@@ -1,0 +1,76 @@
+"""One connection to a host, shared by the monitor, actions and transfers."""
+
+import asyncio
+import contextlib
+from collections.abc import Awaitable, Callable
+from typing import Self
+
+import asyncssh
+
+from gputui.model.problem import Cause, Problem
+from gputui.ssh import config, login
+from gputui.ssh.channel import Channel
+from gputui.ssh.login import Login
+from gputui.ssh.prompter import Prompter
+from gputui.ssh.route import LoginBudget, SshRoute
+from gputui.ssh.shell import SHELL_START_S, Shell
+from gputui.ssh.target import SshOptions, Target
+from transfer.route import Route
+
+
+class SshLink(Shell):
+    def __init__(self, log_in: Callable[[], Awaitable[Login]]) -> None:
+        self._log_in = log_in
+        self._login: Login | None = None
+        self._logging_in = asyncio.Lock()
+        self._budget = LoginBudget()
+
+    @classmethod
+    def to(cls, name: str, target: Target, options: SshOptions, prompter: Prompter) -> Self:
+        async def log_in() -> Login:
+            # Read anew each time, so that a mended config needs no restart.
+            return await login.log_in(name, await config.resolve(target, options), prompter)
+
+        return cls(log_in)
+
+    async def route(self) -> Route:
+        return SshRoute(await self._logged_in(), self._budget)
+
+    async def close(self) -> None:
+        if self._login:
+            self._login.close()
+            self._login = None
+
+    async def _logged_in(self) -> Login:
+        async with self._logging_in:
+            if self._login and self._login.connection.is_closed():
+                await self.close()
+            if not self._login:
+                self._budget.spend()
+                self._login = await self._log_in()
+            return self._login
+
+    async def _spawn_sh(self) -> Channel:
+        connection = (await self._logged_in()).connection
+        try:
+            async with asyncio.timeout(SHELL_START_S):
+                # Fixed text, because it passes through a login shell that may be tcsh or fish.
+                process: asyncssh.SSHClientProcess[bytes] = await connection.create_process(
+                    "exec sh -s", encoding=None, stderr=asyncssh.STDOUT
+                )
+        except (asyncssh.Error, OSError) as error:
+            if isinstance(error, asyncssh.ChannelOpenError) and not connection.is_closed():
+                raise Problem(Cause.NO_SHELL, detail=error.reason) from error
+            raise Problem(Cause.CONNECTION_LOST) from error
+
+        async def read(limit: int) -> bytes:
+            try:
+                return await process.stdout.read(limit)
+            except (asyncssh.Error, OSError):
+                return b""
+
+        def write(data: bytes) -> None:
+            with contextlib.suppress(BrokenPipeError):  # the next read reports it
+                process.stdin.write(data)
+
+        return Channel(read, write, process.close)

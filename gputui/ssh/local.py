@@ -1,0 +1,39 @@
+"""The host called `local`: this machine, without SSH."""
+
+import asyncio
+import subprocess
+import sys
+
+from gputui.model.problem import Cause, Problem
+from gputui.ssh.channel import Channel
+from gputui.ssh.shell import Shell
+from transfer.route import Route
+
+_EXIT_WAIT_S = 2.0
+
+
+class LocalLink(Shell):
+    def __init__(self) -> None:
+        self._exits: set[asyncio.Task[int]] = set()
+
+    async def _spawn_sh(self) -> Channel:
+        if sys.platform != "linux":
+            raise Problem(Cause.LOCAL_UNSUPPORTED)
+        process = await asyncio.create_subprocess_exec(
+            *("/bin/sh", "-s"),
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            start_new_session=True,
+        )
+        self._exits.add(exited := asyncio.create_task(process.wait()))
+        exited.add_done_callback(self._exits.discard)
+        assert process.stdin and process.stdout
+        return Channel(process.stdout.read, process.stdin.write, process.stdin.close)
+
+    async def route(self) -> Route:
+        raise Problem(Cause.NO_REMOTE_FILES)
+
+    async def close(self) -> None:
+        if self._exits:
+            await asyncio.wait(self._exits, timeout=_EXIT_WAIT_S)

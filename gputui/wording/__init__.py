@@ -1,0 +1,1 @@
+"""Puts typed data into words, for the app and the commands alike."""

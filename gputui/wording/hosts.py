@@ -1,0 +1,195 @@
+"""Short phrases about hosts, GPUs and MPS. All of them are safe to print."""
+
+import posixpath
+import re
+from collections import Counter
+from collections.abc import Iterable
+from enum import Enum, auto
+from typing import NamedTuple
+
+from gputui.doctor import free
+from gputui.model.gpu import Gpu, Process
+from gputui.model.host import STALE_AFTER_S, HostState, Status
+from gputui.model.mps import MpsDaemon
+from gputui.model.problem import Cause
+from gputui.model.sample import Disk, Sample
+from gputui.text import N_, _, printable
+from gputui.wording import units
+
+
+class Tone(Enum):
+    PLAIN = auto()
+    QUIET = auto()
+    GOOD = auto()
+    MPS = auto()
+    WARNING = auto()
+    BAD = auto()
+
+
+class Phrase(NamedTuple):
+    text: str
+    tone: Tone = Tone.PLAIN
+
+
+_THROTTLING = {
+    "idle": N_("idle"),
+    "application-clocks": N_("clock setting"),
+    "power-cap": N_("power cap"),
+    "hardware-slowdown": N_("hardware slowdown"),
+    "sync-boost": N_("sync boost"),
+    "software-thermal": N_("too hot"),
+    "hardware-thermal": N_("overheating"),
+    "power-brake": N_("power brake"),
+    "display-clocks": N_("display clocks"),
+}
+
+
+def known(text: object) -> str:
+    return units.UNKNOWN if text is None else printable(str(text))
+
+
+def on_off(value: bool | None) -> str:
+    return {True: _("on"), False: _("off"), None: units.UNKNOWN}[value]
+
+
+def throttling(reasons: tuple[str, ...] | None) -> str:
+    if reasons is None:
+        return units.UNKNOWN
+    return ", ".join(_(_THROTTLING[reason]) for reason in reasons) or _("none")
+
+
+def short_name(gpu: Gpu) -> str:
+    return re.sub(r"^(NVIDIA )?(GeForce |Tesla )?", "", known(gpu.name))
+
+
+def models(gpus: Iterable[Gpu]) -> str:
+    counts = Counter(short_name(gpu) for gpu in gpus if gpu.name)
+    return " + ".join(f"{count}× {name}" for name, count in counts.items())
+
+
+def short_command(process: Process) -> str:
+    """Without the interpreter and folders, which are the same for every job."""
+    words = known(process.command).split(" ")
+    if len(words) > 1 and re.fullmatch(r"(.*/)?python[0-9.]*", words[0]):
+        rest = words[1:]
+        while rest and rest[0] in ("-u", "-m", "-O"):
+            del rest[0]
+        words = rest if rest and not rest[0].startswith("-") else words
+    return " ".join([posixpath.basename(words[0]), *words[1:]])
+
+
+def connection(state: HostState, now: float) -> Phrase | None:
+    """What keeps the host's figures from being live, if anything."""
+    if state.status is Status.CONNECTING:
+        return Phrase(_("connecting…"), Tone.QUIET)
+    if state.status is Status.LOGIN_FAILED:
+        return Phrase(_("login failed"), Tone.BAD)
+    if state.status is Status.UNREACHABLE:
+        wait_s = (state.retry_at or now) - now
+        sentence = (
+            _("unreachable for {time}, retrying in {wait}")
+            if wait_s >= 0.5
+            else _("unreachable for {time}, retrying…")
+        )
+        time = units.duration(now - state.since)
+        return Phrase(sentence.format(time=time, wait=units.duration(wait_s)), Tone.BAD)
+    assert state.sample
+    if (silent_s := now - state.sample.taken_at) >= STALE_AFTER_S:
+        return Phrase(_("no data for {time}").format(time=units.duration(silent_s)), Tone.WARNING)
+    return _driver_pace(state.sample, state.gpus_age_s(now))
+
+
+def _driver_pace(sample: Sample, age_s: float | None) -> Phrase | None:
+    problem = sample.driver.problem
+    if problem and problem.cause is Cause.DRIVER_HUNG:
+        phrase = Phrase(_("driver hung"), Tone.BAD)
+    elif sample.driver.is_slow or (age_s or 0) >= STALE_AFTER_S:
+        phrase = Phrase(_("driver slow"), Tone.WARNING)
+    elif not sample.is_conclusive:
+        phrase = Phrase(_("waiting for the driver…"), Tone.QUIET)
+    else:
+        return None
+    if age_s is None:
+        return phrase
+    text = _("{state}, data {age} old").format(state=phrase.text, age=units.duration(age_s))
+    return Phrase(text, phrase.tone)
+
+
+def mps_summary(sample: Sample) -> Phrase:
+    if sample.mps is None:
+        return Phrase(_("MPS unknown"), Tone.QUIET)
+    if not sample.mps:
+        return Phrase(_("MPS off"), Tone.QUIET)
+
+    def whose(daemon: MpsDaemon) -> str:
+        if daemon.shared:
+            return _("shared")
+        return _("mine") if daemon.uid == sample.machine.uid else known(daemon.user)
+
+    return Phrase(_("MPS on: {owners}").format(owners=", ".join(map(whose, sample.mps))), Tone.MPS)
+
+
+def persistence_warning(sample: Sample) -> Phrase | None:
+    off = any(gpu.persistence is False for gpu in sample.gpus or ())
+    return Phrase(_("persistence off"), Tone.WARNING) if off else None
+
+
+def gpu_state(gpu: Gpu, sample: Sample, live: bool) -> Phrase | None:
+    """What matters about a card besides who runs on it."""
+    if gpu.is_lost:
+        return Phrase(
+            _("LOST: {bus_id} no longer answers").format(bus_id=known(gpu.bus_id)), Tone.BAD
+        )
+    if gpu.harmful_throttling:
+        return Phrase(f"! {throttling(gpu.harmful_throttling[-1:])}", Tone.BAD)
+    if gpu.processes is None:
+        return Phrase(_("process list unavailable"), Tone.WARNING)
+    if gpu.mig_enabled:
+        return Phrase("MIG", Tone.QUIET)
+    if live and free.is_free(gpu, sample):
+        return Phrase(_("free"), Tone.GOOD)
+    if free.is_empty(gpu) and (holder := free.mps_holder(sample)):
+        return Phrase(_("behind {user}'s MPS").format(user=printable(holder)), Tone.WARNING)
+    if not free.is_empty(gpu) and not any(process.is_job for process in gpu.processes):
+        return Phrase(_("no visible job"), Tone.QUIET)
+    return None
+
+
+def disk_space(disk: Disk) -> str:
+    if not disk.responding:
+        return _("not responding")
+    free_space, total = units.memory(disk.free_bytes), units.memory(disk.total_bytes)
+    return _("{free} free of {total}").format(free=free_space, total=total)
+
+
+def daemon_lines(daemon: MpsDaemon) -> list[str]:
+    def pids(values: tuple[int, ...] | None) -> str:
+        return _("unknown") if values is None else ", ".join(map(str, values)) or _("none")
+
+    kind = {True: _("shared"), False: _("private"), None: _("unplaced")}[daemon.shared]
+    lines = [
+        _("{kind} daemon {pid} of {user}, in {folder}").format(
+            kind=kind, pid=known(daemon.pid), user=known(daemon.user), folder=known(daemon.pipe_dir)
+        )
+    ]
+    for server in daemon.servers:
+        line = _("server {pid} for {user}, clients: {clients}")
+        lines.append(
+            "  "
+            + line.format(pid=server.pid, user=known(server.user), clients=pids(server.clients))
+        )
+    if daemon.waiting:
+        lines.append("  " + _("waiting: {pids}").format(pids=pids(daemon.waiting)))
+    return lines
+
+
+def blind_spots(sample: Sample) -> list[str]:
+    notes = []
+    if sample.not_seen:
+        notes.append(_("No Python 3.6+ here, so disks and jobs waiting for MPS are not seen."))
+    if sample.driver.source == "nvidia-smi" and sample.gpus:
+        notes.append(_("Read with nvidia-smi: slower, and one lost card hides the others."))
+    unowned = any(p.user is None for gpu in sample.gpus or () for p in gpu.processes or ())
+    if sample.machine.in_container and unowned:
+        notes.append(_("This is a container: the owners of processes outside it are not seen."))
+    return notes
