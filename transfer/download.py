@@ -10,7 +10,7 @@ from transfer import staffing
 from transfer.lane import FirstLane, Lane
 from transfer.progress import Progress, RateMeter, Summary
 from transfer.route import Route
-from transfer.sftp.client import SftpClient, open_sftp
+from transfer.sftp.client import SftpClient
 from transfer.walk import Walk, check_target
 from transfer.work import RANGE_BYTES, Work
 from transfer.worker_lane import WorkerLane
@@ -61,7 +61,7 @@ class Download:
         """Raises TransferError if it cannot begin; later failures are in the Summary."""
         began = time.monotonic()
         check_target(self._target, several_sources=len(self._sources) > 1)
-        async with open_sftp(self._route) as client:
+        with contextlib.closing(await SftpClient.open(self._route)) as client:
             client.on_error = self._changed.set
             await client.real_path(".")  # measures the round trip, which sizes the pipeline
             await self._copy(client)

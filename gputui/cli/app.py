@@ -21,7 +21,8 @@ async def run(options: Namespace) -> int:
     if not (terminal.can_ask() and sys.stdout.isatty()):
         raise UsageError(
             _(
-                "The live view needs a terminal. Use `gputui status`, or on Windows open Windows Terminal."
+                "The live view needs a terminal. "
+                "Use `gputui status`, or on Windows open Windows Terminal."
             )
         )
     if options.demo:

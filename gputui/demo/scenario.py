@@ -69,8 +69,8 @@ LAB = (
         ram_gib=512,
         data_disk=_data_disk(2650, 14900),
         cards=(
-            Card((Job(6441, "vision", _DETECT, 38.6, 112_300, 93, 47, project="detr"),)),
-            Card((Job(6442, "vision", _DETECT, 37.9, 112_300, 89, 47, project="detr"),)),
+            Card((Job(6441, "vision", _DETECT, 38.6, 112_300, 86, 47, project="detr"),)),
+            Card((Job(6442, "vision", _DETECT, 37.9, 112_300, 76, 47, project="detr"),)),
             Card(
                 (
                     Job(5133, "speech", "nvidia-cuda-mps-server", 0.03, 21_700),
@@ -126,7 +126,7 @@ LAB = (
                         "robotics",
                         "python ppo.py --envs 4096",
                         22.9,
-                        16_500,
+                        16_580,
                         99,
                         300,
                         project="rl",

@@ -34,7 +34,7 @@ def _attributes(path: str) -> asyncssh.SFTPAttrs:
     )
 
 
-def _refuse(*arguments: object) -> Any:
+def _refuse(*arguments: Any, **named: Any) -> Any:
     raise asyncssh.SFTPPermissionDenied("The demo's files are read-only")
 
 

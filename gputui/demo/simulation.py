@@ -24,7 +24,7 @@ def _load_pct(card: Card, second: int) -> float:
     total = 0.0
     for job in card.jobs:
         slack = (100 - job.load_pct) / 100
-        drift = slack * (0.3 * math.sin(second / 5 + job.pid) + 0.25 * _noise(job.pid, second))
+        drift = slack * (0.55 * math.sin(second / 3 + job.pid) + 0.5 * _noise(job.pid, second))
         total += job.load_pct * (1 + drift) * (0.35 if _is_validating(job, second) else 1)
     return min(max(total, 0), 100)
 

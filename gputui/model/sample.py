@@ -60,8 +60,8 @@ class Sample:
     """One look at a host. Times are on the client's clock."""
 
     taken_at: float
-    machine: Machine = Machine()  # noqa: RUF009 (frozen)
-    driver: Driver = Driver()  # noqa: RUF009 (frozen)
+    machine: Machine = Machine()
+    driver: Driver = Driver()
     gpus: tuple[Gpu, ...] | None = None
     gpus_read_at: float | None = None  # earlier than taken_at while the driver is slow or hung
     mps: tuple[MpsDaemon, ...] | None = None

@@ -43,17 +43,20 @@ class History:
                 )
 
     def series(
-        self, host: str, index: int, metric: Metric, now: float, seconds: int
+        self, host: str, index: int, metric: Metric, now: float, count: int, step_s: int
     ) -> list[float | None]:
-        """One value a second, oldest first. Time without data stays a gap."""
-        points = reversed(self._points.get((host, index), ()))
-        point = next(points, None)
-        # Counting back from the newest point keeps a graph still between two samples.
-        end = point.at if point and now - point.at < STALE_AFTER_S else now
-        values: list[float | None] = []
-        for ago in range(seconds):
-            while point and point.at > end - ago + 0.5:
-                point = next(points, None)
-            recent = point and end - ago - point.at < STALE_AFTER_S
-            values.append(getattr(point, metric) if recent else None)
-        return values[::-1]
+        """The mean of each of the last `count` steps, oldest first. No data stays a gap."""
+        # Steps are fixed to the clock, so that a graph scrolls without changing its shape.
+        first = int(now // step_s) - count + 1
+        steps: list[list[float]] = [[] for _ in range(count)]
+        held_until = now
+        for point in reversed(self._points.get((host, index), ())):
+            # A reading stands until the next one, or until it is stale.
+            start, end = point.at, min(held_until, point.at + STALE_AFTER_S)
+            if end < first * step_s:
+                break
+            if (value := getattr(point, metric)) is not None:
+                for step in range(max(int(start // step_s), first), int(end // step_s) + 1):
+                    steps[step - first].append(value)
+            held_until = min(start - 0.001, now)
+        return [sum(values) / len(values) if values else None for values in steps]

@@ -96,7 +96,8 @@ SENTENCES = {
         "MPS was not stopped: jobs are using it (pid {pids}). Stop it once they have ended."
     ),
     Cause.MPS_CLIENTS_UNKNOWN: N_(
-        "MPS was not stopped: the daemon does not say whether jobs use it. If none do, run: {command}"
+        "MPS was not stopped: the daemon does not say whether jobs use it. "
+        "If none do, run: {command}"
     ),
     Cause.MPS_DID_NOT_START: N_("The MPS daemon did not stay up. See {log_dir}/control.log."),
     Cause.MPS_DID_NOT_STOP: N_(

@@ -1,5 +1,6 @@
+from gputui.model.problem import Problem
 from gputui.text import N_, _, ngettext, printable
-from gputui.wording import units
+from gputui.wording import problems, units
 from transfer.failure import Failure, Reason
 from transfer.progress import Progress, Summary
 
@@ -31,7 +32,9 @@ SENTENCES = {
 }
 
 
-def describe(failure: Failure) -> str:
+def describe(failure: Failure | Problem) -> str:
+    if isinstance(failure, Problem):
+        return problems.describe(failure)
     return printable(_(SENTENCES[failure.reason]).format(path=failure.path, detail=failure.detail))
 
 

@@ -3,9 +3,9 @@
 import asyncio
 import posixpath
 import time
-from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Self
 
 from transfer.failure import Reason, TransferError
 from transfer.route import Route, Stream
@@ -46,7 +46,17 @@ class SftpClient:
         self.read_bytes = wire.SAFE_READ_BYTES
         self.round_trip_s = float("inf")
 
-    async def start(self, route: Route) -> None:
+    @classmethod
+    async def open(cls, route: Route) -> Self:
+        client = cls()
+        try:
+            await client._start(route)
+        except BaseException:
+            client.close()
+            raise
+        return client
+
+    async def _start(self, route: Route) -> None:
         self._stream = await route.open_sftp(self._on_data, self.close)
         self._flush()
         version = await self._version
@@ -179,13 +189,3 @@ class SftpClient:
         if self._stream:
             self._stream.close()
         self.on_error()
-
-
-@asynccontextmanager
-async def open_sftp(route: Route) -> AsyncIterator[SftpClient]:
-    client = SftpClient()
-    try:
-        await client.start(route)
-        yield client
-    finally:
-        client.close()

@@ -1,0 +1,205 @@
+"""The app: holds the panes, and routes keys to them and to the MPS flow."""
+
+from collections.abc import Iterable, Sequence
+from contextlib import AsyncExitStack
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any, ClassVar
+
+from textual.app import ComposeResult, SystemCommand
+from textual.binding import BindingType
+from textual.filter import LineFilter
+from textual.screen import Screen
+from textual.widgets import ContentSwitcher, Footer
+
+from gputui.actions.mps import my_export_line
+from gputui.model.problem import Cause, Problem
+from gputui.monitor.fleet import Fleet, Host
+from gputui.text import _, printable
+from gputui.tui import download_lines, keys, look, mps_flow
+from gputui.tui.ascii_filter import AsciiFilter
+from gputui.tui.detail import DetailScreen
+from gputui.tui.dialogs import DialogPrompter, Question
+from gputui.tui.downloads import Downloads, Order
+from gputui.tui.files_pane import FilesPane
+from gputui.tui.fleet_pane import FleetPane
+from gputui.tui.help import HelpScreen
+from gputui.tui.host_picker import HostPicker
+from gputui.tui.jobs_pane import JobsPane
+from gputui.tui.pane import Pane, Selection, ShowDetails
+from gputui.tui.textual_internals import DiscreetApp
+from gputui.tui.top_bar import TopBar
+from gputui.wording import problems, transfers
+
+_POLL_S = 0.25
+
+
+@dataclass(frozen=True, slots=True)
+class AppOptions:
+    simulated: bool = False
+    read_only: bool = False
+    ascii_only: bool = False
+    save_to: str | None = None
+
+
+class GpuTui(DiscreetApp):
+    TITLE = "gputui"
+    AUTO_FOCUS = "RowList, VerticalScroll, SelectionList, Input"
+    CSS = "Footer FooterKey { margin-right: 2; } Footer { padding-left: 1; }"
+    BINDINGS: ClassVar[list[BindingType]] = keys.bindings("app")
+
+    def __init__(
+        self,
+        fleet: Fleet,
+        prompter: DialogPrompter,
+        options: AppOptions,
+        on_offer: Sequence[Host] = (),
+    ) -> None:
+        self._ascii_filter = AsciiFilter(enabled=options.ascii_only)
+        super().__init__()
+        prompter.app = self
+        self.fleet = fleet
+        self.downloads = Downloads(self._announce)
+        self._prompter = prompter
+        self._options = options
+        self._on_offer = {host.name: host for host in on_offer}
+        self._resources = AsyncExitStack()
+        self._drawn: object = None
+        self._mps_busy: set[str] = set()
+        self._top_bar = TopBar(fleet, self.downloads, options.simulated, options.read_only)
+        self._files = FilesPane(fleet, self.downloads, prompter, options.save_to or str(Path.cwd()))
+        self._panes: dict[str, Pane] = {
+            "fleet": FleetPane(fleet),
+            "jobs": JobsPane(fleet),
+            "files": self._files,
+        }
+        self._switcher = ContentSwitcher(*self._panes.values(), initial="fleet")
+        self.register_theme(look.THEME)
+        self.theme = look.THEME.name
+
+    def compose(self) -> ComposeResult:
+        self._switcher.styles.height = "1fr"
+        yield from (self._top_bar, self._switcher, Footer(show_command_palette=False, compact=True))
+
+    async def on_mount(self) -> None:
+        await self._resources.enter_async_context(self.fleet)
+        self._resources.push_async_callback(self.downloads.close)
+        self.set_interval(_POLL_S, self._redraw_if_changed)
+        if self._on_offer:
+            self.push_screen(HostPicker(list(self._on_offer)), self._watch_picked)
+
+    async def on_unmount(self) -> None:
+        await self._resources.aclose()
+
+    def get_line_filters(self) -> Sequence[LineFilter]:
+        ours = [self._ascii_filter] if self._ascii_filter.enabled else []
+        return [*super().get_line_filters(), *ours]
+
+    def get_system_commands(self, screen: Screen[Any]) -> Iterable[SystemCommand]:
+        for key in (*keys.keys_in(self._top_bar.active), *keys.keys_in("app")):
+            if not key.keys.startswith("ctrl+"):  # the palette itself, and a second way to quit
+                run = partial(self.run_action, key.action, self._pane)
+                yield SystemCommand(_(key.help), _("key: {key}").format(key=key.shown_as), run)
+
+    @property
+    def _pane(self) -> Pane:
+        return self._panes[self._top_bar.active]
+
+    @property
+    def _selection(self) -> Selection | None:
+        return (
+            self.screen.selection if isinstance(self.screen, DetailScreen) else self._pane.selection
+        )
+
+    def _watch_picked(self, names: list[str] | None) -> None:
+        for name in names or ():
+            self.fleet.add(self._on_offer[name])
+        if not names:
+            self.exit()
+
+    def _redraw_if_changed(self) -> None:
+        situation = self.fleet.revision, int(self.fleet.clock())
+        if situation != self._drawn or self.downloads.is_busy:
+            self._drawn = situation
+            self._redraw()
+
+    def _redraw(self) -> None:
+        self._top_bar.refresh()
+        self._pane.redraw()
+        for screen in self.screen_stack:
+            if isinstance(screen, DetailScreen):
+                screen.redraw()
+
+    def _announce(self, order: Order) -> None:
+        self._redraw()
+        if self._pane is self._files or order.cancelled:
+            return
+        name = download_lines.label(order)
+        if order.errors:
+            self.notify(
+                f"{name}: {transfers.describe(order.errors[0])}", severity="error", markup=False
+            )
+        elif order.summary:
+            self.notify(f"{name}: {transfers.summary_line(order.summary)}", markup=False)
+
+    def on_show_details(self, message: ShowDetails) -> None:
+        self.push_screen(DetailScreen(self.fleet, message.selection, self._options.simulated))
+
+    def action_show_pane(self, name: str) -> None:
+        selection = self._files.selection or self._pane.selection or self._panes["fleet"].selection
+        self._switcher.current = self._top_bar.active = name
+        if name == "files" and selection:
+            self._files.visit(selection.host)
+        self._pane.focus_list()
+        self._redraw()
+
+    def action_browse(self) -> None:
+        if selection := self._selection:
+            self._files.visit(selection.host)
+            self.action_show_pane("files")
+
+    def action_retry(self) -> None:
+        if selection := self._selection:
+            self.fleet.retry(selection.host)
+
+    def action_help(self) -> None:
+        self.push_screen(HelpScreen(self._top_bar.active))
+
+    def action_toggle_mps(self) -> None:
+        if self._options.read_only:
+            self.notify(
+                problems.describe(Problem(Cause.READ_ONLY)), severity="warning", markup=False
+            )
+        elif (selection := self._selection) and selection.host not in self._mps_busy:
+            self._mps_busy.add(selection.host)
+            self.run_worker(self._toggle_mps(selection.host))
+
+    async def _toggle_mps(self, host: str) -> None:
+        try:
+            await mps_flow.toggle_mps(self, self._prompter, self.fleet, host)
+        finally:
+            self._mps_busy.discard(host)
+
+    def action_copy_export(self) -> None:
+        if not (selection := self._selection):
+            return
+        sample, host = self.fleet.states[selection.host].sample, printable(selection.host)
+        if sample and (line := my_export_line(sample)):
+            title = _("MPS on {host}").format(host=host)
+            self.run_worker(mps_flow.show_export_line(self, self._prompter, title, line))
+        else:
+            self.notify(
+                _("You have no MPS daemon on {host}; m starts one.").format(host=host), markup=False
+            )
+
+    async def action_quit(self) -> None:
+        if self.downloads.is_busy:
+            self.run_worker(self._confirm_quit())
+        else:
+            self.exit()
+
+    async def _confirm_quit(self) -> None:
+        explanation = _("A download is running. Files that have arrived whole are kept.")
+        if await self._prompter.ask(Question(_("Quit?"), explanation, (), _("Quit"))):
+            self.exit()

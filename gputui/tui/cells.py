@@ -1,0 +1,76 @@
+"""Lining text up in columns, wide characters included."""
+
+from collections.abc import Iterable, Mapping
+from typing import NamedTuple
+
+from rich.text import Text
+
+from gputui.tui import look
+from gputui.wording.hosts import Phrase
+
+
+class Column(NamedTuple):
+    name: str
+    title: str
+    width: int  # 0 takes what is left, and may be used once
+    right: bool = False
+    gap: int = 1  # before it
+
+
+def styled(phrase: Phrase) -> Text:
+    return Text(phrase.text, look.TONES[phrase.tone])
+
+
+def fit(text: Text | str, width: int, right: bool = False) -> Text:
+    fitted = Text(text) if isinstance(text, str) else text.copy()
+    if width <= 0:
+        return Text()
+    fitted.truncate(width, overflow="ellipsis")
+    padding = " " * (width - fitted.cell_len)
+    return Text.assemble(padding, fitted) if right else Text.assemble(fitted, padding)
+
+
+def spread(left: Text, right: Text, width: int) -> Text:
+    """`right` at the far edge, or dropped if there is no room for both."""
+    room = width - right.cell_len
+    return Text.assemble(fit(left, room), right) if left.cell_len < room else fit(left, width)
+
+
+def as_many_as_fit(parts: Iterable[Text], width: int, between: str = "  ") -> Text:
+    line = Text()
+    for part in parts:
+        longer = Text.assemble(line, between if line else "", part)
+        if longer.cell_len > width:
+            break
+        line = longer
+    return line
+
+
+class Table:
+    def __init__(self, columns: Iterable[Column], width: int) -> None:
+        given = list(columns)
+        left = max(width - sum(column.width + column.gap for column in given), 0)
+        self.columns = {c.name: c._replace(width=c.width or left) for c in given}
+
+    def width_of(self, name: str) -> int:
+        return self.columns[name].width if name in self.columns else 0
+
+    def line(self, cells: Mapping[str, Text | str]) -> Text:
+        line = Text()
+        for column in self.columns.values():
+            line.append(" " * column.gap)
+            line.append(fit(cells.get(column.name, ""), column.width, column.right))
+        return line
+
+    def header(self, sorted_by: str = "", descending: bool = False) -> Text:
+        titles = {name: Text(column.title, look.DIM) for name, column in self.columns.items()}
+        if sorted_by in titles:
+            titles[sorted_by] = Text(titles[sorted_by].plain + "▴▾"[descending], look.GREEN)
+        return self.line(titles)
+
+    def column_at(self, x: int) -> str | None:
+        for column in self.columns.values():
+            x -= column.gap + column.width
+            if x < 0:
+                return column.name
+        return None

@@ -1,0 +1,90 @@
+"""Everything about one GPU and its host, or about a host alone."""
+
+from typing import ClassVar
+
+from rich.text import Text
+from textual.app import ComposeResult
+from textual.binding import BindingType
+from textual.containers import VerticalScroll
+from textual.screen import ModalScreen
+from textual.widgets import Footer, Static
+
+from gputui.model.gpu import Gpu
+from gputui.model.host import HostState
+from gputui.monitor.fleet import Fleet
+from gputui.text import _, printable
+from gputui.tui import detail_tables, keys, look
+from gputui.tui.cells import spread, styled
+from gputui.tui.graphs import Graphs
+from gputui.tui.pane import Selection
+from gputui.tui.top_bar import simulated_badge
+from gputui.wording import hosts, problems
+
+
+class DetailScreen(ModalScreen[None]):
+    DEFAULT_CSS = """
+    DetailScreen { background: $background; }
+    DetailScreen #title { height: 1; padding: 0 1; background: $panel; }
+    DetailScreen #problem { padding: 1 2; color: $warning; }
+    DetailScreen VerticalScroll { scrollbar-size-vertical: 1; }
+    DetailScreen Graphs { height: 30vh; min-height: 7; }
+    DetailScreen .box { padding: 0 1; border: round $border-blurred; }
+    """
+    BINDINGS: ClassVar[list[BindingType]] = keys.bindings("detail")
+
+    def __init__(self, fleet: Fleet, selection: Selection, simulated: bool) -> None:
+        super().__init__()
+        self.selection = selection
+        self._fleet = fleet
+        self._simulated = simulated
+        self._title = Static(id="title")
+        self._problem = Static(id="problem")
+        self._graphs = Graphs(fleet)
+        self._gpu, self._processes, self._host = (Static(classes="box") for _box in range(3))
+
+    def compose(self) -> ComposeResult:
+        yield self._title
+        yield VerticalScroll(self._problem, self._graphs, self._gpu, self._processes, self._host)
+        yield Footer(show_command_palette=False, compact=True)
+
+    def on_mount(self) -> None:
+        self._processes.border_title = Text(_("Processes"), look.DIM)
+        self.redraw()
+
+    def on_resize(self) -> None:
+        self.redraw()
+
+    def redraw(self) -> None:
+        state, width = self._fleet.states[self.selection.host], self.app.size.width
+        sample = state.sample
+        gpus = sample.gpus or () if sample else ()
+        gpu = next((gpu for gpu in gpus if gpu.index == self.selection.gpu_index), None)
+        badge = simulated_badge() if self._simulated else Text()
+        self._title.update(spread(self._heading(state, gpu), badge, width - 2))
+        problem = state.problem or (sample and sample.driver.problem)
+        self._problem.display = bool(problem)
+        self._problem.update(Text(problems.describe(problem) if problem else ""))
+        self._graphs.display = self._gpu.display = self._processes.display = gpu is not None
+        if gpu:
+            self._graphs.show(state.name, gpu)
+            self._gpu.border_title = Text(hosts.known(gpu.uuid), look.DIM)
+            self._gpu.update(detail_tables.gpu_facts(gpu, width))
+            self._processes.update(detail_tables.process_table(gpu))
+        self._host.display = sample is not None
+        if sample:
+            self._host.border_title = Text(hosts.known(sample.machine.hostname), look.DIM)
+            self._host.update(detail_tables.host_facts(sample, width))
+
+    def _heading(self, state: HostState, gpu: Gpu | None) -> Text:
+        now = self._fleet.clock()
+        parts = [
+            Text(
+                printable(state.name) + (f" · GPU {gpu.index}" if gpu else ""),
+                f"bold {look.BRIGHT}",
+            )
+        ]
+        phrases = [hosts.connection(state, now)]
+        if gpu and state.sample:
+            parts.append(Text(hosts.short_name(gpu)))
+            phrases.append(hosts.gpu_state(gpu, state.sample, state.gpus_are_live(now)))
+        return Text("  ").join([*parts, *(styled(phrase) for phrase in phrases if phrase)])

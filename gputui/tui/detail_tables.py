@@ -1,0 +1,127 @@
+"""The facts that the detail view lists."""
+
+from rich.console import Group, RenderableType
+from rich.table import Table
+from rich.text import Text
+
+from gputui.actions.mps import my_export_line
+from gputui.model.gpu import Gpu
+from gputui.model.sample import Sample
+from gputui.text import _, printable
+from gputui.tui import gauges, look
+from gputui.wording import hosts, units
+from gputui.wording.hosts import known
+
+Fact = tuple[str, str | Text]
+
+
+def _grid(facts: list[Fact], across: int) -> Table:
+    grid = Table.grid(padding=(0, 2), expand=True)
+    for _column in range(across):
+        grid.add_column(style=look.DIM, no_wrap=True)
+        grid.add_column(ratio=1, overflow="fold")
+    for start in range(0, len(facts), across):
+        row = facts[start : start + across]
+        grid.add_row(*(Text.assemble(cell) for fact in row for cell in fact))
+    return grid
+
+
+def gpu_facts(gpu: Gpu, width: int) -> RenderableType:
+    clocks = _("{now} of {most} MHz").format(
+        now=units.number(gpu.sm_clock_mhz), most=units.number(gpu.max_sm_clock_mhz)
+    )
+    slowed = look.RED if gpu.harmful_throttling else look.TEXT
+    facts: list[Fact] = [
+        (_("SM clock"), clocks),
+        (_("Memory clock"), units.number(gpu.memory_clock_mhz, " MHz")),
+        (_("Throttled by"), Text(hosts.throttling(gpu.throttle_reasons), slowed)),
+        (_("Slows down at"), units.number(gpu.slowdown_at_c, "°C")),
+        (_("Fan"), units.number(gpu.fan_pct, "%")),
+        (
+            _("Persistence"),
+            Text(hosts.on_off(gpu.persistence), look.YELLOW if gpu.persistence is False else ""),
+        ),
+        (_("Compute mode"), known(gpu.compute_mode)),
+        (_("Bus id"), known(gpu.bus_id)),
+    ]
+    slices: list[Fact] = [
+        (
+            f"MIG {known(part.index)}",
+            _("{memory}, instance {instance}").format(
+                memory=units.memory_of(part.memory_used_bytes, part.memory_total_bytes),
+                instance=known(part.gpu_instance),
+            ),
+        )
+        for part in gpu.mig_slices or ()
+    ]
+    return _grid(facts + slices, 4 if width >= 140 else 2)
+
+
+def process_table(gpu: Gpu) -> RenderableType:
+    if not gpu.processes:
+        return Text(_("process list unavailable") if gpu.processes is None else _("none"), look.DIM)
+    table = Table(box=None, pad_edge=False, header_style=look.DIM)
+    for title, right in (
+        (_("PID"), 1),
+        (_("USER"), 0),
+        (_("TYPE"), 0),
+        (_("MEMORY"), 1),
+        (_("TIME"), 1),
+    ):
+        table.add_column(title, justify="right" if right else "left", no_wrap=True)
+    table.add_column(_("COMMAND"), overflow="fold")
+    for process in gpu.processes:
+        command = Text(known(process.command))
+        if process.cwd:
+            command.append("\n" + _("in {folder}").format(folder=printable(process.cwd)), look.DIM)
+        table.add_row(
+            known(process.pid),
+            Text(known(process.user), look.BLUE),
+            Text(known(process.kind)),
+            units.memory(process.memory_bytes),
+            units.duration(process.running_s),
+            command,
+        )
+    return table
+
+
+def host_facts(sample: Sample, width: int) -> RenderableType:
+    machine, driver, cells = sample.machine, sample.driver, 30 if width >= 140 else 16
+
+    def gauge(fraction: float | None, ramp: look.Ramp, words: str) -> Text:
+        share = (units.percent(fraction).rjust(5), look.pressure(fraction))
+        return Text.assemble(gauges.bar(fraction, cells, ramp), share, "  ", words)
+
+    cpu = None if machine.cpu_pct is None else machine.cpu_pct / 100
+    versions = _("{version}, CUDA {cuda}").format(
+        version=known(driver.version), cuda=known(driver.cuda_version)
+    )
+    facts: list[Fact] = [
+        (_("Driver"), versions),
+        (
+            _("CPU"),
+            gauge(cpu, look.LOAD, _("{count} cores").format(count=known(machine.cpu_count))),
+        ),
+        (
+            _("RAM"),
+            gauge(
+                machine.ram_fraction,
+                look.MEMORY,
+                units.memory_of(machine.ram_used_bytes, machine.ram_total_bytes),
+            ),
+        ),
+    ]
+    for disk in machine.disks or ():
+        facts.append(
+            (known(disk.path)[-28:], gauge(disk.used_fraction, look.MEMORY, hosts.disk_space(disk)))
+        )
+    daemons = [line for daemon in sample.mps or () for line in hosts.daemon_lines(daemon)]
+    facts.append(
+        (
+            "MPS",
+            Text("\n".join(daemons), look.PURPLE) if daemons else hosts.mps_summary(sample).text,
+        )
+    )
+    if line := my_export_line(sample):
+        facts.append((_("For my jobs"), Text(printable(line), look.GREEN)))
+    return Group(_grid(facts, 1), *(Text(note, look.YELLOW) for note in hosts.blind_spots(sample)))

@@ -1,0 +1,170 @@
+"""The lines of the Fleet pane."""
+
+from collections import Counter
+from functools import lru_cache
+
+from rich.text import Text
+
+from gputui.model.gpu import Gpu, MigSlice, Process
+from gputui.model.host import HostState, Status
+from gputui.model.sample import Machine
+from gputui.monitor.history import History
+from gputui.text import _, printable
+from gputui.tui import gauges, look
+from gputui.tui.cells import Column, Table, fit, spread, styled
+from gputui.wording import hosts, units
+from gputui.wording.hosts import Tone, known
+
+
+@lru_cache(maxsize=8)
+def gpu_table(width: int) -> Table:
+    medium, wide = width >= 104, width >= 140
+    spare, gap = max(width - 78, 0), 2 if medium else 1
+    columns = [
+        Column("index", _("GPU"), 3, right=True, gap=0),
+        wide and Column("name", _("NAME"), 11, gap=gap),
+        Column("load_bar", _("UTIL"), 8 + min(spare // 9, 14), gap=gap),
+        Column("load", "", 4, right=True),
+        Column("history", _("HISTORY"), 8 + min(spare // 6, 22), gap=gap),
+        Column("memory_bar", _("MEMORY"), 6 + min(spare // 9, 14), gap=gap),
+        Column("memory", "", 9, right=True),
+        Column("temperature", _("TEMP"), 5, right=True),
+        Column("power", _("POWER"), 8 if medium else 5, right=True, gap=gap),
+        wide and Column("fan", _("FAN"), 4, right=True),
+        wide and Column("clock", "MHz", 4, right=True, gap=gap),
+        Column("jobs", _("JOBS"), 0, gap=2),
+    ]
+    return Table((column for column in columns if column), width)
+
+
+def greyed(line: Text) -> Text:
+    """For figures that are no longer live."""
+    line.stylize(f"not bold {look.DIM}")
+    return line
+
+
+def _meters(machine: Machine, wide: bool) -> list[Text]:
+    def meter(label: str, fraction: float | None, ramp: look.Ramp) -> Text:
+        bar = Text.assemble(gauges.bar(fraction, 8, ramp), " ") if wide else ""
+        value = units.percent(fraction).rjust(3)
+        return Text.assemble((f"{label} ", look.DIM), bar, (value, look.pressure(fraction)))
+
+    disks = machine.disks or ()
+    fullest = max((d.used_fraction for d in disks if d.used_fraction is not None), default=None)
+    disk = meter(_("disk"), fullest, look.MEMORY)
+    return [
+        meter(_("cpu"), None if machine.cpu_pct is None else machine.cpu_pct / 100, look.LOAD),
+        meter(_("ram"), machine.ram_fraction, look.MEMORY),
+        disk if all(d.responding for d in disks) else Text(_("disk hung"), look.YELLOW),
+    ]
+
+
+def host_line(state: HostState, now: float, width: int) -> Text:
+    sample, trouble = state.sample, hosts.connection(state, now)
+    up = state.status is Status.UP
+    lamp = ("● " if up else "○ ", look.TONES[trouble.tone if trouble else Tone.GOOD])
+    left = Text.assemble(lamp, (printable(state.name), f"bold {look.BRIGHT}"), "  ")
+    parts = [styled(trouble)] if trouble else []
+    meters = Text()
+    if sample and up:
+        meters = Text("  ").join(_meters(sample.machine, wide=width >= 140))
+        models = Text(hosts.models(sample.gpus or ()))
+        if models and not trouble:
+            parts.append(fit(models, min(models.cell_len, max(width // 5, 16))))
+        parts.append(styled(hosts.mps_summary(sample)))
+        if warning := hosts.persistence_warning(sample):
+            parts.append(styled(warning))
+        if sample.driver.version and width >= 104:
+            driver = _("driver {version}").format(version=known(sample.driver.version))
+            parts.append(Text(driver, look.DIM))
+    left.append(Text("  ").join(parts))
+    return spread(left, meters, width)
+
+
+def _jobs(processes: tuple[Process, ...], me: str | None, width: int) -> Text:
+    jobs = sorted((p for p in processes if p.is_job), key=lambda p: -(p.memory_bytes or 0))
+    counts = Counter(job.user for job in jobs)
+    parts = []
+    for user, count in counts.items():
+        job = next(job for job in jobs if job.user == user)
+        part = Text.assemble((printable(user or "?"), look.GREEN if user == me else look.BLUE))
+        part.append(f" ×{count}" if count > 1 else "", look.DIM)
+        part.append(" MPS" if job.kind == "M+C" else "", look.PURPLE)
+        if job.command:
+            command = hosts.short_command(job)
+            part.append(
+                " " + (command if len(counts) == 1 and width > 30 else command.split(" ")[0])
+            )
+        parts.append(part)
+    return Text("  ").join(parts)
+
+
+def _temperature(gpu: Gpu) -> Text:
+    limit = gpu.slowdown_at_c or 90
+    fraction = None if gpu.temperature_c is None else gpu.temperature_c / limit
+    return Text(units.number(gpu.temperature_c, "°C"), look.pressure(fraction))
+
+
+def gpu_line(state: HostState, gpu: Gpu, history: History, now: float, width: int) -> Text:
+    assert state.sample
+    table, live = gpu_table(width), state.gpus_are_live(now)
+    status = hosts.gpu_state(gpu, state.sample, live)
+    if gpu.is_lost and status:
+        line = Text.assemble(
+            fit(str(gpu.index), 3, right=True), " " * (1 + (width >= 104)), styled(status)
+        )
+        return line if live else greyed(line)
+    load = None if gpu.utilization_pct is None else gpu.utilization_pct / 100
+    past = history.series(
+        state.name, gpu.index, "utilization_pct", now, table.width_of("history"), gauges.CELL_S
+    )
+    power = Text(units.number(gpu.power_w, "W"))
+    if table.width_of("power") > 5:
+        limit = "/" + units.number(gpu.power_limit_w, "W")
+        power = Text.assemble(units.number(gpu.power_w), (limit, look.DIM))
+    used, slash, total = units.memory_of(gpu.memory_used_bytes, gpu.memory_total_bytes).partition(
+        "/"
+    )
+    jobs = _jobs(gpu.processes or (), state.sample.machine.user, table.width_of("jobs"))
+    notes = [
+        *([styled(status)] if status else []),
+        *([jobs] if jobs and not gpu.mig_slices else []),
+    ]
+    line = table.line(
+        {
+            "index": Text(str(gpu.index), look.DIM),
+            "name": hosts.short_name(gpu),
+            "load_bar": gauges.bar(load, table.width_of("load_bar"), look.LOAD),
+            "load": Text(units.percent(load), "bold" if load else look.DIM),
+            "history": gauges.sparkline(gauges.scaled(past, 100), look.ACTIVITY),
+            "memory_bar": gauges.bar(
+                gpu.memory_fraction, table.width_of("memory_bar"), look.MEMORY
+            ),
+            "memory": Text.assemble(used, (slash + total, look.DIM)),
+            "temperature": _temperature(gpu),
+            "power": power,
+            "fan": Text(units.number(gpu.fan_pct, "%"), look.DIM),
+            "clock": Text(units.number(gpu.sm_clock_mhz), look.DIM),
+            "jobs": Text(" ").join(notes),
+        }
+    )
+    return line if live else greyed(line)
+
+
+def slice_line(state: HostState, gpu: Gpu, part: MigSlice, now: float, width: int) -> Text:
+    assert state.sample
+    table, used, total = gpu_table(width), part.memory_used_bytes, part.memory_total_bytes
+    on_it = tuple(p for p in gpu.processes or () if p.gpu_instance == part.gpu_instance)
+    branch = "└" if part == (gpu.mig_slices or ())[-1] else "├"
+    fraction = used / total if used is not None and total else None
+    line = table.line(
+        {
+            "name" if table.width_of("name") else "load_bar": Text(
+                f"{branch} MIG {known(part.index)}", look.DIM
+            ),
+            "memory_bar": gauges.bar(fraction, table.width_of("memory_bar"), look.MEMORY),
+            "memory": units.memory_of(used, total),
+            "jobs": _jobs(on_it, state.sample.machine.user, table.width_of("jobs")),
+        }
+    )
+    return line if state.gpus_are_live(now) else greyed(line)

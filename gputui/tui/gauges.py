@@ -1,0 +1,56 @@
+"""Bars, sparklines and graphs, as text."""
+
+from collections.abc import Sequence
+
+from rich.text import Text
+
+from gputui.tui import look
+
+CELL_S = 2  # of history, in each cell
+_RISING = " ▁▂▃▄▅▆▇█"
+
+Series = Sequence[float | None]
+
+
+def _clamp(fraction: float) -> float:
+    return min(max(fraction, 0.0), 1.0)
+
+
+def bar(fraction: float | None, width: int, ramp: look.Ramp) -> Text:
+    """Hatched when unknown, which must not look like empty."""
+    if fraction is None:
+        return Text("░" * width, look.TRACK)
+    whole, half = divmod(round(_clamp(fraction) * width * 2), 2)
+    text = Text()
+    for cell, glyph in enumerate("━" * whole + "╸" * half):
+        text.append(glyph, look.shade(ramp, cell / max(width - 1, 1)))
+    return text.append("─" * (width - whole - half), look.TRACK)
+
+
+def sparkline(fractions: Series, ramp: look.Ramp) -> Text:
+    text = Text()
+    for fraction in fractions:
+        if fraction is None:
+            text.append(" ")
+        else:
+            # Never the full cell, so that the rows above and below stay apart.
+            glyph = _RISING[1 + round(_clamp(fraction) * 5)]
+            text.append(
+                glyph, look.shade(ramp, fraction, 0.45 + 0.3 * fraction) if fraction else look.TRACK
+            )
+    return text
+
+
+def graph(fractions: Series, height: int, ramp: look.Ramp) -> list[Text]:
+    """A filled area, top line first. Zero is a thin line, and no data is nothing at all."""
+    eighths = [0 if f is None else max(round(_clamp(f) * height * 8), 1) for f in fractions]
+    lines = []
+    for row in reversed(range(height)):
+        glyphs = "".join(_RISING[min(max(level - 8 * row, 0), 8)] for level in eighths)
+        up = row / max(height - 1, 1)
+        lines.append(Text(glyphs, look.shade(ramp, up, 0.4 + 0.6 * up)))
+    return lines
+
+
+def scaled(values: Series, top: float | None) -> list[float | None]:
+    return [None if value is None or not top else value / top for value in values]

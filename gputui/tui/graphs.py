@@ -1,0 +1,81 @@
+"""The history of one GPU, as a row of graphs."""
+
+from rich.text import Text
+from textual.app import ComposeResult
+from textual.containers import Horizontal
+from textual.widget import Widget
+
+from gputui.model.gpu import Gpu
+from gputui.monitor.fleet import Fleet
+from gputui.monitor.history import Metric
+from gputui.text import N_, _
+from gputui.tui import gauges, look
+from gputui.tui.cells import spread
+from gputui.wording import units
+
+_METRICS: dict[Metric, tuple[str, look.Ramp]] = {
+    "utilization_pct": (N_("Util"), look.ACTIVITY),
+    "memory_used_bytes": (N_("Memory"), look.MEMORY),
+    "power_w": (N_("Power"), look.POWER),
+    "temperature_c": (N_("Temp"), look.HEAT),
+}
+
+
+def _reading_and_top(metric: Metric, gpu: Gpu) -> tuple[str, float | None]:
+    if metric == "memory_used_bytes":
+        return units.memory_of(
+            gpu.memory_used_bytes, gpu.memory_total_bytes
+        ), gpu.memory_total_bytes
+    if metric == "power_w":
+        return (
+            f"{units.number(gpu.power_w)}/{units.number(gpu.power_limit_w, 'W')}",
+            gpu.power_limit_w,
+        )
+    if metric == "temperature_c":
+        return units.number(gpu.temperature_c, "°C"), 100
+    return units.number(gpu.utilization_pct, "%"), 100
+
+
+class Graph(Widget):
+    DEFAULT_CSS = "Graph { width: 1fr; height: 1fr; border: round $border-blurred; }"
+
+    def __init__(self, fleet: Fleet, metric: Metric) -> None:
+        super().__init__()
+        self._fleet = fleet
+        self._metric = metric
+        self._subject: tuple[str, Gpu] | None = None
+
+    def show(self, host: str, gpu: Gpu) -> None:
+        self._subject = host, gpu
+        live = self._fleet.states[host].gpus_are_live(self._fleet.clock())
+        reading = _reading_and_top(self._metric, gpu)[0] if live else units.UNKNOWN
+        title = _(_METRICS[self._metric][0])
+        self.border_title = Text.assemble((f"{title} ", look.DIM), (reading, f"bold {look.TEXT}"))
+        self.refresh()
+
+    def render(self) -> Text:
+        if not self._subject:
+            return Text()
+        (host, gpu), (width, height) = self._subject, self.size
+        span_s, now = width * gauges.CELL_S, self._fleet.clock()
+        values = self._fleet.history.series(
+            host, gpu.index, self._metric, now, width, gauges.CELL_S
+        )
+        top = _reading_and_top(self._metric, gpu)[1] or max(filter(None, values), default=None)
+        fractions = gauges.scaled(values, top)
+        lines = gauges.graph(fractions, height - 1, _METRICS[self._metric][1])
+        axis = spread(Text(f"-{span_s}s", look.DIM), Text(_("now"), look.DIM), width)
+        return Text("\n").join([*lines, axis])
+
+
+class Graphs(Horizontal):
+    def __init__(self, fleet: Fleet) -> None:
+        super().__init__()
+        self._graphs = [Graph(fleet, metric) for metric in _METRICS]
+
+    def compose(self) -> ComposeResult:
+        yield from self._graphs
+
+    def show(self, host: str, gpu: Gpu) -> None:
+        for graph in self._graphs:
+            graph.show(host, gpu)

@@ -1,0 +1,59 @@
+"""The `?` screen."""
+
+from typing import ClassVar
+
+from rich.table import Table
+from rich.text import Text
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import VerticalScroll
+from textual.screen import ModalScreen
+from textual.widgets import Static
+
+from gputui.text import N_, _
+from gputui.tui import keys, look
+
+_LEGEND = (
+    ("-  ░░", N_("Unknown, which is not the same as zero")),
+    ("C  G", N_("A compute process; a graphics process")),
+    ("M+C", N_("A job that runs through MPS")),
+    ("UTIL", N_("The share of time in which any kernel ran")),
+)
+
+
+class HelpScreen(ModalScreen[None]):
+    DEFAULT_CSS = """
+    HelpScreen { align: center middle; background: $background 60%; }
+    HelpScreen > VerticalScroll {
+        width: 68; max-width: 100%; height: auto; max-height: 100%; padding: 0 2;
+        background: $panel; border: round $primary; scrollbar-size-vertical: 1;
+    }
+    """
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("escape,q,question_mark,enter", "dismiss")]
+
+    def __init__(self, place: str) -> None:
+        super().__init__()
+        self._place = place
+
+    def compose(self) -> ComposeResult:
+        table = Table.grid(padding=(0, 2))
+        table.add_column(justify="right", style=look.GREEN, no_wrap=True)
+        table.add_column()
+        places = sorted(keys.PLACES, key=lambda place: place != self._place)
+        sections = [
+            (keys.PLACES[place], [(key.shown_as, key.help) for key in keys.keys_in(place)])
+            for place in places
+        ]
+        sections.insert(2, (N_("Reading the screen"), list(_LEGEND)))
+        for title, rows in sections:
+            table.add_row()
+            table.add_row("", Text(_(title), f"bold {look.BRIGHT}"))
+            for shown_as, meaning in rows:
+                table.add_row(Text(shown_as), Text(_(meaning)))
+        with VerticalScroll() as box:
+            box.border_title = Text(_("Help"), f"bold {look.TEXT}")
+            box.border_subtitle = Text(_("↑↓ scroll  esc close"), look.DIM)
+            yield Static(table)
+
+    def on_click(self) -> None:
+        self.dismiss()

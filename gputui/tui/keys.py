@@ -1,0 +1,80 @@
+"""Every key, once. The bindings, the footer, the help and the palette are all made from this."""
+
+from typing import NamedTuple
+
+from textual.binding import Binding, BindingType
+
+from gputui.text import N_, _
+
+
+class Key(NamedTuple):
+    places: tuple[str, ...]
+    keys: str
+    shown_as: str
+    action: str
+    hint: str  # for the footer; empty to leave it out
+    help: str
+
+
+_WATCHING = ("fleet", "jobs", "detail")
+
+KEYS = (
+    Key(
+        ("fleet", "jobs"),
+        "enter",
+        "enter",
+        "details",
+        N_("details"),
+        N_("Show the details of the selection"),
+    ),
+    Key(
+        ("detail",), "escape,enter,backspace", "esc", "dismiss", N_("back"), N_("Close the details")
+    ),
+    Key(("jobs",), "slash", "/", "filter", N_("filter"), N_("Filter the jobs")),
+    Key(("jobs",), "o", "o", "sort", N_("sort"), N_("Sort by the next column")),
+    Key(("jobs",), "O", "O", "reverse", N_("reverse"), N_("Reverse the order")),
+    Key(
+        _WATCHING, "m", "m", "app.toggle_mps", N_("MPS on/off"), N_("Start or stop MPS for my jobs")
+    ),
+    Key(_WATCHING, "y", "y", "app.copy_export", "", N_("Copy the export line of my MPS daemon")),
+    Key(("fleet",), "d", "d", "app.browse", N_("download"), N_("Browse this host's files")),
+    Key(("fleet",), "r", "r", "app.retry", N_("refresh"), N_("Look again, or reconnect now")),
+    Key(("files",), "enter,right", "enter", "open", "", N_("Open the folder")),
+    Key(("files",), "backspace,left", "bksp", "up", "", N_("Go up one folder")),
+    Key(("files",), "space", "space", "mark", N_("mark"), N_("Mark or unmark")),
+    Key(
+        ("files",), "d", "d", "download", N_("download"), N_("Download what is marked, or selected")
+    ),
+    Key(("files",), "c", "c", "cancel", N_("cancel"), N_("Cancel the running download")),
+    Key(("files",), "slash", "/", "type_path", N_("path"), N_("Type a path on the server")),
+    Key(("files",), "t", "t", "type_target", N_("save to"), N_("Choose the folder to save in")),
+    Key(("files",), "h", "h", "next_host", N_("host"), N_("Browse the next host")),
+    Key(("files",), "r", "r", "reload", "", N_("List the folder again")),
+    Key(("app",), "1", "1", "app.show_pane('fleet')", "", N_("Fleet: every GPU")),
+    Key(("app",), "2", "2", "app.show_pane('jobs')", "", N_("Jobs: every process")),
+    Key(("app",), "3", "3", "app.show_pane('files')", "", N_("Files: browse and download")),
+    Key(("app",), "ctrl+p,colon", "^p", "app.command_palette", "", N_("Search all commands")),
+    Key(("app", "detail"), "question_mark", "?", "app.help", N_("help"), N_("Help")),
+    Key(("app", "detail"), "q", "q", "app.quit", N_("quit"), N_("Quit")),
+    Key(("app", "detail"), "ctrl+c", "^c", "app.quit", "", N_("Quit")),
+)
+
+PLACES = {"app": N_("Anywhere"), "fleet": N_("Fleet"), "jobs": N_("Jobs"), "files": N_("Files")}
+
+
+def keys_in(place: str) -> list[Key]:
+    return [key for key in KEYS if place in key.places]
+
+
+def bindings(place: str) -> list[BindingType]:
+    return [
+        Binding(
+            key.keys,
+            key.action,
+            _(key.hint) if key.hint else "",
+            show=bool(key.hint),
+            key_display=key.shown_as,
+            tooltip=_(key.help),
+        )
+        for key in keys_in(place)
+    ]

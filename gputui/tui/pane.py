@@ -1,0 +1,46 @@
+"""What the app expects of each of its panes."""
+
+from typing import NamedTuple
+
+from textual.containers import Vertical
+from textual.message import Message
+
+from gputui.monitor.fleet import Fleet
+from gputui.tui.row_list import RowList
+
+
+class Selection(NamedTuple):
+    host: str
+    gpu_index: int | None = None
+
+
+class ShowDetails(Message):
+    def __init__(self, selection: Selection) -> None:
+        super().__init__()
+        self.selection = selection
+
+
+class Pane(Vertical):
+    def __init__(self, fleet: Fleet, name: str) -> None:
+        super().__init__(id=name)
+        self.fleet = fleet
+
+    @property
+    def selection(self) -> Selection | None:
+        raise NotImplementedError
+
+    def redraw(self) -> None:
+        raise NotImplementedError
+
+    def focus_list(self) -> None:
+        self.query_one(RowList).focus()
+
+    def on_resize(self) -> None:
+        self.redraw()
+
+    def on_row_list_moved(self) -> None:
+        self.redraw()
+
+    def action_details(self) -> None:
+        if self.selection:
+            self.post_message(ShowDetails(self.selection))

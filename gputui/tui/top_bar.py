@@ -1,0 +1,77 @@
+"""The first line: the tabs, and the whole fleet in a few words."""
+
+from rich.text import Text
+from textual import events
+from textual.widget import Widget
+
+from gputui.doctor.free import is_free
+from gputui.model.host import Status
+from gputui.monitor.fleet import Fleet
+from gputui.text import _, ngettext
+from gputui.tui import keys, look
+from gputui.tui.cells import as_many_as_fit, spread
+from gputui.tui.downloads import Downloads
+from gputui.wording import units
+
+PANES = ("fleet", "jobs", "files")
+
+
+def simulated_badge() -> Text:
+    return Text(f" {_('SIMULATED')} ", f"bold {look.BACKGROUND} on {look.YELLOW}")
+
+
+class TopBar(Widget):
+    DEFAULT_CSS = "TopBar { height: 1; background: $panel; }"
+    ALLOW_SELECT = False
+
+    def __init__(
+        self, fleet: Fleet, downloads: Downloads, simulated: bool, read_only: bool
+    ) -> None:
+        super().__init__()
+        self.active = PANES[0]
+        self._fleet = fleet
+        self._downloads = downloads
+        self._simulated = simulated
+        self._read_only = read_only
+        self._tab_cells: dict[str, range] = {}
+
+    def render(self) -> Text:
+        left = Text.assemble((" gputui ", f"bold {look.BACKGROUND} on {look.GREEN}"), " ")
+        for number, pane in enumerate(PANES, 1):
+            start, active = left.cell_len, pane == self.active
+            ground = f" on {look.CURSOR}" if active else ""
+            left.append(f" {number} ", look.GREEN + ground)
+            left.append(
+                f"{_(keys.PLACES[pane])} ",
+                f"bold underline {look.BRIGHT}{ground}" if active else look.DIM,
+            )
+            self._tab_cells[pane] = range(start, left.cell_len)
+        badge = simulated_badge() if self._simulated else Text()
+        room = self.size.width - left.cell_len - badge.cell_len - 2
+        right = Text.assemble(as_many_as_fit(self._summary(), room), " ", badge)
+        return spread(left, right, self.size.width)
+
+    async def on_click(self, event: events.Click) -> None:
+        for pane, cells in self._tab_cells.items():
+            if event.x in cells:
+                await self.app.run_action(f"show_pane('{pane}')")
+
+    def _summary(self) -> list[Text]:
+        states, now = self._fleet.states.values(), self._fleet.clock()
+        gpus = [(state, gpu) for state in states if state.sample for gpu in state.sample.gpus or ()]
+        free = sum(
+            bool(s.sample and s.gpus_are_live(now) and is_free(gpu, s.sample)) for s, gpu in gpus
+        )
+        lost = sum(gpu.is_lost for _state, gpu in gpus)
+        down = sum(state.status in (Status.UNREACHABLE, Status.LOGIN_FAILED) for state in states)
+        running = self._downloads.progress
+        total = ngettext("{count} GPU", "{count} GPUs", len(gpus)).format(count=len(gpus))
+        parts = [
+            running and Text(f"↓ {units.rate(running.bytes_per_s)}", f"bold {look.BLUE}"),
+            self._read_only and Text(_("read-only"), look.YELLOW),
+            Text(total),
+            Text(_("{count} free").format(count=free), f"bold {look.GREEN}" if free else look.DIM),
+            lost and Text(_("{count} lost").format(count=lost), look.RED),
+            down and Text(_("{count} down").format(count=down), look.RED),
+        ]
+        return [part for part in parts if isinstance(part, Text)]
