@@ -38,7 +38,7 @@ def _refuse(*arguments: Any, **named: Any) -> Any:
     raise asyncssh.SFTPPermissionDenied("The demo's files are read-only")
 
 
-class _SimulatedFiles(asyncssh.SFTPServer):
+class SimulatedFiles(asyncssh.SFTPServer):
     _busy_until = 0.0
 
     def realpath(self, path: bytes) -> bytes:
@@ -87,12 +87,13 @@ class FileServer:
     async def log_in(self) -> login.Login:
         self._listener = self._listener or await asyncssh.listen(
             "127.0.0.1",
+            port=0,
             config=None,
             server_host_keys=[self._host_key],
             authorized_client_keys=asyncssh.import_authorized_keys(
                 self._user_key.export_public_key().decode()
             ),
-            sftp_factory=_SimulatedFiles,
+            sftp_factory=SimulatedFiles,
             gss_host=None,
             x509_trusted_certs=None,
         )

@@ -29,6 +29,7 @@ _SMI = (
     " | sed '/<supported_clocks>$/,/<\\/supported_clocks>/d'"
 )
 _MACHINE_FILES = ("/proc/stat", "/proc/meminfo", "/proc/uptime", "/proc/sys/kernel/hostname")
+_CPU = {"/proc/stat": "head -n 1 /proc/stat"}
 _MACHINE = {
     **{path: f"cat {path}" for path in _MACHINE_FILES},
     **{path: f"test -f {path} && echo yes" for path in procfs.CONTAINER_SIGNS},
@@ -112,6 +113,8 @@ class ShellWatch:
     async def samples(self) -> AsyncGenerator[Sample, None]:
         query = asyncio.create_task(self._query_driver(0))
         try:
+            self._machine.read(_CopiedFiles(await _outputs(self._channel, _CPU)))
+            await asyncio.sleep(procfs.CPU_BASELINE_S)
             while True:
                 await asyncio.wait([query], timeout=_DRIVER_PATIENCE_S)
                 if query.done():

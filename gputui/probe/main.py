@@ -16,14 +16,13 @@ from .child import Child, reap, set_process_name
 from .disks import DiskWatch
 from .driver_watch import PROBE_NAME, DriverWatch
 from .mps_watch import MpsWatch
-from .procfs import Files, MachineReader, ProcessTable
+from .procfs import CPU_BASELINE_S, Files, MachineReader, ProcessTable
 from .users import UserNames
 
 SILENCE_S = 30.0
 _RESCAN_S = 30.0
 _DRIVER_PATIENCE_S = 1.5
 _PATIENCE_S = 1.0
-_CPU_BASELINE_S = 0.1
 
 
 class _ClientGone(Exception):
@@ -78,7 +77,7 @@ class Probe:
         self._mps.collect()
         self._users.ask(self._uids())
         self._wait(lambda: self._users.busy, _PATIENCE_S)
-        self._wait(lambda: True, self._started_at + _CPU_BASELINE_S - time.monotonic())
+        self._wait(lambda: True, self._started_at + CPU_BASELINE_S - time.monotonic())
         sample = dict(
             self._driver.report(),
             machine=dict(self._machine.read(self._files), uid=os.getuid()),

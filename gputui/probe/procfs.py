@@ -8,6 +8,8 @@ MAX_COMMAND_BYTES = 16384
 CONTAINER_SIGNS = ("/.dockerenv", "/run/.containerenv", "/run/systemd/container")
 # USER_HZ, which is 100 on every architecture that NVIDIA supports.
 TICKS_PER_S = 100
+# CPU use is a difference, so the first sample waits this long.
+CPU_BASELINE_S = 0.12
 
 Json = Dict[str, Any]
 

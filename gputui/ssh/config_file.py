@@ -138,8 +138,8 @@ def look_up(path: Path, alias: str, local_user: str, settings: Settings) -> None
         if line.keyword == "host":
             return _matches(alias, line.words)
         subjects = {
-            "host": settings.get("hostname", [alias])[0].replace("%h", alias),
-            "originalhost": alias,
+            "host": settings.get("hostname", [alias])[0].replace("%h", alias).lower(),
+            "originalhost": alias.lower(),
             "user": settings.get("user", [local_user])[0],
             "localuser": local_user,
         }
@@ -150,7 +150,9 @@ def look_up(path: Path, alias: str, local_user: str, settings: Settings) -> None
                 raise Problem(
                     Cause.CONFIG_INVALID, detail=f"{line.place}: Match {word} needs OpenSSH's ssh"
                 )
-            met = criterion == "all" or _matches(subjects[criterion], next(words, "").split(","))
+            patterns = "*" if criterion == "all" else next(words, "")
+            patterns = patterns.lower() if criterion.endswith("host") else patterns
+            met = _matches(subjects.get(criterion, ""), patterns.split(","))
             if met == word.startswith("!"):
                 return False
         return True

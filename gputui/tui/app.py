@@ -147,7 +147,10 @@ class GpuTui(DiscreetApp):
         self.push_screen(DetailScreen(self.fleet, message.selection, self._options.simulated))
 
     def action_show_pane(self, name: str) -> None:
-        selection = self._files.selection or self._pane.selection or self._panes["fleet"].selection
+        self._show_pane(name, self._files.selection or self._pane.selection)
+
+    def _show_pane(self, name: str, selection: Selection | None) -> None:
+        selection = selection or self._panes["fleet"].selection
         self._switcher.current = self._top_bar.active = name
         if name == "files" and selection:
             self._files.visit(selection.host)
@@ -155,9 +158,7 @@ class GpuTui(DiscreetApp):
         self._redraw()
 
     def action_browse(self) -> None:
-        if selection := self._selection:
-            self._files.visit(selection.host)
-            self.action_show_pane("files")
+        self._show_pane("files", self._selection)
 
     def action_retry(self) -> None:
         if selection := self._selection:

@@ -47,9 +47,7 @@ class FileList(RowList[Entry]):
     def draw(self, item: Entry, width: int) -> Text:
         attributes, name = item.attributes, printable(item.name)
         mark = (
-            Text("[x]", f"bold {look.GREEN}")
-            if item.name in self.marked
-            else Text("[ ]", look.DIM)
+            Text("[x]", f"bold {look.GREEN}") if item.name in self.marked else Text("[ ]", look.DIM)
         )
         modified = attributes.mtime and datetime.fromtimestamp(attributes.mtime).strftime(
             "%Y-%m-%d %H:%M"

@@ -3,6 +3,7 @@
 import os
 import posixpath
 import stat
+from functools import partial
 from typing import ClassVar
 
 from rich.text import Text
@@ -98,7 +99,7 @@ class FilesPane(Pane):
             self._path.field.value = printable(path)
             self._list.when_empty = Text(_("Listing…"), look.DIM)
             self.run_worker(
-                self._list_folder(self._host, path, select), group="list", exclusive=True
+                partial(self._list_folder, self._host, path, select), group="list", exclusive=True
             )
 
     async def _list_folder(self, host: str, path: str, select: str | None) -> None:

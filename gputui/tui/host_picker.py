@@ -13,6 +13,10 @@ from gputui.text import _, printable
 from gputui.tui import look
 
 
+class _HostList(SelectionList[str]):
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("enter", "screen.watch_hosts")]
+
+
 class HostPicker(ModalScreen[list[str]]):
     DEFAULT_CSS = """
     HostPicker { align: center middle; }
@@ -23,16 +27,13 @@ class HostPicker(ModalScreen[list[str]]):
     HostPicker SelectionList { height: auto; max-height: 60vh; margin-bottom: 1; }
     """
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("enter", "watch_hosts", priority=True),
         Binding("escape,q,ctrl+c", "dismiss([])"),
     ]
 
     def __init__(self, names: list[str]) -> None:
         super().__init__()
         self._names = names
-        self._list = SelectionList[str](
-            *((Text(printable(name)), name) for name in names), compact=True
-        )
+        self._list = _HostList(*((Text(printable(name)), name) for name in names), compact=True)
 
     def compose(self) -> ComposeResult:
         with Vertical() as box:

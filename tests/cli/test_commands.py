@@ -1,0 +1,108 @@
+import json
+import subprocess
+import sys
+
+import pytest
+
+from gputui.cli.main import main
+from gputui.cli.operands import parse_remote
+from tests.rig.lab import ROOT, gputui
+
+
+@pytest.mark.parametrize(
+    ("arguments", "status", "words"),
+    [
+        ("status", 2, "Name at least one host"),
+        ("", 2, "--demo"),
+        ("--demo", 2, "needs a terminal"),
+        ("status --jso lab9", 2, "gputui status --help"),
+        ("status a;b", 2, "is not a host"),
+        ("status h:99999", 2, "is not a port"),
+        ("status --demo lab10", 2, "lab9, w5"),
+        ("status 127.0.0.1 -i /no/key", 2, "/no/key does not exist"),
+        ("status 127.0.0.1 -F /no/config", 1, "Cannot read /no/config"),
+        ("status 127.0.0.1 -o Port", 1, "Bad -o option"),
+        ("doctor lab9", 2, "ssh://doctor"),
+        ("mps lab9 restart", 2, "invalid choice"),
+        ("mps lab9 start --json", 2, "only with"),
+        ("cp lab9:a", 2, "required"),
+        ("cp a b", 2, "Write HOST:PATH"),
+        ("cp lab9:a w5:", 2, "only downloads"),
+        ("cp --connections 99 lab9:a .", 2, "1 to 16"),
+        ("cp local:a .", 1, "this machine"),
+    ],
+)
+def test_wrong_usage_gets_one_line(capsys, arguments, status, words):
+    assert main(arguments.split()) == status
+    (line,) = capsys.readouterr().err.splitlines()
+    assert words in line
+
+
+def test_options_may_come_before_the_command_and_between_hosts(capsys):
+    assert main(["-F", "none", "--demo", "status", "w5", "--json", "lab9", "w5"]) == 0
+    assert [host["name"] for host in json.loads(capsys.readouterr().out)["hosts"]] == ["w5", "lab9"]
+
+
+def test_the_json_keeps_its_contract(capsys):
+    main(["status", "--demo", "--json"])
+    document = json.loads(capsys.readouterr().out)
+    host = document["hosts"][0]
+    assert (document["version"], document["simulated"]) == (1, True)
+    assert set(host) >= {"name", "state", "error", "sampled_at", "source", "driver_version"}
+    assert set(host) >= {"driver_error", "gpus", "mps", "findings", "not_checked"}
+    assert [process["kind"] for process in host["gpus"][2]["processes"]] == ["C", "M+C", "M+C"]
+    assert host["mps"] == [
+        {
+            "pid": 5120,
+            "user": "speech",
+            "pipe_dir": "/tmp/gputui-mps-1002/pipe",
+            "shared": False,
+            "waiting": [],
+            "servers": [{"pid": 5133, "user": "speech", "clients": [7210, 7254]}],
+        }
+    ]
+
+
+def test_status_of_the_demo_is_labelled_and_has_busy_free_and_sick_cards(capsys):
+    assert main(["status", "--demo"]) == 0
+    text = capsys.readouterr().out
+    assert text.startswith("SIMULATED")
+    assert text.isascii()
+    assert all(word in text for word in ("train_detr.py", "free", "LOST", "too hot", "MIG 1"))
+
+
+def test_a_console_that_cannot_show_a_name_does_not_crash(tmp_path):
+    result = gputui("cp", "--demo", "lab9:没有", tmp_path, env={"PYTHONIOENCODING": "ascii"})
+    assert (result.returncode, "no such file" in result.stderr) == (1, True)
+
+
+@pytest.mark.parametrize(
+    ("operand", "platform", "remote"),
+    [
+        ("h:", "linux", ("h", "")),
+        ("me@h:/a:b", "linux", ("me@h", "/a:b")),
+        ("me@[::1]:a", "linux", ("me@[::1]", "a")),
+        ("ssh://local:a", "linux", ("ssh://local", "a")),
+        ("./a:b", "linux", None),
+        (":a", "linux", None),
+        ("c:x", "linux", ("c", "x")),
+        ("C:\\data", "win32", None),
+        (".\\a:b", "win32", None),
+    ],
+)
+def test_remote_paths_are_told_from_local_ones(operand, platform, remote):
+    assert parse_remote(operand, platform) == remote
+
+
+@pytest.mark.parametrize(
+    ("arguments", "unwanted"),
+    [
+        (["--help"], ["asyncssh", "textual", "paramiko"]),
+        (["status", "--demo"], ["textual", "paramiko"]),
+    ],
+)
+def test_commands_load_only_the_libraries_that_they_need(arguments, unwanted):
+    command = [sys.executable, "-X", "importtime", "-m", "gputui", *arguments]
+    imports = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, check=True).stderr
+    assert "argparse" in imports
+    assert [name for name in unwanted if name in imports] == []

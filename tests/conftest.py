@@ -1,0 +1,43 @@
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from tests.rig import parts
+from tests.rig.lab import Lab
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+CAPTURES = Path(__file__).parent.parent.parent / "shared" / "captures"
+
+
+@pytest.fixture(autouse=True)
+def private_home(tmp_path_factory, monkeypatch):
+    """No test sees the real ~/.ssh or agent."""
+    home = tmp_path_factory.mktemp("home")
+    monkeypatch.setenv("HOME", str(home))
+    monkeypatch.setenv("USERPROFILE", str(home))
+    for name in ("SSH_AUTH_SOCK", "NO_COLOR", "FORCE_COLOR"):
+        monkeypatch.delenv(name, raising=False)
+    return home
+
+
+@pytest.fixture
+def lab(tmp_path_factory):
+    lab = Lab(tmp_path_factory.mktemp("lab"))
+    yield lab
+    lab.close()
+
+
+@pytest.fixture
+def isolated_lab(lab):
+    parts.isolation()
+    return lab
+
+
+@pytest.fixture
+def captures():
+    if not CAPTURES.is_dir():
+        pytest.skip("../shared/captures is absent")
+    return CAPTURES

@@ -1,0 +1,63 @@
+import json
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from gputui.cli import status_json, status_text
+from gputui.model.gpu import Gpu
+from gputui.model.host import HostState, Status
+from gputui.model.problem import Problem
+from gputui.model.sample import Sample
+from gputui.monitor.decode import decode
+from gputui.monitor.history import History
+from gputui.text import printable
+
+junk = st.none() | st.booleans() | st.integers() | st.floats() | st.text() | st.just([{}, 1])
+
+
+def record(keys, **parts):
+    return st.fixed_dictionaries({}, optional=dict.fromkeys(keys.split(), junk) | parts) | junk
+
+
+def several(item):
+    return st.lists(item, max_size=2) | junk
+
+
+gpu = record(
+    "name uuid bus_id utilization_pct memory_used_bytes memory_total_bytes power_w throttle_bits",
+    processes=several(record("pid kind memory_bytes")),
+    mig_slices=several(record("index memory_used_bytes")),
+)
+messages = st.fixed_dictionaries(
+    {
+        "machine": st.fixed_dictionaries(dict.fromkeys(["uid", "cpu_pct", "uptime_s"], junk)),
+        "reading": record("query_s driver_version", gpus=several(gpu))
+        | record("smi_status smi_output nvml_status"),
+        "mps": several(record("pid uid pipe_dir waiting", servers=several(record("pid clients")))),
+        "disks": several(record("path free_bytes total_bytes")),
+        "waiting_s": junk,
+        "reading_age_s": junk,
+    }
+)
+
+
+@given(messages)
+def test_whatever_a_server_sends_prints_as_safe_text_and_strict_json(message):
+    state = HostState("h", Status.UP, sample=decode(message, 1e9))
+    assert all(printable(line) == line for line in status_text.host_lines(state))
+    json.loads(status_json.render([state], False), parse_constant=pytest.fail)
+
+
+def test_too_many_processes_are_refused_by_name():
+    reading = {"gpus": [{"processes": [{"pid": 1}] * 100_000}]}
+    with pytest.raises(Problem, match="processes: 100000 > 1024"):
+        decode({"machine": {"uid": 1}, "reading": reading}, 0)
+
+
+def test_history_averages_each_step_and_leaves_an_outage_as_a_gap():
+    history = History()
+    for at, load in [(100, 10), (101, 30), (112, 50), (113, None), (114, None)]:
+        history.add("h", Sample(at, gpus=(Gpu(0, utilization_pct=load),), gpus_read_at=at))
+    series = history.series("h", 0, "utilization_pct", now=115, count=9, step_s=2)
+    assert series == [None, 20, 30, 30, None, None, None, 50, None]

@@ -1,0 +1,76 @@
+"""Hosts without an NVML library, or without Python."""
+
+import json
+
+import pytest
+
+from tests.rig.lab import only_complaint, until
+
+REPORT = """<?xml version="1.0" ?>
+<nvidia_smi_log><driver_version>535.1</driver_version>
+<gpu id="00000000:3B:00.0"><product_name>Tesla T4</product_name>
+<utilization><gpu_util>{load} %</gpu_util></utilization>
+<supported_clocks>
+<value>1</value>
+</supported_clocks>
+<processes><process_info><pid>{pid}</pid><type>C</type>
+<process_name>python</process_name><used_memory>512 MiB</used_memory>
+</process_info></processes></gpu></nvidia_smi_log>
+"""
+
+both_ways = pytest.mark.parametrize("python", [True, False], ids=["python", "no python"])
+
+
+@both_ways
+def test_nvidia_smi_serves_in_place_of_nvml(lab, python):
+    server = lab.add(nvml=False, python=python)
+    server.replay_smi(REPORT.format(load=64, pid=server.start("train --epochs 3")))
+    result = lab.gputui("status", "lab9", "--json")
+    (host,) = json.loads(result.stdout)["hosts"]
+    (gpu,) = host["gpus"]
+    (process,) = gpu["processes"]
+    assert (result.returncode, host["source"], host["driver_version"]) == (0, "nvidia-smi", "535.1")
+    assert (gpu["bus_id"], gpu["utilization_pct"]) == ("0000:3b:00.0", 64)
+    assert (process["user"], process["command"]) == (server.user, "train --epochs 3")
+    assert (process["cwd"], process["memory_bytes"]) == (server.remote_home, 512 << 20)
+    assert process["running_s"] is not None
+    assert host["ram_total_bytes"]
+    assert 0 <= host["cpu_pct"] <= 100
+    assert (host["disks"] is not None) == python
+    assert ("No Python" in lab.gputui("status", "lab9").stdout) != python
+
+
+@both_ways
+def test_a_host_without_nvidia_software_is_up_and_says_what_is_missing(lab, python):
+    lab.add(nvml=False, python=python)
+    result = lab.gputui("status", "lab9", "--json")
+    assert json.loads(result.stdout)["hosts"][0]["state"] == "up"
+    assert "nvidia-smi" in only_complaint(result)
+
+
+@both_ways
+def test_nvidia_smis_own_complaint_is_quoted(lab, python):
+    complaint = "Failed to initialize NVML: Driver/library version mismatch"
+    lab.add(nvml=False, python=python).replay_smi(f"{complaint}\nNVML library version: 550\n", 18)
+    assert complaint in only_complaint(lab.gputui("status", "lab9"))
+
+
+@both_ways
+def test_a_real_capture_arrives_whole(lab, captures, python):
+    report = (captures / "smi-xml/dual-a5000-v13.xml").read_text()
+    lab.add(nvml=False, python=python).replay_smi(report)
+    (host,) = json.loads(lab.gputui("status", "lab9", "--json").stdout)["hosts"]
+    assert [gpu["name"] for gpu in host["gpus"]] == ["NVIDIA RTX A5000"] * 2
+
+
+async def test_without_python_values_stay_live_and_a_hung_nvidia_smi_is_not_repeated(lab):
+    server = lab.add(nvml=False, python=False)
+    server.replay_smi(REPORT.format(load=1, pid=1))
+    async with lab.fleet() as fleet:
+        await fleet.first_look("lab9")
+        server.replay_smi(REPORT.format(load=2, pid=1))
+        await until(lambda: fleet.states["lab9"].sample.gpus[0].utilization_pct == 2)
+        server.install("nvidia-smi", 'echo run >>"$HOME/runs"; exec sleep 20')
+        problem = await until(lambda: fleet.states["lab9"].sample.driver.problem)
+    assert problem.cause == "driver-hung"
+    assert (server.home / "runs").read_text() == "run\n"

@@ -1,0 +1,97 @@
+"""Test servers, and a client's ssh set-up that knows them."""
+
+import asyncio
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+from gputui.monitor.fleet import Fleet, Host
+from gputui.monitor.live import LiveSource
+from gputui.ssh.link import SshLink
+from gputui.ssh.target import SshOptions, parse_target
+from tests.rig.server import Server, make_key, public_key
+
+ROOT = Path(__file__).parent.parent.parent
+GPUTUI = (sys.executable, "-m", "gputui")
+
+
+class NobodyToAsk:
+    async def trust_host_key(self, question):
+        return False
+
+
+def gputui(*arguments, env=None, **options):
+    return subprocess.run(
+        [*GPUTUI, *map(str, arguments)],
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        encoding="utf-8",
+        env=os.environ | {"PYTHONPATH": str(ROOT), "PYTHONUTF8": "1"} | (env or {}),
+        timeout=100,
+        **options,
+    )
+
+
+def only_complaint(result, status=1):
+    """The single line that a failed command must leave on stderr."""
+    assert result.returncode == status, result.stderr
+    (line,) = result.stderr.splitlines()
+    assert line.startswith("gputui: ")
+    return line
+
+
+def wait_for(condition, seconds=30):
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.02)
+    return value
+
+
+async def until(condition, seconds=30):
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "it never happened"
+        await asyncio.sleep(0.02)
+    return value
+
+
+class Lab:
+    def __init__(self, folder):
+        self.folder = folder
+        self.servers = {}
+        self.key = make_key(folder / "id")
+        self.config = folder / "ssh_config"
+        self.known_hosts = folder / "known_hosts"
+        self.config.write_text(
+            f"UserKnownHostsFile {self.known_hosts}\nGlobalKnownHostsFile none\n"
+        )
+        self.known_hosts.touch()
+
+    def add(self, name="lab9", *, known=True, key=True, **options):
+        server = self.servers[name] = Server(self.folder / name, self.key, **options)
+        port = server.listener.port
+        with self.config.open("a") as file:
+            file.write(f"Host {name}\n HostName 127.0.0.1\n Port {port}\n User {server.user}\n")
+            file.write(f" IdentityFile {self.key}\n" if key else "")
+        if known:
+            with self.known_hosts.open("a") as file:
+                file.write(f"[127.0.0.1]:{port} {public_key(server.host_keys[0])}\n")
+        return server
+
+    def gputui(self, *arguments, **options):
+        return gputui(*arguments, "-F", self.config, **options)
+
+    def link(self, name="lab9", prompter=None):
+        options = SshOptions(str(self.config))
+        return SshLink.to(name, parse_target(name), options, prompter or NobodyToAsk())
+
+    def fleet(self, prompter=None):
+        links = {name: self.link(name, prompter) for name in self.servers}
+        return Fleet(Host(name, LiveSource(link), link) for name, link in links.items())
+
+    def close(self):
+        for server in self.servers.values():
+            server.close()

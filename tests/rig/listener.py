@@ -1,0 +1,83 @@
+"""A loopback port that starts `sshd -i` for each connection, and can go down or go deaf."""
+
+import contextlib
+import os
+import signal
+import socket
+import subprocess
+import threading
+from pathlib import Path
+
+
+def family(pid):
+    """A process and its descendants."""
+    with contextlib.suppress(OSError):
+        children = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
+        return [pid, *(member for child in children for member in family(int(child)))]
+    return []
+
+
+def send_signal(pids, number):
+    for pid in pids:
+        with contextlib.suppress(ProcessLookupError):
+            os.kill(pid, number)
+
+
+class Listener:
+    def __init__(self, command, environment):
+        self._command = command
+        self._environment = environment
+        self._sessions = []
+        self._socket = None
+        self.port = 0
+        self.connections = 0
+        self.most_connections = None  # later ones are hung up on
+        self.before_second_connection = lambda: None
+        self.start()
+
+    def start(self):
+        self._socket = socket.create_server(("127.0.0.1", self.port))
+        self.port = self._socket.getsockname()[1]
+        self._thread = threading.Thread(target=self._accept, args=[self._socket], daemon=True)
+        self._thread.start()
+
+    def _accept(self, server):
+        with contextlib.suppress(OSError):
+            while True:
+                with server.accept()[0] as client:
+                    self.connections += 1
+                    if self.connections == 2:
+                        self.before_second_connection()
+                    if self.connections <= (self.most_connections or self.connections):
+                        client.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+                        self._sessions.append(
+                            subprocess.Popen(
+                                self._command, stdin=client, stdout=client, env=self._environment
+                            )
+                        )
+
+    def pids(self, name="sshd", sessions=slice(None)):
+        def has_name(pid):
+            with contextlib.suppress(OSError):
+                return Path(f"/proc/{pid}/comm").read_text().startswith(name)
+
+        live = (session for session in self._sessions[sessions] if session.poll() is None)
+        return [pid for session in live for pid in family(session.pid) if has_name(pid)]
+
+    def freeze(self):
+        """Open connections fall silent without closing, as after a pulled cable."""
+        send_signal(self.pids(), signal.SIGSTOP)
+
+    def cut(self, sessions=slice(None)):
+        send_signal(self.pids("sshd", sessions), signal.SIGKILL)
+
+    def stop(self):
+        if self._socket:
+            self._socket.shutdown(socket.SHUT_RDWR)
+            self._thread.join()
+            self._socket.close()
+            self._socket = None
+        self.cut()
+        for session in self._sessions:
+            session.kill()
+            session.wait()

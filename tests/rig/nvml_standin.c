@@ -1,0 +1,158 @@
+/* A stand-in for libnvidia-ml.so.1, for the real pynvml to drive.
+ *
+ * It answers from the file named by $RIG_STATE, one "key value" a line (see cards.py).
+ * A missing key is "not supported", and a value "!N" is error N.
+ */
+#include <signal.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+enum { OK = 0, NOT_SUPPORTED = 3, NOT_FOUND = 6, TOO_SMALL = 7, NO_FUNCTION = 13 };
+typedef unsigned long long u64;
+typedef uintptr_t Device; /* 1 + the GPU's index, plus 100 * (1 + index) for a MIG slice */
+
+static char state[1 << 18];
+
+static void load(void) {
+    FILE *file = fopen(getenv("RIG_STATE"), "r");
+    size_t size = file ? fread(state + 1, 1, sizeof state - 2, file) : 0;
+    if (file) fclose(file);
+    state[0] = '\n';
+    state[size + 1] = 0;
+}
+
+static const char *find(const char *key) {
+    char pattern[96];
+    snprintf(pattern, sizeof pattern, "\n%s ", key);
+    const char *at = strstr(state, pattern);
+    return at ? at + strlen(pattern) : NULL;
+}
+
+static long setting(const char *key) { return find(key) ? atol(find(key)) : 0; }
+
+static int field(Device device, const char *name, const char **value) {
+    char key[64];
+    int gpu = device % 100 - 1, slice = device / 100 - 1;
+    snprintf(key, sizeof key, "gpu%d.lost", gpu);
+    if (setting(key)) return setting(key);
+    if (slice < 0) snprintf(key, sizeof key, "gpu%d.%s", gpu, name);
+    else snprintf(key, sizeof key, "gpu%d.mig%d.%s", gpu, slice, name);
+    if (!(*value = find(key))) return NOT_SUPPORTED;
+    return **value == '!' ? atoi(*value + 1) : OK;
+}
+
+static int wide(Device device, const char *name, u64 *out) {
+    const char *value;
+    int error = field(device, name, &value);
+    if (!error) *out = strtoull(value, NULL, 10);
+    return error;
+}
+
+static int number(Device device, const char *name, unsigned *out) {
+    u64 value = 0;
+    int error = wide(device, name, &value);
+    *out = value;
+    return error;
+}
+
+static int copy_line(const char *value, char *out, unsigned size) {
+    snprintf(out, size, "%.*s", (int)strcspn(value, "\n"), value);
+    return OK;
+}
+
+static int text(Device device, const char *name, char *out, unsigned size) {
+    const char *value;
+    int error = field(device, name, &value);
+    return error ? error : copy_line(value, out, size);
+}
+
+int nvmlInitWithFlags(unsigned flags) { load(); return setting("init_error"); }
+int nvmlShutdown(void) { return OK; }
+const char *nvmlErrorString(int error) { return "Unknown Error"; }
+int nvmlSystemGetDriverVersion(char *out, unsigned size) { return copy_line(find("version"), out, size); }
+int nvmlSystemGetCudaDriverVersion(int *out) { *out = 12020; return OK; }
+
+/* Every query starts here, so this is where the driver is slow, hangs or crashes. */
+int nvmlDeviceGetCount_v2(unsigned *count) {
+    load();
+    if (setting("crash")) raise(SIGKILL);
+    usleep(1000 * setting("delay_ms"));
+    sigset_t all, before; /* deaf to signals, like a process in state D */
+    sigfillset(&all);
+    sigprocmask(SIG_BLOCK, &all, &before);
+    for (; setting("hang"); load()) usleep(100000);
+    sigprocmask(SIG_SETMASK, &before, NULL);
+    *count = setting("count");
+    return OK;
+}
+
+int nvmlDeviceGetHandleByIndex_v2(unsigned index, Device *out) {
+    const char *uuid;
+    return field(*out = index + 1, "uuid", &uuid);
+}
+
+int nvmlDeviceGetUUID(Device d, char *out, unsigned size) { return text(d, "uuid", out, size); }
+int nvmlDeviceGetName(Device d, char *out, unsigned size) { return text(d, "name", out, size); }
+int nvmlDeviceGetPciInfo_v3(Device d, char *out) { return text(d, "bus_id", out + 36, 32); }
+int nvmlDeviceGetTemperature(Device d, int sensor, unsigned *out) { return number(d, "temperature", out); }
+int nvmlDeviceGetTemperatureThreshold(Device d, int kind, unsigned *out) { return number(d, kind == 1 ? "slowdown" : "?", out); }
+int nvmlDeviceGetUtilizationRates(Device d, unsigned *out) { return number(d, "utilization", out); }
+int nvmlDeviceGetPowerUsage(Device d, unsigned *out) { return number(d, "power_mw", out); }
+int nvmlDeviceGetEnforcedPowerLimit(Device d, unsigned *out) { return number(d, "limit_mw", out); }
+int nvmlDeviceGetFanSpeed(Device d, unsigned *out) { return number(d, "fan", out); }
+int nvmlDeviceGetClockInfo(Device d, int kind, unsigned *out) { return number(d, kind == 1 ? "sm_clock" : kind == 2 ? "memory_clock" : "?", out); }
+int nvmlDeviceGetMaxClockInfo(Device d, int kind, unsigned *out) { return number(d, kind == 1 ? "max_sm_clock" : "?", out); }
+int nvmlDeviceGetCurrentClocksThrottleReasons(Device d, u64 *out) { return wide(d, "throttle", out); }
+int nvmlDeviceGetPersistenceMode(Device d, unsigned *out) { return number(d, "persistence", out); }
+int nvmlDeviceGetComputeMode(Device d, unsigned *out) { return number(d, "compute_mode", out); }
+int nvmlDeviceGetMigMode(Device d, unsigned *now, unsigned *pending) { return number(d, "mig", now); }
+int nvmlDeviceGetMaxMigDeviceCount(Device d, unsigned *out) { *out = 7; return OK; }
+int nvmlDeviceGetGpuInstanceId(Device d, unsigned *out) { return number(d, "instance", out); }
+int nvmlDeviceGetComputeInstanceId(Device d, unsigned *out) { *out = 0; return OK; }
+
+int nvmlDeviceGetMigDeviceHandleByIndex(Device d, unsigned index, Device *out) {
+    unsigned instance;
+    return number(*out = d + 100 * (index + 1), "instance", &instance) ? NOT_FOUND : OK;
+}
+
+/* Version 1 counts the driver's reserve as used; version 2 does not. */
+int nvmlDeviceGetMemoryInfo(Device d, u64 out[3]) {
+    u64 reserved = 0;
+    int error = wide(d, "total", &out[0]);
+    wide(d, "used", &out[2]);
+    wide(d, "reserved", &reserved);
+    out[2] += reserved;
+    return error;
+}
+
+int nvmlDeviceGetMemoryInfo_v2(Device d, u64 out[5]) {
+    if (setting("old_symbols")) return NO_FUNCTION;
+    wide(d, "used", &out[4]);
+    return wide(d, "total", &out[1]);
+}
+
+/* A list is "pid:bytes:instance" words. */
+static int processes(Device d, const char *list, int version, unsigned *count, char *out) {
+    struct { unsigned pid; u64 bytes; unsigned gpu_instance, compute_instance; } record = {0};
+    size_t stride = version == 3 && setting("wide_records") ? 32 : sizeof record;
+    const char *value;
+    if (version == 3 && setting("old_symbols")) return NO_FUNCTION;
+    int error = field(d, list, &value), length;
+    if (error) return error;
+    unsigned room = *count;
+    for (*count = 0; *value != '\n'; value += length, ++*count) {
+        sscanf(value, " %u:%llu:%u%n", &record.pid, &record.bytes, &record.gpu_instance, &length);
+        if (*count < room) memcpy(out + *count * stride, &record, sizeof record);
+    }
+    return *count > room ? TOO_SMALL : OK;
+}
+
+#define LIST(Kind, list, version) \
+    int nvmlDeviceGet##Kind##RunningProcesses_v##version(Device d, unsigned *count, char *out) { \
+        return processes(d, list, version, count, out); \
+    }
+LIST(Compute, "compute", 2) LIST(Graphics, "graphics", 2) LIST(MPSCompute, "mps", 2)
+LIST(Compute, "compute", 3) LIST(Graphics, "graphics", 3) LIST(MPSCompute, "mps", 3)

@@ -1,0 +1,149 @@
+"""The programs that test servers are made of. They are built or fetched into .cache/ on demand.
+
+Nothing is installed on the machine: Debian packages are only unpacked.
+"""
+
+import functools
+import os
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import pytest
+
+HERE = Path(__file__).parent
+CACHE = HERE.parent.parent / ".cache" / "rig"
+DEBIAN_KEYRING = Path("/usr/share/keyrings/debian-archive-keyring.gpg")
+
+
+class Unavailable(Exception):
+    pass
+
+
+def give_up(reason):
+    if os.environ.get("CI") == "true":
+        pytest.fail(f"CI must not skip: {reason}", pytrace=False)
+    pytest.skip(reason)
+
+
+def part(make):
+    """Tries once. A test that needs a part that cannot be had skips, or in CI fails."""
+
+    @functools.cache
+    def attempt():
+        if sys.platform != "linux":
+            return Unavailable("the rig needs Linux")
+        import fcntl
+
+        CACHE.mkdir(parents=True, exist_ok=True)
+        with (CACHE / "lock").open("w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)  # tests may run in several processes
+            try:
+                return make()
+            except Unavailable as missing:
+                return missing
+
+    def get():
+        if isinstance(found := attempt(), Unavailable):
+            give_up(f"no {make.__name__}: {found}")
+        return found
+
+    return get
+
+
+def run(*command, cwd=None):
+    try:
+        result = subprocess.run(command, cwd=cwd, capture_output=True, text=True, timeout=600)
+    except (OSError, subprocess.TimeoutExpired) as error:
+        raise Unavailable(error) from error
+    if result.returncode:
+        raise Unavailable(f"{command[0]} failed: {result.stderr.strip()[-300:]}")
+    return result.stdout
+
+
+def _unpacked(name, choose_packages, source_line=None):
+    if (root := CACHE / name).exists():
+        return root
+    with tempfile.TemporaryDirectory(dir=CACHE) as folder:
+        scratch = Path(folder)
+        (scratch / "lists/partial").mkdir(parents=True)
+        settings = {"State::lists": scratch / "lists", "Cache": scratch}
+        if source_line:
+            (scratch / "only.list").write_text(source_line)
+            settings |= {"Etc::sourcelist": scratch / "only.list", "Etc::sourceparts": "-"}
+        apt = ["apt-get", *(f"-oDir::{key}={value}" for key, value in settings.items())]
+        try:
+            run(*apt, "update")
+        except Unavailable:
+            if source_line:  # otherwise it may be some unrelated source that failed
+                raise
+        run(*apt, "download", *choose_packages(apt), cwd=scratch)
+        for package in scratch.glob("*.deb"):
+            run("dpkg", "-x", package, scratch / "root")
+        (scratch / "root").rename(root)
+    return root
+
+
+@part
+def openssh():
+    """The folder that holds usr/sbin/sshd."""
+    if not all(map(shutil.which, ("ssh", "ssh-keygen", "ssh-agent"))):
+        raise Unavailable("the rig needs OpenSSH's client programs")
+    if Path("/usr/sbin/sshd").exists():
+        return Path("/")
+
+    def what_an_install_would_add(apt):
+        plan = run(*apt, "-s", "install", "--no-install-recommends", "openssh-server")
+        return re.findall(r"^Inst (\S+)", plan, re.M)
+
+    return _unpacked("openssh", what_an_install_would_add)
+
+
+@part
+def standins():
+    folder = CACHE / "standins"
+    folder.mkdir(exist_ok=True)
+    for source, output, flags in (
+        (HERE / "nvml_standin.c", folder / "libnvidia-ml.so.1", ("-shared", "-fPIC")),
+        (HERE / "sleeper.c", folder / "sleeper", ()),
+        (HERE / "slow_pipe.c", folder / "slow_pipe", ()),
+    ):
+        if not output.exists() or output.stat().st_mtime < source.stat().st_mtime:
+            run("cc", *flags, "-o", output, source)
+    return folder
+
+
+@part
+def nvidia_mps():
+    """NVIDIA's control daemon and libcuda, from Debian's non-free. Never to be committed."""
+    files = [Path("/etc/apt/sources.list"), *Path("/etc/apt/sources.list.d").glob("*")]
+    sources = "".join(file.read_text(errors="replace") for file in files if file.is_file())
+    mirror = re.search(r"^[^#\n]*?(https?://\S+/debian)/?(?:\s|$)", sources, re.M)
+    if not mirror or not DEBIAN_KEYRING.exists():
+        raise Unavailable("it is fetched from a Debian mirror, and apt here names none")
+    line = f"deb [signed-by={DEBIAN_KEYRING}] {mirror[1]} bookworm non-free contrib\n"
+    return _unpacked("nvidia", lambda apt: ["nvidia-cuda-mps", "libcuda1"], line)
+
+
+@part
+def python36():
+    if not (prefix := CACHE / "python36").exists():
+        run("micromamba", "create", "-y", "-p", prefix, "-c", "conda-forge", "python=3.6")
+    return prefix
+
+
+@functools.cache
+def can_isolate():
+    try:
+        run("unshare", "-m", "-p", "-n", "-f", "--mount-proc", "nsenter", "--version")
+    except Unavailable:
+        return False
+    return os.geteuid() == 0
+
+
+def isolation():
+    if not can_isolate():
+        give_up("no namespaces: several users, mounts and MPS need root")

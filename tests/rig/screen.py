@@ -1,0 +1,62 @@
+"""Drives the real app, and reads what it shows."""
+
+import contextlib
+
+import pytest
+
+from gputui.demo.lab import demo_fleet, invent_history
+from gputui.tui.app import AppOptions, GpuTui
+from gputui.tui.dialogs import DialogPrompter
+from gputui.tui.textual_internals import screen_lines
+from tests.rig.lab import until
+
+NOON = 1_800_000_000.0
+
+
+def demo_app(clock=lambda: NOON, **options):
+    fleet = demo_fleet(clock=clock)
+    invent_history(fleet)
+    return GpuTui(fleet, DialogPrompter(), AppOptions(simulated=True, **options))
+
+
+def lab_app(lab, **options):
+    prompter = DialogPrompter()
+    return GpuTui(lab.fleet(prompter), prompter, AppOptions(**options))
+
+
+class Screen:
+    def __init__(self, pilot):
+        self.pilot = pilot
+        self.app = pilot.app
+        self.press = pilot.press
+
+    @property
+    def lines(self):
+        return [strip.text for strip in screen_lines(self.app)]
+
+    @property
+    def text(self):
+        return "\n".join(self.lines)
+
+    def line_with(self, *words):
+        return next((line for line in self.lines if all(word in line for word in words)), None)
+
+    async def shows(self, *words):
+        """Wait for a line that holds all the words."""
+        try:
+            return await until(lambda: self.line_with(*words))
+        except AssertionError:
+            pytest.fail(f"no line with {words} in:\n{self.text}")
+
+    async def hides(self, *words):
+        await until(lambda: not self.line_with(*words))
+
+    async def click(self, word, times=1):
+        line = await self.shows(word)
+        await self.pilot.click(offset=(line.index(word), self.lines.index(line)), times=times)
+
+
+@contextlib.asynccontextmanager
+async def running(app, size=(100, 30)):
+    async with app.run_test(size=size, notifications=True) as pilot:
+        yield Screen(pilot)

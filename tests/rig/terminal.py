@@ -1,0 +1,62 @@
+"""Runs the real command in a pseudo-terminal."""
+
+import os
+import select
+import subprocess
+import sys
+import time
+
+from tests.rig.lab import GPUTUI, ROOT
+from tests.rig.parts import give_up
+
+
+class Terminal:
+    def __init__(self, *arguments, program=GPUTUI):
+        if sys.platform == "win32":
+            give_up("no pseudo-terminals on Windows")
+        self._master, slave = os.openpty()
+        size = {"COLUMNS": "100", "LINES": "30", "TERM": "xterm-256color"}
+        self.process = subprocess.Popen(
+            [*program, *map(str, arguments)],
+            stdin=slave,
+            stdout=slave,
+            stderr=slave,
+            env=os.environ | size | {"PYTHONPATH": str(ROOT)},
+        )
+        os.close(slave)
+        self._output = b""
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *exception):
+        self.process.kill()
+        self.process.wait()
+        os.close(self._master)
+
+    @property
+    def output(self):
+        return self._output.decode(errors="replace")
+
+    def _read_while(self, condition):
+        deadline = time.monotonic() + 60
+        while condition():
+            assert time.monotonic() < deadline, self.output[-2000:]
+            if select.select([self._master], [], [], 0.1)[0]:
+                try:
+                    self._output += os.read(self._master, 1 << 16) or b""
+                except OSError:  # the other end has closed
+                    return
+
+    def expect(self, text):
+        self._read_while(lambda: text not in self.output)
+        assert text in self.output
+
+    def type(self, text):
+        os.write(self._master, text.encode())
+
+    def finish(self):
+        self._read_while(
+            lambda: self.process.poll() is None or select.select([self._master], [], [], 0)[0]
+        )
+        return self.process.wait(30)

@@ -1,0 +1,115 @@
+import shutil
+import socket
+
+import pytest
+
+from gputui.cli.main import main
+from gputui.model.problem import Cause, Problem
+from gputui.ssh import config
+from gputui.ssh.target import SshOptions, Target, parse_target
+from tests.rig import parts
+
+CONFIG = r"""# 实验室
+Host lab9 lab9b # not w5
+    HostName 10.0.0.9
+    Port=2200 # a comment
+    IdentityFile "~/my keys/%h-%r"
+    IdentityFile C:\Users\me\id
+Host w? !w6
+    User bob
+    HostName %h.Example.org
+    StrictHostKeyChecking accept-new
+    Include {folder}/extra*.conf
+Match host *.example.org user bob
+    ConnectTimeout 1m5s
+Host *
+    User fallback
+    IdentitiesOnly yes
+    UserKnownHostsFile "{folder}/known hosts" {folder}/more
+    GlobalKnownHostsFile none
+"""
+
+
+@pytest.fixture
+def path(tmp_path):
+    (tmp_path / "extra1.conf").write_text("Port 7\nHost included\n  Port 8\n")
+    (tmp_path / "config").write_text(CONFIG.format(folder=tmp_path), encoding="utf-8")
+    return tmp_path / "config"
+
+
+async def resolve(name, path, *settings):
+    return await config.resolve(parse_target(name), SshOptions(str(path), settings=settings))
+
+
+async def test_an_alias_is_resolved(path, private_home):
+    host = await resolve("lab9", path)
+    assert (host.hostname, host.port, host.user) == ("10.0.0.9", 2200, "fallback")
+    assert host.identity_files == (f"{private_home}/my keys/10.0.0.9-fallback", r"C:\Users\me\id")
+    assert host.user_known_hosts == (f"{path.parent}/known hosts", f"{path.parent}/more")
+
+
+@pytest.mark.parametrize("name", ["lab9", "w5", "w6", "included", "x@w5:99", "elsewhere"])
+async def test_without_ssh_we_read_the_config_as_ssh_does(path, monkeypatch, name):
+    parts.openssh()
+    by_ssh = await resolve(name, path, "IdentityFile=/k")
+    monkeypatch.setattr(shutil, "which", lambda program: None)
+    assert await resolve(name, path, "IdentityFile=/k") == by_ssh
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-le", "gbk"])
+@pytest.mark.parametrize("newline", ["\r\n", "\r"])
+async def test_a_config_saved_on_windows_means_the_same(path, encoding, newline):
+    before = await resolve("lab9", path)
+    path.write_text(path.read_text("utf-8"), encoding, newline=newline)
+    assert await resolve("lab9", path) == before
+
+
+def test_aliases_are_listed_without_patterns(path):
+    assert config.list_aliases(SshOptions(str(path))) == ["lab9", "lab9b", "included"]
+
+
+@pytest.mark.parametrize("has_ssh", [True, False])
+async def test_a_mistake_is_named_with_its_line(path, monkeypatch, has_ssh):
+    if not has_ssh:
+        monkeypatch.setattr(shutil, "which", lambda program: None)
+    path.write_text('Host a\n  User "unclosed\n')
+    with pytest.raises(Problem, match="line 2"):
+        await resolve("a", path)
+
+
+@pytest.mark.parametrize(
+    ("text", "target"),
+    [
+        ("lab9", Target("lab9")),
+        ("me@corp@lab9:2222", Target("lab9", "me@corp", 2222)),
+        ("ssh://status", Target("status")),
+        ("::1", Target("::1")),
+        ("[::1]:22", Target("::1", None, 22)),
+        ("服务器", Target("服务器")),
+    ],
+)
+def test_targets(text, target):
+    assert parse_target(text) == target
+
+
+@pytest.mark.parametrize(
+    "text", ["", "-oProxyCommand=x", "a b", "@group", "a;b", "$(x)@h", "-x@h", "h:0", "h:x", "a\n"]
+)
+def test_what_is_not_a_host_never_reaches_ssh(text):
+    with pytest.raises(Problem) as refusal:
+        parse_target(text)
+    assert refusal.value.cause in (Cause.BAD_HOST, Cause.BAD_PORT)
+
+
+def test_an_unknown_host_gets_one_line(monkeypatch, capsys):
+    real = socket.getaddrinfo
+
+    def without_dns(host, port, family=0, type=0, proto=0, flags=0):
+        return real(host, port, family, type, proto, flags | socket.AI_NUMERICHOST)
+
+    monkeypatch.setattr(socket, "getaddrinfo", without_dns)
+    assert main(["status", "-F", "none", "lab99"]) == 1
+    assert capsys.readouterr().err == (
+        "gputui: lab99: No host called 'lab99' was found. "
+        "Check the spelling, or add it to your ssh config.\n"
+    )

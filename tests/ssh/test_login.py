@@ -1,0 +1,173 @@
+"""Keys, agents and host keys, against real sshd."""
+
+import os
+import subprocess
+
+import pytest
+
+from tests.rig import parts
+from tests.rig.lab import gputui, only_complaint, wait_for
+from tests.rig.server import SLOW_SFTP, make_key, public_key
+from tests.rig.terminal import Terminal
+
+
+@pytest.fixture
+def agent(tmp_path_factory, monkeypatch):
+    parts.openssh()
+    socket = tmp_path_factory.mktemp("a") / "s"
+    monkeypatch.setenv("SSH_AUTH_SOCK", str(socket))
+    with subprocess.Popen(["ssh-agent", "-D", "-a", socket], stdout=subprocess.DEVNULL) as process:
+        wait_for(socket.exists)
+        yield lambda key: parts.run("ssh-add", key)
+        process.terminate()
+
+
+def fingerprint(key):
+    return parts.run("ssh-keygen", "-lf", f"{key}.pub").split()[1]
+
+
+def assert_workers_get_in(lab, server, tmp_path, *options):
+    (server.home / "big").write_bytes(data := os.urandom(1 << 20) * 40)
+    result = lab.gputui("cp", "--connections", "1", *options, "lab9:big", tmp_path / "copy")
+    assert (result.returncode, "extra connection" in result.stderr) == (0, False), result.stderr
+    assert (tmp_path / "copy").read_bytes() == data
+    assert server.logins("paramiko") == 1
+
+
+@pytest.mark.parametrize("kind", ["ed25519", "ecdsa", "rsa"])
+@pytest.mark.parametrize("in_agent", [False, True], ids=["file", "agent"])
+def test_each_kind_of_key_serves_the_first_connection_and_the_workers(
+    lab, agent, tmp_path, kind, in_agent
+):
+    server = lab.add(key=False, host_keys=[kind], sshd=[SLOW_SFTP])
+    server.authorize(key := make_key(tmp_path / "key", kind))
+    if in_agent:
+        agent(make_key(tmp_path / "wrong"))
+        agent(key)
+        key.unlink()
+    assert_workers_get_in(lab, server, tmp_path, *([] if in_agent else ["-i", key]))
+
+
+def test_the_default_key_and_config_are_found_at_home(lab, private_home):
+    server = lab.add(key=False)
+    (private_home / ".ssh").mkdir()
+    server.authorize(make_key(private_home / ".ssh/id_ed25519"))
+    (private_home / ".ssh/config").write_text(lab.config.read_text())
+    assert gputui("status", "lab9", env={"PATH": "/nonexistent"}).returncode == 0
+
+
+def test_user_host_and_port_can_be_given_directly(lab):
+    server = lab.add()
+    address = f"{server.user}@127.0.0.1:{server.listener.port}"
+    assert lab.gputui("status", address, "-i", lab.key).returncode == 0
+
+
+def test_identities_only_keeps_the_agents_keys_out(lab, agent):
+    lab.add(key=False)
+    agent(lab.key)
+    assert lab.gputui("status", "lab9").returncode == 0
+    assert "No key" in only_complaint(lab.gputui("status", "lab9", "-o", "IdentitiesOnly=yes"))
+
+
+def test_too_many_wrong_keys_count_as_a_refused_login(lab, agent, tmp_path):
+    lab.add(key=False, sshd=["MaxAuthTries 2"])
+    for number in range(4):
+        agent(make_key(tmp_path / f"wrong{number}"))
+    result = lab.gputui("status", "lab9", "--json")
+    assert '"login-failed"' in result.stdout
+    assert "was refused" in only_complaint(result)
+
+
+@pytest.mark.parametrize(
+    ("prepare", "words"),
+    [
+        (lambda path: make_key(path), "was refused. Check the user name"),
+        (lambda path: make_key(path, passphrase="secret"), "ssh-add"),
+        (lambda path: path.write_text("PuTTY-User-Key-File-3: ssh-ed25519\n"), "PuTTYgen"),
+        (lambda path: path.write_text("hello"), "cannot be read"),
+    ],
+    ids=["wrong", "encrypted", "putty", "junk"],
+)
+def test_a_key_that_does_not_work_is_explained(lab, tmp_path, prepare, words):
+    server = lab.add(key=False)
+    prepare(tmp_path / "key")
+    assert words in only_complaint(lab.gputui("status", "lab9", "-i", tmp_path / "key"))
+    assert server.listener.connections == 1
+
+
+def test_an_unknown_host_key_fails_without_a_terminal_before_any_login(lab):
+    server = lab.add(known=False)
+    line = only_complaint(lab.gputui("status", "lab9"))
+    assert fingerprint(server.host_keys[0]) in line
+    assert "accept-new" in line
+    assert "userauth-request" not in server.log()
+    assert lab.known_hosts.read_text() == ""
+
+
+@pytest.mark.parametrize("answer", ["y", "n"])
+def test_an_unknown_host_key_is_shown_and_saved_only_on_yes(lab, answer):
+    server = lab.add(known=False)
+    lab.known_hosts.write_text(before := "junk\n@odd line\n# no newline at the end")
+    with Terminal("status", "lab9", "-F", lab.config) as terminal:
+        terminal.expect("[y/N]")
+        assert fingerprint(server.host_keys[0]) in terminal.output
+        terminal.type(answer + "\n")
+        assert terminal.finish() == (answer == "n")
+    added = f"\n[127.0.0.1]:{server.listener.port} {public_key(server.host_keys[0])}\n"
+    assert lab.known_hosts.read_text() == before + added * (answer == "y")
+    ssh = subprocess.run(
+        ["ssh", "-F", lab.config, "-oBatchMode=yes", "lab9", ":"], capture_output=True
+    )
+    assert (ssh.returncode == 0) == (answer == "y")
+
+
+@pytest.mark.parametrize("kind", ["ed25519", "ecdsa"])
+@pytest.mark.parametrize("policy", ["ask", "accept-new", "no"])
+def test_a_changed_host_key_is_refused_whatever_the_policy(lab, tmp_path, kind, policy):
+    server = lab.add(known=False)
+    old = f"[127.0.0.1]:{server.listener.port} {public_key(make_key(tmp_path / 'old', kind))}\n"
+    lab.known_hosts.write_text(old)
+    line = only_complaint(lab.gputui("status", "lab9", "-o", f"StrictHostKeyChecking={policy}"))
+    assert "CHANGED" in line
+    assert "ssh-keygen -R" in line
+    assert "userauth-request" not in server.log()
+    assert lab.known_hosts.read_text() == old
+
+
+def test_a_revoked_host_key_is_refused(lab):
+    server = lab.add()
+    with lab.known_hosts.open("a") as file:
+        file.write(f"@revoked * {public_key(server.host_keys[0])}\n")
+    assert "revoked" in only_complaint(lab.gputui("status", "lab9"))
+
+
+def test_a_host_known_by_a_hashed_name_and_its_less_liked_key_is_known(lab):
+    lab.add(host_keys=["rsa", "ed25519"])
+    parts.run("ssh-keygen", "-H", "-f", lab.known_hosts)
+    assert lab.known_hosts.read_text().startswith("|1|")
+    assert lab.gputui("status", "lab9").returncode == 0
+
+
+def test_a_different_key_on_port_22_does_not_make_another_port_look_changed(lab, tmp_path):
+    lab.add(known=False)
+    lab.known_hosts.write_text(f"127.0.0.1 {public_key(make_key(tmp_path / 'port22'))}\n")
+    assert lab.gputui("status", "lab9", "-o", "StrictHostKeyChecking=accept-new").returncode == 0
+
+
+def test_a_host_behind_a_jump_host_is_not_tried_directly(lab):
+    server = lab.add()
+    assert "ProxyJump" in only_complaint(lab.gputui("status", "lab9", "-o", "ProxyJump=gate"))
+    assert server.listener.connections == 0
+
+
+def test_a_closed_port_is_named(lab):
+    (server := lab.add()).listener.stop()
+    assert f"{server.listener.port} refused" in only_complaint(lab.gputui("status", "lab9"))
+
+
+def test_an_account_for_sftp_only_can_download_but_not_be_watched(lab, tmp_path):
+    server = lab.add(sshd=["ForceCommand internal-sftp"])
+    (server.home / "a").write_text("data")
+    assert "sftp connections only" in only_complaint(lab.gputui("status", "lab9"))
+    assert lab.gputui("cp", f"lab9:{server.remote_home}/a", tmp_path).returncode == 0
+    assert (tmp_path / "a").read_text() == "data"
