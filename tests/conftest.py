@@ -1,3 +1,4 @@
+import signal
 from pathlib import Path
 
 import pytest
@@ -9,6 +10,9 @@ from tests.rig.lab import Lab
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
+# A background job starts with Ctrl+C ignored, and so would every command that the tests start.
+signal.signal(signal.SIGINT, signal.default_int_handler)
+
 CAPTURES = Path(__file__).parent.parent.parent / "shared" / "captures"
 
 
@@ -18,7 +22,7 @@ def private_home(tmp_path_factory, monkeypatch):
     home = tmp_path_factory.mktemp("home")
     monkeypatch.setenv("HOME", str(home))
     monkeypatch.setenv("USERPROFILE", str(home))
-    for name in ("SSH_AUTH_SOCK", "NO_COLOR", "FORCE_COLOR"):
+    for name in ("SSH_AUTH_SOCK", "NO_COLOR", "FORCE_COLOR", "PYTHONUNBUFFERED"):
         monkeypatch.delenv(name, raising=False)
     return home
 

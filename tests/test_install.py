@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from tests.rig.lab import ROOT
+from tests.rig.lab import ROOT, digest
 from tests.rig.server import SLOW_SFTP
 
 
@@ -49,5 +49,5 @@ def test_an_installed_copy_runs_the_demo_watches_and_downloads(lab, tmp_path, pa
     assert "lab9" in run(gputui, "status", "--demo", cwd=tmp_path)
     assert "L40" in run(gputui, "status", "lab9", *login, cwd=tmp_path)
     run(gputui, "cp", *login, "lab9:big", ".", cwd=tmp_path)
-    assert (tmp_path / "big").read_bytes() == data
+    assert digest((tmp_path / "big").read_bytes()) == digest(data)
     assert server.logins("paramiko") >= 2

@@ -10,6 +10,7 @@ from rich.text import Text
 from textual.app import ComposeResult
 from textual.binding import BindingType
 from textual.widgets import Input, Static
+from textual.worker import WorkType
 
 from gputui.model.problem import Problem
 from gputui.monitor.fleet import Fleet
@@ -98,9 +99,9 @@ class FilesPane(Pane):
         if self._host:
             self._path.field.value = printable(path)
             self._list.when_empty = Text(_("Listing…"), look.DIM)
-            self.run_worker(
-                partial(self._list_folder, self._host, path, select), group="list", exclusive=True
-            )
+            # Not a coroutine yet: one that is replaced before it starts would never be awaited.
+            listing: WorkType[None] = partial(self._list_folder, self._host, path, select)
+            self.run_worker(listing, group="list", exclusive=True)
 
     async def _list_folder(self, host: str, path: str, select: str | None) -> None:
         browser = self._browsers.setdefault(host, Browser(self.fleet.hosts[host].link.route))

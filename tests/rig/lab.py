@@ -1,6 +1,7 @@
 """Test servers, and a client's ssh set-up that knows them."""
 
 import asyncio
+import hashlib
 import os
 import subprocess
 import sys
@@ -40,6 +41,11 @@ def only_complaint(result, status=1):
     (line,) = result.stderr.splitlines()
     assert line.startswith("gputui: ")
     return line
+
+
+def digest(data):
+    """Compare large files by this: pytest would take minutes to show how two of them differ."""
+    return hashlib.sha256(data).hexdigest()
 
 
 def wait_for(condition, seconds=30):

@@ -6,7 +6,7 @@ import subprocess
 import pytest
 
 from tests.rig import parts
-from tests.rig.lab import gputui, only_complaint, wait_for
+from tests.rig.lab import digest, gputui, only_complaint, wait_for
 from tests.rig.server import SLOW_SFTP, make_key, public_key
 from tests.rig.terminal import Terminal
 
@@ -30,7 +30,7 @@ def assert_workers_get_in(lab, server, tmp_path, *options):
     (server.home / "big").write_bytes(data := os.urandom(1 << 20) * 40)
     result = lab.gputui("cp", "--connections", "1", *options, "lab9:big", tmp_path / "copy")
     assert (result.returncode, "extra connection" in result.stderr) == (0, False), result.stderr
-    assert (tmp_path / "copy").read_bytes() == data
+    assert digest((tmp_path / "copy").read_bytes()) == digest(data)
     assert server.logins("paramiko") == 1
 
 

@@ -10,7 +10,7 @@ import subprocess
 import pytest
 
 from tests.rig import parts
-from tests.rig.lab import GPUTUI, only_complaint, wait_for
+from tests.rig.lab import GPUTUI, digest, only_complaint, wait_for
 from tests.rig.listener import family, send_signal
 from tests.rig.server import SLOW_SFTP
 from tests.rig.terminal import Terminal
@@ -21,7 +21,7 @@ BIG = 90_000_001
 
 def tree(folder):
     return {
-        str(path.relative_to(folder)): path.read_bytes() if path.is_file() else None
+        str(path.relative_to(folder)): digest(path.read_bytes()) if path.is_file() else None
         for path in folder.rglob("*")
     }
 
@@ -29,7 +29,7 @@ def tree(folder):
 def write(path, size=10):
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_bytes(data := random.Random(size).randbytes(size))
-    return data
+    return digest(data)
 
 
 def start_cp(lab, *arguments):
@@ -214,11 +214,11 @@ def test_an_interrupted_copy_never_touches_the_final_name(lab, tmp_path, number)
     with start_cp(lab, "lab9:big", tmp_path) as process:
         wait_for_workers(server)
         (partial,) = tmp_path.glob("big.*.gputui-part")
-        assert (tmp_path / "big").read_bytes() == old
+        assert digest((tmp_path / "big").read_bytes()) == old
         process.send_signal(number)
         assert "Traceback" not in process.stderr.read()
     wait_for(lambda: not server.listener.pids())  # so no worker is left
-    assert (tmp_path / "big").read_bytes() == old
+    assert digest((tmp_path / "big").read_bytes()) == old
     if number != signal.SIGKILL:
         assert (process.returncode, partial.exists()) == (130, False)
 

@@ -5,7 +5,7 @@ import os
 import re
 
 from tests.rig.cards import GIB, card
-from tests.rig.lab import until, wait_for
+from tests.rig.lab import digest, until, wait_for
 from tests.rig.screen import lab_app, running
 from tests.rig.server import SLOW_SFTP, public_key
 from tests.rig.terminal import Terminal
@@ -57,7 +57,8 @@ async def test_watch_two_servers_switch_mps_and_download_a_dataset(lab, tmp_path
         await screen.shows("MB/s", "s left")
         await screen.shows("✓ w5:dataset", "2 files")
 
-    assert {path.name: path.read_bytes() for path in (tmp_path / "dataset").iterdir()} == files
+    copied = {path.name: digest(path.read_bytes()) for path in (tmp_path / "dataset").iterdir()}
+    assert copied == {name: digest(data) for name, data in files.items()}
     assert w5.logins("paramiko") >= 2
     assert (w5.logins("AsyncSSH"), lab9.logins()) == (1, 1)
 

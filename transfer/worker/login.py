@@ -6,7 +6,7 @@ from collections.abc import Callable
 import paramiko
 
 from transfer.route import WorkerLogin
-from transfer.worker.paramiko_internals import FastPacketizer
+from transfer.worker.paramiko_internals import FastTransport
 
 _TIMEOUT_S = 20.0
 _FAST_CIPHERS = ("aes128-gcm@openssh.com", "aes256-gcm@openssh.com")
@@ -41,9 +41,7 @@ def log_in(login: WorkerLogin, sign: Sign) -> paramiko.Transport:
     connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     # The parent signs in the one way that has already worked.
     unwanted = [name for name in _RSA_SIGNATURES if name != login.signature_algorithm]
-    transport = paramiko.Transport(
-        connection, disabled_algorithms={"pubkeys": unwanted}, packetizer_class=FastPacketizer
-    )
+    transport = FastTransport(connection, disabled_algorithms={"pubkeys": unwanted})
     options = transport.get_security_options()
     options.ciphers = (*_FAST_CIPHERS, *(c for c in options.ciphers if c not in _FAST_CIPHERS))
     # connect() compares the host key before it sends anything of ours.

@@ -6,6 +6,7 @@ to a sink on the transport thread.
 """
 
 import struct
+import threading
 from collections.abc import Callable
 from typing import Any
 
@@ -100,10 +101,33 @@ class FastPacketizer(Packetizer):
             self._end += count
 
 
+class FastTransport(paramiko.Transport):
+    """Also mends a deadlock: paramiko answers a close or a keepalive from its own thread, and
+    during a rekey that thread would wait for itself."""
+
+    def __init__(self, connection: Any, **options: Any) -> None:
+        self._held_back: list[paramiko.Message] = []
+        super().__init__(connection, packetizer_class=FastPacketizer, **options)
+
+    def _send_user_message(self, message: paramiko.Message) -> None:
+        base: Any = super()
+        if threading.current_thread() is self and not self.clear_to_send.is_set():
+            self._held_back.append(message)
+        else:
+            base._send_user_message(message)
+
+    def _parse_newkeys(self, message: paramiko.Message) -> None:
+        base: Any = super()
+        base._parse_newkeys(message)
+        held_back, self._held_back = self._held_back, []
+        for each in held_back:
+            self._send_user_message(each)
+
+
 def tap(channel: paramiko.Channel, sink: Sink) -> None:
     """Deliver the channel's data to `sink`, on the transport thread.
 
-    The sink must not send: during a rekey that would wait for the very thread it is on.
+    The sink must not send: a send can wait for something that only that thread can receive.
     Another thread has to call `grant_window` in its place.
     """
     packetizer = channel.get_transport().packetizer
