@@ -18,11 +18,18 @@ class Files:
     """None means gone or forbidden: any process may end between two reads."""
 
     def read(self, path: str, limit: int = 1 << 22) -> Optional[str]:
+        data = bytearray()
         try:
-            with open(path, "rb") as file:
-                return file.read(limit).decode("utf-8", "surrogateescape")
+            with open(path, "rb", buffering=0) as file:
+                while len(data) < limit:
+                    # In small steps: /proc/sys answers a read of megabytes with ENOMEM.
+                    chunk = file.read(min(limit - len(data), 1 << 16))
+                    if not chunk:
+                        break
+                    data += chunk
         except OSError:
             return None
+        return data.decode("utf-8", "surrogateescape")
 
     def link(self, path: str) -> Optional[str]:
         try:

@@ -20,7 +20,7 @@ def label(order: Order) -> str:
 
 
 def order_lines(order: Order, width: int) -> list[Text]:
-    name = fit(Text(label(order), "bold"), min(width // 3, 36))
+    name = fit(Text(label(order), "bold"), min(width // 4, 36))
     if order.download:
         return _running(name, order.download.progress(), width)
     if not order.finished:

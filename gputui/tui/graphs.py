@@ -1,5 +1,8 @@
 """The history of one GPU, as a row of graphs."""
 
+import re
+
+from rich.cells import cell_len
 from rich.text import Text
 from textual.app import ComposeResult
 from textual.containers import Horizontal
@@ -13,6 +16,7 @@ from gputui.tui import gauges, look
 from gputui.tui.cells import spread
 from gputui.wording import units
 
+_TITLE_MARGIN = 4
 _METRICS: dict[Metric, tuple[str, look.Ramp]] = {
     "utilization_pct": (N_("Util"), look.ACTIVITY),
     "memory_used_bytes": (N_("Memory"), look.MEMORY),
@@ -49,9 +53,16 @@ class Graph(Widget):
         self._subject = host, gpu
         live = self._fleet.states[host].gpus_are_live(self._fleet.clock())
         reading = _reading_and_top(self._metric, gpu)[0] if live else units.UNKNOWN
-        title = _(_METRICS[self._metric][0])
-        self.border_title = Text.assemble((f"{title} ", look.DIM), (reading, f"bold {look.TEXT}"))
+        name = _(_METRICS[self._metric][0])
+        room = self.size.width - _TITLE_MARGIN
+        if cell_len(f"{name} {reading}") > room:
+            reading = re.sub("/[0-9.-]+", "", reading)  # better no total than half of one
+        self.border_title = Text.assemble((f"{name} ", look.DIM), (reading, f"bold {look.TEXT}"))
         self.refresh()
+
+    def on_resize(self) -> None:
+        if self._subject:
+            self.show(*self._subject)
 
     def render(self) -> Text:
         if not self._subject:

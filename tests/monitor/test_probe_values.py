@@ -2,6 +2,7 @@
 
 import json
 import os
+import socket
 import time
 from datetime import datetime
 
@@ -74,6 +75,9 @@ def test_the_host_reports_cpu_ram_and_free_space(lab):
     server = lab.add()
     host = status(lab)
     assert 0 <= host["cpu_pct"] <= 100
+    assert host["hostname"] == socket.gethostname()
+    unread = {name for name, value in host.items() if value is None and "error" not in name}
+    assert unread == {"findings", "not_checked"}
     assert host["cpu_count"] == os.cpu_count()
     assert host["ram_total_bytes"] == os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
     assert 0 < host["ram_used_bytes"] < host["ram_total_bytes"]

@@ -1,6 +1,7 @@
 """Hosts without an NVML library, or without Python."""
 
 import json
+import socket
 
 import pytest
 
@@ -36,6 +37,7 @@ def test_nvidia_smi_serves_in_place_of_nvml(lab, python):
     assert process["running_s"] is not None
     assert host["ram_total_bytes"]
     assert 0 <= host["cpu_pct"] <= 100
+    assert host["hostname"] == socket.gethostname()
     assert (host["disks"] is not None) == python
     assert ("No Python" in lab.gputui("status", "lab9").stdout) != python
 
