@@ -20,7 +20,7 @@ from tests.rig.lab import ROOT, gputui
         ("status h:99999", 2, "is not a port"),
         ("status --demo lab10", 2, "lab9, w5"),
         ("status 127.0.0.1 -i /no/key", 2, "/no/key does not exist"),
-        ("status 127.0.0.1 -F /no/config", 1, "Cannot read /no/config"),
+        ("status 127.0.0.1 -F no-config", 1, "Cannot read no-config"),
         ("status 127.0.0.1 -o Port", 1, "Bad -o option"),
         ("doctor lab9", 2, "ssh://doctor"),
         ("mps lab9 restart", 2, "invalid choice"),
