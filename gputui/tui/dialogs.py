@@ -10,7 +10,7 @@ from textual.app import App, ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Horizontal, Vertical, VerticalScroll
 from textual.screen import ModalScreen
-from textual.widgets import Button, Static
+from textual.widgets import Button, Input, Static
 
 from gputui.ssh.prompter import NewHostKey
 from gputui.text import _
@@ -43,15 +43,17 @@ class Dialog(ModalScreen[bool]):
     Dialog #cancel:focus, Dialog #confirm:focus { background: $primary; color: $background; }
     """
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("escape,n,q,ctrl+c", "dismiss(False)", show=False),
-        Binding("y", "dismiss(True)", show=False),
+        Binding("escape,ctrl+c", "dismiss(False)", show=False),
+        Binding("n,q", "answer_by_letter(False)", show=False),
+        Binding("y", "answer_by_letter(True)", show=False),
         Binding("left,right", "app.focus_next", show=False),
     ]
     AUTO_FOCUS = "#cancel"
 
-    def __init__(self, question: Question) -> None:
+    def __init__(self, question: Question, interrupts_typing: bool) -> None:
         super().__init__()
         self.question = question
+        self._letters_answer = not interrupts_typing  # or the y of "python" would say yes
 
     def compose(self) -> ComposeResult:
         question = self.question
@@ -69,7 +71,12 @@ class Dialog(ModalScreen[bool]):
                 close = _("Cancel") if question.verb else _("Close")
                 yield Button(Text(f"{close} (esc)"), id="cancel", compact=True)
                 if question.verb:
-                    yield Button(Text(f"{question.verb} (y)"), id="confirm", compact=True)
+                    key = "y" if self._letters_answer else "tab, enter"
+                    yield Button(Text(f"{question.verb} ({key})"), id="confirm", compact=True)
+
+    def action_answer_by_letter(self, yes: bool) -> None:
+        if self._letters_answer:
+            self.dismiss(yes)
 
     def on_button_pressed(self, event: Button.Pressed) -> None:
         self.dismiss(event.button.id == "confirm")
@@ -84,7 +91,8 @@ class DialogPrompter:
         assert self.app
         answers: asyncio.Queue[bool | None] = asyncio.Queue()
         async with self._one_at_a_time:
-            self.app.push_screen(Dialog(question), answers.put_nowait)
+            dialog = Dialog(question, interrupts_typing=isinstance(self.app.focused, Input))
+            self.app.push_screen(dialog, answers.put_nowait)
             return bool(await answers.get())
 
     async def trust_host_key(self, question: NewHostKey) -> bool:

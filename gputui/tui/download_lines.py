@@ -1,7 +1,5 @@
 """How a download is shown in the Files pane."""
 
-import posixpath
-
 from rich.text import Text
 
 from gputui.text import _, printable
@@ -16,7 +14,7 @@ _ERRORS_SHOWN = 3
 
 def label(order: Order) -> str:
     more = f" +{len(order.sources) - 1}" if len(order.sources) > 1 else ""
-    return printable(f"{order.host.name}:{posixpath.basename(order.sources[0])}{more}")
+    return printable(f"{order.host.name}:{order.names[0]}{more}")
 
 
 def order_lines(order: Order, width: int) -> list[Text]:

@@ -1,11 +1,14 @@
 """The app's downloads. They run one after another, each with the link to itself."""
 
 import asyncio
+import os
+import posixpath
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from gputui.model.problem import Cause, Problem
 from gputui.monitor.fleet import Host
+from transfer import names
 from transfer.download import Download
 from transfer.failure import Failure, TransferError
 from transfer.progress import Progress, Summary
@@ -22,6 +25,10 @@ class Order:
     cancelled: bool = False
     finished: bool = False
 
+    @property
+    def names(self) -> list[str]:
+        return [posixpath.basename(source) for source in self.sources]
+
 
 class Downloads:
     def __init__(self, on_finished: Callable[[Order], None]) -> None:
@@ -37,6 +44,21 @@ class Downloads:
     @property
     def progress(self) -> Progress | None:
         return next((order.download.progress() for order in self._tasks if order.download), None)
+
+    def names_in_the_way(self, order: Order) -> list[str]:
+        """What `order` would replace: present now, or still to come with an earlier order."""
+        folder = os.path.realpath(order.target)
+        coming = {
+            names.identity(name)
+            for earlier in self._tasks
+            if os.path.realpath(earlier.target) == folder
+            for name in earlier.names
+        }
+        return [
+            name
+            for name in order.names
+            if names.identity(name) in coming or os.path.lexists(os.path.join(folder, name))
+        ]
 
     def add(self, order: Order) -> None:
         self.orders.append(order)

@@ -177,17 +177,15 @@ class FilesPane(Pane):
         if self._host and names:
             sources = [f"{self._folder.rstrip('/')}/{name}" for name in names]
             target = os.path.expanduser(self._target.field.value or ".")
-            self.run_worker(
-                self._order(Order(self.fleet.hosts[self._host], sources, target), names)
-            )
+            self.run_worker(self._order(Order(self.fleet.hosts[self._host], sources, target)))
 
-    async def _order(self, order: Order, names: list[str]) -> None:
+    async def _order(self, order: Order) -> None:
         try:
             check_target(order.target, several_sources=True)
         except TransferError as error:
             self.notify(transfers.describe(error.failure), severity="error", markup=False)
             return
-        existing = [name for name in names if os.path.lexists(os.path.join(order.target, name))]
+        existing = self._downloads.names_in_the_way(order)
         if existing and not await self._prompter.ask(
             Question(
                 _("Replace what is already here?"),

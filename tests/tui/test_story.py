@@ -110,6 +110,36 @@ async def test_a_new_host_key_is_asked_about_while_other_hosts_carry_on(lab):
     assert public_key(new.host_keys[0]) in lab.known_hosts.read_text()
 
 
+async def test_a_question_that_interrupts_typing_is_not_answered_by_the_next_letters(lab):
+    server = lab.add(known=False)
+    server.listener.stop()
+    async with running(lab_app(lab)) as screen:
+        await screen.shows("unreachable")
+        await screen.press("2", "slash", "p")
+        server.listener.start()
+        await screen.shows("Trust the host key of lab9?")
+        await screen.press(*"ython")
+        assert lab.known_hosts.read_text() == ""
+        assert screen.line_with("Trust the host key of lab9?")
+        await screen.press("tab", "enter")
+        await until(lab.known_hosts.read_text)
+
+
+async def test_a_download_asks_before_replacing_what_an_earlier_one_has_yet_to_bring(lab, tmp_path):
+    with (lab.add("lab9", sshd=[SLOW_SFTP]).home / "model.pt").open("wb") as file:
+        file.truncate(5 * GIB)
+    (lab.add("w5").home / "model.pt").write_text("another model")
+    async with running(lab_app(lab, save_to=str(tmp_path))) as screen:
+        await screen.press("3")
+        await screen.shows("model.pt", "5.4 GB")
+        await screen.press("d", "h")
+        await screen.shows("model.pt", "13 B")
+        await screen.press("d")
+        await screen.shows("Replace what is already here?")
+        await screen.press("escape")
+        assert len(screen.app.downloads.orders) == 1
+
+
 async def test_a_host_that_goes_down_says_so_and_is_no_longer_called_free(lab):
     server = lab.add()
     async with running(lab_app(lab)) as screen:
