@@ -14,6 +14,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+from gputui.probe import procfs
 from tests.rig import cards, parts
 from tests.rig.listener import Listener, family, send_signal
 
@@ -197,6 +198,8 @@ class Server:
 
     def start(self, command, user="me", cwd=None, before=":"):
         """Start a long-lived process, and return its pid as the server sees it."""
+        if not self.isolated and procfs.in_container(procfs.Files()):
+            parts.give_up("in a container, only root can make a stand-in job pass for a GPU's")
         folder = cwd or (f"/home/{user}" if self.isolated else self.home)
         script = f"cd {shlex.quote(str(folder))}; {before}; echo $$; exec {command}"
         process = subprocess.Popen(
