@@ -46,7 +46,9 @@ class Server:
         return next((path for path in words if os.path.isfile(path)), None)
 
     def run(self, script):
-        return output("ssh", *self.options, "-oBatchMode=yes", self.host, "sh -es", input=script)
+        command = ["ssh", *self.options, "-oBatchMode=yes", self.host, "sh -es"]
+        marker = "gputui-benchmark-begins"  # a login script may print before it
+        return output(*command, input=f"echo {marker}\n{script}").partition(f"{marker}\n")[2]
 
 
 def output(*command, input=""):

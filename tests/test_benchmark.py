@@ -21,6 +21,7 @@ def test_it_compares_gputui_with_scp_on_any_host_and_cleans_up(lab):
     server = lab.add()
     for tool in ("awk", "df", "find", "mktemp", "rm", "sha256sum", "split"):
         (server.folder / "bin" / tool).symlink_to(shutil.which(tool))
+    (server.home / ".bashrc").write_text("echo Welcome!\n")
     options = ["--mib", "1", "--files", "4", "--peers", "scp", "--remote-dir", server.remote_home]
     command = [sys.executable, SCRIPT, "-F", lab.config, "lab9", *options]
     result = subprocess.run(command, capture_output=True, text=True)
@@ -28,7 +29,7 @@ def test_it_compares_gputui_with_scp_on_any_host_and_cleans_up(lab):
     assert "storage: from" in result.stdout
     assert result.stderr.count("gputui") == result.stderr.count("scp") == 3
     assert result.stdout.splitlines()[-1].split()[3].endswith("x")
-    assert list(server.home.iterdir()) == []
+    assert [path.name for path in server.home.iterdir()] == [".bashrc"]
 
 
 def test_wrong_contents_earn_no_ratio_and_a_slow_peer_is_cut_off(benchmark_script, tmp_path):

@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
 from transfer.route import Route
-from transfer.sftp.client import Entry, SftpClient, without_tilde
+from transfer.sftp.client import Entry, SftpClient
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,7 +26,7 @@ class Browser:
             self._client = await SftpClient.open(await self._get_route())
         client = self._client
         try:
-            return await _listing(client, without_tilde(path))
+            return await _listing(client, await client.without_tilde(path))
         except asyncio.CancelledError:
             client.close()  # it may be stuck on a dead mount, and serves one request at a time
             raise

@@ -16,6 +16,8 @@ from transfer.work import RANGE_BYTES, Work
 from transfer.worker_lane import WorkerLane
 
 _TICK_S = 0.1
+# sshd starts dropping connections at 10 unfinished logins, counting everyone's.
+_LOGINS_AT_ONCE = 4
 
 
 class Download:
@@ -29,15 +31,15 @@ class Download:
         *,
         recursive: bool = False,
         connections: int | None = None,
-        taken_names: set[str] | None = None,
+        taken_paths: set[str] | None = None,
     ) -> None:
-        """Downloads into one folder can share `taken_names`, so none overwrites another's."""
+        """Downloads into one folder can share `taken_paths`, so none overwrites another's."""
         self._route = route
         self._sources = sources
         self._target = target
         self._recursive = recursive
         self._connections = connections
-        self._taken_names = set() if taken_names is None else taken_names
+        self._taken_paths = set() if taken_paths is None else taken_paths
         self._changed = asyncio.Event()
         self._work = Work(self._changed.set)
         self._lanes: list[Lane] = []
@@ -72,14 +74,16 @@ class Download:
             seconds=time.monotonic() - began,
             connections=sum(lane.carried_data for lane in self._lanes),
             failures=(*work.failures, *([work.fatal] if work.fatal else [])),
-            worker_errors=tuple(worker.error for worker in self._workers if worker.error),
+            worker_errors=tuple(
+                worker.error for worker in self._workers if worker.error and not work.fatal
+            ),
         )
 
     async def _copy(self, client: SftpClient) -> None:
         first = FirstLane(self._work, client)
         self._lanes.append(first)
-        walk = Walk(client, self._work, self._recursive)
-        listing = asyncio.create_task(walk.run(self._sources, self._target, self._taken_names))
+        walk = Walk(client, self._work, self._recursive, self._taken_paths)
+        listing = asyncio.create_task(walk.run(self._sources, self._target))
         listing.add_done_callback(lambda _: self._changed.set())
         try:
             await self._coordinate(client, first, listing)
@@ -131,10 +135,15 @@ class Download:
             return  # a refused login is not repeated: servers ban for that
         progress, left_files = self.progress(), self._work.queued_files
         left_bytes = progress.total_bytes - progress.done_bytes
-        wanted = self._connections or staffing.workers_wanted(
-            left_bytes, left_files, progress.left_s, client.round_trip_s, os.cpu_count() or 1
+        if (wanted := self._connections) is None:
+            wanted = staffing.workers_wanted(
+                left_bytes, left_files, progress.left_s, client.round_trip_s, os.cpu_count() or 1
+            )
+        wanted = min(
+            wanted,
+            left_bytes // (2 * RANGE_BYTES) + left_files // 500,
+            sum(worker.is_ready for worker in self._workers) + _LOGINS_AT_ONCE,
         )
-        wanted = min(wanted, left_bytes // (2 * RANGE_BYTES) + left_files // 500)
         while len(self._workers) < wanted:
             if not (login := self._route.claim_login(insist=self._connections is not None)):
                 return

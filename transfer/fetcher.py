@@ -23,7 +23,16 @@ MAX_UNSIZED_BYTES = 64 << 20
 class _Fetch:
     """One piece on its way."""
 
-    __slots__ = ("descriptor", "failure", "handle", "piece", "received", "replies_due", "unasked")
+    __slots__ = (
+        "descriptor",
+        "failure",
+        "grew",
+        "handle",
+        "piece",
+        "received",
+        "replies_due",
+        "unasked",
+    )
 
     def __init__(self, piece: Piece) -> None:
         self.piece = piece
@@ -32,6 +41,7 @@ class _Fetch:
         self.unasked = [(piece.offset, piece.length or wire.SAFE_READ_BYTES)]
         self.replies_due = 0
         self.received = 0
+        self.grew = False
         self.failure: Failure | None = None
 
 
@@ -118,6 +128,17 @@ class Fetcher:
         if reply.kind != wire.HANDLE:
             raise reply.as_error(fetch.piece.source)
         fetch.handle = wire.string(bytes(reply.blob()))
+        if fetch.piece.second_try:
+            self._ask(fetch, wire.FSTAT, fetch.handle, self._on_present_size)
+        else:
+            self._readable.append(fetch)
+
+    def _on_present_size(self, fetch: _Fetch, reply: wire.Reply) -> None:
+        if reply.kind != wire.ATTRS:
+            raise reply.as_error(fetch.piece.source)
+        now = reply.attributes()
+        fetch.piece = fetch.piece._replace(size=now.size or 0, mtime=now.mtime)
+        fetch.unasked = [(0, now.size or wire.SAFE_READ_BYTES)]
         self._readable.append(fetch)
 
     def _on_data(self, offset: int, count: int, fetch: _Fetch, reply: wire.Reply) -> None:
@@ -148,7 +169,11 @@ class Fetcher:
         if reply.kind != wire.ATTRS:
             raise reply.as_error(fetch.piece.source)
         now, piece = reply.attributes(), fetch.piece
-        if (now.size or 0, now.mtime) != (piece.size, piece.mtime):
+        if (now.size or 0) > piece.size:
+            if not piece.second_try:
+                raise TransferError(Reason.GROWING, piece.source)
+            fetch.grew = True
+        elif (now.size or 0, now.mtime) != (piece.size, piece.mtime):
             raise TransferError(Reason.CHANGED, piece.source)
 
     def _local(self, fetch: _Fetch) -> int:
@@ -176,7 +201,12 @@ class Fetcher:
             if not fetch.failure:
                 self._local(fetch)  # an empty file has had no write to create it
             self._close_local(fetch)  # a network disk may report a failed write only here
-            if piece.whole and not fetch.failure:
+            if fetch.grew and not fetch.failure:
+                # Useful if it is a log, but half a checkpoint must not pass for a whole one.
+                so_far = partial.so_far_name(piece.target)
+                partial.publish(piece.partial, so_far, piece.mode)
+                fetch.failure = Failure(Reason.GROWING, piece.source, so_far)
+            elif piece.whole and not fetch.failure:
                 partial.publish(piece.partial, piece.target, piece.mode)
         except OSError as error:
             fetch.failure = fetch.failure or local_error(error, piece.target).failure

@@ -1,5 +1,6 @@
 """Which names from a server may be used on this machine."""
 
+import os
 import re
 import sys
 import unicodedata
@@ -16,6 +17,10 @@ def is_usable(name: str, platform: str = sys.platform) -> bool:
         return False
     if platform == "win32":
         return not (_WINDOWS_CHARACTERS.search(name) or _WINDOWS_DEVICES.match(name))
+    try:
+        os.fsencode(name)
+    except UnicodeError:  # a locale such as GBK lacks many characters
+        return False
     return True
 
 

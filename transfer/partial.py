@@ -19,6 +19,18 @@ def name_for(target: str, unique: str) -> str:
     return os.path.join(folder, f"{name[:40]}.{unique}{SUFFIX}")
 
 
+def so_far_name(target: str) -> str:
+    stem, extension = os.path.splitext(target)
+    return f"{stem}.gputui-so-far{extension}"
+
+
+def check_writable(folder: str) -> None:
+    """By trying, because on Windows `os.access` says yes to every folder."""
+    path = name_for(os.path.join(folder, "trial"), os.urandom(4).hex())
+    os.close(create(path, 0))
+    discard(path)
+
+
 def create(path: str, mode: int) -> int:
     # Other workers must be able to open it, even if the finished file will be read-only.
     return os.open(path, _WRITE | os.O_CREAT | os.O_EXCL, mode | stat.S_IWUSR)

@@ -20,6 +20,8 @@ class Piece(NamedTuple):
     mode: int
     # Whoever fetches a whole file also creates and publishes it.
     whole: bool
+    # The source grew during the first try. This one takes it whole, at its size when opened.
+    second_try: bool
 
 
 class Outcome(NamedTuple):

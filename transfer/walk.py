@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from transfer import names, partial
 from transfer.failure import Reason, TransferError, local_error
-from transfer.sftp.client import Entry, SftpClient, without_tilde
+from transfer.sftp.client import Entry, SftpClient
 from transfer.sftp.wire import Attributes
 from transfer.work import Work
 
@@ -39,38 +39,39 @@ def _parent(path: str) -> str:
 
 
 class Walk:
-    def __init__(self, client: SftpClient, work: Work, recursive: bool) -> None:
+    def __init__(self, client: SftpClient, work: Work, recursive: bool, taken: set[str]) -> None:
+        """`taken` holds the local paths that files of this copy have already claimed."""
+        self._taken = taken
         self._client = client
         self._work = work
         self._recursive = recursive
         self._folders: list[_Folder] = []
 
-    async def run(self, sources: Sequence[str], target: str, taken: set[str]) -> None:
-        """`taken` holds the names that earlier sources have already claimed in `target`."""
+    async def run(self, sources: Sequence[str], target: str) -> None:
         inside = os.path.isdir(target)
-        paths = [without_tilde(source) for source in sources]
+        paths = await asyncio.gather(*map(self._client.without_tilde, sources))
         stats = await asyncio.gather(*map(self._client.stat, paths), return_exceptions=True)
         for path, attributes in zip(paths, stats, strict=True):
             with self._work.recording_failure():
                 if isinstance(attributes, BaseException):
                     raise attributes
-                await self._add_source(path, attributes, target, taken if inside else None)
+                await self._add_source(path, attributes, target, inside)
         while self._folders:
             batch = self._folders[-_FOLDERS_AT_ONCE:]
             del self._folders[-_FOLDERS_AT_ONCE:]
             await asyncio.gather(*map(self._list, batch))
 
     async def _add_source(
-        self, source: str, attributes: Attributes, target: str, taken: set[str] | None
+        self, source: str, attributes: Attributes, target: str, inside: bool
     ) -> None:
         if attributes.is_folder and not self._recursive:
             raise TransferError(Reason.IS_FOLDER, source)
         name = posixpath.basename(source.rstrip("/"))
-        if taken is None:
+        if not inside:
             if not attributes.is_folder and target.endswith(("/", os.sep)):
                 raise TransferError(Reason.TARGET_MISSING, target)
         elif name not in ("", ".", ".."):  # those stand for the folder's contents
-            target = _claim(name, source, target, taken)
+            target = _local_path(name, source, target)
         if attributes.is_folder:
             self._add_folder(source, target, attributes, (await self._client.real_path(source),))
         else:
@@ -78,19 +79,28 @@ class Walk:
 
     async def _list(self, folder: _Folder) -> None:
         with self._work.recording_failure():
-            taken: set[str] = set()
+            if not folder.is_new:  # one complaint for the folder, not one for each file
+                try:
+                    partial.check_writable(folder.target)
+                except OSError as error:
+                    raise local_error(error, folder.target) from error
+            subfolders: set[str] = set()
             for count, entry in enumerate(await self._client.list_folder(folder.source), 1):
                 with self._work.recording_failure():
-                    await self._add_entry(folder, entry, taken)
+                    await self._add_entry(folder, entry, subfolders)
                 if count % 500 == 0:
                     await asyncio.sleep(0)  # a huge folder must not freeze the caller's screen
 
-    async def _add_entry(self, folder: _Folder, entry: Entry, taken: set[str]) -> None:
+    async def _add_entry(self, folder: _Folder, entry: Entry, subfolders: set[str]) -> None:
         source = f"{folder.source.rstrip('/')}/{entry.name}"
-        target = _claim(entry.name, source, folder.target, taken)
+        target = _local_path(entry.name, source, folder.target)
+        if entry.attributes.is_link:  # it could not be followed, and this raises the reason
+            await self._client.stat(source)
         if not entry.attributes.is_folder:
             self._add_file(source, target, entry.attributes, may_exist=not folder.is_new)
             return
+        # Folders from different sources merge, but `A` and `a` of one source must not.
+        _claim(target, source, subfolders)
         real = posixpath.join(folder.trail[-1], entry.name)
         if entry.is_link:
             real = await self._client.real_path(source)
@@ -103,6 +113,8 @@ class Walk:
     def _add_folder(
         self, source: str, target: str, attributes: Attributes, trail: tuple[str, ...]
     ) -> None:
+        if names.identity(target) in self._taken:
+            raise TransferError(Reason.NAME_CLASH, source)
         is_new = not os.path.isdir(target)
         try:
             if is_new:
@@ -115,9 +127,8 @@ class Walk:
 
     def _add_file(self, source: str, target: str, attributes: Attributes, may_exist: bool) -> None:
         if not attributes.is_file:
-            raise TransferError(
-                Reason.MISSING if attributes.is_link else Reason.SPECIAL_FILE, source
-            )
+            raise TransferError(Reason.SPECIAL_FILE, source)
+        _claim(target, source, self._taken)
         try:
             target = partial.replaceable(target) if may_exist else target
         except OSError as error:
@@ -125,10 +136,13 @@ class Walk:
         self._work.add_file(source, target, attributes)
 
 
-def _claim(name: str, source: str, folder: str, taken: set[str]) -> str:
+def _local_path(name: str, source: str, folder: str) -> str:
     if not names.is_usable(name):
         raise TransferError(Reason.BAD_NAME, source)
-    if (identity := names.identity(name)) in taken:
+    return os.path.join(folder, name)
+
+
+def _claim(target: str, source: str, taken: set[str]) -> None:
+    if (identity := names.identity(target)) in taken:
         raise TransferError(Reason.NAME_CLASH, source)
     taken.add(identity)
-    return os.path.join(folder, name)

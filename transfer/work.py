@@ -22,6 +22,7 @@ class _File:
     source: str
     target: str
     attributes: Attributes
+    second_try: bool = False
     partial: str = ""
     handed_bytes: int = 0
     settled_bytes: int = 0
@@ -59,9 +60,11 @@ class Work:
         return len(self._queued)
 
     def add_file(self, source: str, target: str, attributes: Attributes) -> None:
-        file = _File(source, target, attributes)
-        self._queued.append(file)
         self.total_files += 1
+        self._queue(_File(source, target, attributes))
+
+    def _queue(self, file: _File) -> None:
+        self._queued.append(file)
         self.total_bytes += file.size
         self._on_change()
 
@@ -118,7 +121,7 @@ class Work:
             partial.discard(self._partials.pop())
 
     def _cut(self, file: _File) -> Piece | None:
-        piece_id, whole = next(self._piece_ids), file.size <= RANGE_BYTES
+        piece_id, whole = next(self._piece_ids), file.size <= RANGE_BYTES or file.second_try
         if not file.partial:
             file.partial = partial.name_for(file.target, f"{self._run_token}{piece_id:x}")
             self._partials.add(file.partial)
@@ -129,7 +132,7 @@ class Work:
                 self._fail(file, local_error(error, file.target).failure)
                 return None
         offset = file.handed_bytes
-        length = min(file.size - offset, RANGE_BYTES)
+        length = file.size if whole else min(file.size - offset, RANGE_BYTES)
         piece = Piece(
             id=piece_id,
             source=file.source,
@@ -141,6 +144,7 @@ class Work:
             mtime=file.attributes.mtime,
             mode=file.mode,
             whole=whole,
+            second_try=file.second_try,
         )
         file.handed_bytes += length
         file.pieces_out += 1
@@ -164,4 +168,7 @@ class Work:
             file.failed = True
             self.total_bytes -= file.size
             self.done_bytes -= file.settled_bytes
-            self.record(failure)
+            if failure.reason is Reason.GROWING and not file.second_try:
+                self._queue(_File(file.source, file.target, file.attributes, second_try=True))
+            else:
+                self.record(failure)

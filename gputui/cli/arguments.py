@@ -102,8 +102,8 @@ def _mps() -> _Parser:
 
 
 def _connection_count(text: str) -> int:
-    if not (len(text) < 9 and text.isdecimal() and 1 <= int(text) <= MAX_CONNECTIONS):
-        raise argparse.ArgumentTypeError(_("use 1 to {most}").format(most=MAX_CONNECTIONS))
+    if not (len(text) < 9 and text.isdecimal() and int(text) <= MAX_CONNECTIONS):
+        raise argparse.ArgumentTypeError(_("use 0 to {most}").format(most=MAX_CONNECTIONS))
     return int(text)
 
 
@@ -118,7 +118,7 @@ def _cp() -> _Parser:
         "--connections",
         metavar="N",
         type=_connection_count,
-        help=_("carry the data on N connections (default: up to 4, as the work deserves)"),
+        help=_("open up to N extra connections (default: up to 4, as the work deserves)"),
     )
     return parser
 

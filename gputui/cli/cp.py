@@ -34,10 +34,10 @@ async def run(options: Namespace) -> int:
     except TransferError as error:
         terminal.complain(transfers.describe(error.failure))
         return 1
-    taken_names: set[str] = set()
+    taken_paths: set[str] = set()
     failed = False
     for host in servers:
-        errors = await _copy_from(host, sources[host.name], target, taken_names, options)
+        errors = await _copy_from(host, sources[host.name], target, taken_paths, options)
         for line in errors:
             terminal.complain(f"{printable(host.name)}: {line}")
         failed = failed or bool(errors)
@@ -60,7 +60,7 @@ def _sources_by_host(options: Namespace) -> dict[str, list[str]]:
 
 
 async def _copy_from(
-    host: Host, paths: list[str], target: str, taken_names: set[str], options: Namespace
+    host: Host, paths: list[str], target: str, taken_paths: set[str], options: Namespace
 ) -> list[str]:
     """Returns what went wrong."""
     try:
@@ -70,7 +70,7 @@ async def _copy_from(
             target,
             recursive=options.recursive,
             connections=options.connections,
-            taken_names=taken_names,
+            taken_paths=taken_paths,
         )
         show = sys.stderr.isatty() and not options.quiet
         summary = await (_run_with_bar(download) if show else download.run())

@@ -25,6 +25,7 @@ class Cause(StrEnum):
     NO_ROUTE = auto()
     CONNECT_TIMEOUT = auto()
     CONNECTION_LOST = auto()
+    NO_COMMON_ALGORITHM = auto()
     NO_SHELL = auto()
     SILENT = auto()
     BAD_DATA = auto()

@@ -68,7 +68,10 @@ def _read_key_file(path: str) -> list[asyncssh.SSHKeyPair]:
             if file.read(20).startswith(b"PuTTY-User-Key-File-"):
                 raise Problem(Cause.KEY_PUTTY, path=path)
         # Checking an RSA key takes up to a second, and this one is the user's own.
-        return list(asyncssh.load_keypairs([path], unsafe_skip_rsa_key_validation=True))
+        with contextlib.suppress(ValueError):  # a stale certificate beside it must not spoil it
+            return list(asyncssh.load_keypairs([path], unsafe_skip_rsa_key_validation=True))
+        key = asyncssh.read_private_key(path, unsafe_skip_rsa_key_validation=True)
+        return list(asyncssh.load_keypairs([key]))
     except FileNotFoundError:
         return []
     except (OSError, ValueError) as error:

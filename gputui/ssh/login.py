@@ -154,11 +154,14 @@ def _diagnose(error: Exception, config: HostConfig, keyring: Keyring, offered: b
         if keyring.skipped:
             return keyring.skipped[0]
         return Problem(Cause.LOGIN_REFUSED if keyring.keys else Cause.NO_KEY, user=config.user)
+    if isinstance(error, asyncssh.KeyExchangeFailed) and error.reason.startswith("No matching"):
+        detail = error.reason.partition(",")[0]  # the rest lists every algorithm on both sides
+        return Problem(Cause.NO_COMMON_ALGORITHM, address=address, detail=detail)
     if isinstance(error, socket.gaierror | UnicodeError):
         return Problem(Cause.UNKNOWN_HOST, hostname=config.hostname)
     if isinstance(error, TimeoutError):
         return Problem(Cause.CONNECT_TIMEOUT, address=address)
     if isinstance(error, ConnectionRefusedError):
         return Problem(Cause.CONNECTION_REFUSED, address=address)
-    detail = (error.strerror if isinstance(error, OSError) else None) or error
+    detail = (error.strerror if isinstance(error, OSError) else None) or str(error)
     return Problem(Cause.NO_ROUTE, address=address, detail=detail)

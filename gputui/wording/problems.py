@@ -26,6 +26,10 @@ SENTENCES = {
         "{address} did not answer in time. Check that it is on, and the network or VPN."
     ),
     Cause.CONNECTION_LOST: N_("The connection was lost. Check the network, then try again."),
+    Cause.NO_COMMON_ALGORITHM: N_(
+        "{address} offers no algorithm that gputui accepts ({detail}). "
+        "Ask its administrator to update sshd."
+    ),
     Cause.NO_SHELL: N_(
         "This account cannot run commands ({detail}). Watching needs a shell; gputui cp does not."
     ),

@@ -16,13 +16,18 @@ SENTENCES = {
     Reason.BAD_NAME: N_("{path} has a name that cannot be used here. Copy it to another name."),
     Reason.NAME_CLASH: N_("{path} would overwrite another file of this copy. Copy it elsewhere."),
     Reason.CHANGED: N_("{path} changed while it was being copied. Copy it again."),
+    Reason.GROWING: N_("{path} is still being written. What it holds so far is in {detail}."),
     Reason.TARGET_MISSING: N_("{path}: no such folder on this machine. Create it first."),
     Reason.TARGET_IN_THE_WAY: N_(
-        "{path} exists here and is another kind of file. Move it, or choose another target."
+        "{path} exists here and is another kind of file. Choose another target."
     ),
     Reason.UNWRITABLE: N_("Cannot write {path} ({detail}). Choose another target."),
     Reason.DISK_FULL: N_("No room for {path} ({detail}). Free some space and copy again."),
     Reason.NO_SFTP: N_("The server refused SFTP ({detail}). Ask its administrator to enable it."),
+    Reason.SFTP_SILENT: N_(
+        "SFTP did not start on the server. Check that ~/.bashrc starts no other shell, "
+        "or ask the administrator to check sshd's Subsystem line."
+    ),
     Reason.NOISY_SHELL: N_(
         "A login script on the server prints text ({detail}), which breaks SFTP. "
         "Make ~/.bashrc silent in shells that are not interactive."

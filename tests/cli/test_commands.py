@@ -28,7 +28,7 @@ from tests.rig.lab import ROOT, gputui
         ("cp lab9:a", 2, "required"),
         ("cp a b", 2, "Write HOST:PATH"),
         ("cp lab9:a w5:", 2, "only downloads"),
-        ("cp --connections 99 lab9:a .", 2, "1 to 16"),
+        ("cp --connections 99 lab9:a .", 2, "0 to 16"),
         ("cp local:a .", 1, "this machine"),
     ],
 )

@@ -69,6 +69,20 @@ def test_identities_only_keeps_the_agents_keys_out(lab, agent):
     assert "No key" in only_complaint(lab.gputui("status", "lab9", "-o", "IdentitiesOnly=yes"))
 
 
+def test_a_stale_certificate_does_not_spoil_the_key_beside_it(lab, tmp_path):
+    lab.add()
+    other = make_key(tmp_path / "other")
+    parts.run("ssh-keygen", "-q", "-s", other, "-I", "old", f"{other}.pub")
+    os.rename(f"{other}-cert.pub", f"{lab.key}-cert.pub")
+    assert lab.gputui("status", "lab9").stderr == ""
+
+
+def test_a_server_with_no_method_in_common_is_not_blamed_on_the_network(lab):
+    lab.add(sshd=["KexAlgorithms diffie-hellman-group1-sha1"])
+    line = only_complaint(lab.gputui("status", "lab9"))
+    assert ("key exchange" in line, "network" in line, len(line) < 200) == (True, False, True)
+
+
 def test_too_many_wrong_keys_count_as_a_refused_login(lab, agent, tmp_path):
     lab.add(key=False, sshd=["MaxAuthTries 2"])
     for number in range(4):

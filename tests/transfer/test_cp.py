@@ -1,7 +1,6 @@
 """`gputui cp` against real sshd."""
 
 import os
-import random
 import re
 import signal
 import stat
@@ -9,61 +8,11 @@ import subprocess
 
 import pytest
 
-from tests.rig import parts
+from tests.rig.files import BIG, start_cp, tree, wait_for_workers, write
 from tests.rig.lab import GPUTUI, digest, only_complaint, wait_for
-from tests.rig.listener import family, send_signal
 from tests.rig.server import SLOW_SFTP
 from tests.rig.terminal import Terminal
 from transfer.work import RANGE_BYTES
-
-BIG = 90_000_001
-
-
-def tree(folder):
-    return {
-        str(path.relative_to(folder)): digest(path.read_bytes()) if path.is_file() else None
-        for path in folder.rglob("*")
-    }
-
-
-def write(path, size=10):
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_bytes(data := random.Random(size).randbytes(size))
-    return digest(data)
-
-
-def start_cp(lab, *arguments):
-    command = [*GPUTUI, "cp", "-F", lab.config, *arguments]
-    return subprocess.Popen(command, stdin=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True)
-
-
-def wait_for_workers(server, count=2):
-    wait_for(lambda: len(server.listener.pids("slow_pipe")) > count)
-
-
-def test_one_large_file_is_split_across_several_paramiko_logins(lab, tmp_path):
-    server = lab.add(
-        sshd=["Subsystem sftp {sftp_server} -d $HOME -e -l INFO 2>$HOME/sftp.$$ | slow_pipe"]
-    )
-    data = write(server.home / "big", BIG)
-    result = lab.gputui("cp", "lab9:big", tmp_path)
-    assert (result.returncode, result.stdout) == (0, "")
-    assert tree(tmp_path) == {"big": data}
-    assert 2 <= server.logins("paramiko") <= 4
-    assert server.logins("AsyncSSH") == 1
-    shares = [
-        sum(map(int, re.findall(r"bytes read (\d+)", log.read_text())))
-        for log in server.home.glob("sftp.*")
-    ]
-    assert sum(shares) == BIG
-    assert sum(share > 0 for share in shares) >= 3
-
-
-def test_a_small_file_needs_no_second_login(lab, tmp_path):
-    server = lab.add()
-    data = write(server.home / "a")
-    assert lab.gputui("cp", "-q", "lab9:~/a", tmp_path).stderr == ""
-    assert (tree(tmp_path), server.listener.connections) == ({"a": data}, 1)
 
 
 def test_a_dataset_arrives_whole_whatever_its_names_and_sizes(lab, tmp_path):
@@ -145,16 +94,19 @@ def test_bad_entries_are_listed_and_the_rest_arrives(lab, tmp_path):
     write(server.home / "elsewhere/linked")
     (server.home / "ds/secret").chmod(0)
     (server.home / "ds/broken").symlink_to("nowhere")
+    (server.home / "closed").mkdir(0o600)
+    (server.home / "ds/barred").symlink_to("../closed/a")
     (server.home / "ds/loop").symlink_to("..")
     (server.home / "ds/more").symlink_to("../elsewhere")
     os.mkfifo(server.home / "ds/pipe")
     result = lab.gputui("cp", "-qr", "lab9:ds", tmp_path)
     assert result.returncode == 1
     assert tree(tmp_path / "ds") == {"good": good, "more": None, "more/linked": good}
-    assert len(result.stderr.splitlines()) == 4
+    assert len(result.stderr.splitlines()) == 5
     for words in (
         "secret: permission",
         "broken: no such",
+        "barred: permission",
         "loop links back",
         "pipe is not a regular",
     ):
@@ -223,42 +175,6 @@ def test_an_interrupted_copy_never_touches_the_final_name(lab, tmp_path, number)
         assert (process.returncode, partial.exists()) == (130, False)
 
 
-@pytest.mark.parametrize("victim", ["workers", "their connections", "the first connection"])
-def test_the_copy_survives_losing_some_connections(lab, tmp_path, victim):
-    server = lab.add(sshd=[SLOW_SFTP])
-    data = write(server.home / "big", BIG)
-    with start_cp(lab, "--connections", "2", "lab9:big", tmp_path) as process:
-        wait_for_workers(server)
-        if victim == "workers":
-            send_signal(family(process.pid)[1:], signal.SIGKILL)
-        else:
-            server.listener.cut(slice(1, None) if victim == "their connections" else slice(1))
-        stderr = process.stderr.read()
-    assert (process.returncode, tree(tmp_path)) == (0, {"big": data}), stderr
-    assert ("extra connection failed" in stderr) == (victim != "the first connection")
-    assert server.listener.connections == 3
-
-
-def test_losing_every_connection_is_one_line_and_leaves_nothing(lab, tmp_path):
-    server = lab.add(sshd=[SLOW_SFTP])
-    write(server.home / "big", 2 * BIG)
-    with start_cp(lab, "lab9:big", tmp_path) as process:
-        wait_for_workers(server)
-        server.listener.stop()
-        (line,) = process.stderr.read().splitlines()
-    assert (process.returncode, tree(tmp_path)) == (1, {})
-    assert "connection was lost" in line
-
-
-def test_refused_extra_connections_only_cost_speed(lab, tmp_path):
-    server = lab.add(sshd=[SLOW_SFTP])
-    server.listener.most_connections = 1
-    data = write(server.home / "big", BIG // 2)
-    result = lab.gputui("cp", "--connections", "2", "lab9:big", tmp_path)
-    assert (result.returncode, tree(tmp_path)) == (0, {"big": data})
-    assert server.listener.connections == 3
-
-
 @pytest.mark.parametrize("change", ["replaced", "cut short"])
 def test_a_source_that_changes_is_never_published_as_a_mix(lab, tmp_path, change):
     server = lab.add(sshd=[SLOW_SFTP])
@@ -277,46 +193,15 @@ def test_a_source_that_changes_is_never_published_as_a_mix(lab, tmp_path, change
 
 
 @pytest.mark.parametrize(
-    "setting", ["RekeyLimit 2M", "Ciphers aes128-ctr", "Ciphers aes256-gcm@openssh.com"]
-)
-def test_workers_cope_with_rekeying_and_other_ciphers(lab, tmp_path, setting):
-    server = lab.add(sshd=[SLOW_SFTP, setting])
-    data = write(server.home / "big", BIG)
-    result = lab.gputui("cp", "--connections", "2", "lab9:big", tmp_path)
-    assert tree(tmp_path) == {"big": data}
-    assert re.fullmatch(r"1 file, .* 3 connections\)\n", result.stderr)
-
-
-def test_a_worker_refuses_a_server_whose_host_key_is_not_the_pinned_one(lab, tmp_path):
-    server = lab.add(sshd=[SLOW_SFTP])
-    data = write(server.home / "big", BIG // 2)
-    parts.run("ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", server.folder / "impostor")
-    server.listener.before_second_connection = lambda: (server.folder / "impostor").replace(
-        server.host_keys[0]
-    )
-    (server.folder / f"{server.host_keys[0].name}.pub").unlink()
-    result = lab.gputui("cp", "--connections", "1", "lab9:big", tmp_path)
-    assert "Bad host key" in result.stderr
-    assert server.log().count("Accepted publickey") == 1
-    assert tree(tmp_path) == {"big": data}
-
-
-def test_code_in_the_current_folder_is_not_run_by_workers(lab, tmp_path):
-    server = lab.add(sshd=[SLOW_SFTP])
-    write(server.home / "big", BIG // 2)
-    (tmp_path / "paramiko.py").write_text("raise SystemExit")
-    assert (
-        "2 connections"
-        in lab.gputui("cp", "--connections", "1", "lab9:big", ".", cwd=tmp_path).stderr
-    )
-
-
-@pytest.mark.parametrize(
     ("setting", "words"),
-    [("Subsystem sftp {sftp_server}", "prints text (Welcome!)"), ("#no sftp", "refused SFTP")],
+    [
+        ("Subsystem sftp {sftp_server}", "prints text (Welcome!)"),
+        ("#no sftp", "refused SFTP"),
+        ("Subsystem sftp /nonexistent 2>/dev/null", "SFTP did not start"),
+    ],
 )
 def test_a_server_where_sftp_cannot_work_is_explained(lab, tmp_path, setting, words):
-    (lab.add(sshd=[setting]).home / ".bashrc").write_text("echo Welcome!\n")
+    (lab.add(sshd=[setting]).home / ".bashrc").write_text("echo Welcome!\n" * ("Welcome" in words))
     assert words in only_complaint(lab.gputui("cp", "lab9:a", tmp_path))
 
 
@@ -325,3 +210,65 @@ def test_a_terminal_shows_progress_rate_and_time_left(lab, tmp_path):
     with Terminal("cp", "-F", lab.config, "lab9:big", tmp_path) as terminal:
         assert terminal.finish() == 0
     assert re.search(r"\[#+-+\] +\d+%  [\d.]+ MB/s  \ds left", terminal.output)
+
+
+@pytest.mark.parametrize("sources", [["r1/.", "r2/."], ["r1/run", "r2/run"]])
+def test_folders_merge_but_their_files_never_replace_each_other(lab, tmp_path, sources):
+    home = lab.add().home
+    first, only = write(home / "r1/run/best.pt", 1), write(home / "r2/run/only", 3)
+    write(home / "r2/run/best.pt", 2)
+    result = lab.gputui("cp", "-qr", *(f"lab9:{source}" for source in sources), tmp_path)
+    assert "r2/run/best.pt would overwrite" in only_complaint(result).replace("/./", "/")
+    assert tree(tmp_path) == {"run": None, "run/best.pt": first, "run/only": only}
+
+
+@pytest.mark.parametrize("size", [1000, 3 * RANGE_BYTES])
+def test_a_log_that_is_still_growing_arrives_under_a_name_that_says_so(lab, tmp_path, size):
+    log = lab.add(sshd=[SLOW_SFTP]).home / "train.log"
+    write(log, size)
+    old = write(tmp_path / "train.log")
+    with start_cp(lab, "-q", "lab9:train.log", tmp_path) as process, log.open("ab", 0) as file:
+        while process.poll() is None:
+            file.write(b".")
+        (line,) = process.stderr.read().splitlines()
+    so_far = tmp_path / "train.gputui-so-far.log"
+    assert (process.returncode, "still being written" in line) == (1, True)
+    assert str(so_far) in line
+    prefix = log.read_bytes()[: max(size, so_far.stat().st_size)]
+    assert tree(tmp_path) == {"train.log": old, so_far.name: digest(prefix)}
+
+
+def test_a_file_that_grows_once_arrives_whole_under_its_own_name(lab, tmp_path):
+    log = lab.add(sshd=[SLOW_SFTP]).home / "train.log"
+    write(log, BIG // 3)
+    with start_cp(lab, "--connections", "1", "lab9:train.log", tmp_path) as process:
+        wait_for(lambda: any(tmp_path.iterdir()))
+        with log.open("ab") as file:
+            file.write(b"done")
+        summary = process.stderr.read()
+    assert (process.returncode, tree(tmp_path)) == (0, {"train.log": digest(log.read_bytes())})
+    assert summary.startswith("1 file, 30.0 MB")
+
+
+def test_a_name_that_the_locale_cannot_spell_costs_only_its_own_file(lab, tmp_path):
+    home = lab.add().home
+    good = write(home / "ds/good")
+    write(home / "ds/结果")
+    ascii_locale = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    result = lab.gputui("cp", "-qr", "lab9:ds/.", tmp_path, env=ascii_locale)
+    assert "name that cannot be used here" in only_complaint(result)
+    assert tree(tmp_path) == {"good": good}
+
+
+def test_a_folder_that_cannot_be_written_is_one_line_however_many_files(lab):
+    home = lab.add().home
+    for number in range(5):
+        write(home / f"ds/{number}")
+    assert "Cannot write /proc (" in only_complaint(lab.gputui("cp", "-r", "lab9:ds/.", "/proc"))
+
+
+def test_another_users_home_is_found_by_name(isolated_lab, tmp_path):
+    data = write(isolated_lab.add().folder / "home/other/a")
+    result = isolated_lab.gputui("cp", "-q", "lab9:~other/a", "lab9:~absent/a", tmp_path)
+    assert "~absent/a: no such" in only_complaint(result)
+    assert tree(tmp_path) == {"a": data}

@@ -12,10 +12,12 @@ from transfer.route import Route, Stream
 from transfer.sftp import wire
 from transfer.sftp.session import Session
 
-STALL_S = 60.0
+START_S = 20
+STALL_S = 60
 MAX_FOLDER_ENTRIES = 5_000_000
 _MAX_READDIRS_IN_FLIGHT = 32
 _LIMITS = "limits@openssh.com"
+_EXPAND_PATH = "expand-path@openssh.com"
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,20 +27,14 @@ class Entry:
     is_link: bool = False
 
 
-def without_tilde(path: str) -> str:
-    """SFTP knows no `~`, but its relative paths start at home."""
-    if path == "~" or path.startswith("~/"):
-        path = path[1:].lstrip("/")
-    return path or "."
-
-
 class SftpClient:
     def __init__(self) -> None:
         self._loop = asyncio.get_running_loop()
         self._stream: Stream | None = None
         self._replies: set[asyncio.Future[wire.Reply]] = set()
         self._version, on_version = self._expect()
-        self._heard_at = time.monotonic()
+        self._extensions: set[str] = set()
+        self._silent_s = 0
         self._watchdog = self._loop.call_later(1, self._check_stall)
         self.session = Session(self._flush_soon, on_version)
         self.error: TransferError | None = None
@@ -59,12 +55,18 @@ class SftpClient:
     async def _start(self, route: Route) -> None:
         self._stream = await route.open_sftp(self._on_data, self.close)
         self._flush()
-        version = await self._version
-        extensions = set()
+        try:
+            async with asyncio.timeout(START_S):
+                version = await self._version
+        except TimeoutError:
+            raise TransferError(Reason.SFTP_SILENT) from None
+        except TransferError as error:
+            hung_up = error.failure.reason is Reason.CONNECTION_LOST
+            raise TransferError(Reason.SFTP_SILENT) if hung_up else error from None
         while not version.exhausted:
-            extensions.add(version.text())
+            self._extensions.add(version.text())
             version.blob()
-        if _LIMITS in extensions:
+        if _LIMITS in self._extensions:
             limits = await self._ask(wire.EXTENDED, wire.path(_LIMITS))
             if limits.kind == wire.EXTENDED_REPLY:
                 limits.u64()  # the largest packet
@@ -72,6 +74,17 @@ class SftpClient:
 
     def close(self) -> None:
         self._fail(TransferError(Reason.CONNECTION_LOST))
+
+    async def without_tilde(self, path: str) -> str:
+        """SFTP knows no `~`, but its relative paths start at home."""
+        home, _, rest = path.partition("/")
+        if home == "~":
+            return rest.lstrip("/") or "."
+        if home.startswith("~") and _EXPAND_PATH in self._extensions:
+            reply = await self._ask(wire.EXTENDED, wire.path(_EXPAND_PATH) + wire.path(f"{home}/"))
+            if reply.kind == wire.NAME and (names := reply.names()):
+                return posixpath.join(names[0][0], rest.lstrip("/")) if rest else names[0][0]
+        return path or "."
 
     async def stat(self, path: str) -> wire.Attributes:
         return (await self._ask_about(path, wire.STAT, wire.ATTRS)).attributes()
@@ -164,7 +177,7 @@ class SftpClient:
     def _on_data(self, data: bytes) -> None:
         if self.error:
             return
-        self._heard_at = time.monotonic()
+        self._silent_s = 0
         try:
             self.session.feed(data)
         except TransferError as error:
@@ -172,9 +185,9 @@ class SftpClient:
 
     def _check_stall(self) -> None:
         self._watchdog = self._loop.call_later(1, self._check_stall)
-        if not self.session.expects_reply:
-            self._heard_at = time.monotonic()
-        elif time.monotonic() - self._heard_at > STALL_S:
+        # Ticks, not the clock: time that we spend suspended is not the server's silence.
+        self._silent_s = self._silent_s + 1 if self.session.expects_reply else 0
+        if self._silent_s > STALL_S:
             self.close()
 
     def _fail(self, error: TransferError) -> None:
