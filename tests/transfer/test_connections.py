@@ -9,9 +9,10 @@ import pytest
 
 from tests.rig import parts
 from tests.rig.files import BIG, start_cp, tree, wait_for_workers, write
-from tests.rig.lab import wait_for
+from tests.rig.lab import until, wait_for
 from tests.rig.listener import family, send_signal
 from tests.rig.server import SLOW_SFTP
+from transfer.download import Download
 from transfer.failure import TransferError
 from transfer.sftp import client
 
@@ -121,12 +122,21 @@ def test_no_extra_connection_is_opened_when_none_is_wanted(lab, tmp_path):
     assert (tree(tmp_path), server.listener.connections) == ({"big": data}, 1)
 
 
-def test_logins_come_four_at_a_time_and_none_follows_a_refusal(lab, tmp_path):
-    server = lab.add(sshd=[SLOW_SFTP])
-    server.listener.most_connections = 1
-    data = write(server.home / "big", BIG)
-    result = lab.gputui("cp", "--connections", "8", "lab9:big", tmp_path)
-    assert (result.returncode, tree(tmp_path)) == (0, {"big": data})
+async def test_logins_come_four_at_a_time_and_none_follows_a_refusal(lab, tmp_path, monkeypatch):
+    server, link = lab.add(sshd=[SLOW_SFTP]), lab.link()
+    server.listener.most_connections = 2
+    data = write(server.home / "big", 2 * BIG)
+    route = await link.route()
+
+    async def sign_after_the_refusals(request, sign=route.sign):
+        await until(lambda: server.listener.connections >= 1 + 4)
+        await asyncio.sleep(1)
+        return await sign(request)
+
+    monkeypatch.setattr(route, "sign", sign_after_the_refusals)
+    summary = await Download(route, ["big"], str(tmp_path), connections=8).run()
+    await link.close()
+    assert (summary.connections, tree(tmp_path)) == (2, {"big": data})
     assert server.listener.connections == 1 + 4
 
 
