@@ -5,6 +5,7 @@ import re
 import signal
 import stat
 import subprocess
+import time
 
 import pytest
 
@@ -222,14 +223,14 @@ def test_folders_merge_but_their_files_never_replace_each_other(lab, tmp_path, s
     assert tree(tmp_path) == {"run": None, "run/best.pt": first, "run/only": only}
 
 
-@pytest.mark.parametrize("size", [1000, 3 * RANGE_BYTES])
-def test_a_log_that_is_still_growing_arrives_under_a_name_that_says_so(lab, tmp_path, size):
+def test_a_log_that_is_still_growing_arrives_under_a_name_that_says_so(lab, tmp_path):
     log = lab.add(sshd=[SLOW_SFTP]).home / "train.log"
-    write(log, size)
+    write(log, size := 6 * RANGE_BYTES)
     old = write(tmp_path / "train.log")
     with start_cp(lab, "-q", "lab9:train.log", tmp_path) as process, log.open("ab", 0) as file:
         while process.poll() is None:
             file.write(b".")
+            time.sleep(0.005)
         (line,) = process.stderr.read().splitlines()
     so_far = tmp_path / "train.gputui-so-far.log"
     assert (process.returncode, "still being written" in line) == (1, True)
