@@ -125,18 +125,14 @@ class Fetcher:
         self._advance()
 
     def _on_open(self, fetch: _Fetch, reply: wire.Reply) -> None:
-        if reply.kind != wire.HANDLE:
-            raise reply.as_error(fetch.piece.source)
-        fetch.handle = wire.string(bytes(reply.blob()))
+        fetch.handle = wire.string(bytes(reply.expect(wire.HANDLE, fetch.piece.source).blob()))
         if fetch.piece.second_try:
             self._ask(fetch, wire.FSTAT, fetch.handle, self._on_present_size)
         else:
             self._readable.append(fetch)
 
     def _on_present_size(self, fetch: _Fetch, reply: wire.Reply) -> None:
-        if reply.kind != wire.ATTRS:
-            raise reply.as_error(fetch.piece.source)
-        now = reply.attributes()
+        now = reply.expect(wire.ATTRS, fetch.piece.source).attributes()
         fetch.piece = fetch.piece._replace(size=now.size or 0, mtime=now.mtime)
         fetch.unasked = [(0, now.size or wire.SAFE_READ_BYTES)]
         self._readable.append(fetch)
@@ -148,9 +144,7 @@ class Fetcher:
             return
         if reply.is_eof:
             raise TransferError(Reason.CHANGED, piece.source)
-        if reply.kind != wire.DATA:
-            raise reply.as_error(piece.source)
-        data = reply.blob()
+        data = reply.expect(wire.DATA, piece.source).blob()
         if not 0 < len(data) <= count:
             raise TransferError(Reason.PROTOCOL, piece.source, f"{len(data)} bytes for {count}")
         partial.write_at(self._local(fetch), data, offset)
@@ -166,9 +160,8 @@ class Fetcher:
             fetch.unasked.append((offset + len(data), missing))
 
     def _on_attributes(self, fetch: _Fetch, reply: wire.Reply) -> None:
-        if reply.kind != wire.ATTRS:
-            raise reply.as_error(fetch.piece.source)
-        now, piece = reply.attributes(), fetch.piece
+        piece = fetch.piece
+        now = reply.expect(wire.ATTRS, piece.source).attributes()
         if (now.size or 0) > piece.size:
             if not piece.second_try:
                 raise TransferError(Reason.GROWING, piece.source)

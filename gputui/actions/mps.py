@@ -6,10 +6,9 @@ from gputui.actions.plan import Intent, Plan, Step
 from gputui.model.mps import MpsDaemon
 from gputui.model.problem import Cause, Problem
 from gputui.model.sample import Sample
+from gputui.probe.mps import CONTROL, PIPE_VARIABLE, SERVER
 from gputui.ssh.shell import Command
 
-CONTROL = "nvidia-cuda-mps-control"
-PIPE_VARIABLE = "CUDA_MPS_PIPE_DIRECTORY"
 # The daemon finds its server on its own PATH. Debian keeps it here, off a user's PATH; the start
 # would look fine, and then every job would fail.
 _SERVER_PATH = "/usr/sbin"
@@ -46,7 +45,7 @@ def plan_start(host: str, sample: Sample) -> Plan:
     def is_up(now: Sample) -> Problem | None:
         return None if my_daemon(now) else Problem(Cause.MPS_DID_NOT_START, log_dir=log_dir)
 
-    find_server = Command(("command", "-v", "nvidia-cuda-mps-server"), extra_path=_SERVER_PATH)
+    find_server = Command(("command", "-v", SERVER), extra_path=_SERVER_PATH)
     # A CUDA_VISIBLE_DEVICES in the user's .bashrc would confine every job to those cards.
     start = Command(
         ("env", "-u", "CUDA_VISIBLE_DEVICES", CONTROL, "-d"),

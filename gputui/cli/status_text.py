@@ -28,7 +28,7 @@ def _gpu_rows(gpu: Gpu, sample: Sample) -> Iterator[list[str]]:
         units.number(gpu.utilization_pct, "%"),
         units.memory_of(gpu.memory_used_bytes, gpu.memory_total_bytes),
         units.number(gpu.temperature_c, "C"),
-        f"{units.number(gpu.power_w)}/{units.number(gpu.power_limit_w, 'W')}",
+        units.power_of(gpu.power_w, gpu.power_limit_w),
         units.number(gpu.fan_pct, "%"),
         units.number(gpu.sm_clock_mhz),
         hosts.on_off(gpu.persistence),

@@ -4,7 +4,6 @@ import time
 from collections.abc import AsyncGenerator, Callable, Sequence
 from dataclasses import replace
 
-from gputui.actions.mps import CONTROL, PIPE_VARIABLE
 from gputui.demo.scenario import LAB, MY_NAME, MY_UID, Server
 from gputui.demo.server import FileServer
 from gputui.demo.simulation import simulate
@@ -13,6 +12,7 @@ from gputui.model.problem import Cause, Problem
 from gputui.model.sample import Sample
 from gputui.monitor.fleet import Fleet, Host
 from gputui.monitor.source import INTERVAL_S, Source
+from gputui.probe.mps import CONTROL, PIPE_VARIABLE
 from gputui.ssh.link import SshLink
 from gputui.ssh.shell import Command, Result
 from transfer.route import Route

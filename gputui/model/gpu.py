@@ -1,5 +1,8 @@
 from dataclasses import dataclass
 
+from gputui.model.fraction import fraction
+from gputui.probe import mps
+
 # In the order of NVML's bits.
 THROTTLE_REASONS = (
     "idle",
@@ -29,7 +32,7 @@ class Process:
 
     @property
     def is_mps_server(self) -> bool:
-        return (self.command or "").endswith("nvidia-cuda-mps-server")
+        return (self.command or "").endswith(mps.SERVER)
 
     @property
     def is_job(self) -> bool:
@@ -77,9 +80,7 @@ class Gpu:
 
     @property
     def memory_fraction(self) -> float | None:
-        if self.memory_used_bytes is None or not self.memory_total_bytes:
-            return None
-        return self.memory_used_bytes / self.memory_total_bytes
+        return fraction(self.memory_used_bytes, self.memory_total_bytes)
 
     @property
     def harmful_throttling(self) -> tuple[str, ...]:

@@ -1,6 +1,6 @@
 from dataclasses import dataclass
 
-DEFAULT_PIPE_DIRS = ("/tmp/nvidia-mps", "/run/nvidia-mps")
+from gputui.probe.mps import DEFAULT_PIPE_DIRS
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,5 +1,6 @@
 from dataclasses import dataclass
 
+from gputui.model.fraction import fraction
 from gputui.model.gpu import Gpu
 from gputui.model.mps import MpsDaemon
 from gputui.model.problem import Problem
@@ -36,9 +37,11 @@ class Machine:
 
     @property
     def ram_fraction(self) -> float | None:
-        if self.ram_used_bytes is None or not self.ram_total_bytes:
-            return None
-        return self.ram_used_bytes / self.ram_total_bytes
+        return fraction(self.ram_used_bytes, self.ram_total_bytes)
+
+    @property
+    def cpu_fraction(self) -> float | None:
+        return fraction(self.cpu_pct, 100)
 
 
 @dataclass(frozen=True, slots=True)

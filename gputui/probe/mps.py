@@ -9,8 +9,9 @@ from .procfs import Files, Json, arguments_of, stat_of, uid_of
 # /proc cuts a name to 15 characters, which leaves the daemon and its server with the same one.
 PROCESS_NAME = "nvidia-cuda-mps"
 CONTROL = "nvidia-cuda-mps-control"
-_SERVER = "nvidia-cuda-mps-server"
-_DEFAULT_DIRS = ("/tmp/nvidia-mps", "/run/nvidia-mps")
+SERVER = "nvidia-cuda-mps-server"
+PIPE_VARIABLE = "CUDA_MPS_PIPE_DIRECTORY"
+DEFAULT_PIPE_DIRS = ("/tmp/nvidia-mps", "/run/nvidia-mps")
 _SOCKET_ROW = re.compile(r"^\S+ \S+ \S+ (\S+) 0005 \S+ +(\d+) (/.*)/control(_privileged)?$", re.M)
 _LISTENING = "00010000"
 
@@ -43,7 +44,7 @@ def find_daemons(files: Files, pids: List[int]) -> List[Json]:
         # Without -d or -f it is only someone's query.
         if program == CONTROL and {"-d", "-f"} & set(arguments):
             daemons[pid] = dict(found, start_ticks=stat.start_ticks, servers=[], waiting=None)
-        elif program == _SERVER:
+        elif program == SERVER:
             servers.append(dict(found, clients=None))
     for server in servers:
         if server["parent"] in daemons:
@@ -83,9 +84,11 @@ def _dir_in_environment(files: Files, pid: int, listening: List[str]) -> Optiona
         return None
     for entry in environment.split("\0"):
         name, _, value = entry.partition("=")
-        if name == "CUDA_MPS_PIPE_DIRECTORY":
+        if name == PIPE_VARIABLE:
             return posixpath.normpath(value) if value.startswith("/") else None
-    return next((folder for folder in _DEFAULT_DIRS if folder in listening), _DEFAULT_DIRS[0])
+    return next(
+        (folder for folder in DEFAULT_PIPE_DIRS if folder in listening), DEFAULT_PIPE_DIRS[0]
+    )
 
 
 def _owner(files: Files, pipe_dir: str) -> Optional[int]:

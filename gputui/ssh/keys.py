@@ -30,7 +30,7 @@ async def load_keyring(config: HostConfig) -> Keyring:
     keyring = Keyring()
     in_agent = await _agent_keys(config.agent_path, keyring)
     for path in config.identity_files:
-        public = _public_half(path)
+        public = _public_half(path) if in_agent else None
         held = [key for key in in_agent if key.key_public_data == public]
         try:
             keyring.keys += held or await asyncio.to_thread(_read_key_file, path)

@@ -92,7 +92,6 @@ def host_facts(sample: Sample, width: int) -> RenderableType:
         share = (units.percent(fraction).rjust(5), look.pressure(fraction))
         return Text.assemble(gauges.bar(fraction, cells, ramp), share, "  ", words)
 
-    cpu = None if machine.cpu_pct is None else machine.cpu_pct / 100
     versions = _("{version}, CUDA {cuda}").format(
         version=known(driver.version), cuda=known(driver.cuda_version)
     )
@@ -100,7 +99,11 @@ def host_facts(sample: Sample, width: int) -> RenderableType:
         (_("Driver"), versions),
         (
             _("CPU"),
-            gauge(cpu, look.LOAD, _("{count} cores").format(count=known(machine.cpu_count))),
+            gauge(
+                machine.cpu_fraction,
+                look.LOAD,
+                _("{count} cores").format(count=known(machine.cpu_count)),
+            ),
         ),
         (
             _("RAM"),

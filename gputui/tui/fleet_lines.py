@@ -5,6 +5,7 @@ from functools import lru_cache
 
 from rich.text import Text
 
+from gputui.model.fraction import fraction
 from gputui.model.gpu import Gpu, MigSlice, Process
 from gputui.model.host import HostState, Status
 from gputui.model.sample import Machine
@@ -44,16 +45,16 @@ def greyed(line: Text) -> Text:
 
 
 def _meters(machine: Machine, wide: bool) -> list[Text]:
-    def meter(label: str, fraction: float | None, ramp: look.Ramp) -> Text:
-        bar = Text.assemble(gauges.bar(fraction, 8, ramp), " ") if wide else ""
-        value = units.percent(fraction).rjust(3)
-        return Text.assemble((f"{label} ", look.DIM), bar, (value, look.pressure(fraction)))
+    def meter(label: str, used: float | None, ramp: look.Ramp) -> Text:
+        bar = Text.assemble(gauges.bar(used, 8, ramp), " ") if wide else ""
+        value = units.percent(used).rjust(3)
+        return Text.assemble((f"{label} ", look.DIM), bar, (value, look.pressure(used)))
 
     disks = machine.disks or ()
     fullest = max((d.used_fraction for d in disks if d.used_fraction is not None), default=None)
     disk = meter(_("disk"), fullest, look.MEMORY)
     return [
-        meter(_("cpu"), None if machine.cpu_pct is None else machine.cpu_pct / 100, look.LOAD),
+        meter(_("cpu"), machine.cpu_fraction, look.LOAD),
         meter(_("ram"), machine.ram_fraction, look.MEMORY),
         disk if all(d.responding for d in disks) else Text(_("disk hung"), look.YELLOW),
     ]
@@ -100,9 +101,8 @@ def _jobs(processes: tuple[Process, ...], me: str | None, width: int) -> Text:
 
 
 def _temperature(gpu: Gpu) -> Text:
-    limit = gpu.slowdown_at_c or 90
-    fraction = None if gpu.temperature_c is None else gpu.temperature_c / limit
-    return Text(units.number(gpu.temperature_c, "°C"), look.pressure(fraction))
+    heat = fraction(gpu.temperature_c, gpu.slowdown_at_c or 90)
+    return Text(units.number(gpu.temperature_c, "°C"), look.pressure(heat))
 
 
 def gpu_line(state: HostState, gpu: Gpu, history: History, now: float, width: int) -> Text:
@@ -114,7 +114,7 @@ def gpu_line(state: HostState, gpu: Gpu, history: History, now: float, width: in
             fit(str(gpu.index), 3, right=True), " " * (1 + (width >= 104)), styled(status)
         )
         return line if live else greyed(line)
-    load = None if gpu.utilization_pct is None else gpu.utilization_pct / 100
+    load = fraction(gpu.utilization_pct, 100)
     past = history.series(
         state.name, gpu.index, "utilization_pct", now, table.width_of("history"), gauges.CELL_S
     )
@@ -156,13 +156,14 @@ def slice_line(state: HostState, gpu: Gpu, part: MigSlice, now: float, width: in
     table, used, total = gpu_table(width), part.memory_used_bytes, part.memory_total_bytes
     on_it = tuple(p for p in gpu.processes or () if p.gpu_instance == part.gpu_instance)
     branch = "└" if part == (gpu.mig_slices or ())[-1] else "├"
-    fraction = used / total if used is not None and total else None
     line = table.line(
         {
             "name" if table.width_of("name") else "load_bar": Text(
                 f"{branch} MIG {known(part.index)}", look.DIM
             ),
-            "memory_bar": gauges.bar(fraction, table.width_of("memory_bar"), look.MEMORY),
+            "memory_bar": gauges.bar(
+                fraction(used, total), table.width_of("memory_bar"), look.MEMORY
+            ),
             "memory": units.memory_of(used, total),
             "jobs": _jobs(on_it, state.sample.machine.user, table.width_of("jobs")),
         }

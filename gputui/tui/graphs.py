@@ -31,10 +31,7 @@ def _reading_and_top(metric: Metric, gpu: Gpu) -> tuple[str, float | None]:
             gpu.memory_used_bytes, gpu.memory_total_bytes
         ), gpu.memory_total_bytes
     if metric == "power_w":
-        return (
-            f"{units.number(gpu.power_w)}/{units.number(gpu.power_limit_w, 'W')}",
-            gpu.power_limit_w,
-        )
+        return units.power_of(gpu.power_w, gpu.power_limit_w), gpu.power_limit_w
     if metric == "temperature_c":
         return units.number(gpu.temperature_c, "°C"), 100
     return units.number(gpu.utilization_pct, "%"), 100

@@ -30,6 +30,10 @@ def memory_of(used: int | None, total: int | None) -> str:
     return f"{shown}/{number(None if total is None else total / _GIB, 'G')}"
 
 
+def power_of(draw_w: float | None, limit_w: float | None) -> str:
+    return f"{number(draw_w)}/{number(limit_w, 'W')}"
+
+
 def size(count: float | None) -> str:
     """In powers of 1000, as links and files are counted."""
     if count is None:

@@ -61,8 +61,9 @@ class SftpClient:
         except TimeoutError:
             raise TransferError(Reason.SFTP_SILENT) from None
         except TransferError as error:
-            hung_up = error.failure.reason is Reason.CONNECTION_LOST
-            raise TransferError(Reason.SFTP_SILENT) if hung_up else error from None
+            if error.failure.reason is Reason.CONNECTION_LOST:
+                raise TransferError(Reason.SFTP_SILENT) from None
+            raise
         while not version.exhausted:
             self._extensions.add(version.text())
             version.blob()
@@ -141,10 +142,7 @@ class SftpClient:
             at_once = min(2 * at_once, _MAX_READDIRS_IN_FLIGHT)
 
     async def _ask_about(self, path: str, kind: int, expected: int) -> wire.Reply:
-        reply = await self._ask(kind, wire.path(path))
-        if reply.kind != expected:
-            raise reply.as_error(path)
-        return reply
+        return (await self._ask(kind, wire.path(path))).expect(expected, path)
 
     async def _ask(self, kind: int, body: bytes) -> wire.Reply:
         if self.error:

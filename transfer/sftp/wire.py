@@ -119,6 +119,11 @@ class Reply:
     def is_eof(self) -> bool:
         return self.kind == STATUS and int.from_bytes(self._body[:4]) == STATUS_EOF
 
+    def expect(self, kind: int, remote_path: str) -> "Reply":
+        if self.kind != kind:
+            raise self.as_error(remote_path)
+        return self
+
     def as_error(self, remote_path: str) -> TransferError:
         """What it means that this is not the reply that was hoped for."""
         if self.kind != STATUS:

@@ -1,0 +1,2 @@
+def fraction(part: float | None, whole: float | None) -> float | None:
+    return None if part is None or not whole else part / whole
