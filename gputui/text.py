@@ -2,6 +2,7 @@
 
 import gettext
 import re
+from dataclasses import dataclass
 from pathlib import Path
 
 _catalogue = gettext.translation("gputui", Path(__file__).with_name("locale"), fallback=True)
@@ -21,6 +22,18 @@ def ngettext(singular: str, plural: str, count: int) -> str:
 def N_(message: str) -> str:
     """Marks a message in a table, to be translated when it is shown."""
     return message
+
+
+@dataclass(init=False)
+class Message:
+    """A sentence as data. `gputui.wording.messages` translates it and fills it in."""
+
+    template: str
+    values: dict[str, object]
+
+    def __init__(self, template: str, /, **values: object) -> None:
+        self.template = template
+        self.values = values
 
 
 def printable(text: str) -> str:

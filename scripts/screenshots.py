@@ -13,7 +13,8 @@ import resvg_py
 from rich.cells import cell_len
 from rich.style import Style
 
-from gputui.demo.lab import demo_fleet, invent_history
+from gputui.actions.operator import ReadOnly
+from gputui.demo.lab import demo_operator, invent_history
 from gputui.tui import look
 from gputui.tui.app import AppOptions, GpuTui
 from gputui.tui.dialogs import DialogPrompter
@@ -21,15 +22,18 @@ from gputui.tui.textual_internals import screen_lines
 
 CELL_WIDTH, CELL_HEIGHT, FONT_SIZE, MARGIN = 12, 25, 20, 18
 FONTS = "DejaVu Sans Mono, Noto Sans Mono CJK SC, DejaVu Sans"
-DOWNLOAD = ("3", 1.0, "space", "space", "d", "down", "space", 1.0)
+DOWNLOAD = ("5", 1.0, "space", "space", "d", "down", "space", 1.0)
 
 # name: (columns, lines), then keys to press and seconds to wait
 SHOTS = {
-    "fleet": ((150, 38), "down", "down", "down"),
+    "fleet": ((150, 46), "down", "down", "down"),
     "fleet-80x24": ((80, 24), "down"),
     "detail": ((120, 42), "down", "down", "down", "enter"),
     "jobs": ((120, 22), "2", *"ooooo"),
-    "mps": ((100, 26), *["down"] * 7, "m", 0.5),
+    "doctor": ((120, 38), "3", *["down"] * 4),
+    "fix": ((110, 28), *["down"] * 5, "f", 0.5),
+    "mps": ((100, 28), "4", *["down"] * 7),
+    "mps-start": ((100, 24), "4", "s", 0.3, "right"),
     "files": ((100, 22), *DOWNLOAD),
     "help": ((80, 24), "question_mark"),
 }
@@ -100,9 +104,9 @@ def screen_to_png(app):
 
 
 async def shoot(size, *steps):
-    fleet = demo_fleet()
-    invent_history(fleet)
-    app = GpuTui(fleet, DialogPrompter(), AppOptions(simulated=True, save_to="~/Downloads"))
+    operator = demo_operator((), ReadOnly())
+    invent_history(operator.fleet)
+    app = GpuTui(operator, DialogPrompter(), AppOptions(simulated=True, save_to="~/Downloads"))
     async with app.run_test(size=size, notifications=True) as pilot:
         await pilot.pause(0.4)
         for step in steps:

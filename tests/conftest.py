@@ -18,10 +18,11 @@ CAPTURES = Path(__file__).parent.parent.parent / "shared" / "captures"
 
 @pytest.fixture(autouse=True)
 def private_home(tmp_path_factory, monkeypatch):
-    """No test sees the real ~/.ssh or agent."""
+    """No test sees the real ~/.ssh, agent or audit log."""
     home = tmp_path_factory.mktemp("home")
     monkeypatch.setenv("HOME", str(home))
     monkeypatch.setenv("USERPROFILE", str(home))
+    monkeypatch.setenv("GPUTUI_STATE_DIR", str(home / "state"))
     for name in ("SSH_AUTH_SOCK", "NO_COLOR", "FORCE_COLOR", "PYTHONUNBUFFERED"):
         monkeypatch.delenv(name, raising=False)
     return home

@@ -1,28 +1,84 @@
-"""A Plan is data. One dialog, one --dry-run and one runner serve every action."""
+"""A Plan is data. One dialog, one --dry-run, one audit log and one runner serve every action."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from enum import StrEnum, auto
+from enum import auto
+from typing import NamedTuple
 
-from gputui.model.problem import Cause, Problem
+from gputui.doctor.finding import Finding
+from gputui.model.gpu import Gpu, Process
+from gputui.model.names import Dashed
+from gputui.model.problem import Cause
 from gputui.model.sample import Sample
-from gputui.ssh.shell import Command
+from gputui.ssh.command import Command
+from gputui.store.records import Records
+from gputui.text import Message
 
-# Says what is wrong, if anything.
-Check = Callable[[Sample], Problem | None]
+# Raises a Problem if the host is not as it should be.
+Check = Callable[[Sample], None]
 
 
-class Intent(StrEnum):
+class Intent(Dashed):
     START_MPS = auto()
+    START_SHARED_MPS = auto()
     STOP_MPS = auto()
+    FORCE_STOP_MPS = auto()
+    SET_IDLE_STOP = auto()
+    CANCEL_IDLE_STOP = auto()
+    LIMIT_MPS = auto()
+    END_MPS_SERVER = auto()
+    PERSISTENCE_ON = auto()
+    PERSISTENCE_OFF = auto()
+    DEFAULT_MODE = auto()
+    EXCLUSIVE_MODE = auto()
+    RESET = auto()
+    OPEN_CONTEXT = auto()
+    FIND_HOLDERS = auto()
+    SIGNAL = auto()
+
+
+class Site(NamedTuple):
+    """All that a Plan is made from."""
+
+    host: str
+    sample: Sample
+    started_daemons: Records
+
+    @property
+    def needs_sudo(self) -> bool:
+        return self.sample.machine.uid != 0
+
+
+class NothingToDo(Exception):
+    """The host is already as wanted."""
+
+    def __init__(self, message: Message) -> None:
+        super().__init__(message)
+        self.message = message
 
 
 @dataclass(frozen=True, slots=True)
 class Step:
     command: Command
+    undo: Command | None = None
+    changes: bool = True  # False if it only looks, or leaves nothing that matters
     ok_statuses: tuple[int, ...] = (0,)
+    fails_on: tuple[str, ...] = ()  # words in its output, whatever its exit status
     failure: Cause = Cause.STEP_FAILED
-    retry_on: str | None = None  # output that means "busy, ask again"
+    failure_by_status: tuple[tuple[int, Cause], ...] = ()
+    is_busy: Callable[[str], bool] | None = None  # judges its output: ask again
+    may_block: bool = False  # running out of time is no failure
+    until: Check | None = None  # must pass before the next Step runs
+
+
+@dataclass(frozen=True, slots=True)
+class StartedDaemon:
+    pipe_dir: str
+    made_exclusive: tuple[str, ...]  # UUIDs
+
+
+def always(sample: Sample) -> None:
+    """The Check that has nothing to check."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,4 +88,24 @@ class Plan:
     steps: tuple[Step, ...]
     precondition: Check  # checked again just before running: a dialog can stay open for hours
     outcome: Check  # on a fresh Sample, because an exit status is no proof
+    notes: tuple[Message, ...] = ()
+    gpus: tuple[Gpu, ...] = ()
+    ends: tuple[Process, ...] = ()
     export_line: str | None = None  # what jobs need once the Plan has run
+    for_owner: Message | None = None  # a request to send instead, for a user without sudo
+    starts: StartedDaemon | None = None
+    cures: tuple[Finding, ...] = ()  # log lines stay after their cure, so these are acknowledged
+    follow_up: "Planner | None" = None  # to offer once it has worked
+    fallback: "Planner | None" = None  # to offer if it has not
+
+    @property
+    def forces(self) -> bool:
+        return self.intent is Intent.FORCE_STOP_MPS
+
+
+Planner = Callable[[Site], Plan]
+
+
+class Proposal(NamedTuple):
+    plan: Plan
+    finding: Finding | None = None  # that it is meant to cure

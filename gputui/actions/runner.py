@@ -1,36 +1,119 @@
-"""Carries out a confirmed Plan, and looks to see whether it worked."""
+"""Carries out the Steps of one Plan, looks to see whether it worked, and undoes it if not."""
 
 import asyncio
+import contextlib
+from collections.abc import Sequence
 
-from gputui.actions.plan import Plan, Step
-from gputui.model.problem import Problem
-from gputui.monitor.fleet import Fleet, Link
+from gputui.actions.plan import Check, Intent, Plan, Step
+from gputui.model.problem import Cause, Problem
+from gputui.model.sample import Sample
+from gputui.monitor.fleet import Fleet
+from gputui.ssh.command import AskPassword, Command, Result, Secret
 
 _TRIES = 5
 _PAUSE_S = 0.3
+_NO_MORE_SUDO = (Cause.SUDO_WRONG_PASSWORD, Cause.SUDO_CANCELLED)
 
 
-async def run_plan(plan: Plan, fleet: Fleet) -> None:
-    """Returns only if the Plan worked. Otherwise it raises a Problem."""
-    if problem := plan.precondition(await fleet.fresh_sample(plan.host)):
-        raise problem
-    for step in plan.steps:
-        await _run_step(step, fleet.hosts[plan.host].link)
-    for attempt in range(_TRIES):
-        await asyncio.sleep(attempt * _PAUSE_S)
-        if not (problem := plan.outcome(await fleet.fresh_sample(plan.host))):
-            return
-    assert problem
-    raise problem
+class FailedMidway(Problem):
+    """A Problem that came up after something had been changed."""
+
+    def __init__(
+        self, problem: Problem, undone: Sequence[Step], kept: Sequence[Step], now: Sample | None
+    ) -> None:
+        super().__init__(problem.cause, **problem.details)
+        self.undone = undone
+        self.kept = kept
+        self.now = now
 
 
-async def _run_step(step: Step, link: Link) -> None:
-    for attempt in range(_TRIES):
-        await asyncio.sleep(attempt * _PAUSE_S)
-        result = await link.run(step.command)
-        if not step.retry_on or step.retry_on not in result.output:
-            break
-    if result.exit_status not in step.ok_statuses:
-        lines = result.output.strip().splitlines()
-        detail = lines[-1][:300] if lines else f"exit status {result.exit_status}"
-        raise Problem(step.failure, command=step.command.shell_line(), detail=detail)
+class Run:
+    def __init__(self, plan: Plan, fleet: Fleet, ask_password: AskPassword | None) -> None:
+        self._plan = plan
+        self._fleet = fleet
+        self._ask_password = ask_password
+        self._password: Secret | None = None  # for this Plan only
+        self._done: list[Step] = []
+        self.results: list[tuple[Command, Result | None]] = []  # None if it gave none
+
+    async def carry_out(self) -> Sample:
+        """Returns the Sample that shows that it worked. Otherwise it raises a Problem."""
+        plan = self._plan
+        plan.precondition(await self._fleet.fresh_sample(plan.host))
+        try:
+            async with contextlib.AsyncExitStack() as stack:
+                if plan.intent is Intent.RESET:
+                    await stack.enter_async_context(self._fleet.driver_released(plan.host))
+                for step in plan.steps:
+                    await self._take(step)
+            return await self._see(plan.outcome)
+        except Problem as problem:
+            if not self._done:
+                raise
+            raise await self._roll_back(problem) from None
+
+    async def _take(self, step: Step) -> None:
+        try:
+            result = await self._run_when_heard(step)
+        except Problem as problem:
+            if not (step.may_block and problem.cause is Cause.STEP_TIMEOUT):
+                raise
+        else:
+            said_no = any(words in result.output for words in step.fails_on)
+            if said_no or result.exit_status not in step.ok_statuses:
+                cause = dict(step.failure_by_status).get(result.exit_status, step.failure)
+                raise Problem(cause, command=step.command.brief, detail=result.last_line)
+        if step.changes:
+            self._done.append(step)
+        if step.until:
+            await self._see(step.until)
+
+    async def _run_when_heard(self, step: Step) -> Result:
+        for attempt in range(_TRIES):
+            await asyncio.sleep(attempt * _PAUSE_S)
+            result = await self._run(step.command)
+            if not step.is_busy or not step.is_busy(result.output):
+                break
+        return result
+
+    async def _run(self, command: Command) -> Result:
+        self.results.append((command, None))
+        ask = self._password_once if self._ask_password else None
+        try:
+            result = await self._fleet.hosts[self._plan.host].link.run(command, ask)
+        except Problem as problem:
+            if problem.cause in _NO_MORE_SUDO:  # failed attempts can lock the account
+                self._ask_password = None
+            raise
+        self.results[-1] = command, result
+        return result
+
+    async def _password_once(self) -> Secret:
+        assert self._ask_password
+        self._password = self._password or await self._ask_password()
+        return self._password
+
+    async def _see(self, check: Check) -> Sample:
+        for attempt in range(_TRIES):
+            await asyncio.sleep(attempt * _PAUSE_S)
+            sample = await self._fleet.fresh_sample(self._plan.host)
+            try:
+                check(sample)
+            except Problem:
+                if attempt == _TRIES - 1:
+                    raise
+            else:
+                break
+        return sample
+
+    async def _roll_back(self, problem: Problem) -> FailedMidway:
+        undone, kept, now = list[Step](), list[Step](), None
+        for step in reversed(self._done):
+            result = None
+            if step.undo:
+                with contextlib.suppress(Problem):
+                    result = await self._run(step.undo)
+            (undone if result and result.exit_status == 0 else kept).append(step)
+        with contextlib.suppress(Problem):
+            now = await self._fleet.fresh_sample(self._plan.host)
+        return FailedMidway(problem, undone[::-1], kept[::-1], now)

@@ -14,7 +14,8 @@ from gputui.tui.dialogs import DialogPrompter
 
 async def run(options: Namespace) -> int:
     prompter = DialogPrompter()
-    fleet = hosts.make_fleet(options.hosts, options, prompter)
+    operator = hosts.make_operator(options.hosts, options, prompter)
+    fleet = operator.fleet
     on_offer = [] if fleet.hosts else config.list_aliases(hosts.ssh_options(options))
     if not fleet.hosts and not on_offer:
         raise hosts.no_hosts_error(options)
@@ -28,9 +29,9 @@ async def run(options: Namespace) -> int:
     if options.demo:
         invent_history(fleet)
     app = GpuTui(
-        fleet,
+        operator,
         prompter,
-        AppOptions(simulated=options.demo, read_only=options.read_only, ascii_only=options.ascii),
+        AppOptions(simulated=options.demo, ascii_only=options.ascii),
         on_offer=[hosts.make_host(_as_alias(name), options, prompter) for name in on_offer],
     )
     await app.run_async()

@@ -5,6 +5,8 @@ from argparse import Namespace
 from collections.abc import Sequence
 from dataclasses import replace
 
+from gputui.actions import values
+from gputui.actions.operator import Operator, ReadOnly
 from gputui.cli.arguments import UsageError
 from gputui.monitor.fleet import Fleet, Host
 from gputui.monitor.live import LiveSource
@@ -13,6 +15,7 @@ from gputui.ssh.link import SshLink
 from gputui.ssh.local import LocalLink
 from gputui.ssh.prompter import Prompter
 from gputui.ssh.target import SshOptions, parse_target
+from gputui.store.store import Store
 from gputui.text import _
 
 
@@ -39,12 +42,15 @@ def make_host(name: str, options: Namespace, prompter: Prompter, port: int | Non
     return Host(name, LiveSource(link), link)
 
 
-def make_fleet(names: Sequence[str], options: Namespace, prompter: Prompter) -> Fleet:
+def make_operator(names: Sequence[str], options: Namespace, prompter: Prompter) -> Operator:
+    guarded = [name for text in options.read_only_hosts for name in values.names(text)]
+    read_only = ReadOnly(options.read_only, guarded)
     if options.demo:
-        from gputui.demo.lab import demo_fleet
+        from gputui.demo.lab import demo_operator
 
-        return demo_fleet(names)
-    return Fleet([make_host(name, options, prompter) for name in names])
+        return demo_operator(names, read_only)
+    fleet = Fleet([make_host(name, options, prompter) for name in names])
+    return Operator(fleet, Store.of_this_user(), read_only)
 
 
 def no_hosts_error(options: Namespace) -> UsageError:

@@ -15,7 +15,10 @@ from gputui.text import _, printable
 from gputui.wording import problems
 
 FAILED, WRONG_USAGE, INTERRUPTED = 1, 2, 130
-_USAGE_CAUSES = (Cause.BAD_HOST, Cause.BAD_PORT, Cause.NOT_IN_DEMO)
+_USAGE_CAUSES = (
+    *(Cause.BAD_HOST, Cause.BAD_PORT, Cause.NOT_IN_DEMO),
+    *(Cause.BAD_DURATION, Cause.BAD_THREADS, Cause.BAD_MEMORY),
+)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -49,7 +52,7 @@ async def _run(command: str, options: Namespace) -> int:
         for number in (signal.SIGTERM, signal.SIGHUP):  # clean up as after Ctrl+C
             if signal.getsignal(number) is not signal.SIG_IGN:  # nohup must keep working
                 asyncio.get_running_loop().add_signal_handler(number, task.cancel)
-    if options.demo and command in ("mps", "cp"):  # the others label their own output
+    if options.demo and command not in ("app", "status"):  # those label their own output
         terminal.say(_("SIMULATED: these hosts are not real."))
     status: int = await importlib.import_module(f"gputui.cli.{command}").run(options)
     return status

@@ -1,81 +1,101 @@
-"""`gputui mps HOST status|start|stop`"""
+"""`gputui mps HOST status|start|stop|limit`"""
 
+import asyncio
 from argparse import Namespace
+from functools import partial
 
-from gputui.actions import mps
-from gputui.actions.plan import Plan
-from gputui.actions.runner import run_plan
-from gputui.cli import hosts, status_json, terminal
+from gputui.actions import daemons, idle_stop, mps_limits, mps_start, mps_stop, values
+from gputui.actions.operator import Operator
+from gputui.actions.plan import Plan, Site
+from gputui.cli import change, chosen, hosts, status_json, terminal
 from gputui.cli.arguments import UsageError
+from gputui.model.mps import MpsLimits
 from gputui.model.problem import Cause, Problem
-from gputui.model.sample import Sample
-from gputui.monitor.fleet import Fleet
 from gputui.text import _, printable
-from gputui.wording import problems, prompts
-from gputui.wording.hosts import daemon_lines, mps_summary
+from gputui.wording import prompts
+from gputui.wording.hosts import mps_lines, mps_summary
+
+_FLAGS = {
+    "status": ("--json",),
+    "start": ("--gpus", "--exclusive", "--idle-stop"),
+    "stop": ("--when-idle", "--force"),
+    "limit": ("--threads", "--memory"),
+}
 
 
 async def run(options: Namespace) -> int:
-    if options.json and options.verb != "status":
-        raise UsageError(_("--json goes only with `mps HOST status`."))
-    async with hosts.make_fleet([options.host], options, terminal.TerminalPrompter()) as fleet:
+    for verb, flags in _FLAGS.items():
+        if verb != options.verb:
+            chosen.only_with(options, f"`mps HOST {verb}`", *flags)
+    return await {"status": _status, "start": _start, "stop": _stop, "limit": _limit}[options.verb](
+        options
+    )
+
+
+async def _status(options: Namespace) -> int:
+    names = chosen.hosts(options)
+    operator = hosts.make_operator(names, options, terminal.TerminalPrompter())
+
+    async def look(host: str) -> bool:
         try:
-            sample = await fleet.fresh_sample(options.host)
-            if sample.mps is None:
-                raise Problem(Cause.MPS_UNKNOWN)
-            if options.json:
-                print(status_json.render([fleet.states[options.host]], simulated=options.demo))
-                return 0
-            verb = {"status": _status, "start": _start, "stop": _stop}[options.verb]
-            return await verb(sample, fleet, options)
+            daemons.all_of(await operator.fleet.fresh_sample(host))
         except Problem as problem:
-            terminal.complain(f"{printable(options.host)}: {problems.describe(problem)}")
-            return 1
+            terminal.complain_of(host, problem)
+            return False
+        return True
+
+    async with operator.fleet as fleet:
+        answered = await asyncio.gather(*map(look, names))
+        states = [fleet.states[name] for name, seen in zip(names, answered, strict=True) if seen]
+    if options.json and states:
+        print(status_json.render(states, operator.doctor.diagnoses, options.demo))
+    for state in () if options.json else states:
+        assert state.sample
+        lines = [f"# {printable(state.name)}"] if len(names) > 1 else []
+        lines += mps_lines(state.sample) or [mps_summary(state.sample).text]
+        lines += [printable(line)] if (line := state.sample.my_export_line) else []
+        print("\n".join(lines))
+    return int(not all(answered))
 
 
-async def _status(sample: Sample, fleet: Fleet, options: Namespace) -> int:
-    lines = [line for daemon in sample.mps or () for line in daemon_lines(daemon)]
-    print("\n".join(lines or [mps_summary(sample).text]))
-    if line := mps.my_export_line(sample):
-        print(printable(line))
-    return 0
+async def _start(options: Namespace) -> int:
+    idle_s = None if options.idle_stop is None else values.duration_s(options.idle_stop)
+    gpus = chosen.gpus(options.gpus)
+    wanted = mps_start.StartOptions(options.shared, gpus, options.exclusive, idle_s)
+
+    def say_what_follows(operator: Operator, host: str) -> None:
+        sample = operator.fleet.states[host].sample
+        if options.shared and sample and daemons.may_be_forgotten(operator.site(host, sample)):
+            terminal.say(prompts.idle_stop_reminder(host))
+        elif not options.shared and sample and sample.my_export_line:
+            terminal.say(prompts.export_advice())
+            print(printable(sample.my_export_line))
+
+    planner = partial(mps_start.plan, options=wanted)
+    return await change.change(options, change.by(planner), say_what_follows)
 
 
-async def _start(sample: Sample, fleet: Fleet, options: Namespace) -> int:
-    if line := mps.my_export_line(sample):
-        terminal.say(_("Your MPS daemon is already running."))
-    else:
-        plan = mps.plan_start(options.host, sample)
-        if (status := await _carry_out(plan, fleet, options)) or options.dry_run:
-            return status
-        line = plan.export_line or ""
-    terminal.say(prompts.export_advice())
-    print(printable(line))
-    return 0
+async def _stop(options: Namespace) -> int:
+    def planner(site: Site) -> Plan:
+        daemon = mps_stop.target(site.sample, options.shared)
+        if options.when_idle:
+            return idle_stop.plan(site, daemon, idle_stop.SOON_S)
+        return (mps_stop.plan_force if options.force else mps_stop.plan)(site, daemon)
+
+    return await change.change(options, change.by(planner))
 
 
-async def _stop(sample: Sample, fleet: Fleet, options: Namespace) -> int:
-    if daemon := mps.my_daemon(sample):
-        return await _carry_out(mps.plan_stop(options.host, daemon), fleet, options)
-    terminal.say(_("You have no private MPS daemon there; nothing was changed."))
-    return 0
+async def _limit(options: Namespace) -> int:
+    if options.threads is None and options.memory is None:
+        raise UsageError(_("Name a limit: --threads, --memory or both."))
+    wanted = MpsLimits(
+        None if options.threads is None else values.threads_pct(options.threads),
+        None if options.memory is None else values.memory_bytes(options.memory),
+    )
 
+    def planner(site: Site) -> Plan:
+        if not (daemon := daemons.chosen(site.sample, options.shared)):
+            raise Problem(Cause.MPS_OFF)
+        return mps_limits.plan(site, daemon, wanted)
 
-async def _carry_out(plan: Plan, fleet: Fleet, options: Namespace) -> int:
-    words, commands = prompts.plan_words(plan), prompts.plan_commands(plan)
-    if options.dry_run:
-        terminal.say(words.effect)
-        print("\n".join(commands))
-        return 0
-    if options.read_only:
-        raise Problem(Cause.READ_ONLY)
-    terminal.say("\n".join([words.effect, *(f"  $ {command}" for command in commands)]))
-    if not options.yes:
-        if not terminal.can_ask():
-            raise Problem(Cause.NEEDS_CONFIRMATION)
-        if not await terminal.confirm(words.question):
-            terminal.say(_("Nothing was changed."))
-            return 1
-    await run_plan(plan, fleet)
-    terminal.say(words.success)
-    return 0
+    return await change.change(options, change.by(planner))

@@ -5,12 +5,12 @@ from argparse import Namespace
 
 from gputui.cli import hosts, status_json, status_text, terminal
 from gputui.model.host import HostState
-from gputui.text import _, printable
-from gputui.wording import problems
+from gputui.text import _
 
 
 async def run(options: Namespace) -> int:
-    fleet = hosts.make_fleet(options.hosts, options, terminal.TerminalPrompter())
+    operator = hosts.make_operator(options.hosts, options, terminal.TerminalPrompter())
+    fleet, doctor = operator.fleet, operator.doctor
     if not fleet.hosts:
         raise hosts.no_hosts_error(options)
 
@@ -22,14 +22,15 @@ async def run(options: Namespace) -> int:
     async with fleet:
         states = await asyncio.gather(*map(look, fleet.hosts))
     if options.json:
-        print(status_json.render(states, simulated=options.demo))
+        print(status_json.render(states, doctor.diagnoses, options.demo))
     else:
         if options.demo:
             print(_("SIMULATED: these hosts are not real.") + "\n")
-        print("\n\n".join("\n".join(status_text.host_lines(state)) for state in states), flush=True)
+        blocks = (status_text.host_lines(state, doctor.findings(state.name)) for state in states)
+        print("\n\n".join(map("\n".join, blocks)), flush=True)
     failed = False
     for state in states:
         if problem := state.problem or (state.sample and state.sample.driver.problem):
-            terminal.complain(f"{printable(state.name)}: {problems.describe(problem)}")
+            terminal.complain_of(state.name, problem)
             failed = True
     return int(failed)

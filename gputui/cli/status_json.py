@@ -1,17 +1,22 @@
-"""The JSON of `status --json`. A contract: fields may be added, but never changed or removed."""
+"""The JSON of `status` and `doctor`. A contract: fields are added, never changed or removed."""
 
 import json
 import re
+from collections.abc import Mapping
 from datetime import UTC, datetime
 from typing import Any
 
+from gputui.doctor.dropped import missing_cards
+from gputui.doctor.examiner import Diagnosis
+from gputui.doctor.finding import Finding
 from gputui.doctor.free import is_free
-from gputui.model.gpu import Gpu
+from gputui.model.gpu import Gpu, Process
 from gputui.model.host import HostState
-from gputui.model.mps import MpsDaemon
+from gputui.model.mps import MpsDaemon, MpsLimits, MpsServer
 from gputui.model.problem import Problem
 from gputui.model.sample import Sample
-from gputui.wording import problems
+from gputui.wording import findings, problems
+from gputui.wording.messages import say
 
 VERSION = 1
 
@@ -20,6 +25,7 @@ _GPU = (
     *("memory_used_bytes", "memory_total_bytes", "temperature_c", "slowdown_at_c"),
     *("power_w", "power_limit_w", "fan_pct", "sm_clock_mhz", "max_sm_clock_mhz"),
     *("memory_clock_mhz", "throttle_reasons", "persistence", "compute_mode", "mig_enabled"),
+    *("sm_activity_pct", "uncorrected_errors", "remap_pending", "remap_failed"),
 )
 _MIG_SLICE = (
     "index",
@@ -56,14 +62,52 @@ def _gpu(gpu: Gpu, sample: Sample) -> Json:
     }
 
 
+def _gpus(sample: Sample) -> list[Json] | None:
+    missing = [
+        {**_gpu(Gpu(0, bus_id=card.bus_id, state="missing"), sample), "index": None}
+        for card in missing_cards(sample)
+    ]
+    listed = [_gpu(gpu, sample) for gpu in sample.gpus or ()]
+    return listed + missing if missing or sample.gpus is not None else None
+
+
+def _pids(jobs: tuple[Process, ...] | None) -> list[int] | None:
+    return None if jobs is None else [job.pid for job in jobs if job.pid is not None]
+
+
+def _limits(limits: MpsLimits | None) -> Json | None:
+    return _pick(limits, ("threads_pct", "memory_bytes")) if limits else None
+
+
+def _server(server: MpsServer) -> Json:
+    clients, limits = _pids(server.clients), _limits(server.limits)
+    return {**_pick(server, ("pid", "user")), "clients": clients, "limits": limits}
+
+
 def _daemon(daemon: MpsDaemon) -> Json:
+    waiting = daemon.waiting
     return {
-        **_pick(daemon, ("pid", "user", "pipe_dir", "shared", "waiting")),
-        "servers": _pick_each(daemon.servers, ("pid", "user", "clients")),
+        **_pick(daemon, ("pid", "user", "pipe_dir", "shared")),
+        "waiting": _pids(waiting),
+        "waiting_users": None if waiting is None else sorted({j.user for j in waiting if j.user}),
+        "servers": list(map(_server, daemon.servers)),
+        "limits": _limits(daemon.limits),
+        "idle_stop_s": min((stop.after_s for stop in daemon.idle_stops), default=None),
     }
 
 
-def _host(state: HostState) -> Json:
+def _finding(finding: Finding) -> Json:
+    return {
+        **_pick(finding, ("id", "severity", "bus_id", "acknowledged", "remedy")),
+        "gpu_index": finding.gpu.index if finding.gpu else None,
+        "summary": say(finding.summary),
+        "evidence": list(map(say, finding.evidence)),
+        "explanation": findings.explanation(finding),
+        "advice": say(finding.advice),
+    }
+
+
+def _host(state: HostState, diagnosis: Diagnosis | None) -> Json:
     sample = state.sample or Sample(taken_at=0)
     sampled_at = datetime.fromtimestamp(sample.taken_at, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
     return {
@@ -77,16 +121,17 @@ def _host(state: HostState) -> Json:
         **_problem("driver_error", sample.driver.problem),
         **_pick(sample.machine, _MACHINE),
         "disks": _pick_each(sample.machine.disks, _DISK),
-        "gpus": None if sample.gpus is None else [_gpu(gpu, sample) for gpu in sample.gpus],
+        "gpus": _gpus(sample),
         "mps": None if sample.mps is None else [_daemon(daemon) for daemon in sample.mps],
-        # No diagnosis is made, and an empty list would claim a clean bill of health.
-        "findings": None,
-        "not_checked": None,
+        "findings": diagnosis and list(map(_finding, diagnosis.findings)),
+        "not_checked": diagnosis
+        and [{"id": check.id, "reason": say(check.reason)} for check in diagnosis.not_checked],
     }
 
 
-def render(states: list[HostState], simulated: bool) -> str:
-    document = {"version": VERSION, "simulated": simulated, "hosts": list(map(_host, states))}
+def render(states: list[HostState], diagnoses: Mapping[str, Diagnosis], simulated: bool) -> str:
+    hosts = [_host(state, diagnoses.get(state.name)) for state in states]
+    document = {"version": VERSION, "simulated": simulated, "hosts": hosts}
     # Strict parsers refuse lone surrogates, which is how bytes that are not UTF-8 reach us.
     text = re.sub("[\ud800-\udfff]", "\ufffd", json.dumps(document, ensure_ascii=False))
     return json.dumps(json.loads(text), indent=2)

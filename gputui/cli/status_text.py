@@ -1,14 +1,15 @@
 """The plain text of `status`."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from rich.cells import cell_len
 
+from gputui.doctor.finding import Finding
 from gputui.model.gpu import Gpu
 from gputui.model.host import HostState
 from gputui.model.sample import Sample
 from gputui.text import _, printable
-from gputui.wording import hosts, units
+from gputui.wording import findings, hosts, units
 from gputui.wording.hosts import known
 
 
@@ -62,7 +63,7 @@ def _gpu_lines(sample: Sample) -> Iterator[str]:
         yield from _table([heads, *jobs], ">><<>><")
 
 
-def host_lines(state: HostState) -> Iterator[str]:
+def host_lines(state: HostState, found: Sequence[Finding]) -> Iterator[str]:
     name, sample = printable(state.name), state.sample
     if sample is None:
         yield f"{name}  {state.status}"
@@ -76,10 +77,10 @@ def host_lines(state: HostState) -> Iterator[str]:
         mps=hosts.mps_summary(sample).text,
     )
     yield from _gpu_lines(sample)
-    for daemon in sample.mps or ():
-        yield from (f"  MPS   {line}" for line in hosts.daemon_lines(daemon))
+    yield from (f"  MPS   {line}" for line in hosts.mps_lines(sample))
     if machine.disks:
         yield from _table(
             [[_("disk"), known(d.path), hosts.disk_space(d)] for d in machine.disks], "<<<"
         )
     yield from (f"  {note}" for note in hosts.blind_spots(sample))
+    yield from (f"  ! {findings.headline(finding)}" for finding in found if finding.is_loud)

@@ -2,13 +2,17 @@
 
 import asyncio
 import contextlib
+import getpass
 import os
 import sys
 import threading
+from collections.abc import Callable
 
+from gputui.model.problem import Problem
+from gputui.ssh.command import Secret
 from gputui.ssh.prompter import NewHostKey
-from gputui.text import _
-from gputui.wording import prompts
+from gputui.text import _, printable
+from gputui.wording import problems, prompts
 
 
 def say(line: str = "") -> None:
@@ -19,24 +23,54 @@ def complain(line: str) -> None:
     say(f"gputui: {line}")
 
 
+def complain_of(host: str, problem: Problem) -> None:
+    complain(f"{printable(host)}: {problems.describe(problem)}")
+
+
 def can_ask() -> bool:
     return sys.stdin is not None and sys.stdin.isatty() and sys.stderr.isatty()
 
 
-async def confirm(question: str) -> bool:
-    print(_("{question} [y/N] ").format(question=question), end="", file=sys.stderr, flush=True)
+async def _in_background(read: Callable[[], str]) -> str:
     loop = asyncio.get_running_loop()
-    answers: asyncio.Queue[bytes] = asyncio.Queue()
+    answers: asyncio.Queue[str] = asyncio.Queue()
 
-    def read() -> None:
-        answer = b""
-        with contextlib.suppress(OSError):
-            answer = os.read(sys.stdin.fileno(), 1024)
+    def work() -> None:
+        answer = ""
+        with contextlib.suppress(OSError, EOFError, KeyboardInterrupt):
+            answer = read()
         loop.call_soon_threadsafe(answers.put_nowait, answer)
 
     # A daemon thread, so that Ctrl+C need not wait for Enter.
-    threading.Thread(target=read, daemon=True).start()
-    return (await answers.get()).strip().lower() in (b"y", b"yes")
+    threading.Thread(target=work, daemon=True).start()
+    return await answers.get()
+
+
+async def ask(prompt: str) -> str:
+    print(prompt, end="", file=sys.stderr, flush=True)
+    line = await _in_background(lambda: os.fsdecode(os.read(sys.stdin.fileno(), 1024)))
+    return line.rstrip("\r\n")
+
+
+async def confirm(question: str) -> bool:
+    answer = await ask(_("{question} [y/N] ").format(question=question))
+    return answer.strip().lower() in ("y", "yes")
+
+
+async def ask_secretly(prompt: str) -> Secret:
+    if sys.platform == "win32":
+        return Secret(await _in_background(lambda: getpass.getpass(prompt)))
+    import termios
+
+    # Not getpass, which in a thread would leave the echo off after Ctrl+C.
+    before, silent = termios.tcgetattr(sys.stdin), termios.tcgetattr(sys.stdin)
+    silent[3] &= ~termios.ECHO
+    termios.tcsetattr(sys.stdin, termios.TCSAFLUSH, silent)
+    try:
+        return Secret(await ask(prompt))
+    finally:
+        termios.tcsetattr(sys.stdin, termios.TCSANOW, before)
+        say()
 
 
 class TerminalPrompter:

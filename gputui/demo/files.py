@@ -2,7 +2,7 @@
 
 import posixpath
 
-from gputui.demo.scenario import MY_NAME
+from gputui.demo.parts import MY_NAME
 
 HOME = f"/home/{MY_NAME}"
 MTIME = 1_790_000_000

@@ -4,17 +4,21 @@ import time
 from collections.abc import AsyncGenerator, Callable, Sequence
 from dataclasses import replace
 
-from gputui.demo.scenario import LAB, MY_NAME, MY_UID, Server
+from gputui.actions.operator import Operator, ReadOnly
+from gputui.demo import effects
+from gputui.demo.parts import Server
+from gputui.demo.scenario import LAB
 from gputui.demo.server import FileServer
 from gputui.demo.simulation import simulate
-from gputui.model.mps import MpsDaemon
+from gputui.doctor.memory import IDLE_HOLDER_S
+from gputui.model.host import HostState, Status
 from gputui.model.problem import Cause, Problem
 from gputui.model.sample import Sample
 from gputui.monitor.fleet import Fleet, Host
 from gputui.monitor.source import INTERVAL_S, Source
-from gputui.probe.mps import CONTROL, PIPE_VARIABLE
+from gputui.ssh.command import AskPassword, Command, Result
 from gputui.ssh.link import SshLink
-from gputui.ssh.shell import Command, Result
+from gputui.store.store import Store
 from transfer.route import Route
 
 # The flaky host is away for part of every few minutes.
@@ -29,29 +33,31 @@ class SimulatedHost(Source):
         self.server = server
         self._clock = clock
         self._began_at = clock()
-        self._mps = server.mps
-        self._next_pid = 41_000
+        self._next_pid = 141_000
+        self._ran_at: dict[int | None, float] = {}
         self._file_server = FileServer()
         self._ssh = SshLink(self._file_server.log_in)
 
     def sample_at(self, now: float) -> Sample:
-        return simulate(self.server, round(now - self._began_at), now, self._mps)
+        return simulate(self.server, round(now - self._began_at), now)
 
     async def samples(self) -> AsyncGenerator[Sample, None]:
         while True:
             self._check_reachable()
-            yield replace(self.sample_at(self._clock()), refresh_id=self.refreshes.latest)
+            self.server = effects.after_idle_stops(
+                self.server, lambda stop: self._clock() - self._ran_at[stop.process.pid]
+            )
+            sample = self.sample_at(self._clock())
+            driver = replace(sample.driver, released=self.refreshes.release_driver)
+            yield replace(sample, driver=driver, refresh_id=self.refreshes.latest)
             await self.refreshes.rest(INTERVAL_S)
 
-    async def run(self, command: Command) -> Result:
+    async def run(self, command: Command, ask_password: AskPassword | None = None) -> Result:
         self._check_reachable()
-        pipe_dir = dict(command.env).get(PIPE_VARIABLE)
-        if command.argv[-2:] == (CONTROL, "-d"):
-            self._next_pid += 17
-            self._mps += (MpsDaemon(self._next_pid, MY_UID, MY_NAME, pipe_dir, self._next_pid),)
-        elif command.stdin_line == "quit":
-            self._mps = tuple(daemon for daemon in self._mps if daemon.pipe_dir != pipe_dir)
-        return Result(0, "")
+        self._next_pid += 17
+        self._ran_at[self._next_pid] = self._clock()
+        self.server = effects.apply(self.server, command, self._next_pid)
+        return Result(0, effects.output_of(self.server, command))
 
     async def route(self) -> Route:
         self._check_reachable()
@@ -74,8 +80,18 @@ def demo_host(name: str, clock: Callable[[], float] = time.time) -> Host:
     raise Problem(Cause.NOT_IN_DEMO, host=name, hosts=", ".join(server.name for server in LAB))
 
 
-def demo_fleet(names: Sequence[str] = (), clock: Callable[[], float] = time.time) -> Fleet:
-    return Fleet([demo_host(name, clock) for name in names or [s.name for s in LAB]], clock)
+def demo_operator(
+    names: Sequence[str], read_only: ReadOnly, clock: Callable[[], float] = time.time
+) -> Operator:
+    """Its doctor has been watching for a while already."""
+    fleet = Fleet([demo_host(name, clock) for name in names or [s.name for s in LAB]], clock)
+    operator, now = Operator(fleet, Store(), read_only), clock()
+    for host in fleet.hosts.values():
+        assert isinstance(host.source, SimulatedHost)
+        for ago in range(IDLE_HOLDER_S + 50, 0, -50):
+            sample = host.source.sample_at(now - ago)
+            operator.doctor.observe(HostState(host.name, Status.UP, sample=sample))
+    return operator
 
 
 def invent_history(fleet: Fleet) -> None:

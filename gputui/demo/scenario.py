@@ -1,61 +1,49 @@
-"""Who runs what in the simulated lab."""
+"""Who runs what in the simulated lab, and what is wrong there."""
 
-from dataclasses import dataclass
-
-from gputui.model.mps import MpsDaemon, MpsServer
+from gputui.demo.parts import GIB, MY_NAME, UBUNTU, UIDS, Card, Job, Server, Xid
+from gputui.demo.simulation import new_daemon, process_of
+from gputui.model.mps import MpsDaemon, MpsLimits, MpsServer, private_folder
 from gputui.model.sample import Disk
-
-GIB = 1 << 30
-MY_UID, MY_NAME = 1000, "demo"
-
-
-@dataclass(frozen=True, slots=True)
-class Job:
-    pid: int
-    user: str
-    command: str
-    memory_gib: float
-    age_s: int
-    load_pct: int = 0
-    epoch_s: int = 40  # it pauses for a moment this often, to validate
-    kind: str = "C"
-    project: str = ""
-    gpu_instance: int | None = None
-
-
-@dataclass(frozen=True, slots=True)
-class Card:
-    jobs: tuple[Job, ...] = ()
-    lost: bool = False
-    blocked_fan: bool = False
-    mig: bool = False
-
-
-@dataclass(frozen=True, slots=True)
-class Server:
-    name: str
-    model: str
-    memory_gib: int
-    power_limit_w: int
-    max_clock_mhz: int
-    driver: tuple[str, str]
-    cards: tuple[Card, ...]
-    cores: int
-    ram_gib: int
-    data_disk: Disk
-    has_fans: bool = False
-    persistence: bool = True
-    mps: tuple[MpsDaemon, ...] = ()
-    flaky: bool = False
+from gputui.probe.mps import DEFAULT_PIPE_DIRS, SERVER
 
 
 def _data_disk(free_gib: int, total_gib: int) -> Disk:
     return Disk("/data", free_gib * GIB, total_gib * GIB)
 
 
+def _server(process: Job, *clients: Job) -> MpsServer:
+    served = tuple(process_of(job, 0) for job in clients)
+    limits = MpsLimits(100.0)
+    return MpsServer(process.pid, process.user, served, UIDS[process.user], process.pid, limits)
+
+
+def _private(pid: int, user: str, *servers: MpsServer) -> MpsDaemon:
+    return new_daemon(pid, user, f"{private_folder(UIDS[user])}/pipe", servers)
+
+
 _DETECT = "python train_detr.py --config configs/coco.yaml --epochs 50"
 _SWEEP = "python sweep.py --model conformer --lr {}"
 _FINETUNE = "python -u finetune.py --model llama-8b --lora-rank 16"
+_SERVE = "python -m vllm.serve qwen-7b"
+
+_SWEEPS = (
+    Job(5133, "speech", SERVER, 0.03, 21_700),
+    Job(7210, "speech", _SWEEP.format("3e-4"), 9.8, 21_690, 38, 23, "M+C", "asr"),
+    Job(7254, "speech", _SWEEP.format("1e-3"), 9.8, 21_650, 33, 31, "M+C", "asr"),
+)
+_EVALUATIONS = (
+    Job(90412, MY_NAME, "python eval.py --split val", 6.1, 754, 34, 13, project="eval"),
+    Job(90467, MY_NAME, "python eval.py --split test", 5.3, 731, 31, 17, project="eval"),
+)
+_POLICY = Job(88107, "robotics", "python ppo.py --envs 4096", 22.9, 16_580, 99, 300, project="rl")
+_PRETRAINING = (
+    Job(2318, "nlp", SERVER, 0.03, 50_400),
+    Job(2316, "nlp", "python pretrain.py --size 1b", 66.0, 50_410, 93, 90, "M+C", "lm"),
+)
+_WAITING = Job(61530, MY_NAME, "python train.py --config small.yaml", 0, 2_460, project="lora")
+_LOADER = Job(58802, MY_NAME, "python train.py --workers 8", 31.0, 9_100, project="lora")
+_ORPHAN = Job(2977, "vision", SERVER, 0.03, 690_000)
+_ECC_ERROR = "An uncorrectable double bit error (DBE) has been detected on GPU"
 
 LAB = (
     Server(
@@ -68,28 +56,14 @@ LAB = (
         cores=64,
         ram_gib=512,
         data_disk=_data_disk(2650, 14900),
+        boot_setup=UBUNTU,
         cards=(
             Card((Job(6441, "vision", _DETECT, 38.6, 112_300, 86, 47, project="detr"),)),
             Card((Job(6442, "vision", _DETECT, 37.9, 112_300, 76, 47, project="detr"),)),
-            Card(
-                (
-                    Job(5133, "speech", "nvidia-cuda-mps-server", 0.03, 21_700),
-                    Job(7210, "speech", _SWEEP.format("3e-4"), 9.8, 21_690, 38, 23, "M+C", "asr"),
-                    Job(7254, "speech", _SWEEP.format("1e-3"), 9.8, 21_650, 33, 31, "M+C", "asr"),
-                )
-            ),
+            Card(_SWEEPS),
             Card(),
         ),
-        mps=(
-            MpsDaemon(
-                pid=5120,
-                uid=1002,
-                user="speech",
-                pipe_dir="/tmp/gputui-mps-1002/pipe",
-                start_ticks=1,
-                servers=(MpsServer(5133, "speech", (7210, 7254)),),
-            ),
-        ),
+        mps=(_private(5120, "speech", _server(*_SWEEPS)),),
     ),
     Server(
         name="w5",
@@ -103,38 +77,43 @@ LAB = (
         data_disk=_data_disk(240, 3700),
         has_fans=True,
         persistence=False,
+        boot_setup=UBUNTU,
         cards=(
-            Card((Job(1873, "root", "/usr/lib/xorg/Xorg vt1", 0.2, 1_480_000, kind="G"),)),
             Card(
-                (
-                    Job(
-                        90412,
-                        MY_NAME,
-                        "python eval.py --split val",
-                        11.4,
-                        754,
-                        52,
-                        13,
-                        project="eval",
-                    ),
-                )
+                (Job(1873, "root", "/usr/lib/xorg/Xorg vt1", 0.2, 1_480_000, kind="G"),),
+                mode="exclusive-process",
             ),
-            Card(
-                (
-                    Job(
-                        88107,
-                        "robotics",
-                        "python ppo.py --envs 4096",
-                        22.9,
-                        16_580,
-                        99,
-                        300,
-                        project="rl",
-                    ),
-                ),
-                blocked_fan=True,
-            ),
+            Card(_EVALUATIONS),
+            Card((_POLICY,), blocked_fan=True),
             Card(lost=True),
+        ),
+        xids=(Xid(3, 79, 720, "GPU has fallen off the bus."),),
+    ),
+    Server(
+        name="h100",
+        model="NVIDIA H100 80GB HBM3",
+        memory_gib=80,
+        power_limit_w=700,
+        max_clock_mhz=1980,
+        driver=("570.86.15", "12.8"),
+        cores=128,
+        ram_gib=1024,
+        data_disk=_data_disk(8_200, 29_800),
+        cards=(
+            Card(_PRETRAINING),
+            Card(stuck_busy=True),
+            Card(holders=(_LOADER,)),
+            Card(bad_memory=True),
+        ),
+        xids=(Xid(3, 48, 5_400, _ECC_ERROR),),
+        mps=(
+            new_daemon(
+                2290,
+                "root",
+                DEFAULT_PIPE_DIRS[0],
+                (_server(*_PRETRAINING),),
+                (process_of(_WAITING, 0),),
+            ),
         ),
     ),
     Server(
@@ -148,23 +127,28 @@ LAB = (
         ram_gib=1024,
         data_disk=_data_disk(19_400, 29_800),
         cards=(
-            Card((Job(31877, MY_NAME, _FINETUNE, 61.2, 9_420, 84, 29, project="lora"),)),
+            Card((Job(31877, MY_NAME, _FINETUNE, 61.2, 9_420, 84, 29, project="lora"), _ORPHAN)),
             Card(
-                (
-                    Job(
-                        30215,
-                        "nlp",
-                        "python -m vllm.serve qwen-7b",
-                        31.5,
-                        402_000,
-                        55,
-                        project="serve",
-                        gpu_instance=1,
-                    ),
-                ),
+                (Job(30215, "nlp", _SERVE, 31.5, 402_000, 55, project="serve", gpu_instance=1),),
                 mig=True,
             ),
         ),
+        xids=(Xid(0, 48, 1_700_000, _ECC_ERROR, before_reboot=True),),
+        mps=(_private(29004, MY_NAME),),
+        mps_orphans=(_server(_ORPHAN),),
+    ),
+    Server(
+        name="annex",
+        model="NVIDIA RTX A6000",
+        memory_gib=48,
+        power_limit_w=300,
+        max_clock_mhz=2100,
+        driver=("535.183.01", "12.2"),
+        cores=24,
+        ram_gib=128,
+        data_disk=_data_disk(900, 3700),
+        sick_driver=True,
+        cards=(Card(),),
     ),
     Server(
         name="attic",
@@ -176,13 +160,16 @@ LAB = (
         cores=16,
         ram_gib=64,
         data_disk=_data_disk(1120, 1860),
+        home_free_gib=9,
         has_fans=True,
         flaky=True,
+        missing_cards=1,
         cards=(
             Card(
                 (Job(4022, "nlp", "python -m ipykernel_launcher", 14.1, 263_000, project="notes"),)
             ),
             Card(),
         ),
+        mps=(new_daemon(1502, "root", DEFAULT_PIPE_DIRS[0]),),
     ),
 )

@@ -10,7 +10,7 @@ from typing import Any
 import asyncssh
 
 from gputui.demo import files
-from gputui.demo.scenario import MY_NAME
+from gputui.demo.parts import MY_NAME
 from gputui.ssh import login
 from gputui.ssh.config import HostConfig
 from gputui.ssh.keys import Keyring

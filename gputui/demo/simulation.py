@@ -3,13 +3,36 @@
 import math
 import random
 import uuid
+from dataclasses import replace
 
-from gputui.demo.scenario import GIB, MY_NAME, MY_UID, Card, Job, Server
+from gputui.demo.parts import GIB, MY_NAME, MY_UID, UIDS, Card, Job, Server
 from gputui.model.gpu import Gpu, MigSlice, Process
-from gputui.model.mps import MpsDaemon
+from gputui.model.mps import MpsDaemon, MpsLimits, MpsServer
+from gputui.model.problem import Cause, Problem
 from gputui.model.sample import Disk, Driver, Machine, Sample
+from gputui.model.system import KernelEvent, KernelLog, PciCard, System
 
 _IDLE_C, _IDLE_CLOCK_MHZ = 31, 210
+_FAULT_S = 40  # a sick driver shows each of its faults for this long, in turn
+
+
+def new_daemon(
+    pid: int,
+    user: str,
+    pipe_dir: str,
+    servers: tuple[MpsServer, ...] = (),
+    waiting: tuple[Process, ...] = (),
+) -> MpsDaemon:
+    daemon = MpsDaemon(pid, UIDS[user], user, pipe_dir, pid, servers, waiting, "answers")
+    return replace(daemon, limits=MpsLimits(100.0), failed_start="")
+
+
+def uuid_of(server: Server, index: int) -> str:
+    return f"GPU-{uuid.uuid5(uuid.NAMESPACE_DNS, f'{server.name}{index}')}"
+
+
+def _bus_id(index: int) -> str:
+    return f"0000:{0x01 + 0x40 * index:02x}:00.0"
 
 
 def _noise(seed: int, second: int) -> float:
@@ -29,7 +52,7 @@ def _load_pct(card: Card, second: int) -> float:
     return min(max(total, 0), 100)
 
 
-def _process(job: Job, second: int) -> Process:
+def process_of(job: Job, second: int) -> Process:
     shrink = 0.82 if job.load_pct and _is_validating(job, second) else 1
     return Process(
         pid=job.pid,
@@ -41,6 +64,7 @@ def _process(job: Job, second: int) -> Process:
         cwd=f"/home/{job.user}/{job.project}" if job.project else None,
         start_ticks=job.pid,
         gpu_instance=job.gpu_instance,
+        uid=UIDS[job.user],
     )
 
 
@@ -54,13 +78,13 @@ def _mig_slices(server: Server, processes: tuple[Process, ...]) -> tuple[MigSlic
 
 def _gpu(server: Server, index: int, second: int) -> Gpu:
     card = server.cards[index]
-    identity = f"GPU-{uuid.uuid5(uuid.NAMESPACE_DNS, f'{server.name}{index}')}"
-    bus_id = f"0000:{0x01 + 0x40 * index:02x}:00.0"
+    identity, bus_id = uuid_of(server, index), _bus_id(index)
     if card.lost:
         return Gpu(index, identity, bus_id, server.model, state="lost")
     load = _load_pct(card, second) / 100
     heat = sum(_load_pct(card, second - ago) for ago in range(0, 12, 2)) / 600
-    processes = tuple(_process(job, second) for job in card.jobs)
+    processes = tuple(process_of(job, second) for job in card.jobs)
+    holders = tuple(process_of(job, second) for job in card.holders)
     pace = 0.62 if card.blocked_fan else 1
     slowed = ("software-thermal",) if card.blocked_fan else ()
     return Gpu(
@@ -68,8 +92,8 @@ def _gpu(server: Server, index: int, second: int) -> Gpu:
         uuid=identity,
         bus_id=bus_id,
         name=server.model,
-        utilization_pct=None if card.mig else round(100 * load),
-        memory_used_bytes=sum(process.memory_bytes or 0 for process in processes),
+        utilization_pct=None if card.mig else 100 * card.stuck_busy or round(100 * load),
+        memory_used_bytes=sum(process.memory_bytes or 0 for process in processes + holders),
         memory_total_bytes=server.memory_gib * GIB,
         temperature_c=round(_IDLE_C + index + heat * (56 if card.blocked_fan else 42)),
         slowdown_at_c=88,
@@ -81,14 +105,65 @@ def _gpu(server: Server, index: int, second: int) -> Gpu:
         memory_clock_mhz=9001 if load else 405,
         throttle_reasons=slowed if load else ("idle",),
         persistence=server.persistence,
-        compute_mode="default",
+        compute_mode=card.mode,
         mig_enabled=card.mig or None,
         mig_slices=_mig_slices(server, processes) if card.mig else (),
         processes=processes,
+        sm_activity_pct=round(71 * load, 1) if "H100" in server.model else None,
+        uncorrected_errors=None if server.has_fans else 2 * card.bad_memory,
+        remap_pending=None if server.has_fans else card.bad_memory,
+        minor=index,
+        holders=holders,
     )
 
 
-def simulate(server: Server, second: int, now: float, mps: tuple[MpsDaemon, ...]) -> Sample:
+def _system(server: Server, began_at: float) -> System:
+    def events(before_reboot: bool) -> tuple[KernelEvent, ...]:
+        return tuple(
+            KernelEvent(
+                *(
+                    _bus_id(xid.card),
+                    "xid",
+                    xid.code,
+                    1,
+                    began_at - xid.age_s,
+                    began_at - xid.age_s,
+                ),
+                f"NVRM: Xid (PCI:{_bus_id(xid.card)[:-2]}): {xid.code}, {xid.text}",
+            )
+            for xid in server.xids
+            if xid.before_reboot is before_reboot
+        )
+
+    count = len(server.cards) + server.missing_cards
+    return System(
+        kernel="6.8.0-51-generic",
+        module_version=server.driver[0],
+        pci=tuple(PciCard(_bus_id(index), "nvidia") for index in range(count)),
+        boot_setup=server.boot_setup,
+        kernel_log=KernelLog(events(False)),
+        earlier_boot=events(True),
+    )
+
+
+def _with_sick_driver(sample: Sample, second: int) -> Sample:
+    turn, lasted_s = divmod(max(second, 0), _FAULT_S)
+    if turn % 5 == 1:
+        return replace(sample, driver=replace(sample.driver, query_s=4.2))
+    if turn % 5 == 2:
+        hung = Problem(Cause.DRIVER_HUNG, seconds=10 + lasted_s)
+        driver = replace(sample.driver, problem=hung, query_s=10 + lasted_s)
+        return replace(sample, driver=driver, gpus_read_at=sample.taken_at - driver.query_s)
+    cause, detail = {
+        0: (Cause.DRIVER_MISMATCH, "Driver/library version mismatch"),
+        3: (Cause.DRIVER_NOT_LOADED, "Driver Not Loaded"),
+        4: (Cause.DRIVER_FAILED, "Unknown Error"),
+    }[turn % 5]
+    driver = Driver("nvml", problem=Problem(cause, detail=detail), library_version="535.261.03")
+    return replace(sample, driver=driver, gpus=None, gpus_read_at=None)
+
+
+def simulate(server: Server, second: int, now: float) -> Sample:
     load = sum(_load_pct(card, second) for card in server.cards) / len(server.cards)
     held_gib = sum(job.memory_gib for card in server.cards for job in card.jobs)
     shm = server.ram_gib * GIB // 2
@@ -101,17 +176,20 @@ def simulate(server: Server, second: int, now: float, mps: tuple[MpsDaemon, ...]
         ram_used_bytes=int((6 + 1.6 * held_gib) * GIB),
         ram_total_bytes=server.ram_gib * GIB,
         disks=(
-            Disk(f"/home/{MY_NAME}", 1210 * GIB, 1860 * GIB),
-            Disk("/", 301 * GIB, 440 * GIB),
-            Disk("/dev/shm", shm - int(held_gib * GIB / 4), shm),
+            Disk(f"/home/{MY_NAME}", server.home_free_gib * GIB, 1860 * GIB, vital=True),
+            Disk("/", 301 * GIB, 440 * GIB, vital=True),
+            Disk("/dev/shm", shm - int(held_gib * GIB / 4), shm, vital=True),
             server.data_disk,
         ),
     )
-    return Sample(
+    sample = Sample(
         taken_at=now,
         machine=machine,
         driver=Driver("nvml", *server.driver),
         gpus=tuple(_gpu(server, index, second) for index in range(len(server.cards))),
         gpus_read_at=now,
-        mps=mps,
+        mps=server.mps,
+        mps_orphans=server.mps_orphans,
+        system=_system(server, now - second),
     )
+    return _with_sick_driver(sample, second) if server.sick_driver else sample

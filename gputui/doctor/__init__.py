@@ -1,1 +1,1 @@
-"""Pure rules about Samples."""
+"""Pure rules that turn Samples into Findings, one module per subject, and their bookkeeping."""

@@ -18,16 +18,20 @@ def mps_holder(sample: Sample) -> str | None:
     return None
 
 
+def is_much(memory_bytes: int, gpu: Gpu) -> bool:
+    share = _IDLE_MEMORY_FRACTION * (gpu.memory_total_bytes or 0)
+    return memory_bytes > max(_IDLE_MEMORY_BYTES, share)
+
+
 def is_empty(gpu: Gpu) -> bool:
     if gpu.is_lost or gpu.mig_enabled or gpu.compute_mode == "prohibited":
         return False
     if gpu.processes is None or gpu.utilization_pct is None or gpu.memory_used_bytes is None:
         return False  # unknown is not idle
-    idle_bytes = max(_IDLE_MEMORY_BYTES, _IDLE_MEMORY_FRACTION * (gpu.memory_total_bytes or 0))
     return (
-        not any(process.is_job for process in gpu.processes)
+        not gpu.jobs
         and gpu.utilization_pct <= _IDLE_UTILIZATION_PCT
-        and gpu.memory_used_bytes <= idle_bytes
+        and not is_much(gpu.memory_used_bytes, gpu)
     )
 
 

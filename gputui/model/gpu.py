@@ -15,6 +15,7 @@ THROTTLE_REASONS = (
     "power-brake",
     "display-clocks",
 )
+SIGNALS = ("TERM", "INT", "HUP", "KILL")  # those that a job may be sent
 _HARMFUL = frozenset({"hardware-slowdown", "software-thermal", "hardware-thermal", "power-brake"})
 
 
@@ -29,6 +30,12 @@ class Process:
     cwd: str | None = None
     start_ticks: int | None = None  # with the pid, it names a process: Linux reuses pids
     gpu_instance: int | None = None
+    uid: int | None = None
+    is_active: bool | None = None  # it ran a kernel on this card in the last seconds
+
+    @property
+    def identity(self) -> tuple[int | None, int | None]:
+        return self.pid, self.start_ticks
 
     @property
     def is_mps_server(self) -> bool:
@@ -73,6 +80,21 @@ class Gpu:
     mig_enabled: bool | None = None
     mig_slices: tuple[MigSlice, ...] | None = None
     processes: tuple[Process, ...] | None = None
+    sm_activity_pct: float | None = None
+    uncorrected_errors: int | None = None  # since the driver was loaded
+    remap_pending: bool | None = None
+    remap_failed: bool | None = None
+    minor: int | None = None  # the N of /dev/nvidiaN, which is not the index
+    # Those of our own that have it open unlisted; looked for only when memory has no owner.
+    holders: tuple[Process, ...] = ()
+
+    @property
+    def jobs(self) -> tuple[Process, ...]:
+        return tuple(process for process in self.processes or () if process.is_job)
+
+    @property
+    def is_exclusive(self) -> bool:
+        return (self.compute_mode or "").startswith("exclusive")
 
     @property
     def is_lost(self) -> bool:

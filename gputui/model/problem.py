@@ -1,15 +1,11 @@
 """Errors as data. `gputui.wording.problems` has the sentence for each cause."""
 
-from enum import StrEnum, auto
+from enum import auto
+
+from gputui.model.names import Dashed
 
 
-class Cause(StrEnum):
-    """The values appear in JSON output, so they never change."""
-
-    @staticmethod
-    def _generate_next_value_(name: str, start: int, count: int, last_values: list[str]) -> str:
-        return name.lower().replace("_", "-")
-
+class Cause(Dashed):
     # What the user typed or configured
     BAD_HOST = auto()
     BAD_PORT = auto()
@@ -19,6 +15,9 @@ class Cause(StrEnum):
     PROXY_UNSUPPORTED = auto()
     LOCAL_UNSUPPORTED = auto()
     NOT_IN_DEMO = auto()
+    BAD_DURATION = auto()
+    BAD_THREADS = auto()
+    BAD_MEMORY = auto()
     # Reaching a host
     UNKNOWN_HOST = auto()
     CONNECTION_REFUSED = auto()
@@ -53,7 +52,43 @@ class Cause(StrEnum):
     STATE_CHANGED = auto()
     STEP_FAILED = auto()
     STEP_TIMEOUT = auto()
+    SUDO_NEEDS_PASSWORD = auto()
+    SUDO_WRONG_PASSWORD = auto()
+    SUDO_CANCELLED = auto()
+    SUDO_REFUSED = auto()
+    FORCE_NEEDS_TERMINAL = auto()
+    STATE_UNWRITABLE = auto()
+    SYSTEM_UNKNOWN = auto()
+    NO_REMEDY = auto()
+    FINDING_NOT_CHECKED = auto()
+    NO_SUCH_GPU = auto()
+    GPU_GONE = auto()
+    GPU_IN_USE = auto()
+    GPU_USE_UNKNOWN = auto()
+    MODE_UNCHANGED = auto()
+    DRIVER_NOT_RELEASED = auto()
+    RESET_FAILED = auto()
+    RESET_DID_NOT_CURE = auto()
+    STILL_BUSY = auto()
+    PERSISTENCE_UNSUPPORTED = auto()
+    PERSISTENCE_UNCHANGED = auto()
+    BOOT_SETUP_UNCHANGED = auto()
+    NO_SUCH_JOB = auto()
+    JOB_NOT_VISIBLE = auto()
+    JOB_OF_OTHER_USER = auto()
+    JOB_IS_MPS_SERVER = auto()
+    JOB_ENDED = auto()
+    PROCESS_LIVES_ON = auto()
+    IDLE_STOP_FAILED = auto()
+    IDLE_STOP_UNCHANGED = auto()
     MPS_UNKNOWN = auto()
+    MPS_OFF = auto()
+    MPS_ALREADY_ON = auto()
+    MPS_NOT_OURS = auto()
+    MPS_SILENT = auto()
+    MPS_LIMITS_UNCHANGED = auto()
+    MPS_SERVER_UNKNOWN = auto()
+    MPS_NOT_DETACHED = auto()
     MPS_NOT_INSTALLED = auto()
     MPS_FOLDER_UNSAFE = auto()
     MPS_IN_USE = auto()

@@ -1,9 +1,10 @@
 from dataclasses import dataclass
 
 from gputui.model.fraction import fraction
-from gputui.model.gpu import Gpu
-from gputui.model.mps import MpsDaemon
+from gputui.model.gpu import Gpu, Process
+from gputui.model.mps import MpsDaemon, MpsServer, export_line, private_folder
 from gputui.model.problem import Problem
+from gputui.model.system import System
 
 DRIVER_SLOW_S = 2.0
 DRIVER_HUNG_S = 10.0
@@ -15,6 +16,8 @@ class Disk:
     free_bytes: int | None = None
     total_bytes: int | None = None
     responding: bool = True
+    vital: bool = False  # home, / or /dev/shm
+    device: int | None = None
 
     @property
     def used_fraction(self) -> float | None:
@@ -52,6 +55,8 @@ class Driver:
     problem: Problem | None = None
     # How long the last query took, or the current one has taken so far if that is longer.
     query_s: float = 0.0
+    library_version: str | None = None  # known only when the driver cannot be used
+    released: bool = False  # we have let go of it, for a reset
 
     @property
     def is_slow(self) -> bool:
@@ -68,7 +73,9 @@ class Sample:
     gpus: tuple[Gpu, ...] | None = None
     gpus_read_at: float | None = None  # earlier than taken_at while the driver is slow or hung
     mps: tuple[MpsDaemon, ...] | None = None
-    not_seen: tuple[str, ...] = ()  # "disks", "mps-waiting"
+    mps_orphans: tuple[MpsServer, ...] = ()  # servers whose daemon has died
+    system: System | None = None
+    has_python: bool = True  # without it, disks and the jobs that wait for MPS are not seen
     # The latest request for a fresh look that this sample answers.
     refresh_id: int = 0
 
@@ -76,3 +83,29 @@ class Sample:
     def is_conclusive(self) -> bool:
         """False only while the driver's first answer is still awaited."""
         return self.gpus is not None or self.driver.problem is not None
+
+    @property
+    def working_gpus(self) -> tuple[Gpu, ...]:
+        return tuple(gpu for gpu in self.gpus or () if not gpu.is_lost)
+
+    @property
+    def jobs(self) -> tuple[Process, ...]:
+        """On any card, once each."""
+        return tuple({job.identity: job for gpu in self.gpus or () for job in gpu.jobs}.values())
+
+    @property
+    def my_daemon(self) -> MpsDaemon | None:
+        """My private daemon: the one that gputui started, or else one started by hand."""
+        uid = self.machine.uid
+        mine = [d for d in self.mps or () if d.uid == uid and d.shared is False and d.pid]
+        ours = [d for d in mine if d.pipe_dir == f"{private_folder(uid or 0)}/pipe"]
+        return next(iter(ours or mine), None)
+
+    @property
+    def my_export_line(self) -> str | None:
+        daemon = self.my_daemon
+        return export_line(daemon.pipe_dir) if daemon and daemon.pipe_dir else None
+
+    @property
+    def shared_daemon(self) -> MpsDaemon | None:
+        return next((daemon for daemon in self.mps or () if daemon.shared), None)

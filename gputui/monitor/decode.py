@@ -1,18 +1,16 @@
 """Turns a probe's message into a Sample."""
 
+import re
 from dataclasses import replace
 
 from gputui.model.gpu import THROTTLE_REASONS, Gpu, MigSlice, Process
-from gputui.model.mps import MpsDaemon, MpsServer
 from gputui.model.problem import Cause, Problem
 from gputui.model.sample import DRIVER_HUNG_S, Disk, Driver, Machine, Sample
-from gputui.monitor import fields, smi_xml
-from gputui.monitor.fields import Fields
-from gputui.probe.procfs import TICKS_PER_S
+from gputui.monitor import decode_mps, decode_system, fields, smi_xml
+from gputui.monitor.decode_process import MAX_PROCESSES, described, user_name
+from gputui.monitor.fields import MAX_ITEMS, Fields
 
 MAX_GPUS = 64
-MAX_PROCESSES_PER_GPU = 1024
-_MAX_ITEMS = 256
 
 # NVML's error codes, which are also nvidia-smi's exit statuses; 127 is the shell's.
 _DRIVER_CAUSES = {
@@ -37,30 +35,47 @@ def decode(message: object, now: float) -> Sample:
     waiting_s = root.number("waiting_s") or 0.0
     if waiting_s >= DRIVER_HUNG_S:
         driver = replace(driver, problem=Problem(Cause.DRIVER_HUNG, seconds=int(waiting_s)))
-    age_s, daemons = root.number("reading_age_s"), root.parts("mps", _MAX_ITEMS)
+    query_s = max(waiting_s, root.part("reading").number("query_s") or 0)
+    driver = replace(driver, query_s=query_s, released=bool(root.flag("released")))
+    age_s, refresh_id = root.number("reading_age_s"), root.whole("refresh_id") or 0
+    if waiting_s < DRIVER_HUNG_S and not driver.released:  # its answer is still to come
+        refresh_id = min(refresh_id, root.whole("reading_id") or 0)
     return Sample(
         taken_at=now,
         machine=_machine(root),
-        driver=replace(driver, query_s=max(waiting_s, root.part("reading").number("query_s") or 0)),
+        driver=driver,
         gpus=gpus,
         gpus_read_at=None if gpus is None else now - min(age_s or 0.0, now),
-        mps=None if daemons is None else tuple(_daemon(daemon, root) for daemon in daemons),
-        refresh_id=root.whole("refresh_id") or 0,
+        mps=decode_mps.daemons(root),
+        mps_orphans=decode_mps.orphans(root),
+        system=decode_system.system(root.part("system")),
+        refresh_id=refresh_id,
     )
 
 
 def _driver_and_gpus(reading: Fields) -> tuple[Driver, tuple[Gpu, ...] | None]:
     if (status := reading.status("nvml_status")) is not None:
-        return Driver("nvml", problem=_driver_problem(status, reading.text("nvml_error"))), None
+        problem = _driver_problem(status, reading.text("nvml_error"))
+        return Driver("nvml", problem=problem, library_version=reading.text("library", 40)), None
     if (status := reading.status("smi_status")) is not None:
-        output = reading.text("smi_output", most=None) or ""
-        if report := smi_xml.parse(output):
-            return Driver("nvidia-smi", report.driver_version, report.cuda_version), report.gpus
-        return Driver("nvidia-smi", problem=_driver_problem(status, output)), None
+        return _from_smi(reading, status)
     if (gpus := reading.parts("gpus", MAX_GPUS)) is None:
         return Driver(), None
     driver = Driver("nvml", reading.text("driver_version", 40), reading.text("cuda_version", 40))
     return driver, tuple(_gpu(index, gpu) for index, gpu in enumerate(gpus))
+
+
+def _from_smi(reading: Fields, status: int) -> tuple[Driver, tuple[Gpu, ...] | None]:
+    output = reading.text("smi_output", most=None) or ""
+    cards = [
+        (fields.bus_id(card.text("bus_id")), card.text("output", most=None) or "")
+        for card in reading.parts("smi_cards", MAX_GPUS) or ()
+    ]
+    if report := smi_xml.parse_cards(cards) if cards else smi_xml.parse(output):
+        return Driver("nvidia-smi", report.driver_version, report.cuda_version), report.gpus
+    library = re.search(r"NVML library version: ([0-9.]{1,40})", output)
+    problem = _driver_problem(status, output)
+    return Driver("nvidia-smi", problem=problem, library_version=library and library[1]), None
 
 
 def _driver_problem(status: int, text: str | None) -> Problem:
@@ -68,16 +83,12 @@ def _driver_problem(status: int, text: str | None) -> Problem:
     return Problem(_DRIVER_CAUSES.get(status, Cause.DRIVER_FAILED), detail=detail)
 
 
-def _user(root: Fields, uid: int | None) -> str | None:
-    return None if uid is None else root.part("users").text(str(uid), 64) or str(uid)
-
-
 def _machine(root: Fields) -> Machine:
-    machine, disks = root.part("machine"), root.parts("disks", _MAX_ITEMS)
+    machine, disks = root.part("machine"), root.parts("disks", MAX_ITEMS)
     return Machine(
         hostname=machine.text("hostname", 255),
         uid=machine.whole("uid"),
-        user=_user(root, machine.whole("uid")),
+        user=user_name(root, machine.whole("uid")),
         cpu_pct=machine.number("cpu_pct"),
         cpu_count=machine.whole("cpu_count"),
         ram_used_bytes=machine.whole("ram_used_bytes"),
@@ -93,12 +104,14 @@ def _disk(disk: Fields) -> Disk:
         free_bytes=disk.whole("free_bytes"),
         total_bytes=disk.whole("total_bytes"),
         responding=disk.flag("responding") is not False,
+        vital=bool(disk.flag("vital")),
+        device=disk.whole("device"),
     )
 
 
 def _gpu(index: int, gpu: Fields) -> Gpu:
-    bits, slices = gpu.whole("throttle_bits"), gpu.parts("mig_slices", _MAX_ITEMS)
-    processes = gpu.parts("processes", MAX_PROCESSES_PER_GPU)
+    bits, slices = gpu.whole("throttle_bits"), gpu.parts("mig_slices", MAX_ITEMS)
+    processes = gpu.parts("processes", MAX_PROCESSES)
     reasons = (reason for bit, reason in enumerate(THROTTLE_REASONS) if (bits or 0) >> bit & 1)
     return Gpu(
         index=index,
@@ -123,6 +136,11 @@ def _gpu(index: int, gpu: Fields) -> Gpu:
         mig_enabled=gpu.flag("mig_enabled"),
         mig_slices=None if slices is None else tuple(map(_mig_slice, slices)),
         processes=None if processes is None else tuple(map(_process, processes)),
+        sm_activity_pct=gpu.number("sm_activity_pct"),
+        uncorrected_errors=gpu.whole("uncorrected_errors"),
+        remap_pending=gpu.flag("remap_pending"),
+        remap_failed=gpu.flag("remap_failed"),
+        minor=gpu.whole("minor"),
     )
 
 
@@ -142,6 +160,7 @@ def _process(process: Fields) -> Process:
         kind=process.text("kind", 8),
         memory_bytes=process.whole("memory_bytes"),
         gpu_instance=process.whole("gpu_instance"),
+        is_active=process.flag("is_active"),
     )
 
 
@@ -149,42 +168,16 @@ def _with_process_details(gpu: Gpu, root: Fields) -> Gpu:
     """The driver knows only pids; the rest comes from /proc."""
     if gpu.processes is None:
         return gpu
-    fields.within_limit(len(gpu.processes), MAX_PROCESSES_PER_GPU, "processes")
-    described = root.part("reading").part("processes")
-    uptime_s = root.part("machine").number("uptime_s")
+    fields.within_limit(len(gpu.processes), MAX_PROCESSES, "processes")
+    reading = root.part("reading")
 
     def detailed(process: Process) -> Process:
-        details = described.part(str(process.pid))
-        ticks = details.whole("start_ticks")
-        started_s = None if ticks is None else ticks / TICKS_PER_S
-        return replace(
-            process,
-            user=_user(root, details.whole("uid")),
-            command=details.text("command") or process.command,
-            cwd=details.text("cwd"),
-            start_ticks=ticks,
-            running_s=None
-            if started_s is None or not uptime_s
-            else max(int(uptime_s - started_s), 0),
-        )
+        return described(reading.part("processes").part(str(process.pid)), root, process)
 
-    return replace(gpu, processes=tuple(map(detailed, gpu.processes)))
-
-
-def _daemon(daemon: Fields, root: Fields) -> MpsDaemon:
-    return MpsDaemon(
-        pid=daemon.whole("pid"),
-        uid=daemon.whole("uid"),
-        user=_user(root, daemon.whole("uid")),
-        pipe_dir=daemon.text("pipe_dir"),
-        start_ticks=daemon.whole("start_ticks"),
-        servers=tuple(
-            MpsServer(
-                pid=server.whole("pid") or 0,
-                user=_user(root, server.whole("uid")),
-                clients=server.pids("clients", MAX_PROCESSES_PER_GPU),
-            )
-            for server in daemon.parts("servers", _MAX_ITEMS) or ()
-        ),
-        waiting=daemon.pids("waiting", MAX_PROCESSES_PER_GPU),
+    pids = reading.part("holders").pids(str(gpu.minor), MAX_ITEMS) or ()
+    holders = (detailed(Process(pid)) for pid in pids)
+    return replace(
+        gpu,
+        processes=tuple(map(detailed, gpu.processes)),
+        holders=tuple(holder for holder in holders if holder.start_ticks is not None),
     )

@@ -5,6 +5,7 @@ import re
 from gputui.model.problem import Cause, Problem
 
 MAX_TEXT_CHARACTERS = 16_384
+MAX_ITEMS = 256
 _LARGEST = 2**63
 
 

@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import AsyncIterator, Callable, Iterable
 from dataclasses import dataclass, replace
 from typing import Protocol, Self
 
@@ -12,16 +12,17 @@ from gputui.model.problem import Cause, Problem
 from gputui.model.sample import Sample
 from gputui.monitor.history import History
 from gputui.monitor.source import Source
-from gputui.ssh.shell import Command, Result
+from gputui.ssh.command import AskPassword, Command, Result
 from transfer.route import Route
 
 BACK_OFF_S = (1, 2, 4, 8, 15, 30)
 _STABLE_AFTER_S = 30.0
-_FRESH_TIMEOUT_S = 20
+_FRESH_TIMEOUT_S = 25
+_RELEASE_TRIES = 25
 
 
 class Link(Protocol):
-    async def run(self, command: Command) -> Result: ...
+    async def run(self, command: Command, ask_password: AskPassword | None = None) -> Result: ...
 
     async def route(self) -> Route: ...
 
@@ -41,6 +42,7 @@ class Fleet:
         self.hosts: dict[str, Host] = {}
         self.states: dict[str, HostState] = {}
         self.history = History()
+        self.listeners: list[Callable[[HostState], None]] = []
         self.revision = 0  # grows with every change, for those who poll
         self._tasks: dict[str, asyncio.Task[None]] = {}
         self._retry_now: dict[str, asyncio.Event] = {}
@@ -101,6 +103,27 @@ class Fleet:
         assert state.sample
         return state.sample
 
+    async def next_state(self, name: str) -> HostState:
+        before = self.states[name]
+        return await self._until(name, lambda state: state is not before)
+
+    @contextlib.asynccontextmanager
+    async def driver_released(self, name: str) -> AsyncIterator[None]:
+        """Inside, we have no handle on that host's driver, and its GPUs' figures stand still."""
+        refreshes = self.hosts[name].source.refreshes
+        refreshes.release_driver = True
+        try:
+            for _try in range(_RELEASE_TRIES):
+                if (await self.fresh_sample(name)).driver.released:
+                    break
+                await asyncio.sleep(0.2)
+            else:
+                raise Problem(Cause.DRIVER_NOT_RELEASED)
+            yield
+        finally:
+            refreshes.release_driver = False
+            refreshes.request()
+
     async def _until(self, name: str, condition: Callable[[HostState], bool]) -> HostState:
         while not condition(self.states[name]):
             await self._changed.wait()
@@ -108,6 +131,8 @@ class Fleet:
 
     def _publish(self, state: HostState) -> None:
         self.states[state.name] = state
+        for listener in self.listeners:
+            listener(state)
         self.revision += 1
         self._changed.set()
         self._changed = asyncio.Event()

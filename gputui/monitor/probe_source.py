@@ -87,7 +87,7 @@ async def _launch(channel: Channel, refresh_id: int) -> None:
 
 async def _keep_pinging(channel: Channel, refreshes: Refreshes) -> None:
     while True:
-        channel.write(b"%d\n" % refreshes.latest)
+        channel.write(b"%d%s\n" % (refreshes.latest, b" release" * refreshes.release_driver))
         await refreshes.rest(_PING_S)
 
 

@@ -1,12 +1,13 @@
 """Reads `nvidia-smi -q -x`. Tags drift between drivers within one DTD, so we go by tags."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
 from gputui.model.gpu import THROTTLE_REASONS, Gpu, MigSlice, Process
 from gputui.monitor import fields
+from gputui.probe.smi import blames_one_card
 
 _UNITS = {"MiB": 1 << 20, "GiB": 1 << 30}
 _NOT_A_VALUE = re.compile(r"N/A|\[.*\]|ERR!|Unknown Error|Not Supported|GPU is lost|GPU requires.*")
@@ -24,6 +25,11 @@ _THROTTLE_TAGS = (
 _POWER_SECTIONS = ("gpu_power_readings", "power_readings")
 _POWER_TAGS = ("power_draw", "average_power_draw", "instant_power_draw")
 _LIMIT_TAGS = ("current_power_limit", "enforced_power_limit", "power_limit")
+_PENDING_TAGS = (
+    "remapped_rows/remapped_row_pending",
+    "retired_pages/pending_retirement",
+    "retired_pages/pending_blacklist",
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,6 +55,18 @@ def parse(output: str) -> Report | None:
         _version(root, "cuda_version", "cuda_umd_version"),
         gpus,
     )
+
+
+def parse_cards(outputs: list[tuple[str | None, str]]) -> Report:
+    """From the bus id and the output of `-i` for each card, in their order."""
+    whole = Report(None, None, ())
+    for bus_id, output in outputs:
+        index, report = len(whole.gpus), parse(output)
+        if report and report.gpus:
+            whole = replace(report, gpus=(*whole.gpus, replace(report.gpus[0], index=index)))
+        elif blames_one_card(output):
+            whole = replace(whole, gpus=(*whole.gpus, Gpu(index, bus_id=bus_id, state="lost")))
+    return whole
 
 
 def _well_formed(xml: str) -> str:
@@ -88,8 +106,17 @@ def _whole(element: Element, *paths: str) -> int | None:
     return None if (number := _number(element, *paths)) is None else int(number)
 
 
-def _switch(element: Element, path: str) -> bool | None:
-    return {"Enabled": True, "Disabled": False}.get(_text(element, path) or "")
+def _switch(element: Element, *paths: str) -> bool | None:
+    words = {"Enabled": True, "Yes": True, "Disabled": False, "No": False}
+    return words.get(_text(element, *paths) or "")
+
+
+def _uncorrected_errors(gpu: Element) -> int | None:
+    parts = gpu.findall("ecc_errors/volatile/*")
+    tags = [part.tag for part in parts if re.fullmatch(r"[sd]ram_uncorrectable\w*", part.tag)]
+    counts = [_whole(gpu, f"ecc_errors/volatile/{tag}") for tag in (*tags, "double_bit/total")]
+    known = [count for count in counts if count is not None]
+    return sum(known) if known else None
 
 
 def _gpu(index: int, gpu: Element) -> Gpu:
@@ -120,6 +147,10 @@ def _gpu(index: int, gpu: Element) -> Gpu:
         mig_enabled=_switch(gpu, "mig_mode/current_mig"),
         mig_slices=tuple(map(_mig_slice, gpu.findall("mig_devices/mig_device"))),
         processes=_processes(gpu.find("processes")),
+        uncorrected_errors=_uncorrected_errors(gpu),
+        remap_pending=_switch(gpu, *_PENDING_TAGS),
+        remap_failed=_switch(gpu, "remapped_rows/remapped_row_failure"),
+        minor=_whole(gpu, "minor_number"),
     )
 
 

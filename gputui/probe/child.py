@@ -14,11 +14,11 @@ def set_process_name(name: str) -> None:
 
 
 class Child:
-    """Answers each `ask` with what `work` returns, until it is closed."""
+    """Answers each `ask` with what `work` makes of the question, until it is closed."""
 
     living: List["Child"] = []  # noqa: RUF012 (the main loop waits on them all)
 
-    def __init__(self, name: str, work: Callable[[], Any]) -> None:
+    def __init__(self, name: str, work: Callable[[Any], Any]) -> None:
         questions, self._questions = os.pipe()
         self._answers, answers = os.pipe()
         self.pid = os.fork()
@@ -39,11 +39,11 @@ class Child:
     def busy(self) -> bool:
         return self.asked_at is not None
 
-    def ask(self) -> "Child":
+    def ask(self, question: Any) -> "Child":
         self.asked_at = time.monotonic()
         self.answer = None
         with contextlib.suppress(OSError):  # a dead child shows as the end of its answers
-            os.write(self._questions, b"?")
+            os.write(self._questions, json.dumps(question).encode() + b"\n")
         return self
 
     def fileno(self) -> int:
@@ -71,7 +71,7 @@ class Child:
             os.kill(self.pid, signal.SIGTERM)
 
 
-def _serve(name: str, work: Callable[[], Any], questions: int, answers: int) -> None:
+def _serve(name: str, work: Callable[[Any], Any], questions: int, answers: int) -> None:
     set_process_name(name)
     null = os.open(os.devnull, os.O_RDWR)
     for descriptor in (0, 1, 2):
@@ -80,9 +80,10 @@ def _serve(name: str, work: Callable[[], Any], questions: int, answers: int) -> 
         if descriptor > 2 and descriptor not in (questions, answers):
             with contextlib.suppress(OSError):
                 os.close(descriptor)
-    with open(answers, "wb") as output:
-        while os.read(questions, 1):
-            output.write(json.dumps(work(), separators=(",", ":")).encode() + b"\n")
+    with open(questions, "rb") as lines, open(answers, "wb") as output:
+        for line in lines:
+            answer = work(json.loads(line.decode()))
+            output.write(json.dumps(answer, separators=(",", ":")).encode() + b"\n")
             output.flush()
 
 

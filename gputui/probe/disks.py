@@ -3,7 +3,6 @@
 import os
 import re
 import time
-from functools import partial
 from typing import Dict, List, Optional
 
 from .child import Child
@@ -29,9 +28,15 @@ def data_mounts(mounts: str) -> List[str]:
     return list(points.values())
 
 
+def vital_paths() -> List[str]:
+    """Jobs fail in odd ways when one of these is full."""
+    return [os.environ.get("HOME") or "/", "/", "/dev/shm"]
+
+
 def _measure(path: str) -> Json:
     try:
-        usage = os.statvfs(path.encode("utf-8", "surrogateescape"))
+        name = path.encode("utf-8", "surrogateescape")
+        usage, device = os.statvfs(name), os.stat(name).st_dev
     except OSError:
         return {}
     # As df counts: the blocks kept for root are neither used nor ours.
@@ -39,6 +44,7 @@ def _measure(path: str) -> Json:
     return {
         "free_bytes": usage.f_bavail * usage.f_frsize,
         "total_bytes": total_blocks * usage.f_frsize,
+        "device": device,
     }
 
 
@@ -54,17 +60,17 @@ class DiskWatch:
     def busy(self) -> bool:
         return any(child.busy and not self._hangs(child) for child in self._children.values())
 
-    def ask(self) -> None:
+    def ask(self, urgent: bool) -> None:
         now = time.monotonic()
-        if self._asked_at is not None and now - self._asked_at < _EVERY_S:
+        if not urgent and self._asked_at is not None and now - self._asked_at < _EVERY_S:
             return
         self._asked_at = now
-        paths = [os.environ.get("HOME") or "/", "/", "/dev/shm"]
+        paths = vital_paths()
         paths += data_mounts(self._files.read("/proc/mounts") or "")
         self._paths = sorted(set(paths), key=paths.index)[:MAX_DISKS]
         for path in self._paths:
             if path not in self._children:
-                self._children[path] = Child("gputui-disk", partial(_measure, path)).ask()
+                self._children[path] = Child("gputui-disk", _measure).ask(path)
 
     def report(self) -> List[Json]:
         for path, child in list(self._children.items()):
@@ -73,7 +79,8 @@ class DiskWatch:
             elif not child.busy:
                 self._usage[path] = child.answer or {}
                 self._children.pop(path).close()
-        return [dict(self._usage.get(path, {}), path=path) for path in self._paths]
+        vital = vital_paths()
+        return [dict(self._usage.get(p, {}), path=p, vital=p in vital) for p in self._paths]
 
     @staticmethod
     def _hangs(child: Child) -> bool:

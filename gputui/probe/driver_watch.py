@@ -28,6 +28,9 @@ class DriverWatch:
         self._due_at = 0.0
         self._reading: Optional[Json] = None
         self._read_at = 0.0
+        self._asked_for = self._answered_for = -1
+        self._dismissed: Optional[int] = None
+        self._released = False
 
     @property
     def reading(self) -> Json:
@@ -37,16 +40,27 @@ class DriverWatch:
     def busy(self) -> bool:
         return self._child is not None and self._child.busy
 
-    def ask(self, urgent: bool) -> None:
+    def release(self) -> None:
+        """Close our handle on the driver, which would block a reset, until the next `ask`."""
         self.collect()
-        now = time.monotonic()
+        self._released = True
+        if self._child is not None and not self._child.busy:
+            self._dismissed = self._child.pid
+            self._child.close()
+            self._child = None
+
+    def ask(self, refresh_id: int) -> None:
+        self.collect()
+        now, urgent = time.monotonic(), refresh_id != self._answered_for
+        self._released = False
         if self.busy or (now < self._due_at and not urgent):
             return
         self._asked_at = self._asked_at or now
         if self._child is None and not self._stuck_reader_exists():
             self._child = Child(READER_NAME, Reader())
         if self._child is not None:
-            self._child.ask()
+            self._asked_for = refresh_id
+            self._child.ask(urgent)
 
     def collect(self) -> None:
         child = self._child
@@ -54,6 +68,7 @@ class DriverWatch:
             return
         self._reading = child.answer or {"nvml_status": _CRASHED, "nvml_error": "NVML crashed"}
         self._read_at, self._asked_at = time.monotonic(), None
+        self._answered_for = self._asked_for
         failed = self._reading.get("nvml_status") or self._reading.get("smi_status")
         rest_s = rest_after(self._reading.get("query_s", 0.0))
         self._due_at = self._read_at + max(rest_s, _RETRY_AFTER_ERROR_S if failed else 0.0)
@@ -66,9 +81,15 @@ class DriverWatch:
         now = time.monotonic()
         return {
             "reading": self._reading,
+            "reading_id": self._answered_for,
+            "released": self._released and self._child is None and not self._dismissed_lives(),
             "reading_age_s": now - self._read_at if self._reading else None,
             "waiting_s": now - self._asked_at if self._asked_at else 0.0,
         }
+
+    def _dismissed_lives(self) -> bool:
+        stat = stat_of(self._files, self._dismissed) if self._dismissed else None
+        return stat is not None and stat.state != "Z"
 
     def _stuck_reader_exists(self) -> bool:
         """A reader that outlived its probe is stuck in the driver, as ours would be."""

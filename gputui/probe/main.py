@@ -2,6 +2,7 @@
 
 The client writes a number on a line every few seconds, to show that it is still there. A number
 higher than the last asks for a fresh look; the sample that answers carries it as `refresh_id`.
+The word "release" after the number asks the probe to let go of the driver.
 """
 
 import json
@@ -11,12 +12,13 @@ import sys
 import time
 from typing import Any, Callable, List, Optional
 
-from . import mps
+from . import mps, mps_survey
 from .child import Child, reap, set_process_name
 from .disks import DiskWatch
 from .driver_watch import PROBE_NAME, DriverWatch
 from .mps_watch import MpsWatch
 from .procfs import CPU_BASELINE_S, Files, MachineReader, ProcessTable
+from .system import SystemWatch
 from .users import UserNames
 
 SILENCE_S = 30.0
@@ -38,7 +40,9 @@ class Probe:
         self._driver = DriverWatch(self._files, self._processes)
         self._disks = DiskWatch(self._files)
         self._mps = MpsWatch(self._files)
+        self._system = SystemWatch()
         self._users = UserNames()
+        self._release_driver = False
         self._wanted_id = refresh_id
         self._served_id = -1
         self._input = b""
@@ -67,14 +71,20 @@ class Probe:
             self._rescan_at = now + _RESCAN_S
         self._processes.update(thorough)
         already_late = self._driver.busy
-        self._driver.ask(urgent)
-        self._disks.ask()
+        if self._release_driver:
+            self._driver.release()
+        else:
+            self._driver.ask(self._served_id)
+        mps_pids = self._processes.named(mps.PROCESS_NAME)
+        self._system.ask(mps_pids, self._served_id)
+        self._disks.ask(urgent)
         self._wait(lambda: self._driver.busy, 0 if already_late else _DRIVER_PATIENCE_S)
         self._driver.collect()
-        gpu_pids = self._driver.reading.get("pids", [])
-        self._mps.ask(self._processes.named(mps.PROCESS_NAME), gpu_pids, self._served_id)
-        self._wait(lambda: self._mps.busy or self._disks.busy, _PATIENCE_S)
+        context = self._driver.reading.get("pids"), (self._system.facts or {}).get("mps_pipes")
+        self._mps.ask(mps_pids, context, self._served_id)
+        self._wait(lambda: self._mps.busy or self._disks.busy or self._system.busy, _PATIENCE_S)
         self._mps.collect()
+        self._system.collect()
         self._users.ask(self._uids())
         self._wait(lambda: self._users.busy, _PATIENCE_S)
         self._wait(lambda: True, self._started_at + CPU_BASELINE_S - time.monotonic())
@@ -82,18 +92,18 @@ class Probe:
             self._driver.report(),
             machine=dict(self._machine.read(self._files), uid=os.getuid()),
             disks=self._disks.report(),
-            mps=self._mps.daemons,
+            mps=self._mps.result,
+            idle_stops=mps.find_idle_stops(self._files, self._processes.named(mps.IDLE_STOP_NAME)),
+            system=self._system.facts,
             users=self._users.report(),
-            refresh_id=self._mps.refresh_id,
+            refresh_id=min(self._mps.refresh_id, self._system.refresh_id),
         )
         sys.stdout.write(json.dumps(sample, separators=(",", ":")) + "\n")
         sys.stdout.flush()
 
     def _uids(self) -> List[Optional[int]]:
-        owned = list(self._driver.reading.get("processes", {}).values())
-        for daemon in self._mps.daemons or ():
-            owned += [daemon, *daemon["servers"]]
-        return [os.getuid()] + [item["uid"] for item in owned]
+        owners = [item["uid"] for item in self._driver.reading.get("processes", {}).values()]
+        return [os.getuid(), *owners, *mps_survey.uids_in(self._mps.result)]
 
     def _wait(self, condition: Callable[[], bool], most_s: float) -> None:
         """Serve the client and the children while `condition` holds."""
@@ -117,7 +127,10 @@ class Probe:
             raise _ClientGone
         self._heard_at = time.monotonic()
         *lines, self._input = (self._input + data).split(b"\n")
-        self._wanted_id = max([self._wanted_id] + [int(line) for line in lines if line.isdigit()])
+        for number, _, wish in (line.partition(b" ") for line in lines):
+            if number.isdigit():
+                self._wanted_id = max(self._wanted_id, int(number))
+                self._release_driver = wish == b"release"
 
     def _dismiss_children(self) -> None:
         """Idle ones end when their pipe closes. Busy ones get a moment to finish first."""

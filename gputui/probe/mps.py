@@ -1,8 +1,8 @@
-"""Finds MPS daemons and their servers in /proc, without talking to them."""
+"""Finds MPS daemons, their servers and their idle stops in /proc, without talking to them."""
 
 import posixpath
 import re
-from typing import Dict, List, NamedTuple, Optional
+from typing import Dict, List, NamedTuple, Optional, Tuple
 
 from .procfs import Files, Json, arguments_of, stat_of, uid_of
 
@@ -10,8 +10,12 @@ from .procfs import Files, Json, arguments_of, stat_of, uid_of
 PROCESS_NAME = "nvidia-cuda-mps"
 CONTROL = "nvidia-cuda-mps-control"
 SERVER = "nvidia-cuda-mps-server"
+IDLE_STOP_NAME = "gputui-mps-idle"
 PIPE_VARIABLE = "CUDA_MPS_PIPE_DIRECTORY"
+LOG_VARIABLE = "CUDA_MPS_LOG_DIRECTORY"
+DEVICES_VARIABLE = "CUDA_VISIBLE_DEVICES"
 DEFAULT_PIPE_DIRS = ("/tmp/nvidia-mps", "/run/nvidia-mps")
+DEFAULT_LOG_DIR = "/var/log/nvidia-mps"
 _SOCKET_ROW = re.compile(r"^\S+ \S+ \S+ (\S+) 0005 \S+ +(\d+) (/.*)/control(_privileged)?$", re.M)
 _LISTENING = "00010000"
 
@@ -24,42 +28,88 @@ class Socket(NamedTuple):
 
 
 def sockets(files: Files) -> List[Socket]:
-    table = files.read("/proc/net/unix", 1 << 24) or ""
-    rows = "\n".join(row for row in table.split("\n") if "/control" in row)
     return [
         Socket(posixpath.normpath(folder), int(inode), flags == _LISTENING, bool(privileged))
-        for flags, inode, folder, privileged in _SOCKET_ROW.findall(rows)
+        for flags, inode, folder, privileged in _SOCKET_ROW.findall(
+            files.lines_with("/control", "/proc/net/unix")
+        )
     ]
 
 
-def find_daemons(files: Files, pids: List[int]) -> List[Json]:
-    daemons: Dict[int, Json] = {}
-    servers = []
+def processes(files: Files, pids: List[int]) -> Tuple[Dict[int, Json], List[Json], List[Json]]:
+    """Daemons by pid, servers, and people's queries."""
+    daemons, servers, queries = {}, [], []
     for pid in pids:
-        stat, arguments = stat_of(files, pid), arguments_of(files, pid)
+        stat, arguments, uid = stat_of(files, pid), arguments_of(files, pid), uid_of(files, pid)
         if stat is None:
             continue
-        found = {"pid": pid, "uid": uid_of(files, pid), "parent": stat.parent}
+        found = {"pid": pid, "uid": uid, "parent": stat.parent, "start_ticks": stat.start_ticks}
         program = posixpath.basename(arguments[0])
-        # Without -d or -f it is only someone's query.
         if program == CONTROL and {"-d", "-f"} & set(arguments):
-            daemons[pid] = dict(found, start_ticks=stat.start_ticks, servers=[], waiting=None)
+            daemons[pid] = found
+        elif program == CONTROL:
+            queries.append(found)
         elif program == SERVER:
-            servers.append(dict(found, clients=None))
-    for server in servers:
-        if server["parent"] in daemons:
-            daemons[server["parent"]]["servers"].append(server)
+            servers.append(found)
+    return daemons, servers, queries
+
+
+def find_daemons(files: Files, pids: List[int]) -> List[Json]:
+    daemons, servers, _ = processes(files, pids)
     # Between fork and exec a server still looks like its daemon.
-    visible = [daemon for daemon in daemons.values() if daemon["parent"] not in daemons]
+    visible = [
+        dict(daemon, servers=[server for server in servers if server["parent"] == pid])
+        for pid, daemon in daemons.items()
+        if daemon["parent"] not in daemons
+    ]
     return _with_pipe_dirs(files, visible)
+
+
+def find_orphans(files: Files, pids: List[int]) -> List[Json]:
+    """Servers whose daemon has died. A parent that is only hidden from us does not count."""
+
+    def is_orphan(server: Json) -> bool:
+        parent = stat_of(files, server["parent"])
+        return server["parent"] == 1 or (parent is not None and parent.name != PROCESS_NAME)
+
+    return [server for server in processes(files, pids)[1] if is_orphan(server)]
+
+
+def find_idle_stops(files: Files, pids: List[int]) -> List[Json]:
+    found = []
+    for pid in pids:
+        stat, arguments = stat_of(files, pid), arguments_of(files, pid)
+        # sh -c SCRIPT NAME FOLDER SECONDS; its own subshells look the same.
+        if stat and stat.parent not in pids and re.fullmatch(r"[0-9]+", "".join(arguments[5:6])):
+            found.append(
+                {
+                    "pid": pid,
+                    "uid": uid_of(files, pid),
+                    "start_ticks": stat.start_ticks,
+                    "pipe_dir": arguments[4],
+                    "after_s": int(arguments[5]),
+                }
+            )
+    return found
+
+
+def shares_our_mounts(files: Files, pid: int) -> bool:
+    """A daemon in a container, or with a private /tmp, means another folder by the same path."""
+    theirs, ours = (files.read(f"/proc/{name}/mountinfo", 16) for name in (pid, "self"))
+    return theirs is not None and theirs == ours
 
 
 def _with_pipe_dirs(files: Files, daemons: List[Json]) -> List[Json]:
     unclaimed = [row.pipe_dir for row in sockets(files) if row.is_listener and row.privileged]
     for daemon in daemons:
-        daemon["pipe_dir"] = _dir_in_environment(files, daemon["pid"], unclaimed)
+        variables = files.cuda_variables(daemon["pid"])
+        daemon["log_dir"] = (variables or {}).get(LOG_VARIABLE, DEFAULT_LOG_DIR)
+        daemon["devices"] = None if variables is None else variables.get(DEVICES_VARIABLE, "")
+        daemon["pipe_dir"] = None if variables is None else _named_dir(variables, unclaimed)
         if daemon["pipe_dir"] in unclaimed:
             unclaimed.remove(daemon["pipe_dir"])
+        elif not shares_our_mounts(files, daemon["pid"]):
+            daemon["pipe_dir"] = None
     # Another user's environment is closed to us, but the owner of a folder is not.
     unplaced = [daemon for daemon in daemons if daemon["pipe_dir"] is None]
     for daemon in unplaced:
@@ -78,14 +128,10 @@ def _with_pipe_dirs(files: Files, daemons: List[Json]) -> List[Json]:
     ]
 
 
-def _dir_in_environment(files: Files, pid: int, listening: List[str]) -> Optional[str]:
-    environment = files.read(f"/proc/{pid}/environ")
-    if not environment:
-        return None
-    for entry in environment.split("\0"):
-        name, _, value = entry.partition("=")
-        if name == PIPE_VARIABLE:
-            return posixpath.normpath(value) if value.startswith("/") else None
+def _named_dir(variables: Dict[str, str], listening: List[str]) -> Optional[str]:
+    named = variables.get(PIPE_VARIABLE)
+    if named is not None:
+        return posixpath.normpath(named) if named.startswith("/") else None
     return next(
         (folder for folder in DEFAULT_PIPE_DIRS if folder in listening), DEFAULT_PIPE_DIRS[0]
     )
@@ -97,14 +143,3 @@ def _owner(files: Files, pipe_dir: str) -> Optional[int]:
     while files.owner(path) is None and path != posixpath.dirname(path):
         path = posixpath.dirname(path)
     return files.owner(path)
-
-
-def client_query(server_pid: int) -> str:
-    # A busy daemon may answer nothing and exit 0; the second answer proves that it heard us.
-    return f"get_client_list {server_pid}\nget_default_active_thread_percentage"
-
-
-def parse_clients(output: str) -> Optional[List[int]]:
-    if not re.fullmatch(r"(?:[0-9]{1,9}\s+)*[0-9]+\.[0-9]+", output.strip()):
-        return None
-    return [int(pid) for pid in output.split()[:-1]]

@@ -1,14 +1,16 @@
 """Reads the GPUs through NVML. Every difference between driver versions is settled here."""
 
 import ctypes
-import os
+import time
 from typing import Any, Callable, Dict, List, Optional, Tuple
 
 import pynvml
 
+from . import pci
 from .procfs import Files, Json
 
 _INSUFFICIENT_SIZE, _FUNCTION_NOT_FOUND, _LOST, _UNKNOWN = 7, 13, 15, 999
+_ACTIVE_WITHIN_S = 10
 _NO_INSTANCE = 0xFFFFFFFF
 _NO_VALUE = 0xFFFFFFFFFFFFFFFF
 _COMPUTE_MODES = {0: "default", 1: "exclusive-thread", 2: "prohibited", 3: "exclusive-process"}
@@ -54,14 +56,49 @@ def _memory(handle: Any) -> Json:
     }
 
 
-def _cards_on_pci() -> List[str]:
-    files, folder = Files(), "/sys/bus/pci/devices/"
-    return sorted(
-        name
-        for name in (os.listdir(folder) if os.path.isdir(folder) else [])
-        if (files.read(folder + name + "/vendor") or "").startswith("0x10de")
-        and (files.read(folder + name + "/class") or "").startswith(("0x0300", "0x0302"))
-    )
+def _memory_errors(handle: Any) -> Json:
+    uncorrected = pynvml.NVML_MEMORY_ERROR_TYPE_UNCORRECTED, pynvml.NVML_VOLATILE_ECC
+    rows = _try(pynvml.nvmlDeviceGetRemappedRows, handle)
+    # Cards before Ampere retire pages instead.
+    pending = rows[2] if rows else _try(pynvml.nvmlDeviceGetRetiredPagesPendingStatus, handle)
+    return {
+        "uncorrected_errors": _try(pynvml.nvmlDeviceGetTotalEccErrors, handle, *uncorrected),
+        "remap_pending": None if pending is None else bool(pending),
+        "remap_failed": bool(rows[3]) if rows else None,
+    }
+
+
+def _active_pids(handle: Any) -> List[int]:
+    """Empty also where the card does not say."""
+    since_us = int((time.time() - _ACTIVE_WITHIN_S) * 1e6)
+    samples = _try(pynvml.nvmlDeviceGetProcessUtilization, handle, since_us) or ()
+    return [sample.pid for sample in samples if sample.smUtil]
+
+
+class _SmActivity:
+    """The share of multiprocessors at work since the last reading. Hopper and later have it."""
+
+    def __init__(self, handle: Any) -> None:
+        support = _try(pynvml.nvmlGpmQueryDeviceSupport, handle)
+        wanted = 2 if support and support.isSupportedDevice else 0
+        self._samples = [_try(pynvml.nvmlGpmSampleAlloc) for _ in range(wanted)]
+        self._has_earlier = False
+
+    def read(self, handle: Any) -> Optional[float]:
+        if not self._samples or not all(self._samples):
+            return None
+        self._samples.reverse()
+        had_earlier = self._has_earlier
+        self._has_earlier = bool(_try(pynvml.nvmlGpmSampleGet, handle, self._samples[1]))
+        if not (had_earlier and self._has_earlier):
+            return None
+        request = pynvml.c_nvmlGpmMetricsGet_t()
+        request.version, request.numMetrics = pynvml.NVML_GPM_METRICS_GET_VERSION, 1
+        request.sample1, request.sample2 = self._samples
+        metric = request.metrics[0]
+        metric.metricId = pynvml.NVML_GPM_METRIC_SM_UTIL
+        answered = _try(pynvml.nvmlGpmMetricsGet, request) and not metric.nvmlReturn
+        return round(float(metric.value), 1) if answered and 0 <= metric.value <= 100 else None
 
 
 class Nvml:
@@ -76,13 +113,19 @@ class Nvml:
         release = [int(part) for part in (self._version or "").split(".")[:2] if part.isdigit()]
         self._wide_records = [535, 43] <= release <= [535, 86]
         self._constants: Dict[int, Json] = {}
+        self._memory_errors: Dict[int, Json] = {}
+        self._active_pids: Dict[int, List[int]] = {}
+        self._sm_activity: Dict[int, _SmActivity] = {}
 
-    def read(self) -> Json:
+    def read(self, thorough: bool) -> Json:
         try:
             count = pynvml.nvmlDeviceGetCount()
         except pynvml.NVMLError as error:
             _try(pynvml.nvmlShutdown)
             raise Unavailable(error.value, str(error)) from None
+        if thorough:
+            self._memory_errors.clear()
+            self._active_pids.clear()
         return {
             "driver_version": self._version,
             "cuda_version": self._cuda_version,
@@ -105,29 +148,47 @@ class Nvml:
                 error.value == _UNKNOWN and not _try(pynvml.nvmlDeviceGetMemoryInfo, handle)
             ):
                 return self._unreadable(index, count, lost=True)
-        gpu = dict(self._constants[index], index=index, state="ok", temperature_c=temperature)
+        gpu: Json = dict(self._constants[index], index=index, state="ok", temperature_c=temperature)
         gpu.update(self._read_gauges(handle))
         gpu.update(_memory(handle))
+        if index not in self._memory_errors:
+            self._memory_errors[index] = _memory_errors(handle)
+        if index not in self._sm_activity:
+            self._sm_activity[index] = _SmActivity(handle)
+        gpu.update(
+            self._memory_errors[index], sm_activity_pct=self._sm_activity[index].read(handle)
+        )
         slices = self._add_mig(gpu, handle)
         gpu["processes"] = self._read_processes([handle])
         if gpu["processes"] is None and slices:  # the parent's list needs privilege
             gpu["processes"] = self._read_processes(slices)
+        self._mark_active(index, handle, gpu["processes"] or [])
         return gpu
+
+    def _mark_active(self, index: int, handle: Any, processes: List[Json]) -> None:
+        """It matters only where jobs share a card."""
+        if len(processes) < 2:
+            return
+        if index not in self._active_pids:
+            self._active_pids[index] = _active_pids(handle)
+        for process in processes if self._active_pids[index] else ():
+            process["is_active"] = process["pid"] in self._active_pids[index]
 
     def _unreadable(self, index: int, count: int, lost: bool) -> Json:
         gpu = dict(self._constants.get(index, {}), index=index, state="lost" if lost else "ok")
         if not gpu.get("bus_id"):
-            cards = _cards_on_pci()  # NVML numbers the cards in this order
+            cards = pci.driven_bus_ids(Files())
             gpu["bus_id"] = cards[index] if len(cards) == count else None
         return gpu
 
     def _read_constants(self, handle: Any) -> Json:
-        pci = _try(pynvml.nvmlDeviceGetPciInfo, handle)
+        address = _try(pynvml.nvmlDeviceGetPciInfo, handle)
         slowdown = pynvml.NVML_TEMPERATURE_THRESHOLD_SLOWDOWN
         return {
             "uuid": _try(pynvml.nvmlDeviceGetUUID, handle),
             "name": _try(pynvml.nvmlDeviceGetName, handle),
-            "bus_id": pci.busId if pci else None,
+            "bus_id": address.busId if address else None,
+            "minor": _try(pynvml.nvmlDeviceGetMinorNumber, handle),
             "slowdown_at_c": _try(pynvml.nvmlDeviceGetTemperatureThreshold, handle, slowdown),
             "max_sm_clock_mhz": _try(
                 pynvml.nvmlDeviceGetMaxClockInfo, handle, pynvml.NVML_CLOCK_SM

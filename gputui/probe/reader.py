@@ -4,31 +4,63 @@ import re
 import signal
 import subprocess
 import time
-from typing import Any, List
+from typing import Any, Dict, List, Optional, Tuple
 
+from . import holders, pci, smi
 from .procfs import Files, Json, describe_processes
 
 _LIBRARY_NOT_FOUND, _COMMAND_NOT_FOUND = 12, 127
+_SLOW_FACTS_EVERY_S = 10.0
+_SOME_MEMORY_BYTES = 1 << 30
 
 
-def pids_in_xml(xml: str) -> List[int]:
-    return [int(pid) for pid in re.findall(r"<pid>([0-9]{1,9})</pid>", xml)]
+def _run_smi(*more: str) -> Tuple[int, str]:
+    try:
+        result = subprocess.run(
+            [*smi.QUERY, *more], stdout=subprocess.PIPE, stderr=subprocess.STDOUT
+        )
+    except OSError as error:
+        return _COMMAND_NOT_FOUND, "nvidia-smi: " + str(error.strerror)
+    # The list of supported clocks is four fifths of the report.
+    output = result.stdout.decode("utf-8", "replace")
+    return result.returncode, re.sub(r"(?s)<supported_clocks>.*?</supported_clocks>", "", output)
+
+
+def _library_version(files: Files) -> Optional[str]:
+    match = re.search(r"libnvidia-ml\.so\.(\d+\.[.\d]+)", files.read("/proc/self/maps") or "")
+    return match.group(1) if match else None
+
+
+def _has_ownerless_memory(gpu: Json, described: Dict[str, Json]) -> bool:
+    owned = [p for p in gpu.get("processes") or () if str(p["pid"]) in described]
+    explained = sum(process.get("memory_bytes", 0) for process in owned)
+    return bool((gpu.get("memory_used_bytes") or 0) - explained > _SOME_MEMORY_BYTES)
 
 
 class Reader:
     def __init__(self) -> None:
+        self._files = Files()
         self._nvml: Any = None
+        self._slow_facts_at = 0.0
+        self._holders: Dict[str, List[int]] = {}
 
-    def __call__(self) -> Json:
-        reading = self._from_nvml() or self._from_smi()
-        pids = pids_in_xml(reading.get("smi_output", ""))
-        for gpu in reading.get("gpus", ()):
-            pids += [process["pid"] for process in gpu.get("processes") or ()]
-        reading["processes"] = describe_processes(Files(), pids)
-        reading["pids"] = sorted(set(pids))
-        return reading
+    def __call__(self, urgent: bool) -> Json:
+        thorough = urgent or time.monotonic() > self._slow_facts_at
+        if thorough:
+            self._slow_facts_at = time.monotonic() + _SLOW_FACTS_EVERY_S
+        reading = self._from_nvml(thorough) or self._from_smi()
+        pids, gpus = smi.pids_in(reading), reading.get("gpus", ())
+        pids += [process["pid"] for gpu in gpus for process in gpu.get("processes") or ()]
+        described = describe_processes(self._files, pids)
+        if not any(_has_ownerless_memory(gpu, described) for gpu in gpus):
+            self._holders = {}
+        elif thorough:
+            self._holders = holders.by_device(self._files, pids)
+        held_by = [pid for found in self._holders.values() for pid in found]
+        described.update(describe_processes(self._files, held_by))
+        return dict(reading, processes=described, pids=sorted(set(pids)), holders=self._holders)
 
-    def _from_nvml(self) -> Json:
+    def _from_nvml(self, thorough: bool) -> Json:
         """Empty where there is no library to ask."""
         try:
             from . import nvml
@@ -37,28 +69,23 @@ class Reader:
         try:
             self._nvml = self._nvml or nvml.Nvml()
             began = time.monotonic()
-            return dict(self._nvml.read(), query_s=time.monotonic() - began)
+            return dict(self._nvml.read(thorough), query_s=time.monotonic() - began)
         except nvml.Unavailable as error:
             self._nvml = None
             if error.code == _LIBRARY_NOT_FOUND:
                 return {}
-            return {"nvml_status": error.code, "nvml_error": error.text}
+            version = _library_version(self._files)
+            return {"nvml_status": error.code, "nvml_error": error.text, "library": version}
 
     def _from_smi(self) -> Json:
         # Outlive a stuck nvidia-smi, so that the next probe finds us and starts no other.
         signal.signal(signal.SIGTERM, lambda number, frame: None)
         began = time.monotonic()
-        try:
-            result = subprocess.run(
-                ["nvidia-smi", "-q", "-x"], stdout=subprocess.PIPE, stderr=subprocess.STDOUT
-            )
-        except OSError as error:
-            return {"smi_status": _COMMAND_NOT_FOUND, "smi_output": str(error)}
-        # The list of supported clocks is four fifths of the report.
-        output = result.stdout.decode("utf-8", "replace")
-        output = re.sub(r"(?s)<supported_clocks>.*?</supported_clocks>", "", output)
-        return {
-            "smi_status": result.returncode,
-            "smi_output": output,
-            "query_s": time.monotonic() - began,
-        }
+        status, output = _run_smi()
+        reading: Json = {"smi_status": status, "smi_output": output}
+        if smi.blames_one_card(output):
+            reading["smi_cards"] = [
+                {"bus_id": bus_id, "output": _run_smi("-i", bus_id)[1]}
+                for bus_id in pci.driven_bus_ids(self._files)
+            ]
+        return dict(reading, query_s=time.monotonic() - began)

@@ -1,21 +1,32 @@
 """Who is at the other end of a Unix socket: the kernel's sock_diag, as `ss -x` uses it."""
 
-import os
 import socket
 import struct
 from typing import Dict, List, Optional
 
-from .procfs import Files
+from .procfs import Files, Json, all_pids
 
 _NETLINK_SOCK_DIAG, _BY_FAMILY, _REQUEST_DUMP = 4, 20, 0x301
 _ERROR, _DONE = 2, 3
-_ALL_STATES, _SHOW_PEER, _PEER = 0xFFFFFFFF, 4, 2
+_ALL_STATES, _SHOW_PEER_AND_UID = 0xFFFFFFFF, 0x44
+_PEER, _UID = 2, 7  # the uid needs Linux 5.3
 _HEADER = struct.Struct("=IHHII")
+_RECORD_BYTES = 16
 
 
-def _peers() -> Dict[int, int]:
-    request = struct.pack("=BBHIIIII", socket.AF_UNIX, 0, 0, _ALL_STATES, 0, _SHOW_PEER, 0, 0)
-    peers: Dict[int, int] = {}
+def _attributes(data: bytes) -> Dict[int, int]:
+    found, at = {}, 0
+    while at + 8 <= len(data):
+        size, kind, found[kind] = struct.unpack_from("=HHI", data, at)
+        at += max((size + 3) & ~3, 4)
+    return found
+
+
+def _sockets() -> Dict[int, Dict[int, int]]:
+    request = struct.pack(
+        "=BBHIIIII", socket.AF_UNIX, 0, 0, _ALL_STATES, 0, _SHOW_PEER_AND_UID, 0, 0
+    )
+    sockets: Dict[int, Dict[int, int]] = {}
     with socket.socket(socket.AF_NETLINK, socket.SOCK_RAW, _NETLINK_SOCK_DIAG) as kernel:
         kernel.settimeout(2)
         size = _HEADER.size + len(request)
@@ -24,26 +35,32 @@ def _peers() -> Dict[int, int]:
             data, at = kernel.recv(1 << 16), 0
             while at < len(data):
                 size, kind = _HEADER.unpack_from(data, at)[:2]
-                if kind == _DONE and not any(data[at + _HEADER.size : at + size]):
-                    return peers
+                body = data[at + _HEADER.size : at + size]
+                if kind == _DONE and not any(body):
+                    return sockets
                 if kind in (_DONE, _ERROR):
                     raise OSError("the kernel has no unix_diag")
-                # A 16-byte record, then attributes; the peer comes first when there is one.
-                if size >= _HEADER.size + 24:
-                    inode, attribute, peer = struct.unpack_from("=4xI10xHI", data, at + 16)
-                    if attribute == _PEER:
-                        peers[inode] = peer
+                sockets[struct.unpack_from("=4xI", body)[0]] = _attributes(body[_RECORD_BYTES:])
                 at += (size + 3) & ~3
 
 
-def processes_connected_to(files: Files, inodes: List[int]) -> Optional[List[int]]:
-    """Among the processes whose descriptors we may read; None if the kernel will not say."""
+def peers_of(files: Files, inodes: List[int]) -> Optional[List[Json]]:
+    """The living ones. A pid shows only if we may read its descriptors."""
     if not inodes:
         return []
     try:
-        peers = _peers()
+        sockets = _sockets()
     except OSError:
         return None
-    wanted = {f"socket:[{peers[inode]}]" for inode in inodes if peers.get(inode)}
-    pids = [int(entry) for entry in os.listdir("/proc") if entry.isdigit()] if wanted else []
-    return sorted(pid for pid in pids if wanted.intersection(files.open_files(pid)))
+    peers = {sockets.get(inode, {}).get(_PEER, 0) for inode in inodes} - {0}
+    uids = {f"socket:[{peer}]": sockets.get(peer, {}).get(_UID) for peer in peers}
+    held = [
+        (name, pid)
+        for pid in (all_pids() if uids else ())
+        for name in files.open_files(pid)
+        if name in uids
+    ]
+    unheld = set(uids) - {name for name, _ in held}
+    return [{"pid": pid, "uid": uids[name]} for name, pid in held] + [
+        {"pid": None, "uid": uids[name]} for name in unheld
+    ]

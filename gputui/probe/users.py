@@ -2,7 +2,6 @@
 
 import contextlib
 import time
-from functools import partial
 from typing import Dict, Iterable, List, Optional, Set
 
 from .child import Child
@@ -36,7 +35,7 @@ class UserNames:
         new = {uid for uid in uids if uid is not None} - self._asked
         if new and self._child is None:
             self._asked |= new
-            self._child = Child("gputui-users", partial(_look_up, sorted(new))).ask()
+            self._child = Child("gputui-users", _look_up).ask(sorted(new))
 
     def report(self) -> Dict[str, str]:
         if self._child is not None and not self._child.busy:

@@ -26,24 +26,38 @@ class Channel:
         self,
         read: Callable[[int], Awaitable[bytes]],
         write: Callable[[bytes], None],
+        end_input: Callable[[], None],
         close: Callable[[], None],
     ) -> None:
-        """`read` returns nothing at the end; none of the three raises."""
+        """`read` returns nothing at the end; none of them raises."""
         self._read = read
         self._buffer = bytearray()
         self.write = write
+        self.end_input = end_input
         self.close = close
 
     async def read_until(self, separator: bytes) -> bytes:
         """What comes before the next separator, which is dropped."""
         searched = 0
         while (at := self._buffer.find(separator, searched)) < 0:
-            if len(self._buffer) > MAX_MESSAGE_BYTES:
-                raise Problem(Cause.BAD_DATA, detail=f"over {MAX_MESSAGE_BYTES >> 20} MiB at once")
             searched = max(len(self._buffer) - len(separator), 0)
-            if not (data := await self._read(1 << 16)):
-                raise Ended(bytes(self._buffer))
-            self._buffer += data
+            await self._read_more()
         before = bytes(self._buffer[:at])
         del self._buffer[: at + len(separator)]
         return before
+
+    async def skip_past(self, wanted: bytes, end: bytes) -> bool:
+        """False, with nothing dropped, if `end` comes without it."""
+        while wanted not in self._buffer:
+            if end in self._buffer:
+                return False
+            await self._read_more()
+        await self.read_until(wanted)
+        return True
+
+    async def _read_more(self) -> None:
+        if len(self._buffer) > MAX_MESSAGE_BYTES:
+            raise Problem(Cause.BAD_DATA, detail=f"over {MAX_MESSAGE_BYTES >> 20} MiB at once")
+        if not (data := await self._read(1 << 16)):
+            raise Ended(bytes(self._buffer))
+        self._buffer += data

@@ -73,4 +73,8 @@ class SshLink(Shell):
             with contextlib.suppress(BrokenPipeError):  # the next read reports it
                 process.stdin.write(data)
 
-        return Channel(read, write, process.close)
+        def end_input() -> None:
+            with contextlib.suppress(BrokenPipeError):
+                process.stdin.write_eof()
+
+        return Channel(read, write, end_input, process.close)

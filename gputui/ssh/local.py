@@ -29,7 +29,8 @@ class LocalLink(Shell):
         self._exits.add(exited := asyncio.create_task(process.wait()))
         exited.add_done_callback(self._exits.discard)
         assert process.stdin and process.stdout
-        return Channel(process.stdout.read, process.stdin.write, process.stdin.close)
+        end_input = process.stdin.close
+        return Channel(process.stdout.read, process.stdin.write, end_input, end_input)
 
     async def route(self) -> Route:
         raise Problem(Cause.NO_REMOTE_FILES)

@@ -1,39 +1,15 @@
 """Running things on a host, over SSH or locally."""
 
 import asyncio
-import shlex
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from functools import partial
 
 from gputui.model.problem import Cause, Problem
+from gputui.ssh import sudo
 from gputui.ssh.channel import Channel, Ended, new_marker
+from gputui.ssh.command import AskPassword, Command, Result, Secret
 
 SHELL_START_S = 30.0
-
-
-@dataclass(frozen=True, slots=True)
-class Command:
-    argv: tuple[str, ...]
-    env: tuple[tuple[str, str], ...] = ()
-    extra_path: str | None = None
-    stdin_line: str | None = None
-    timeout_s: float = 15.0
-
-    def shell_line(self) -> str:
-        """Both what the user is shown and what `sh` is given."""
-        words = [f"{name}={shlex.quote(value)}" for name, value in self.env]
-        if self.extra_path:
-            words.insert(0, f'PATH="$PATH":{shlex.quote(self.extra_path)}')
-        line = " ".join([*words, shlex.join(self.argv)])
-        if self.stdin_line is None:
-            return line
-        return f"printf '%s\\n' {shlex.quote(self.stdin_line)} | {line}"
-
-
-@dataclass(frozen=True, slots=True)
-class Result:
-    exit_status: int
-    output: str  # stdout and stderr
 
 
 class Shell(ABC):
@@ -59,19 +35,28 @@ class Shell(ABC):
             raise
         return channel
 
-    async def run(self, command: Command) -> Result:
+    async def run(self, command: Command, ask_password: AskPassword | None = None) -> Result:
+        if command.sudo:
+            return await sudo.run(command, partial(self._run_line, command), ask_password)
+        return await self._run_line(command, command.shell_line())
+
+    async def _run_line(
+        self, command: Command, line: str, prompt: str | None = None, reply: Secret | None = None
+    ) -> Result:
         channel, marker = await self.open_sh(), new_marker()
         try:
-            line = command.shell_line()
-            channel.write(
-                f'( {line} ) </dev/null; echo "{marker}$?"; exit\n'.encode(errors="surrogateescape")
-            )
+            # sh reads the whole line before it runs any of it, so a reply can reach only `line`.
+            script = f'( {line} ){"" if prompt else " </dev/null"}; echo "{marker}$?"; exit\n'
+            channel.write(script.encode(errors="surrogateescape"))
             async with asyncio.timeout(command.timeout_s):
+                if prompt and reply and await channel.skip_past(prompt.encode(), marker.encode()):
+                    channel.write(reply.text.encode(errors="surrogateescape"))
+                    channel.end_input()
                 output = await channel.read_until(marker.encode())
                 status = await channel.read_until(b"\n")
         except TimeoutError:
             seconds = round(command.timeout_s)
-            raise Problem(Cause.STEP_TIMEOUT, command=line, seconds=seconds) from None
+            raise Problem(Cause.STEP_TIMEOUT, command=command.brief, seconds=seconds) from None
         except Ended:
             raise Problem(Cause.CONNECTION_LOST) from None
         finally:

@@ -1,6 +1,6 @@
-"""The app: holds the panes, and routes keys to them and to the MPS flow."""
+"""The app: holds the panes, and routes keys to them and to the flows that change a host."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AsyncExitStack
 from dataclasses import dataclass
 from functools import partial
@@ -13,32 +13,47 @@ from textual.filter import LineFilter
 from textual.screen import Screen
 from textual.widgets import ContentSwitcher, Footer
 
-from gputui.actions.mps import my_export_line
-from gputui.model.problem import Cause, Problem
-from gputui.monitor.fleet import Fleet, Host
+from gputui.actions import daemons
+from gputui.actions.operator import Operator
+from gputui.monitor.fleet import Host
 from gputui.text import _, printable
-from gputui.tui import download_lines, keys, look, mps_flow
+from gputui.tui import download_lines, host_flows, keys, look, mps_flows
 from gputui.tui.ascii_filter import AsciiFilter
+from gputui.tui.boxes import Passage
 from gputui.tui.detail import DetailScreen
 from gputui.tui.dialogs import DialogPrompter, Question
+from gputui.tui.doctor_pane import DoctorPane
 from gputui.tui.downloads import Downloads, Order
 from gputui.tui.files_pane import FilesPane
 from gputui.tui.fleet_pane import FleetPane
 from gputui.tui.help import HelpScreen
 from gputui.tui.host_picker import HostPicker
 from gputui.tui.jobs_pane import JobsPane
+from gputui.tui.mps_pane import MpsPane
 from gputui.tui.pane import Pane, Selection, ShowDetails
+from gputui.tui.plan_flow import PlanFlow
 from gputui.tui.textual_internals import DiscreetApp
 from gputui.tui.top_bar import TopBar
-from gputui.wording import problems, transfers
+from gputui.wording import prompts, report, transfers
 
 _POLL_S = 0.25
+_FLOWS = {
+    "fix": host_flows.fix,
+    "persistence": host_flows.switch_persistence,
+    "mode": host_flows.switch_mode,
+    "reset": host_flows.reset,
+    "end_job": host_flows.end_job,
+    "toggle_mps": mps_flows.toggle,
+    "start_mps": mps_flows.start,
+    "stop_mps": mps_flows.stop,
+    "limit_mps": mps_flows.limit,
+    "idle_stop": mps_flows.set_idle_stop,
+}
 
 
 @dataclass(frozen=True, slots=True)
 class AppOptions:
     simulated: bool = False
-    read_only: bool = False
     ascii_only: bool = False
     save_to: str | None = None
 
@@ -51,7 +66,7 @@ class GpuTui(DiscreetApp):
 
     def __init__(
         self,
-        fleet: Fleet,
+        operator: Operator,
         prompter: DialogPrompter,
         options: AppOptions,
         on_offer: Sequence[Host] = (),
@@ -59,19 +74,24 @@ class GpuTui(DiscreetApp):
         self._ascii_filter = AsciiFilter(enabled=options.ascii_only)
         super().__init__()
         prompter.app = self
-        self.fleet = fleet
+        self.operator = operator
+        self.fleet = fleet = operator.fleet
         self.downloads = Downloads(self._announce)
         self._prompter = prompter
         self._options = options
         self._on_offer = {host.name: host for host in on_offer}
         self._resources = AsyncExitStack()
         self._drawn: object = None
-        self._mps_busy: set[str] = set()
-        self._top_bar = TopBar(fleet, self.downloads, options.simulated, options.read_only)
+        self._marked: set[str] = set()
+        self._changing: set[str] = set()
+        self._flow = PlanFlow(self, prompter, operator)
+        self._top_bar = TopBar(operator, self.downloads, self._marked, options.simulated)
         self._files = FilesPane(fleet, self.downloads, prompter, options.save_to or str(Path.cwd()))
         self._panes: dict[str, Pane] = {
-            "fleet": FleetPane(fleet),
+            "fleet": FleetPane(operator, self._marked),
             "jobs": JobsPane(fleet),
+            "doctor": DoctorPane(operator),
+            "mps": MpsPane(fleet, self._marked),
             "files": self._files,
         }
         self._switcher = ContentSwitcher(*self._panes.values(), initial="fleet")
@@ -98,6 +118,8 @@ class GpuTui(DiscreetApp):
 
     def get_system_commands(self, screen: Screen[Any]) -> Iterable[SystemCommand]:
         for key in (*keys.keys_in(self._top_bar.active), *keys.keys_in("app")):
+            if key.changes_a_host and self._is_read_only():
+                continue
             if not key.keys.startswith("ctrl+"):  # the palette itself, and a second way to quit
                 run = partial(self.run_action, key.action, self._pane)
                 yield SystemCommand(_(key.help), _("key: {key}").format(key=key.shown_as), run)
@@ -144,7 +166,7 @@ class GpuTui(DiscreetApp):
             self.notify(f"{name}: {transfers.summary_line(order.summary)}", markup=False)
 
     def on_show_details(self, message: ShowDetails) -> None:
-        self.push_screen(DetailScreen(self.fleet, message.selection, self._options.simulated))
+        self.push_screen(DetailScreen(self.operator, message.selection, self._options.simulated))
 
     def action_show_pane(self, name: str) -> None:
         self._show_pane(name, self._files.selection or self._pane.selection)
@@ -167,40 +189,72 @@ class GpuTui(DiscreetApp):
     def action_help(self) -> None:
         self.push_screen(HelpScreen(self._top_bar.active))
 
-    def action_toggle_mps(self) -> None:
-        if self._options.read_only:
-            self.notify(
-                problems.describe(Problem(Cause.READ_ONLY)), severity="warning", markup=False
-            )
-        elif (selection := self._selection) and selection.host not in self._mps_busy:
-            self._mps_busy.add(selection.host)
-            self.run_worker(self._toggle_mps(selection.host))
+    def action_mark(self) -> None:
+        if selection := self._selection:
+            self._marked ^= {selection.host}
+            self.refresh_bindings()
+            self._redraw()
 
-    async def _toggle_mps(self, host: str) -> None:
+    def _hosts_to_change(self, selection: Selection) -> list[str]:
+        return [host for host in self.fleet.hosts if host in self._marked] or [selection.host]
+
+    def _is_read_only(self) -> bool:
+        guard, selection = self.operator.read_only, self._selection
+        hosts = self._hosts_to_change(selection) if selection else [""]
+        return all(map(guard.covers, hosts))
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
+        return not (action == "change" and self._is_read_only())
+
+    def action_change(self, flow: str) -> None:
+        if not (selection := self._selection):
+            return
+        hosts = self._hosts_to_change(selection)
+        if self._changing.isdisjoint(hosts):
+            self._changing.update(hosts)
+            self.run_worker(self._change(flow, selection, hosts))
+        else:
+            self.notify(_("An earlier action there has not finished."), markup=False)
+
+    async def _change(self, flow: str, selection: Selection, hosts: list[str]) -> None:
         try:
-            await mps_flow.toggle_mps(self, self._prompter, self.fleet, host)
+            await _FLOWS[flow](self._flow, selection, hosts)
         finally:
-            self._mps_busy.discard(host)
+            self._changing.difference_update(hosts)
 
     def action_copy_export(self) -> None:
         if not (selection := self._selection):
             return
         sample, host = self.fleet.states[selection.host].sample, printable(selection.host)
-        if sample and (line := my_export_line(sample)):
+        if sample and (line := sample.my_export_line):
             title = _("MPS on {host}").format(host=host)
-            self.run_worker(mps_flow.show_export_line(self, self._prompter, title, line))
+            advice = prompts.export_advice()
+            self.run_worker(self._prompter.show_copied(title, advice, printable(line)))
         else:
-            self.notify(
-                _("You have no MPS daemon on {host}; m starts one.").format(host=host), markup=False
-            )
+            self.notify(_("You have no MPS daemon on {host}.").format(host=host), markup=False)
+
+    def action_copy_report(self) -> None:
+        selection = self._selection
+        if selection and (diagnosis := self.operator.doctor.diagnoses.get(selection.host)):
+            site = self.operator.site(selection.host, diagnosis.sample)
+            whom, text = report.to_send(site, diagnosis, selection.finding)
+            self.run_worker(self._prompter.show_copied(printable(selection.host), whom, text))
 
     async def action_quit(self) -> None:
-        if self.downloads.is_busy:
-            self.run_worker(self._confirm_quit())
+        if reasons := list(self._reasons_to_stay()):
+            self.run_worker(self._confirm_quit(reasons))
         else:
             self.exit()
 
-    async def _confirm_quit(self) -> None:
-        explanation = _("A download is running. Files that have arrived whole are kept.")
-        if await self._prompter.ask(Question(_("Quit?"), explanation, (), _("Quit"))):
+    def _reasons_to_stay(self) -> Iterator[str]:
+        if self.downloads.is_busy:
+            yield _("A download is running. Files that have arrived whole are kept.")
+        if self.operator.is_busy:
+            yield _("A change to a host is under way, and would be left half done.")
+        for host, state in self.fleet.states.items():
+            if state.sample and daemons.may_be_forgotten(self.operator.site(host, state.sample)):
+                yield prompts.idle_stop_reminder(host)
+
+    async def _confirm_quit(self, reasons: list[str]) -> None:
+        if await self._prompter.ask(Question(_("Quit?"), list(map(Passage, reasons)), _("Quit"))):
             self.exit()

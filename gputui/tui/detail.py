@@ -9,9 +9,9 @@ from textual.containers import VerticalScroll
 from textual.screen import ModalScreen
 from textual.widgets import Footer, Static
 
+from gputui.actions.operator import Operator
 from gputui.model.gpu import Gpu
 from gputui.model.host import HostState
-from gputui.monitor.fleet import Fleet
 from gputui.text import _, printable
 from gputui.tui import detail_tables, keys, look
 from gputui.tui.cells import spread, styled
@@ -26,25 +26,30 @@ class DetailScreen(ModalScreen[None]):
     DetailScreen { background: $background; }
     DetailScreen #title { height: 1; padding: 0 1; background: $panel; }
     DetailScreen #problem { padding: 1 2; color: $warning; }
+    DetailScreen #findings { padding: 0 2; }
     DetailScreen VerticalScroll { scrollbar-size-vertical: 1; }
     DetailScreen Graphs { height: 30vh; min-height: 7; }
     DetailScreen .box { padding: 0 1; border: round $border-blurred; }
     """
     BINDINGS: ClassVar[list[BindingType]] = keys.bindings("detail")
 
-    def __init__(self, fleet: Fleet, selection: Selection, simulated: bool) -> None:
+    def __init__(self, operator: Operator, selection: Selection, simulated: bool) -> None:
         super().__init__()
         self.selection = selection
-        self._fleet = fleet
+        self._fleet = operator.fleet
+        self._doctor = operator.doctor
         self._simulated = simulated
         self._title = Static(id="title")
         self._problem = Static(id="problem")
-        self._graphs = Graphs(fleet)
+        self._graphs = Graphs(self._fleet)
+        self._findings = Static(id="findings")
         self._gpu, self._processes, self._host = (Static(classes="box") for _box in range(3))
 
     def compose(self) -> ComposeResult:
         yield self._title
-        yield VerticalScroll(self._problem, self._graphs, self._gpu, self._processes, self._host)
+        yield VerticalScroll(
+            self._problem, self._findings, self._graphs, self._gpu, self._processes, self._host
+        )
         yield Footer(show_command_palette=False, compact=True)
 
     def on_mount(self) -> None:
@@ -64,6 +69,10 @@ class DetailScreen(ModalScreen[None]):
         problem = state.problem or (sample and sample.driver.problem)
         self._problem.display = bool(problem)
         self._problem.update(Text(problems.describe(problem) if problem else ""))
+        found = self._doctor.findings(state.name)
+        found = tuple(f for f in found if gpu is None or (f.gpu and f.gpu.index == gpu.index))
+        self._findings.display = bool(found)
+        self._findings.update(detail_tables.finding_lines(found))
         self._graphs.display = self._gpu.display = self._processes.display = gpu is not None
         if gpu:
             self._graphs.show(state.name, gpu)

@@ -1,15 +1,19 @@
 """The facts that the detail view lists."""
 
+from collections.abc import Sequence
+
 from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from gputui.actions.mps import my_export_line
+from gputui.doctor.finding import Finding
+from gputui.model.fraction import fraction
 from gputui.model.gpu import Gpu
 from gputui.model.sample import Sample
 from gputui.text import _, printable
 from gputui.tui import gauges, look
-from gputui.wording import hosts, units
+from gputui.tui.cells import styled
+from gputui.wording import findings, hosts, units
 from gputui.wording.hosts import known
 
 Fact = tuple[str, str | Text]
@@ -32,6 +36,8 @@ def gpu_facts(gpu: Gpu, width: int) -> RenderableType:
     )
     slowed = look.RED if gpu.harmful_throttling else look.TEXT
     facts: list[Fact] = [
+        (_("Bus id"), known(gpu.bus_id)),
+        (_("Memory errors"), known(gpu.uncorrected_errors)),
         (_("SM clock"), clocks),
         (_("Memory clock"), units.number(gpu.memory_clock_mhz, " MHz")),
         (_("Throttled by"), Text(hosts.throttling(gpu.throttle_reasons), slowed)),
@@ -42,7 +48,6 @@ def gpu_facts(gpu: Gpu, width: int) -> RenderableType:
             Text(hosts.on_off(gpu.persistence), look.YELLOW if gpu.persistence is False else ""),
         ),
         (_("Compute mode"), known(gpu.compute_mode)),
-        (_("Bus id"), known(gpu.bus_id)),
     ]
     slices: list[Fact] = [
         (
@@ -54,7 +59,23 @@ def gpu_facts(gpu: Gpu, width: int) -> RenderableType:
         )
         for part in gpu.mig_slices or ()
     ]
-    return _grid(facts + slices, 4 if width >= 140 else 2)
+    return Group(_real_load(gpu), _grid(facts + slices, 4 if width >= 140 else 2))
+
+
+def _real_load(gpu: Gpu) -> Text:
+    figures = _("UTIL {load}, at {power} of the power limit").format(
+        load=units.number(gpu.utilization_pct, "%"),
+        power=units.percent(fraction(gpu.power_w, gpu.power_limit_w)),
+    )
+    if gpu.sm_activity_pct is not None:
+        figures += _(", SMs {share} active").format(share=units.number(gpu.sm_activity_pct, "%"))
+    caveat = _("UTIL only means that some kernel was running, however small.")
+    return Text.assemble(figures, ". ", (caveat, look.DIM))
+
+
+def finding_lines(found: Sequence[Finding]) -> Text:
+    lines = (Text.assemble(styled(findings.severity(f)), "  ", findings.headline(f)) for f in found)
+    return Text("\n").join(lines)
 
 
 def process_table(gpu: Gpu) -> RenderableType:
@@ -88,9 +109,9 @@ def process_table(gpu: Gpu) -> RenderableType:
 def host_facts(sample: Sample, width: int) -> RenderableType:
     machine, driver, cells = sample.machine, sample.driver, 30 if width >= 140 else 16
 
-    def gauge(fraction: float | None, ramp: look.Ramp, words: str) -> Text:
-        share = (units.percent(fraction).rjust(5), look.pressure(fraction))
-        return Text.assemble(gauges.bar(fraction, cells, ramp), share, "  ", words)
+    def gauge(used: float | None, ramp: look.Ramp, words: str) -> Text:
+        share = (units.percent(used).rjust(5), look.pressure(used))
+        return Text.assemble(gauges.bar(used, cells, ramp), share, "  ", words)
 
     versions = _("{version}, CUDA {cuda}").format(
         version=known(driver.version), cuda=known(driver.cuda_version)
@@ -118,13 +139,13 @@ def host_facts(sample: Sample, width: int) -> RenderableType:
         facts.append(
             (known(disk.path)[-28:], gauge(disk.used_fraction, look.MEMORY, hosts.disk_space(disk)))
         )
-    daemons = [line for daemon in sample.mps or () for line in hosts.daemon_lines(daemon)]
+    daemons = hosts.mps_lines(sample)
     facts.append(
         (
             "MPS",
             Text("\n".join(daemons), look.PURPLE) if daemons else hosts.mps_summary(sample).text,
         )
     )
-    if line := my_export_line(sample):
+    if line := sample.my_export_line:
         facts.append((_("For my jobs"), Text(printable(line), look.GREEN)))
     return Group(_grid(facts, 1), *(Text(note, look.YELLOW) for note in hosts.blind_spots(sample)))

@@ -1,52 +1,38 @@
 """Questions for the user. They come one at a time, and Cancel has the focus."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, ClassVar, NamedTuple
 
-from rich.table import Table
 from rich.text import Text
 from textual.app import App, ComposeResult
 from textual.binding import Binding, BindingType
-from textual.containers import Horizontal, Vertical, VerticalScroll
-from textual.screen import ModalScreen
-from textual.widgets import Button, Input, Static
+from textual.containers import Horizontal, Vertical
+from textual.widgets import Button, Input
 
 from gputui.ssh.prompter import NewHostKey
 from gputui.text import _
-from gputui.tui import look
+from gputui.tui.boxes import Answer, Box, Passage, Passages
+from gputui.tui.forms import Filled, Form, FormDialog
 from gputui.wording import prompts
 
 
 class Question(NamedTuple):
     title: str
-    explanation: str
-    lines: Sequence[str]  # verbatim: commands, a fingerprint, file names
-    verb: str | None  # None for a notice, which can only be closed
-    bullet: str = ""
+    passages: Sequence[Passage]
+    verb: str | None = None  # None for a notice, which can only be closed
 
 
-class Dialog(ModalScreen[bool]):
-    DEFAULT_CSS = """
-    Dialog { align: center middle; background: $background 60%; }
-    Dialog > Vertical {
-        width: 96; max-width: 96%; height: auto; max-height: 100%;
-        padding: 1 2; background: $panel; border: round $primary;
-        border-title-style: bold; border-title-color: $foreground;
-    }
-    Dialog VerticalScroll {
-        height: auto; max-height: 55vh; margin-top: 1; padding: 0 1;
-        background: $background; scrollbar-size-vertical: 1;
-    }
-    Dialog Horizontal { height: 1; margin-top: 1; align-horizontal: right; }
-    Dialog #cancel, Dialog #confirm { margin-left: 2; background: $border-blurred; }
-    Dialog #cancel:focus, Dialog #confirm:focus { background: $primary; color: $background; }
-    """
+class Dialog(Box[bool]):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("escape,ctrl+c", "dismiss(False)", show=False),
         Binding("n,q", "answer_by_letter(False)", show=False),
         Binding("y", "answer_by_letter(True)", show=False),
         Binding("left,right", "app.focus_next", show=False),
+        Binding("up", "scroll_text(-1)", show=False),
+        Binding("down", "scroll_text(1)", show=False),
+        Binding("pageup", "scroll_text(-10)", show=False),
+        Binding("pagedown", "scroll_text(10)", show=False),
     ]
     AUTO_FOCUS = "#cancel"
 
@@ -57,17 +43,10 @@ class Dialog(ModalScreen[bool]):
 
     def compose(self) -> ComposeResult:
         question = self.question
-        with Vertical() as box:
+        with Vertical(id="box") as box:
             box.border_title = Text(question.title)
-            yield Static(Text(question.explanation))
-            if question.lines:
-                lines = Table.grid()
-                lines.add_column(style=look.DIM, no_wrap=True)
-                lines.add_column(style=look.GREEN, overflow="fold")
-                for line in question.lines:
-                    lines.add_row(question.bullet, Text(line))
-                yield VerticalScroll(Static(lines))
-            with Horizontal():
+            yield Passages(question.passages, _("↑↓ scroll: there is more"))
+            with Horizontal(id="buttons"):
                 close = _("Cancel") if question.verb else _("Close")
                 yield Button(Text(f"{close} (esc)"), id="cancel", compact=True)
                 if question.verb:
@@ -88,13 +67,25 @@ class DialogPrompter:
         self._one_at_a_time = asyncio.Lock()
 
     async def ask(self, question: Question) -> bool:
+        return bool(await self._show(lambda app: Dialog(question, isinstance(app.focused, Input))))
+
+    async def fill(self, form: Form[Filled]) -> Filled | None:
+        return await self._show(lambda app: FormDialog(form))
+
+    async def show_copied(self, title: str, explanation: str, text: str) -> None:
+        # Shown as well, because some terminals ignore the request to copy and never tell us.
         assert self.app
-        answers: asyncio.Queue[bool | None] = asyncio.Queue()
-        async with self._one_at_a_time:
-            dialog = Dialog(question, interrupts_typing=isinstance(self.app.focused, Input))
-            self.app.push_screen(dialog, answers.put_nowait)
-            return bool(await answers.get())
+        self.app.copy_to_clipboard(text)
+        passage = Passage(f"{explanation} {_('(sent to the clipboard)')}", text.strip().split("\n"))
+        await self.ask(Question(title, [passage]))
 
     async def trust_host_key(self, question: NewHostKey) -> bool:
         title, fingerprint, advice = prompts.host_key_question(question)
-        return await self.ask(Question(title, advice, [fingerprint], _("Trust")))
+        return await self.ask(Question(title, [Passage(advice, [fingerprint])], _("Trust")))
+
+    async def _show(self, make: Callable[[App[Any]], Box[Answer]]) -> Answer | None:
+        assert self.app
+        answers: asyncio.Queue[Answer | None] = asyncio.Queue()
+        async with self._one_at_a_time:
+            self.app.push_screen(make(self.app), answers.put_nowait)
+            return await answers.get()

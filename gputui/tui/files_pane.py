@@ -16,6 +16,7 @@ from gputui.model.problem import Problem
 from gputui.monitor.fleet import Fleet
 from gputui.text import _, printable
 from gputui.tui import keys, look
+from gputui.tui.boxes import Passage
 from gputui.tui.dialogs import DialogPrompter, Question
 from gputui.tui.download_lines import order_lines
 from gputui.tui.downloads import Downloads, Order
@@ -186,16 +187,14 @@ class FilesPane(Pane):
             self.notify(transfers.describe(error.failure), severity="error", markup=False)
             return
         existing = self._downloads.names_in_the_way(order)
-        if existing and not await self._prompter.ask(
-            Question(
-                _("Replace what is already here?"),
-                _("Files of the same name in {folder} will be replaced.").format(
-                    folder=printable(order.target)
-                ),
-                [printable(name) for name in existing[:8]] + ["…"] * (len(existing) > 8),
-                _("Replace"),
-            )
-        ):
+        warning = Passage(
+            _("Files of the same name in {folder} will be replaced.").format(
+                folder=printable(order.target)
+            ),
+            [printable(name) for name in existing[:8]] + ["…"] * (len(existing) > 8),
+        )
+        question = Question(_("Replace what is already here?"), [warning], _("Replace"))
+        if existing and not await self._prompter.ask(question):
             return
         self._downloads.add(order)
         self._list.marked.clear()

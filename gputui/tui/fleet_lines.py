@@ -1,10 +1,13 @@
 """The lines of the Fleet pane."""
 
 from collections import Counter
+from collections.abc import Sequence
 from functools import lru_cache
+from typing import NamedTuple
 
 from rich.text import Text
 
+from gputui.doctor.finding import Finding, FindingId
 from gputui.model.fraction import fraction
 from gputui.model.gpu import Gpu, MigSlice, Process
 from gputui.model.host import HostState, Status
@@ -13,8 +16,10 @@ from gputui.monitor.history import History
 from gputui.text import _, printable
 from gputui.tui import gauges, look
 from gputui.tui.cells import Column, Table, fit, spread, styled
-from gputui.wording import hosts, units
-from gputui.wording.hosts import Tone, known
+from gputui.wording import findings, hosts, units
+from gputui.wording.hosts import Phrase, Tone, known
+
+_SAID_BESIDE_THE_NAME = (FindingId.DRIVER_SLOW, FindingId.DRIVER_HUNG)
 
 
 @lru_cache(maxsize=8)
@@ -60,24 +65,51 @@ def _meters(machine: Machine, wide: bool) -> list[Text]:
     ]
 
 
-def host_line(state: HostState, now: float, width: int) -> Text:
+class HostNotes(NamedTuple):
+    findings: Sequence[Finding]
+    marked: bool
+    read_only: bool
+
+
+def host_name(state: HostState, trouble: Phrase | None, marked: bool) -> Text:
+    colour = look.TONES[trouble.tone if trouble else Tone.GOOD]
+    lamp = ("● " if state.status is Status.UP else "○ ", colour)
+    mark = ("[x] " if marked else "", f"bold {look.PINK}")
+    return Text.assemble(lamp, mark, (printable(state.name), f"bold {look.BRIGHT}"), "  ")
+
+
+def _alarms(found: Sequence[Finding], width: int) -> Text:
+    """The worst at least, and how many more there are."""
+    # The pace of the driver is said beside the host's name, with the age of its data.
+    loud = (f for f in found if f.is_loud and f.id not in _SAID_BESIDE_THE_NAME)
+    labels = [styled(phrase) for phrase in dict.fromkeys(map(findings.label, loud))]
+    line = Text()
+    for count in range(len(labels), 0, -1):
+        more = f" +{len(labels) - count}" if count < len(labels) else ""
+        line = Text.assemble(Text("  ").join(labels[:count]), (more, look.YELLOW))
+        if line.cell_len <= width:
+            break
+    return line
+
+
+def host_line(state: HostState, notes: HostNotes, now: float, width: int) -> Text:
     sample, trouble = state.sample, hosts.connection(state, now)
-    up = state.status is Status.UP
-    lamp = ("● " if up else "○ ", look.TONES[trouble.tone if trouble else Tone.GOOD])
-    left = Text.assemble(lamp, (printable(state.name), f"bold {look.BRIGHT}"), "  ")
+    left = host_name(state, trouble, notes.marked)
     parts = [styled(trouble)] if trouble else []
+    parts += [Text(_("read-only"), look.YELLOW)] if notes.read_only else []
     meters = Text()
-    if sample and up:
+    if sample and state.status is Status.UP:
         meters = Text("  ").join(_meters(sample.machine, wide=width >= 140))
         models = Text(hosts.models(sample.gpus or ()))
         if models and not trouble:
-            parts.append(fit(models, min(models.cell_len, max(width // 5, 16))))
+            parts.append(fit(models, min(models.cell_len, max(width // 5, 12))))
         parts.append(styled(hosts.mps_summary(sample)))
-        if warning := hosts.persistence_warning(sample):
-            parts.append(styled(warning))
-        if sample.driver.version and width >= 104:
+        if sample.driver.version and width >= 140:
             driver = _("driver {version}").format(version=known(sample.driver.version))
             parts.append(Text(driver, look.DIM))
+        taken = left.cell_len + sum(part.cell_len + 2 for part in parts)
+        if alarms := _alarms(notes.findings, width - taken - meters.cell_len - 1):
+            parts.append(alarms)
     left.append(Text("  ").join(parts))
     return spread(left, meters, width)
 
@@ -105,7 +137,9 @@ def _temperature(gpu: Gpu) -> Text:
     return Text(units.number(gpu.temperature_c, "°C"), look.pressure(heat))
 
 
-def gpu_line(state: HostState, gpu: Gpu, history: History, now: float, width: int) -> Text:
+def gpu_line(
+    state: HostState, gpu: Gpu, found: Sequence[Finding], history: History, now: float, width: int
+) -> Text:
     assert state.sample
     table, live = gpu_table(width), state.gpus_are_live(now)
     status = hosts.gpu_state(gpu, state.sample, live)
@@ -126,9 +160,17 @@ def gpu_line(state: HostState, gpu: Gpu, history: History, now: float, width: in
         "/"
     )
     jobs = _jobs(gpu.processes or (), state.sample.machine.user, table.width_of("jobs"))
+    own = (f for f in found if f.gpu and f.gpu.index == gpu.index and not f.acknowledged)
+    worst = next((f for f in own if f.id is not FindingId.THROTTLED), None)  # `status` has that
+    status = findings.label(worst) if worst and worst.is_loud else status
     notes = [
         *([styled(status)] if status else []),
         *([jobs] if jobs and not gpu.mig_slices else []),
+        *(
+            [Text(f"({findings.label(worst).text})", look.DIM)]
+            if worst and not worst.is_loud
+            else []
+        ),
     ]
     line = table.line(
         {

@@ -9,8 +9,8 @@ from textual.app import ComposeResult
 from textual.binding import BindingType
 from textual.widgets import Static
 
+from gputui.actions.operator import Operator
 from gputui.model.host import HostState
-from gputui.monitor.fleet import Fleet
 from gputui.text import printable
 from gputui.tui import fleet_lines, keys, look
 from gputui.tui.graphs import Graphs
@@ -52,11 +52,13 @@ class FleetPane(Pane):
     DEFAULT_CSS = "FleetPane > Static { height: 1; padding: 0 1; }"
     BINDINGS: ClassVar[list[BindingType]] = keys.bindings("fleet")
 
-    def __init__(self, fleet: Fleet) -> None:
-        super().__init__(fleet, "fleet")
+    def __init__(self, operator: Operator, marked: set[str]) -> None:
+        super().__init__(operator.fleet, "fleet")
+        self._operator = operator
+        self._marked = marked
         self._list = FleetList()
         self._caption = Static()
-        self._graphs = Graphs(fleet)
+        self._graphs = Graphs(self.fleet)
 
     def compose(self) -> ComposeResult:
         yield from (self._list, self._caption, self._graphs)
@@ -81,13 +83,16 @@ class FleetPane(Pane):
 
     def _rows(self, state: HostState) -> Iterator[Row]:
         now, sample = self.fleet.clock(), state.sample
-        yield Row(Selection(state.name), partial(fleet_lines.host_line, state, now), is_host=True)
+        found, guard = self._operator.doctor.findings(state.name), self._operator.read_only
+        notes = fleet_lines.HostNotes(found, state.name in self._marked, state.name in guard.hosts)
+        draw = partial(fleet_lines.host_line, state, notes, now)
+        yield Row(Selection(state.name), draw, is_host=True)
         if problem := state.problem or (sample and sample.driver.problem):
             sentence = Text(problems.describe(problem))
             for line in sentence.wrap(self.app.console, max(self.size.width - 7, 20))[:4]:
                 yield _fixed(Text(f"    {line.plain}", look.YELLOW))
         for gpu in (sample and sample.gpus) or ():
-            draw = partial(fleet_lines.gpu_line, state, gpu, self.fleet.history, now)
+            draw = partial(fleet_lines.gpu_line, state, gpu, found, self.fleet.history, now)
             yield Row(Selection(state.name, gpu.index), draw)
             for part in gpu.mig_slices or ():
                 yield Row(None, partial(fleet_lines.slice_line, state, gpu, part, now))

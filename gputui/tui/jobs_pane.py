@@ -143,7 +143,8 @@ class JobsPane(Pane):
 
     @property
     def selection(self) -> Selection | None:
-        return Selection(job.host, job.gpu_index) if (job := self._list.current) else None
+        job = self._list.current
+        return Selection(job.host, job.gpu_index, job.process) if job else None
 
     def redraw(self) -> None:
         now, words = self.fleet.clock(), self._filter.field.value.casefold().split()

@@ -15,30 +15,61 @@ class Key(NamedTuple):
     hint: str  # for the footer; empty to leave it out
     help: str
 
+    @property
+    def changes_a_host(self) -> bool:
+        return self.action.startswith("app.change")
+
 
 _WATCHING = ("fleet", "jobs", "detail")
+_CARDS = ("fleet", "detail")
+
+
+def _changing(places: tuple[str, ...], key: str, flow: str, hint: str, text: str) -> Key:
+    return Key(places, key, key, f"app.change('{flow}')", hint, text)
+
 
 KEYS = (
-    Key(
-        ("fleet", "jobs"),
-        "enter",
-        "enter",
-        "details",
-        N_("details"),
-        N_("Show the details of the selection"),
-    ),
+    Key(("fleet", "jobs"), "enter", "enter", "details", N_("details"), N_("Show the details")),
+    Key(("doctor",), "enter", "enter", "details", "", N_("Show the card or the host")),
     Key(
         ("detail",), "escape,enter,backspace", "esc", "dismiss", N_("back"), N_("Close the details")
     ),
     Key(("jobs",), "slash", "/", "filter", N_("filter"), N_("Filter the jobs")),
     Key(("jobs",), "o", "o", "sort", N_("sort"), N_("Sort by the next column")),
-    Key(("jobs",), "O", "O", "reverse", N_("reverse"), N_("Reverse the order")),
-    Key(
-        _WATCHING, "m", "m", "app.toggle_mps", N_("MPS on/off"), N_("Start or stop MPS for my jobs")
+    Key(("jobs",), "O", "O", "reverse", "", N_("Reverse the order")),
+    _changing(
+        (*_CARDS, "doctor"), "f", "fix", N_("fix"), N_("Fix what is wrong, or say what to do")
     ),
-    Key(_WATCHING, "y", "y", "app.copy_export", "", N_("Copy the export line of my MPS daemon")),
-    Key(("fleet",), "d", "d", "app.browse", N_("download"), N_("Browse this host's files")),
-    Key(("fleet",), "r", "r", "app.retry", N_("refresh"), N_("Look again, or reconnect now")),
+    _changing(_WATCHING, "m", "toggle_mps", N_("MPS"), N_("Start or stop MPS for my jobs")),
+    _changing(_CARDS, "p", "persistence", N_("persistence"), N_("Turn persistence on or off")),
+    _changing(_WATCHING, "x", "end_job", N_("end job"), N_("End a job")),
+    _changing(_CARDS, "c", "mode", "", N_("Switch between default and exclusive mode")),
+    _changing(_CARDS, "R", "reset", "", N_("Reset this card")),
+    Key(
+        ("doctor",), "a", "a", "acknowledge", N_("acknowledge"), N_("Keep it quiet, or loud again")
+    ),
+    Key(
+        ("doctor",), "y", "y", "app.copy_report", N_("copy"), N_("Copy a message or report to send")
+    ),
+    _changing(("mps",), "s", "start_mps", N_("start"), N_("Start MPS, for me or for all")),
+    _changing(("mps",), "x", "stop_mps", N_("stop"), N_("Stop this daemon: now, or when idle")),
+    _changing(("mps",), "l", "limit_mps", N_("limits"), N_("Limit each job's threads and memory")),
+    _changing(("mps",), "i", "idle_stop", N_("idle stop"), N_("Set or cancel the idle stop")),
+    Key(
+        (*_WATCHING, "mps"),
+        *("y", "y", "app.copy_export", ""),
+        N_("Copy the export line of my MPS daemon"),
+    ),
+    Key(
+        ("fleet", "mps"),
+        "space",
+        "space",
+        "app.mark",
+        "",
+        N_("Mark this host; keys act on all marked"),
+    ),
+    Key(("fleet",), "d", "d", "app.browse", "", N_("Browse this host's files")),
+    Key(("fleet", "doctor", "mps"), "r", "r", "app.retry", "", N_("Look again, or reconnect now")),
     Key(("files",), "enter,right", "enter", "open", "", N_("Open the folder")),
     Key(("files",), "backspace,left", "bksp", "up", "", N_("Go up one folder")),
     Key(("files",), "space", "space", "mark", N_("mark"), N_("Mark or unmark")),
@@ -52,14 +83,23 @@ KEYS = (
     Key(("files",), "r", "r", "reload", "", N_("List the folder again")),
     Key(("app",), "1", "1", "app.show_pane('fleet')", "", N_("Fleet: every GPU")),
     Key(("app",), "2", "2", "app.show_pane('jobs')", "", N_("Jobs: every process")),
-    Key(("app",), "3", "3", "app.show_pane('files')", "", N_("Files: browse and download")),
+    Key(("app",), "3", "3", "app.show_pane('doctor')", "", N_("Doctor: what is wrong")),
+    Key(("app",), "4", "4", "app.show_pane('mps')", "", N_("MPS: daemons, servers, clients")),
+    Key(("app",), "5", "5", "app.show_pane('files')", "", N_("Files: browse and download")),
     Key(("app",), "ctrl+p,colon", "^p", "app.command_palette", "", N_("Search all commands")),
     Key(("app", "detail"), "question_mark", "?", "app.help", N_("help"), N_("Help")),
     Key(("app", "detail"), "q", "q", "app.quit", N_("quit"), N_("Quit")),
     Key(("app", "detail"), "ctrl+c", "^c", "app.quit", "", N_("Quit")),
 )
 
-PLACES = {"app": N_("Anywhere"), "fleet": N_("Fleet"), "jobs": N_("Jobs"), "files": N_("Files")}
+PLACES = {
+    "app": N_("Anywhere"),
+    "fleet": N_("Fleet"),
+    "jobs": N_("Jobs"),
+    "doctor": N_("Doctor"),
+    "mps": N_("MPS"),
+    "files": N_("Files"),
+}
 
 
 def keys_in(place: str) -> list[Key]:

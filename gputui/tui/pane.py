@@ -5,6 +5,9 @@ from typing import NamedTuple
 from textual.containers import Vertical
 from textual.message import Message
 
+from gputui.doctor.finding import Finding
+from gputui.model.gpu import Process
+from gputui.model.mps import MpsDaemon, MpsServer
 from gputui.monitor.fleet import Fleet
 from gputui.tui.row_list import RowList
 
@@ -12,6 +15,10 @@ from gputui.tui.row_list import RowList
 class Selection(NamedTuple):
     host: str
     gpu_index: int | None = None
+    process: Process | None = None
+    finding: Finding | None = None
+    daemon: MpsDaemon | None = None
+    orphan: MpsServer | None = None
 
 
 class ShowDetails(Message):
@@ -40,6 +47,7 @@ class Pane(Vertical):
 
     def on_row_list_moved(self) -> None:
         self.redraw()
+        self.refresh_bindings()  # a read-only host has no keys that change it
 
     def action_details(self) -> None:
         if self.selection:

@@ -4,16 +4,18 @@ from rich.text import Text
 from textual import events
 from textual.widget import Widget
 
+from gputui.actions.operator import Operator
+from gputui.doctor.finding import Severity
 from gputui.doctor.free import is_free
 from gputui.model.host import Status
-from gputui.monitor.fleet import Fleet
 from gputui.text import _, ngettext
 from gputui.tui import keys, look
 from gputui.tui.cells import as_many_as_fit, spread
 from gputui.tui.downloads import Downloads
 from gputui.wording import units
 
-PANES = ("fleet", "jobs", "files")
+PANES = ("fleet", "jobs", "doctor", "mps", "files")
+_ROOM_FOR_THE_NAME = 96
 
 
 def simulated_badge() -> Text:
@@ -25,18 +27,20 @@ class TopBar(Widget):
     ALLOW_SELECT = False
 
     def __init__(
-        self, fleet: Fleet, downloads: Downloads, simulated: bool, read_only: bool
+        self, operator: Operator, downloads: Downloads, marked: set[str], simulated: bool
     ) -> None:
         super().__init__()
         self.active = PANES[0]
-        self._fleet = fleet
+        self._operator = operator
+        self._fleet = operator.fleet
         self._downloads = downloads
         self._simulated = simulated
-        self._read_only = read_only
+        self._marked = marked
         self._tab_cells: dict[str, range] = {}
 
     def render(self) -> Text:
         left = Text.assemble((" gputui ", f"bold {look.BACKGROUND} on {look.GREEN}"), " ")
+        left = left if self.size.width >= _ROOM_FOR_THE_NAME else Text()
         for number, pane in enumerate(PANES, 1):
             start, active = left.cell_len, pane == self.active
             ground = f" on {look.CURSOR}" if active else ""
@@ -45,6 +49,8 @@ class TopBar(Widget):
                 f"{_(keys.PLACES[pane])} ",
                 f"bold underline {look.BRIGHT}{ground}" if active else look.DIM,
             )
+            if pane == "doctor":
+                left.append(self._loud_findings(ground))
             self._tab_cells[pane] = range(start, left.cell_len)
         badge = simulated_badge() if self._simulated else Text()
         room = self.size.width - left.cell_len - badge.cell_len - 2
@@ -55,6 +61,12 @@ class TopBar(Widget):
         for pane, cells in self._tab_cells.items():
             if event.x in cells:
                 await self.app.run_action(f"show_pane('{pane}')")
+
+    def _loud_findings(self, ground: str) -> Text:
+        diagnoses = self._operator.doctor.diagnoses.values()
+        loud = [f.severity for diagnosis in diagnoses for f in diagnosis.findings if f.is_loud]
+        colour = look.RED if Severity.CRITICAL in loud else look.YELLOW
+        return Text(f"({len(loud)}) " if loud else "", f"bold {colour}{ground}")
 
     def _summary(self) -> list[Text]:
         states, now = self._fleet.states.values(), self._fleet.clock()
@@ -68,7 +80,9 @@ class TopBar(Widget):
         total = ngettext("{count} GPU", "{count} GPUs", len(gpus)).format(count=len(gpus))
         parts = [
             running and Text(f"↓ {units.rate(running.bytes_per_s)}", f"bold {look.BLUE}"),
-            self._read_only and Text(_("read-only"), look.YELLOW),
+            bool(self._marked)
+            and Text(_("{count} marked").format(count=len(self._marked)), f"bold {look.PINK}"),
+            self._operator.read_only.everywhere and Text(_("read-only"), look.YELLOW),
             Text(total),
             Text(_("{count} free").format(count=free), f"bold {look.GREEN}" if free else look.DIM),
             lost and Text(_("{count} lost").format(count=lost), look.RED),

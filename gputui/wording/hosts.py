@@ -10,7 +10,7 @@ from typing import NamedTuple
 from gputui.doctor import free
 from gputui.model.gpu import Gpu, Process
 from gputui.model.host import STALE_AFTER_S, HostState, Status
-from gputui.model.mps import MpsDaemon
+from gputui.model.mps import MpsDaemon, MpsLimits
 from gputui.model.problem import Cause
 from gputui.model.sample import Disk, Sample
 from gputui.text import N_, _, printable
@@ -101,7 +101,9 @@ def connection(state: HostState, now: float) -> Phrase | None:
 
 def _driver_pace(sample: Sample, age_s: float | None) -> Phrase | None:
     problem = sample.driver.problem
-    if problem and problem.cause is Cause.DRIVER_HUNG:
+    if sample.driver.released:
+        phrase = Phrase(_("paused for a reset"), Tone.QUIET)
+    elif problem and problem.cause is Cause.DRIVER_HUNG:
         phrase = Phrase(_("driver hung"), Tone.BAD)
     elif sample.driver.is_slow or (age_s or 0) >= STALE_AFTER_S:
         phrase = Phrase(_("driver slow"), Tone.WARNING)
@@ -129,11 +131,6 @@ def mps_summary(sample: Sample) -> Phrase:
     return Phrase(_("MPS on: {owners}").format(owners=", ".join(map(whose, sample.mps))), Tone.MPS)
 
 
-def persistence_warning(sample: Sample) -> Phrase | None:
-    off = any(gpu.persistence is False for gpu in sample.gpus or ())
-    return Phrase(_("persistence off"), Tone.WARNING) if off else None
-
-
 def gpu_state(gpu: Gpu, sample: Sample, live: bool) -> Phrase | None:
     """What matters about a card besides who runs on it."""
     if gpu.is_lost:
@@ -150,7 +147,7 @@ def gpu_state(gpu: Gpu, sample: Sample, live: bool) -> Phrase | None:
         return Phrase(_("free"), Tone.GOOD)
     if free.is_empty(gpu) and (holder := free.mps_holder(sample)):
         return Phrase(_("behind {user}'s MPS").format(user=printable(holder)), Tone.WARNING)
-    if not free.is_empty(gpu) and not any(process.is_job for process in gpu.processes):
+    if not free.is_empty(gpu) and not gpu.jobs:
         return Phrase(_("no visible job"), Tone.QUIET)
     return None
 
@@ -162,16 +159,42 @@ def disk_space(disk: Disk) -> str:
     return _("{free} free of {total}").format(free=free_space, total=total)
 
 
-def daemon_lines(daemon: MpsDaemon) -> list[str]:
-    def pids(values: tuple[int, ...] | None) -> str:
-        return _("unknown") if values is None else ", ".join(map(str, values)) or _("none")
+def limits(values: MpsLimits) -> str:
+    threads = units.number(values.threads_pct, "%")
+    memory = units.memory(values.memory_bytes) if values.memory_bytes else _("unlimited")
+    return _("threads {threads}, memory {memory}").format(threads=threads, memory=memory)
 
-    kind = {True: _("shared"), False: _("private"), None: _("unplaced")}[daemon.shared]
+
+def daemon_kind(daemon: MpsDaemon) -> str:
+    return {True: _("shared"), False: _("private"), None: _("unplaced")}[daemon.shared]
+
+
+def daemon_settings(daemon: MpsDaemon) -> list[str]:
+    parts = [
+        _("stops after {time} idle").format(time=units.duration(stop.after_s))
+        for stop in daemon.idle_stops
+    ]
+    if daemon.limits:
+        parts.append(limits(daemon.limits))
+    troubles = {"busy": _("does not answer"), "pipes-lost": _("has lost its pipes")}
+    return [troubles[daemon.contact], *parts] if daemon.contact in troubles else parts
+
+
+def daemon_lines(daemon: MpsDaemon) -> list[str]:
+    def pids(jobs: tuple[Process, ...] | None) -> str:
+        names = (known(job.pid or job.user) for job in jobs or ())
+        return _("unknown") if jobs is None else ", ".join(names) or _("none")
+
     lines = [
         _("{kind} daemon {pid} of {user}, in {folder}").format(
-            kind=kind, pid=known(daemon.pid), user=known(daemon.user), folder=known(daemon.pipe_dir)
+            kind=daemon_kind(daemon),
+            pid=known(daemon.pid),
+            user=known(daemon.user),
+            folder=known(daemon.pipe_dir),
         )
     ]
+    if settings := daemon_settings(daemon):
+        lines.append("  " + "; ".join(settings))
     for server in daemon.servers:
         line = _("server {pid} for {user}, clients: {clients}")
         lines.append(
@@ -185,11 +208,18 @@ def daemon_lines(daemon: MpsDaemon) -> list[str]:
 
 def blind_spots(sample: Sample) -> list[str]:
     notes = []
-    if sample.not_seen:
+    if not sample.has_python:
         notes.append(_("No Python 3.6+ here, so disks and jobs waiting for MPS are not seen."))
     if sample.driver.source == "nvidia-smi" and sample.gpus:
-        notes.append(_("Read with nvidia-smi: slower, and one lost card hides the others."))
+        notes.append(_("Read with nvidia-smi, which is slower than the NVML library."))
     unowned = any(p.user is None for gpu in sample.gpus or () for p in gpu.processes or ())
     if sample.machine.in_container and unowned:
         notes.append(_("This is a container: the owners of processes outside it are not seen."))
     return notes
+
+
+def mps_lines(sample: Sample) -> list[str]:
+    orphan = _("server {pid} of {user}, without a daemon")
+    return [line for daemon in sample.mps or () for line in daemon_lines(daemon)] + [
+        orphan.format(pid=server.pid, user=known(server.user)) for server in sample.mps_orphans
+    ]

@@ -1,7 +1,8 @@
 """One line for each Problem: the cause, then the next step."""
 
 from gputui.model.problem import Cause, Problem
-from gputui.text import N_, _, printable
+from gputui.text import N_, Message
+from gputui.wording.messages import say
 
 SENTENCES = {
     Cause.BAD_HOST: N_("'{host}' is not a host. Write an ssh alias, [user@]host[:port] or local."),
@@ -15,6 +16,14 @@ SENTENCES = {
     ),
     Cause.LOCAL_UNSUPPORTED: N_("'local' works only on Linux. Name a server instead."),
     Cause.NOT_IN_DEMO: N_("The demo has no host '{host}'. Choose from: {hosts}."),
+    Cause.BAD_DURATION: N_(
+        "'{text}' is not a time. Write 90s, 30m, 2h or 1d (30d at most), or off."
+    ),
+    Cause.BAD_THREADS: N_("'{text}' is not a share of threads. Use a whole number from 1 to 100."),
+    Cause.BAD_MEMORY: N_(
+        "'{text}' is not a limit that MPS can read back. Use whole gigabytes as in 8G, "
+        "1M to 1023M, or none."
+    ),
     Cause.UNKNOWN_HOST: N_(
         "No host called '{hostname}' was found. Check the spelling, or add it to your ssh config."
     ),
@@ -66,7 +75,7 @@ SENTENCES = {
         "Login failed, and the key {path} cannot be read ({detail}). Pass a private key with -i."
     ),
     Cause.NO_NVIDIA_SOFTWARE: N_(
-        "No GPU can be read: neither libnvidia-ml nor a working nvidia-smi was found. "
+        "No GPU can be read: neither libnvidia-ml nor a working nvidia-smi was found ({detail}). "
         "Install the NVIDIA driver, or choose another host."
     ),
     Cause.NO_GPU: N_("The NVIDIA driver sees no GPU. Check `lspci | grep -i nvidia` on the host."),
@@ -80,12 +89,83 @@ SENTENCES = {
         "The NVIDIA driver has not answered for {seconds} s. Check `dmesg`; it may need a reboot."
     ),
     Cause.DRIVER_FAILED: N_("The NVIDIA driver failed ({detail}). Try nvidia-smi on the host."),
-    Cause.READ_ONLY: N_("Nothing was changed, because of --read-only. Start again without it."),
+    Cause.READ_ONLY: N_(
+        "Nothing was changed, because of --read-only or --read-only-host. Start again without it."
+    ),
     Cause.NEEDS_CONFIRMATION: N_("Nothing was changed: there is no terminal to ask on. Add --yes."),
     Cause.STATE_CHANGED: N_("Nothing was changed: the host is no longer as shown. Try again."),
     Cause.STEP_FAILED: N_("`{command}` failed ({detail}). The steps after it were not run."),
     Cause.STEP_TIMEOUT: N_(
         "`{command}` did not finish within {seconds} s and may still be running. Check the host."
+    ),
+    Cause.SUDO_NEEDS_PASSWORD: N_("sudo wants a password, and there is no terminal to ask on."),
+    Cause.SUDO_WRONG_PASSWORD: N_(
+        "sudo refused the password. It was tried only once, since failures can lock an account."
+    ),
+    Cause.SUDO_CANCELLED: N_("No password was given for sudo."),
+    Cause.SUDO_REFUSED: N_("You cannot run this with sudo there ({detail}). Ask someone who can."),
+    Cause.FORCE_NEEDS_TERMINAL: N_(
+        "Nothing was changed: forcing needs the host's name typed in a terminal, even with --yes."
+    ),
+    Cause.STATE_UNWRITABLE: N_(
+        "Cannot write {path} ({detail}). Make it writable, or set GPUTUI_STATE_DIR."
+    ),
+    Cause.SYSTEM_UNKNOWN: N_("The host's boot set-up could not be read. Try again in a moment."),
+    Cause.NO_REMEDY: N_("gputui cannot mend this itself. {advice}"),
+    Cause.FINDING_NOT_CHECKED: N_("Nothing was changed: {finding} was not checked ({reason})."),
+    Cause.NO_SUCH_GPU: N_("No working GPU is called '{name}'. Choose from {gpus:indices}."),
+    Cause.GPU_GONE: N_("GPU {gpus:indices} no longer answers. Run the doctor."),
+    Cause.GPU_IN_USE: N_("Nothing was changed: GPU {gpu} is in use ({jobs:jobs})."),
+    Cause.GPU_USE_UNKNOWN: N_(
+        "Nothing was changed: something that we cannot see may be running on GPU {gpu}."
+    ),
+    Cause.MODE_UNCHANGED: N_("GPU {gpus:indices} is still in its old compute mode."),
+    Cause.DRIVER_NOT_RELEASED: N_(
+        "Nothing was changed: gputui's own query of the driver has not ended. Run the doctor."
+    ),
+    Cause.RESET_FAILED: N_(
+        "The card was not reset ({detail}). Any monitor blocks a reset: nvitop, another gputui."
+    ),
+    Cause.RESET_DID_NOT_CURE: N_("GPU {gpu} still has its fault. The next step is a reboot."),
+    Cause.STILL_BUSY: N_("GPU {gpu} still reads busy. The next step is a reset."),
+    Cause.PERSISTENCE_UNSUPPORTED: N_("The cards of this host have no persistence mode."),
+    Cause.PERSISTENCE_UNCHANGED: N_("Persistence has not changed on GPU {gpus:indices}."),
+    Cause.BOOT_SETUP_UNCHANGED: N_(
+        "The next boot would undo the change. See `systemctl cat nvidia-persistenced`."
+    ),
+    Cause.NO_SUCH_JOB: N_("No GPU process has the pid {pid}. See `gputui status`."),
+    Cause.JOB_NOT_VISIBLE: N_(
+        "No signal was sent: pid {pid} cannot be seen from this login, "
+        "and the number may mean another process here."
+    ),
+    Cause.JOB_OF_OTHER_USER: N_("No signal was sent: {job:job} is not yours. Add --other-user."),
+    Cause.JOB_IS_MPS_SERVER: N_(
+        "No signal was sent: pid {pid} is an MPS server, and its jobs would end. Stop MPS instead."
+    ),
+    Cause.JOB_ENDED: N_("No signal was sent: that process has already ended."),
+    Cause.PROCESS_LIVES_ON: N_(
+        "The signal was sent, but the process has not ended yet. Give it time, or send KILL."
+    ),
+    Cause.IDLE_STOP_FAILED: N_(
+        "The idle stop did not start ({detail}). It needs nvidia-cuda-mps-control in /usr/bin."
+    ),
+    Cause.IDLE_STOP_UNCHANGED: N_("The idle stop is not as was asked. See the state of MPS."),
+    Cause.MPS_OFF: N_("That MPS daemon is not running. Start it first."),
+    Cause.MPS_ALREADY_ON: N_(
+        "MPS is already running. Stop it before you choose other cards or modes."
+    ),
+    Cause.MPS_NOT_OURS: N_("That MPS daemon is {user}'s own. Ask them."),
+    Cause.MPS_SILENT: N_("The MPS daemon does not answer us. Try again, or run the doctor."),
+    Cause.MPS_LIMITS_UNCHANGED: N_(
+        "MPS did not take the limits: it reads back {limits:limits}. Driver 470 limits no memory."
+    ),
+    Cause.MPS_SERVER_UNKNOWN: N_(
+        "No signal was sent: pid {pid} runs through an MPS server that we cannot find, "
+        "and a bare signal could hang that server's other jobs."
+    ),
+    Cause.MPS_NOT_DETACHED: N_(
+        "No signal was sent: MPS did not detach the job ({detail}), "
+        "and a bare signal could hang its other jobs."
     ),
     Cause.MPS_UNKNOWN: N_("The state of MPS could not be read. Try again in a moment."),
     Cause.MPS_NOT_INSTALLED: N_(
@@ -97,11 +177,10 @@ SENTENCES = {
         "Ask an administrator to remove it."
     ),
     Cause.MPS_IN_USE: N_(
-        "MPS was not stopped: jobs are using it (pid {pids}). Stop it once they have ended."
+        "MPS was not stopped: jobs use it or wait for it ({jobs:jobs}). Have it stop when idle."
     ),
     Cause.MPS_CLIENTS_UNKNOWN: N_(
-        "MPS was not stopped: the daemon does not say whether jobs use it. "
-        "If none do, run: {command}"
+        "MPS was not stopped: it does not say whether jobs use it. Have it stop when idle."
     ),
     Cause.MPS_DID_NOT_START: N_("The MPS daemon did not stay up. See {log_dir}/control.log."),
     Cause.MPS_DID_NOT_STOP: N_(
@@ -113,4 +192,4 @@ SENTENCES = {
 
 
 def describe(problem: Problem) -> str:
-    return printable(_(SENTENCES[problem.cause]).format(**problem.details))
+    return say(Message(SENTENCES[problem.cause], **problem.details))

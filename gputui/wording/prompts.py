@@ -1,41 +1,24 @@
-"""What the user is asked before anything changes, and told afterwards."""
+"""Short questions and hints that both the app and the commands show."""
 
-from typing import NamedTuple
-
-from gputui.actions.plan import Intent, Plan
+from gputui.model.host import HostState
 from gputui.ssh.prompter import NewHostKey
-from gputui.text import N_, _, printable
+from gputui.text import _, printable
 
 
-class PlanWords(NamedTuple):
-    question: str
-    effect: str
-    verb: str
-    success: str
+def password_question(state: HostState) -> str:
+    host, user = state.name, state.sample and state.sample.machine.user
+    return printable(_("sudo password of {user} on {host}").format(user=user or "?", host=host))
 
 
-_PLANS = {
-    Intent.START_MPS: PlanWords(
-        N_("Start MPS for your jobs on {host}?"),
-        N_("It needs no root. Running jobs, and other users' jobs, are not affected."),
-        N_("Start MPS"),
-        N_("MPS is running on {host}."),
-    ),
-    Intent.STOP_MPS: PlanWords(
-        N_("Stop your MPS daemon on {host}?"),
-        N_("No job is using it, so none is affected."),
-        N_("Stop MPS"),
-        N_("MPS is stopped on {host}."),
-    ),
-}
+def force_question(host: str) -> str:
+    return _("Type {host} to end these jobs").format(host=printable(host))
 
 
-def plan_words(plan: Plan) -> PlanWords:
-    return PlanWords(*(_(text).format(host=printable(plan.host)) for text in _PLANS[plan.intent]))
-
-
-def plan_commands(plan: Plan) -> list[str]:
-    return [printable(step.command.shell_line()) for step in plan.steps]
+def idle_stop_reminder(host: str) -> str:
+    return _(
+        "The shared MPS daemon that you started on {host} has no idle stop. Left on, it makes "
+        "users wait for each other. To add one: gputui mps {host} start --shared --idle-stop 30m"
+    ).format(host=printable(host))
 
 
 def export_advice() -> str:

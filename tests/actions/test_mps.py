@@ -6,15 +6,13 @@ import re
 
 import pytest
 
-from gputui.actions import mps
-from gputui.actions.runner import run_plan
+from gputui.actions import mps_stop
 from gputui.model.problem import Cause, Problem
-from tests.rig.lab import only_complaint, until, wait_for
+from tests.rig.lab import CUDA_JOB, only_complaint, until, wait_for
 from tests.rig.terminal import Terminal
 
 FOLDER = "/tmp/gputui-mps-4001"
 EXPORT = f"export CUDA_MPS_PIPE_DIRECTORY={FOLDER}/pipe"
-CUDA_JOB = """python3 -c 'import ctypes; print(ctypes.CDLL("libcuda.so.1").cuInit(0))'"""
 NO_DEVICE, MPS_SERVER_FAILED = "100\n", "805\n"
 
 
@@ -81,10 +79,11 @@ def test_served_clients_are_listed_and_protected(lab, python):
     server = lab.add(mps=True, python=python)
     start(lab)
     start_server(server)
-    server.serve_mps_clients(701, 702)
+    jobs = [server.start("train a"), server.start("train b")]
+    server.serve_mps_clients(*jobs)
     (served,) = daemons(lab)[0]["servers"]
-    assert (served["user"], served["clients"]) == ("me", [701, 702])
-    assert "pid 701, 702" in only_complaint(lab.gputui("mps", "lab9", "stop", "--yes"))
+    assert (served["user"], served["clients"]) == ("me", jobs)
+    assert f"pid {jobs[0]} (me: train a), pid {jobs[1]} (me: train b)" in only_complaint(lab.gputui("mps", "lab9", "stop", "--yes"))
 
 
 def test_every_daemon_is_seen_with_its_owner_and_none_of_the_others_is_stopped(lab):
@@ -134,12 +133,13 @@ async def test_watching_does_not_grow_the_daemons_log(lab):
 async def test_a_job_that_arrives_while_the_dialog_is_open_calls_the_stop_off(lab):
     server = lab.add(mps=True)
     start(lab)
-    async with lab.fleet() as fleet:
-        plan = mps.plan_toggle("lab9", await fleet.fresh_sample("lab9"))
+    async with (operator := lab.operator()).fleet:
+        site = await operator.fresh_site("lab9")
+        plan = mps_stop.plan(site, site.sample.my_daemon)
         server.start(CUDA_JOB, before=EXPORT)
         wait_for(lambda: "NEW CLIENT" in server.run(f"cat {FOLDER}/log/control.log"))
         with pytest.raises(Problem) as refusal:
-            await run_plan(plan, fleet)
+            await operator.run(plan, None)
     assert refusal.value.cause is Cause.MPS_IN_USE
     assert "quit" not in server.run(f"cat {FOLDER}/log/control.log")
 

@@ -22,7 +22,27 @@ from tests.rig.lab import ROOT, gputui
         ("status 127.0.0.1 -i /no/key", 2, "/no/key does not exist"),
         ("status 127.0.0.1 -F no-config", 1, "Cannot read no-config"),
         ("status 127.0.0.1 -o Port", 1, "Bad -o option"),
-        ("doctor lab9", 2, "ssh://doctor"),
+        ("free lab9", 2, "ssh://free"),
+        ("doctor", 2, "Name at least one host"),
+        ("doctor lab9 --json --report", 2, "not allowed with"),
+        ("doctor lab9 --gpu 0", 2, "only with --acknowledge"),
+        ("doctor lab9 --acknowledge xyz", 2, "'xyz' is unknown"),
+        ("doctor lab9 --watch 5", 2, "not a time"),
+        ("fix lab9 everything", 2, "'everything' is unknown"),
+        ("fix lab9 reset", 2, "Name the card"),
+        ("fix lab9 reset --gpu ,", 2, "list of GPUs is empty"),
+        ("fix , xid", 2, "is not a host"),
+        ("kill lab9 0", 2, "use a number"),
+        ("kill lab9 7 --signal STOP", 2, "invalid choice"),
+        ("kill lab9,w5 7", 2, "one host only"),
+        ("persistence lab9 maybe", 2, "invalid choice"),
+        ("mps lab9 start --force", 2, "only with `mps HOST stop`"),
+        ("mps lab9 stop --force --when-idle", 2, "not allowed with"),
+        ("mps lab9 start --idle-stop 31d", 2, "30d at most"),
+        ("mps lab9 limit", 2, "Name a limit"),
+        ("mps lab9 limit --threads 0", 2, "1 to 100"),
+        ("mps lab9 limit --memory 1.5G", 2, "whole gigabytes"),
+        ("mps lab9 limit --memory 1536M", 2, "whole gigabytes"),
         ("mps lab9 restart", 2, "invalid choice"),
         ("mps lab9 start --json", 2, "only with"),
         ("cp lab9:a", 2, "required"),
@@ -51,6 +71,7 @@ def test_the_json_keeps_its_contract(capsys):
     assert set(host) >= {"name", "state", "error", "sampled_at", "source", "driver_version"}
     assert set(host) >= {"driver_error", "gpus", "mps", "findings", "not_checked"}
     assert [process["kind"] for process in host["gpus"][2]["processes"]] == ["C", "M+C", "M+C"]
+    limits = {"threads_pct": 100, "memory_bytes": None}
     assert host["mps"] == [
         {
             "pid": 5120,
@@ -58,7 +79,10 @@ def test_the_json_keeps_its_contract(capsys):
             "pipe_dir": "/tmp/gputui-mps-1002/pipe",
             "shared": False,
             "waiting": [],
-            "servers": [{"pid": 5133, "user": "speech", "clients": [7210, 7254]}],
+            "waiting_users": [],
+            "servers": [{"pid": 5133, "user": "speech", "clients": [7210, 7254], "limits": limits}],
+            "limits": limits,
+            "idle_stop_s": None,
         }
     ]
 

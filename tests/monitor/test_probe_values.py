@@ -117,11 +117,7 @@ def test_another_users_job_has_an_owner_but_no_folder(isolated_lab):
 
 def test_in_a_container_only_a_pid_that_holds_a_gpu_open_gets_an_owner(isolated_lab):
     server = isolated_lab.add()
-    server.run(
-        "touch /run/.containerenv; mkdir /run/dev; cp -a /dev/null /dev/urandom /run/dev; "
-        "touch /run/dev/nvidia0; mount -n --bind /run/dev /dev",
-        "root",
-    )
+    server.run("touch /run/.containerenv", "root")
     unrelated, job = server.start("train"), server.start("train gpu", before="exec 3</dev/nvidia0")
     server.set_gpus([card(compute=[(unrelated, GIB), (job, GIB)])])
     processes = status(isolated_lab)["gpus"][0]["processes"]

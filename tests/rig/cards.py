@@ -23,6 +23,9 @@ def card(**changes):
         "throttle": 1,
         "persistence": 1,
         "compute_mode": 0,
+        "uncorrected": 0,
+        "remap_pending": 0,
+        "remap_failed": 0,
         "compute": [],
         "graphics": [],
         "mps": [],
@@ -43,5 +46,6 @@ def state_text(cards, version="550.163.01", **driver):
     values = {"version": version, "count": len(cards), **driver}
     for index, fields in enumerate(cards):
         identity = {"uuid": f"GPU-{index:08}", "bus_id": "0000" + bus_id(index).upper()}
+        identity["minor"] = 7 - index  # as on real hosts, it is not the index
         values |= {f"gpu{index}.{name}": value for name, value in (identity | fields).items()}
     return "".join(f"{key} {_value(value)}\n" for key, value in values.items() if value is not None)

@@ -2,19 +2,23 @@
 
 import asyncio
 import hashlib
+import json
 import os
 import subprocess
 import sys
 import time
 from pathlib import Path
 
+from gputui.actions.operator import Operator, ReadOnly
 from gputui.monitor.fleet import Fleet, Host
 from gputui.monitor.live import LiveSource
 from gputui.ssh.link import SshLink
 from gputui.ssh.target import SshOptions, parse_target
+from gputui.store.store import Store
 from tests.rig.server import Server, make_key, public_key
 
 ROOT = Path(__file__).parent.parent.parent
+CUDA_JOB = """python3 -c 'import ctypes; print(ctypes.CDLL("libcuda.so.1").cuInit(0))'"""
 GPUTUI = (sys.executable, "-m", "gputui")
 
 
@@ -64,6 +68,23 @@ async def until(condition, seconds=30):
     return value
 
 
+class Checkup:
+    def __init__(self, host, exit_status):
+        self.host = host
+        self.exit_status = exit_status
+        self.ids = sorted(finding["id"] for finding in host["findings"])
+        self.not_checked = {check["id"]: check["reason"] for check in host["not_checked"]}
+
+    def __getitem__(self, wanted):
+        (finding,) = (finding for finding in self.host["findings"] if finding["id"] == wanted)
+        return finding | {"evidence": "\n".join(finding["evidence"])}
+
+    def passes(self, *ids):
+        """Those checks ran, and found nothing."""
+        assert not {*ids} & {*self.ids, *self.not_checked}, (self.ids, self.not_checked)
+        return True
+
+
 class Lab:
     def __init__(self, folder):
         self.folder = folder
@@ -97,6 +118,27 @@ class Lab:
     def fleet(self, prompter=None):
         links = {name: self.link(name, prompter) for name in self.servers}
         return Fleet(Host(name, LiveSource(link), link) for name, link in links.items())
+
+    def operator(self, prompter=None, **read_only):
+        return Operator(self.fleet(prompter), Store.of_this_user(), ReadOnly(**read_only))
+
+    def doctor(self, *options, host="lab9"):
+        """The host's part of `doctor --json`, and the exit status."""
+        result = self.gputui("doctor", host, "--json", *options)
+        assert "Traceback" not in result.stderr, result.stderr
+        return Checkup(json.loads(result.stdout)["hosts"][0], result.returncode)
+
+    def change(self, *arguments):
+        """A command that must succeed."""
+        result = self.gputui(*arguments, "--yes")
+        assert result.returncode == 0, result.stderr
+        return result
+
+    def refusal(self, *arguments):
+        """What a command that must fail says from its complaint on."""
+        result = self.gputui(*arguments, "--yes")
+        assert (result.returncode, "Traceback" in result.stderr) == (1, False), result.stderr
+        return result.stderr[result.stderr.index("gputui: ") :]
 
     def close(self):
         for server in self.servers.values():

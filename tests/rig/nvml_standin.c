@@ -1,6 +1,7 @@
 /* A stand-in for libnvidia-ml.so.1, for the real pynvml to drive.
  *
  * It answers from the file named by $RIG_STATE, one "key value" a line (see cards.py).
+ * Lines in $RIG_STATE.changes, which the other stand-ins append to, come after it and win.
  * A missing key is "not supported", and a value "!N" is error N.
  */
 #include <signal.h>
@@ -16,19 +17,28 @@ typedef uintptr_t Device; /* 1 + the GPU's index, plus 100 * (1 + index) for a M
 
 static char state[1 << 18];
 
+static FILE *open_state(const char *suffix) {
+    char path[4096];
+    snprintf(path, sizeof path, "%s%s", getenv("RIG_STATE"), suffix);
+    return fopen(path, "r");
+}
+
 static void load(void) {
-    FILE *file = fopen(getenv("RIG_STATE"), "r");
-    size_t size = file ? fread(state + 1, 1, sizeof state - 2, file) : 0;
-    if (file) fclose(file);
+    size_t size = 1;
+    for (int part = 0; part < 2; part++) {
+        FILE *file = open_state(part ? ".changes" : "");
+        if (file) size += fread(state + size, 1, sizeof state - size - 1, file), fclose(file);
+    }
     state[0] = '\n';
-    state[size + 1] = 0;
+    state[size] = 0;
 }
 
 static const char *find(const char *key) {
     char pattern[96];
+    const char *last = NULL;
     snprintf(pattern, sizeof pattern, "\n%s ", key);
-    const char *at = strstr(state, pattern);
-    return at ? at + strlen(pattern) : NULL;
+    for (const char *at = state; (at = strstr(at, pattern)); at++) last = at;
+    return last ? last + strlen(pattern) : NULL;
 }
 
 static long setting(const char *key) { return find(key) ? atol(find(key)) : 0; }
@@ -69,7 +79,8 @@ static int text(Device device, const char *name, char *out, unsigned size) {
     return error ? error : copy_line(value, out, size);
 }
 
-int nvmlInitWithFlags(unsigned flags) { load(); return setting("init_error"); }
+/* The open file stands for a handle on the driver, which blocks a reset. */
+int nvmlInitWithFlags(unsigned flags) { load(); open_state(".handle"); return setting("init_error"); }
 int nvmlShutdown(void) { return OK; }
 const char *nvmlErrorString(int error) { return "Unknown Error"; }
 int nvmlSystemGetDriverVersion(char *out, unsigned size) { return copy_line(find("version"), out, size); }
@@ -112,6 +123,35 @@ int nvmlDeviceGetMigMode(Device d, unsigned *now, unsigned *pending) { return nu
 int nvmlDeviceGetMaxMigDeviceCount(Device d, unsigned *out) { *out = 7; return OK; }
 int nvmlDeviceGetGpuInstanceId(Device d, unsigned *out) { return number(d, "instance", out); }
 int nvmlDeviceGetComputeInstanceId(Device d, unsigned *out) { *out = 0; return OK; }
+
+int nvmlDeviceGetMinorNumber(Device d, unsigned *out) { return number(d, "minor", out); }
+int nvmlDeviceGetTotalEccErrors(Device d, int kind, int since, u64 *out) { return wide(d, kind == 1 && since == 0 ? "uncorrected" : "?", out); }
+int nvmlDeviceGetRetiredPagesPendingStatus(Device d, unsigned *out) { return number(d, "retirement_pending", out); }
+
+int nvmlDeviceGetRemappedRows(Device d, unsigned *corrected, unsigned *not, unsigned *pending, unsigned *failed) {
+    number(d, "remap_failed", failed);
+    return number(d, "remap_pending", pending);
+}
+
+/* "active" is the pid of the one process that runs kernels. */
+int nvmlDeviceGetProcessUtilization(Device d, unsigned *sample, unsigned *count, u64 since) {
+    unsigned pid;
+    int error = number(d, "active", &pid);
+    *count = 1;
+    if (error || !sample) return error ? error : TOO_SMALL;
+    sample[0] = pid, sample[4] = 80;
+    return OK;
+}
+
+int nvmlGpmQueryDeviceSupport(Device d, unsigned out[2]) { out[1] = !number(d, "sm_activity", &out[1]); return OK; }
+int nvmlGpmSampleAlloc(unsigned **sample) { *sample = calloc(1, sizeof **sample); return OK; }
+int nvmlGpmSampleGet(Device d, unsigned *sample) { return number(d, "sm_activity", sample); }
+
+int nvmlGpmMetricsGet(void *given) {
+    struct { unsigned version, count, *first, *second, id, status; double value; } *request = given;
+    request->value = *request->second;
+    return request->id == 2 && request->first != request->second ? OK : NOT_SUPPORTED;
+}
 
 int nvmlDeviceGetMigDeviceHandleByIndex(Device d, unsigned index, Device *out) {
     unsigned instance;

@@ -16,6 +16,7 @@ import pytest
 
 HERE = Path(__file__).parent
 CACHE = HERE.parent.parent / ".cache" / "rig"
+NVML_FILE = "libnvidia-ml.so.550.163.01"
 DEBIAN_KEYRING = Path("/usr/share/keyrings/debian-archive-keyring.gpg")
 
 
@@ -87,6 +88,14 @@ def _unpacked(name, choose_packages, source_line=None):
     return root
 
 
+def _with_what_they_need(*packages):
+    def choose(apt):
+        plan = run(*apt, "-s", "install", "--reinstall", "--no-install-recommends", *packages)
+        return re.findall(r"^Inst (\S+)", plan, re.M)
+
+    return choose
+
+
 @part
 def openssh():
     """The folder that holds usr/sbin/sshd."""
@@ -94,12 +103,17 @@ def openssh():
         raise Unavailable("the rig needs OpenSSH's client programs")
     if Path("/usr/sbin/sshd").exists():
         return Path("/")
+    return _unpacked("openssh", _with_what_they_need("openssh-server"))
 
-    def what_an_install_would_add(apt):
-        plan = run(*apt, "-s", "install", "--no-install-recommends", "openssh-server")
-        return re.findall(r"^Inst (\S+)", plan, re.M)
 
-    return _unpacked("openssh", what_an_install_would_add)
+@part
+def sudo():
+    return _unpacked("sudo", _with_what_they_need("sudo"))
+
+
+@part
+def systemd():
+    return _unpacked("systemd", _with_what_they_need("systemd", "libsystemd-shared"))
 
 
 @part
@@ -107,12 +121,16 @@ def standins():
     folder = CACHE / "standins"
     folder.mkdir(exist_ok=True)
     for source, output, flags in (
-        (HERE / "nvml_standin.c", folder / "libnvidia-ml.so.1", ("-shared", "-fPIC")),
+        (HERE / "nvml_standin.c", folder / NVML_FILE, ("-shared", "-fPIC")),
+        (HERE / "cuda_standin.c", folder / "libcuda.so", ("-shared", "-fPIC")),
         (HERE / "sleeper.c", folder / "sleeper", ()),
         (HERE / "slow_pipe.c", folder / "slow_pipe", ()),
     ):
         if not output.exists() or output.stat().st_mtime < source.stat().st_mtime:
             run("cc", *flags, "-o", output, source)
+    if not (link := folder / "libnvidia-ml.so.1").is_symlink():
+        link.unlink(missing_ok=True)
+        link.symlink_to(NVML_FILE)
     return folder
 
 

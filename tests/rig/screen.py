@@ -4,7 +4,8 @@ import contextlib
 
 import pytest
 
-from gputui.demo.lab import demo_fleet, invent_history
+from gputui.actions.operator import ReadOnly
+from gputui.demo.lab import demo_operator, invent_history
 from gputui.tui.app import AppOptions, GpuTui
 from gputui.tui.dialogs import DialogPrompter
 from gputui.tui.textual_internals import screen_lines
@@ -13,15 +14,15 @@ from tests.rig.lab import until
 NOON = 1_800_000_000.0
 
 
-def demo_app(clock=lambda: NOON, **options):
-    fleet = demo_fleet(clock=clock)
-    invent_history(fleet)
-    return GpuTui(fleet, DialogPrompter(), AppOptions(simulated=True, **options))
+def demo_app(clock=lambda: NOON, read_only=None, **options):
+    operator = demo_operator((), read_only or ReadOnly(), clock)
+    invent_history(operator.fleet)
+    return GpuTui(operator, DialogPrompter(), AppOptions(simulated=True, **options))
 
 
 def lab_app(lab, **options):
     prompter = DialogPrompter()
-    return GpuTui(lab.fleet(prompter), prompter, AppOptions(**options))
+    return GpuTui(lab.operator(prompter), prompter, AppOptions(**options))
 
 
 class Screen:

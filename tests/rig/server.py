@@ -12,15 +12,30 @@ import shutil
 import signal
 import subprocess
 import sys
+import time
+import uuid
 from pathlib import Path
 
 from gputui.probe import procfs
-from tests.rig import cards, parts
+from tests.rig import cards, parts, units
 from tests.rig.listener import Listener, family, send_signal
 
 UIDS = {"root": 0, "sshd": 990, "me": 4001, "other": 4002}
 # All that a server offers besides Python, so the product cannot lean on anything else.
-TOOLS = "sh cat chmod env grep head id ls mkdir readlink sed sleep test timeout tr".split()  # noqa: SIM905
+TOOLS = (
+    *("sh", "cat", "chmod", "cut", "dmesg", "env", "find", "grep", "head", "id", "ls", "mkdir"),
+    *("readlink", "rm", "sed", "sleep", "sort", "stat", "tail", "tee", "test", "timeout", "tr"),
+)
+PASSWORD = "correct horse $taple"
+_PASSWORD_HASH = (
+    "$6$rig$ZpE6xF5v7pLhXtcdUcy0T1SclJOR5NQw4eQ04xJ3dyZ9OPIz/VWUht1gsM0zBHlDVyJRwXuo.x8oOVwC7CiIK."
+)
+SUDO_RULES = {
+    "passwordless": "me ALL=(ALL) NOPASSWD: ALL",
+    "password": "me ALL=(ALL) ALL",
+    "no rights": "",
+}
+BOOT_LINE = "6,0,0,-;Linux version 6.1.0\n"
 SLOW_SFTP = "Subsystem sftp {sftp_server} -d $HOME | slow_pipe"
 
 
@@ -43,10 +58,16 @@ class Server:
         nvml=True,
         python=True,
         mps=False,
+        sudo=None,
+        systemd=None,
         sshd=(),
         host_keys=("ed25519",),
     ):
-        """`python` is True for the tests' own, False for none, or the prefix of another."""
+        """`python` is True for the tests' own, False for none, or the prefix of another.
+
+        `sudo` is a key of SUDO_RULES, or rules; it brings an nvidia-smi that changes the cards.
+        `systemd` is a key of `units.HOSTS`.
+        """
         self.isolated = parts.can_isolate()
         self.folder = folder
         self.user = "me" if self.isolated else getpass.getuser()
@@ -55,21 +76,28 @@ class Server:
         self._shared = {}
         self._processes = []
         self._init = None
-        for name in ("bin", "etc", "home/me", "home/other", "pci/devices"):
+        for name in ("bin", "etc", "home/me", "home/other", "pci/devices", "usr/bin", "driver"):
             (folder / name).mkdir(parents=True)
         self.host_keys = [make_key(folder / f"host_{kind}", kind) for kind in host_keys]
         self.authorize(user_key)
         self.environment = self._furnish(nvml, python, mps)
         self.set_gpus([cards.card()])
+        (folder / "kmsg").write_text(BOOT_LINE)
+        (folder / "boot_id").write_text(f"{uuid.uuid4()}\n")
+        if sudo:
+            self._furnish_sudo(SUDO_RULES.get(sudo, sudo))
+        self.units = units.Systemd(self, systemd) if systemd else None
         command, environment = self._sshd_command(sshd)
         self._enter = self._boot() if self.isolated else []
+        if self.units:
+            self.units.install()
         self.listener = Listener([*self._enter, *command], environment)
 
     @property
     def remote_home(self):
         return "/home/me" if self.isolated else str(self.home)
 
-    def _share(self, name, path):
+    def share(self, name, path):
         if not self.isolated or path == Path("/"):
             return path
         self._shared[name] = path
@@ -77,7 +105,7 @@ class Server:
 
     def _furnish(self, nvml, python, mps):
         programs, libraries = {name: shutil.which(name) for name in TOOLS}, []
-        standins = self._share("standins", parts.standins())
+        standins = self.share("standins", parts.standins())
         programs["train"] = standins / "sleeper"
         programs["slow_pipe"] = standins / "slow_pipe"
         if nvml:
@@ -85,11 +113,11 @@ class Server:
         if python:
             prefix = Path(sys.base_prefix) if python is True else python
             program = f"python3.{sys.version_info.minor}" if python is True else "python3"
-            programs["python3"] = self._share("python", prefix) / "bin" / program
-            libraries.append(self._share("python", prefix) / "lib")
+            programs["python3"] = self.share("python", prefix) / "bin" / program
+            libraries.append(self.share("python", prefix) / "lib")
         if mps:
             parts.isolation()
-            nvidia = self._share("nvidia", parts.nvidia_mps())
+            nvidia = self.share("nvidia", parts.nvidia_mps())
             (library,) = parts.nvidia_mps().glob("usr/lib/*/nvidia/current")
             libraries.append(nvidia / library.relative_to(parts.nvidia_mps()))
             programs["nvidia-cuda-mps-control"] = nvidia / "usr/bin/nvidia-cuda-mps-control"
@@ -98,6 +126,10 @@ class Server:
             programs["nvidia-cuda-mps-server"] = real if mps == "real server" else programs["train"]
         for name, target in programs.items():
             (self.folder / "bin" / name).symlink_to(target)
+            if name.startswith("nvidia"):
+                self.offer_to_root(name)
+        self.offer_to_root("journalctl")
+        self.install("journalctl", "echo '-- No entries --'")
         return {
             "PATH": str(self._inside / "bin"),
             "LD_LIBRARY_PATH": ":".join(map(str, libraries)) or "/nonexistent",
@@ -105,9 +137,25 @@ class Server:
             "HOME": self.remote_home,
         }
 
+    def offer_to_root(self, name):
+        (self.folder / "usr/bin" / name).symlink_to(self._inside / "bin" / name)
+
+    def _furnish_sudo(self, rules):
+        parts.isolation()
+        self.share("sudo", parts.sudo())
+        (self.folder / "bin/sudo").symlink_to("/usr/bin/sudo")
+        defaults = 'secure_path="/usr/sbin:/usr/bin:/sbin:/bin", !fqdn, logfile=/run/rig/sudo.log'
+        (self.folder / "etc/sudoers").write_text(f"Defaults {defaults}\n{rules}\n")
+        (self.folder / "etc/hosts").write_text(f"127.0.0.1 localhost {os.uname().nodename}\n")
+        (self.folder / "etc/pam.d").mkdir()
+        pam = "auth required pam_unix.so nodelay\naccount required pam_unix.so\n"
+        (self.folder / "etc/pam.d/sudo").write_text(pam + "session required pam_permit.so\n")
+        self.install("nvidia-smi", (parts.HERE / "smi_standin.sh").read_text())
+        self.offer_to_root("nvidia-smi")
+
     def _sshd_command(self, extra_settings):
         root = parts.openssh()
-        seen = self._share("openssh", root)
+        seen = self.share("openssh", root)
         self.sftp_server = seen / "usr/lib/openssh/sftp-server"
         settings = [
             *(line.format(sftp_server=self.sftp_server) for line in extra_settings),
@@ -133,7 +181,7 @@ class Server:
         lines = {
             "passwd": "{0}:x:{1}:{1}::/home/{0}:/bin/bash\n",
             "group": "{0}:x:{1}:\n",
-            "shadow": "{0}:*:19000::::::\n",
+            "shadow": "{0}:" + _PASSWORD_HASH + ":19000::::::\n",
         }
         for name, line in lines.items():
             (self.folder / "etc" / name).write_text("".join(line.format(*u) for u in UIDS.items()))
@@ -157,10 +205,32 @@ class Server:
     def set_gpus(self, gpus, **driver):
         (self.folder / "state.new").write_text(cards.state_text(gpus, **driver))
         (self.folder / "state.new").replace(self.folder / "state")
+        for name in ("state.changes", "state.handle", "calls"):
+            (self.folder / name).write_text("")
+            (self.folder / name).chmod(0o666)
         for index in range(len(gpus)):
-            (device := self.folder / "pci/devices" / cards.bus_id(index)).mkdir(exist_ok=True)
-            (device / "vendor").write_text("0x10de\n")
-            (device / "class").write_text("0x030200\n")
+            self.add_pci_device(cards.bus_id(index))
+
+    def add_pci_device(self, bus_id, vendor="0x10de", kind="0x030200", driver="nvidia"):
+        (device := self.folder / "pci/devices" / bus_id).mkdir(exist_ok=True)
+        (device / "vendor").write_text(f"{vendor}\n")
+        (device / "class").write_text(f"{kind}\n")
+        (device / "driver").unlink(missing_ok=True)
+        if driver:
+            (device / "driver").symlink_to(f"../../drivers/{driver}")
+
+    def log_in_kernel(self, *messages):
+        """As of now."""
+        with (self.folder / "kmsg").open("a") as log:
+            for message in messages:
+                log.write(f"4,1,{int(time.clock_gettime(time.CLOCK_BOOTTIME) * 1e6)},-;{message}\n")
+
+    def calls(self):
+        """Of the stand-ins that change something, since the cards were last set."""
+        return (self.folder / "calls").read_text().splitlines()
+
+    def is_alive(self, pid):
+        return bool(re.search(r"\) [^Z]", self.run(f"cat /proc/{pid}/stat 2>&1; true", "root")))
 
     def install(self, name, script):
         (path := self.folder / "bin" / name).unlink(missing_ok=True)
@@ -172,15 +242,11 @@ class Server:
         self.install("nvidia-smi", f"cat {self._inside}/smi; exit {status}")
 
     def serve_mps_clients(self, *pids):
-        """Served clients need a GPU, so a stand-in answers that one query in the daemon's place."""
-        real = (self.folder / "bin/nvidia-cuda-mps-control").readlink()
-        answer = "".join(f"echo {pid}; " for pid in pids)
-        self.install(
-            "nvidia-cuda-mps-control",
-            f'[ $# = 0 ] || exec {real} "$@"\n'
-            f"input=$(cat); case $input in get_client_list*) {answer};; esac\n"
-            f'echo "$input" | {real}',
-        )
+        """A ready server needs a GPU, so a stand-in answers for it in the daemon's place."""
+        (self.folder / "clients").write_text("".join(f"{pid}\n" for pid in pids))
+        if (control := self.folder / "bin/nvidia-cuda-mps-control").is_symlink():
+            script = (parts.HERE / "mps_standin.sh").read_text()
+            self.install(control.name, f"real={control.readlink()}\n{script}")
 
     def _command(self, script, user):
         if not self.isolated:

@@ -7,7 +7,7 @@ import pytest
 from gputui.model.problem import Cause, Problem
 from gputui.ssh.local import LocalLink
 from gputui.ssh.route import LoginBudget
-from gputui.ssh.shell import Command, Result
+from gputui.ssh.command import Command, Result
 
 AWKWARD = "a b 'c' \"d\" $HOME `id` ; ! \\ \n*"
 
@@ -23,7 +23,7 @@ async def shell(request, lab):
 
 async def test_arguments_environment_and_input_stay_text(shell):
     script = 'printf "%s|%s|" "$0" "$X"; cat; echo oops >&2; exit 3'
-    command = Command(("sh", "-c", script, AWKWARD), env=(("X", AWKWARD),), stdin_line=AWKWARD)
+    command = Command(("sh", "-c", script, AWKWARD), env=(("X", AWKWARD),), stdin_lines=(AWKWARD,))
     assert await shell.run(command) == Result(3, f"{AWKWARD}|{AWKWARD}|{AWKWARD}\noops\n")
 
 

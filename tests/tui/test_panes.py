@@ -97,7 +97,7 @@ async def test_read_only_refuses_the_mps_key():
 
 async def test_browsing_by_key_and_by_typed_path():
     async with running(demo_app()) as screen:
-        await screen.press("3")
+        await screen.press("5")
         await screen.shows("▌", "checkpoints/")
         await screen.press("down", "enter")
         await screen.shows("lab9: /home/demo/datasets")
@@ -116,7 +116,7 @@ async def test_browsing_by_key_and_by_typed_path():
 async def test_a_download_asks_before_replacing_and_refuses_a_missing_folder(tmp_path):
     (tmp_path / "train.py").write_text("mine")
     async with running(demo_app(save_to=str(tmp_path / "absent"))) as screen:
-        await screen.press("3")
+        await screen.press("5")
         await screen.shows("train.py")
         await screen.press("end", "d")
         await screen.shows("Create it")
@@ -155,7 +155,7 @@ async def test_ascii_mode_draws_only_ascii(presses):
 @pytest.mark.parametrize("size", [(20, 5), (40, 10), (300, 90)])
 async def test_no_window_size_breaks_a_view(size):
     async with running(demo_app(), size=size) as screen:
-        for key in ("end", "enter", "escape", "2", "3", "1", "m", "escape", "question_mark"):
+        for key in ("end", "enter", "escape", "2", "5", "1", "m", "escape", "question_mark"):
             await screen.press(key)
             assert len(screen.lines) == size[1]
 

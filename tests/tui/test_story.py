@@ -5,12 +5,11 @@ import os
 import re
 
 from tests.rig.cards import GIB, card
-from tests.rig.lab import digest, until, wait_for
+from tests.rig.lab import CUDA_JOB, digest, until, wait_for
 from tests.rig.screen import lab_app, running
 from tests.rig.server import SLOW_SFTP, public_key
 from tests.rig.terminal import Terminal
 
-CUDA_JOB = """python3 -c 'import ctypes; ctypes.CDLL("libcuda.so.1").cuInit(0)'"""
 
 
 async def test_watch_two_servers_switch_mps_and_download_a_dataset(lab, tmp_path):
@@ -43,7 +42,7 @@ async def test_watch_two_servers_switch_mps_and_download_a_dataset(lab, tmp_path
         assert "NEW CLIENT" in w5.run("cat /tmp/gputui-mps-4001/log/control.log")
 
         await screen.press("m")
-        await screen.shows("Stop your MPS daemon on w5?")
+        await screen.shows("Stop MPS on w5?")
         await screen.press("y")
         await screen.shows("MPS is stopped on w5.")
         await screen.shows("w5", "MPS off")
@@ -81,7 +80,7 @@ async def test_a_cancelled_download_leaves_nothing_and_the_gpus_stay_live(lab, t
         file.truncate(5 * GIB)
     async with running(lab_app(lab, save_to=str(tmp_path))) as screen:
         await screen.shows("free")
-        await screen.press("3")
+        await screen.press("5")
         await screen.shows("huge", "5.4 GB")
         await screen.press("d", "1")
         server.set_gpus([card(utilization=66)])
@@ -89,7 +88,7 @@ async def test_a_cancelled_download_leaves_nothing_and_the_gpus_stay_live(lab, t
         await until(lambda: server.logins("paramiko") >= 2)
         await screen.press("q")
         await screen.shows("A download is running")
-        await screen.press("escape", "3", "c")
+        await screen.press("escape", "5", "c")
         await screen.shows("lab9:huge", "cancelled")
         assert list(tmp_path.iterdir()) == []
 
@@ -130,7 +129,7 @@ async def test_a_download_asks_before_replacing_what_an_earlier_one_has_yet_to_b
         file.truncate(5 * GIB)
     (lab.add("w5").home / "model.pt").write_text("another model")
     async with running(lab_app(lab, save_to=str(tmp_path))) as screen:
-        await screen.press("3")
+        await screen.press("5")
         await screen.shows("model.pt", "5.4 GB")
         await screen.press("d", "h")
         await screen.shows("model.pt", "13 B")
@@ -148,7 +147,8 @@ async def test_a_host_that_goes_down_says_so_and_is_no_longer_called_free(lab):
         await screen.shows("lab9", "unreachable for", "retrying")
         await screen.shows("0 free", "1 down")
         await screen.press("m")
-        await screen.shows("MPS on lab9")
+        await screen.shows("refused the connection. Check")
+        await screen.shows("Close (esc)")
         await screen.press("escape")
         server.listener.start()
         await screen.shows("1 free")
@@ -166,7 +166,7 @@ async def test_text_from_a_server_stays_text_in_every_view(lab, tmp_path):
             ([], r"train [/x] \x1b]0;t"),
             (["down", "enter"], r"/[b]\x1b[31m"),
             (["escape", "2"], r"train [/x] \x1b]0;t"),
-            (["3"], r"[ ] [b]\x1b[31m/"),
+            (["5"], r"[ ] [b]\x1b[31m/"),
             (["d"], r"✓ lab9:[b]\x1b[31m"),
             (["enter"], r"me/[b]\x1b[31m"),
         ]:

@@ -1,0 +1,177 @@
+"""Plans that switch persistence mode, now and for every boot.
+
+None reloads systemd, which can cut running containers off from their GPUs. So the files are for
+the next boot, and `nvidia-smi -pm` is for now.
+"""
+
+import posixpath
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+
+from gputui.actions import cards
+from gputui.actions.plan import Intent, NothingToDo, Plan, Site, Step
+from gputui.doctor.persistence import obstacle
+from gputui.model.problem import Cause, Problem
+from gputui.model.sample import Sample
+from gputui.model.system import BootSetup, VendorUnit
+from gputui.probe.boot_setup import ADMIN_UNITS, DROP_IN, OFF_FLAG, OWN_UNIT, UNIT, WANTED_AT_BOOT
+from gputui.ssh.command import Command
+from gputui.text import N_, Message
+
+_ON_FLAG = "--persistence-mode"
+_OWN_UNIT_PATH = f"{ADMIN_UNITS}/{OWN_UNIT}"
+_OWN_UNIT = """\
+[Unit]
+Description=NVIDIA persistence mode (set up by gputui)
+[Service]
+Type={kind}
+ExecStart={command}
+[Install]
+WantedBy=multi-user.target"""
+
+
+def _command(*argv: str) -> Command:
+    return Command(argv, timeout_s=120)
+
+
+def _systemctl(*arguments: str) -> Command:
+    return _command("systemctl", "--no-reload", *arguments)
+
+
+def _put(path: str, text: str | None) -> Command:
+    if text is None:
+        return _command("rm", "-f", path)
+    return Command(("tee", path), stdin_lines=tuple(text.removesuffix("\n").split("\n")))
+
+
+def _replace_file(path: str, old: str | None, new: str | None) -> Step:
+    return Step(_put(path, new), undo=_put(path, old))
+
+
+def _drop_in(unit: VendorUnit, flag: str) -> Iterator[Step]:
+    """The host's own path and --user are kept."""
+    own = unit.own_command or ""
+    command, found = re.subn(f"{OFF_FLAG}|{_ON_FLAG}", flag, own)
+    text = f"[Service]\nExecStart=\nExecStart={command if found else f'{own} {flag}'}"
+    yield Step(_command("mkdir", "-p", posixpath.dirname(DROP_IN)), changes=False)
+    yield _replace_file(DROP_IN, unit.drop_in, text)
+
+
+def _enable_and_disable(unit: VendorUnit) -> tuple[Command, Command]:
+    if unit.installable:
+        return _systemctl("enable", UNIT), _systemctl("disable", UNIT)
+    return _systemctl("add-wants", "multi-user.target", UNIT), _put(
+        f"{WANTED_AT_BOOT}/{UNIT}", None
+    )
+
+
+def _vendor_unit_on(unit: VendorUnit, off_now: bool) -> Iterator[Step]:
+    if not unit.turns_on:
+        yield from _drop_in(unit, _ON_FLAG)
+    if not unit.enabled and not (unit.turns_on and unit.pulled_in):
+        enable, disable = _enable_and_disable(unit)
+        yield Step(enable, undo=disable)
+    # Until the next boot systemd may not know our drop-in, and would start the daemon without it.
+    if unit.failed or (unit.turns_on and unit.installable and not unit.drop_in):
+        if not unit.runs_at_boot:
+            yield Step(_command("systemctl", "start", UNIT), _command("systemctl", "stop", UNIT))
+        elif unit.failed or off_now:
+            yield Step(_command("systemctl", "restart", UNIT))
+
+
+def _own_unit_on(setup: BootSetup) -> Iterator[Step]:
+    if setup.daemon_path:
+        text = _OWN_UNIT.format(kind="forking", command=f"{setup.daemon_path} {_ON_FLAG}")
+    else:
+        text = _OWN_UNIT.format(kind="oneshot", command=f"{setup.smi_path} -pm 1")
+    yield _replace_file(_OWN_UNIT_PATH, setup.own_unit, text)
+    yield Step(_systemctl("enable", OWN_UNIT), undo=_systemctl("disable", OWN_UNIT))
+
+
+def _boot_steps_on(setup: BootSetup, off_now: bool) -> Iterator[Step]:
+    if setup.other_way or (setup.own_unit and setup.own_unit_enabled):
+        return
+    yield from _vendor_unit_on(setup.unit, off_now) if setup.unit else _own_unit_on(setup)
+
+
+def _boot_steps_off(setup: BootSetup) -> Iterator[Step]:
+    if setup.own_unit is not None:
+        if setup.own_unit_enabled:
+            yield Step(_systemctl("disable", OWN_UNIT), undo=_systemctl("enable", OWN_UNIT))
+        yield Step(_command("systemctl", "stop", OWN_UNIT), changes=False)
+        yield _replace_file(_OWN_UNIT_PATH, setup.own_unit, None)
+    if not (unit := setup.unit) or not unit.turns_on:
+        return
+    enable, disable = _enable_and_disable(unit)
+    on_by_itself = OFF_FLAG not in (unit.own_command or "")
+    if unit.enabled and (on_by_itself or not unit.installable):
+        yield Step(disable, undo=enable)
+    if not on_by_itself:
+        yield _replace_file(DROP_IN, unit.drop_in, None)
+    elif unit.pulled_in:
+        yield from _drop_in(unit, OFF_FLAG)
+    elif unit.enabled:
+        yield Step(_command("systemctl", "stop", UNIT), _command("systemctl", "start", UNIT))
+
+
+def _setup(sample: Sample) -> BootSetup:
+    if sample.system is None:
+        raise Problem(Cause.SYSTEM_UNKNOWN)
+    return sample.system.boot_setup
+
+
+def _as_root(step: Step, site: Site) -> Step:
+    undo = step.undo and replace(step.undo, sudo=site.needs_sudo)
+    return replace(step, command=replace(step.command, sudo=site.needs_sudo), undo=undo)
+
+
+def is_wanting(sample: Sample) -> bool:
+    """Whether turning it on would change anything."""
+    lasts = sample.system is None or sample.system.boot_setup.turns_persistence_on
+    off_now = any(gpu.persistence is False for gpu in sample.working_gpus)
+    return off_now or not (lasts or obstacle(sample))
+
+
+def _boot_part(sample: Sample, on: bool) -> tuple[list[Step], Message | None]:
+    """The Steps for the next boot, and why they will not do, if so."""
+    setup = _setup(sample)
+    if on and (why := obstacle(sample)):
+        wont_last = Message(N_("It will not last past a reboot. {why}"), why=why)
+        return [], None if setup.turns_persistence_on else wont_last
+    if on:
+        off_now = any(gpu.persistence is False for gpu in sample.working_gpus)
+        return list(_boot_steps_on(setup, off_now)), None
+    returns = Message(N_("{path} will turn it on again at the next boot."), path=setup.other_way)
+    steps = [] if sample.machine.in_container else list(_boot_steps_off(setup))
+    return steps, returns if setup.other_way else None
+
+
+def plan(site: Site, on: bool) -> Plan:
+    sample = site.sample
+    gpus = tuple(gpu for gpu in cards.usable(sample) if gpu.persistence is not None)
+    if not gpus:
+        raise Problem(Cause.PERSISTENCE_UNSUPPORTED)
+    boot_steps, caveat = _boot_part(sample, on)
+    if not boot_steps and all(gpu.persistence is on for gpu in gpus):
+        already = N_("Persistence is already on.") if on else N_("Persistence is already off.")
+        raise NothingToDo(Message("{a} {b}", a=Message(already), b=caveat or ""))
+
+    def as_shown(now: Sample) -> None:
+        cards.as_now(gpus, now)
+        if _setup(now) != _setup(sample):
+            raise Problem(Cause.STATE_CHANGED)
+
+    def is_switched(now: Sample) -> None:
+        if wrong := [gpu for gpu in cards.as_now(gpus, now) if gpu.persistence is not on]:
+            raise Problem(Cause.PERSISTENCE_UNCHANGED, gpus=wrong)
+        if boot_steps and not caveat and _setup(now).turns_persistence_on is not on:
+            raise Problem(Cause.BOOT_SETUP_UNCHANGED)
+
+    # A lost card makes a command for all cards fail.
+    only = ("-i", ",".join(g.uuid or "" for g in gpus)) if gpus != sample.gpus else ()
+    steps = [_as_root(step, site) for step in boot_steps]
+    steps.append(Step(cards.smi(site, *only, "-pm", str(int(on)))))
+    intent = Intent.PERSISTENCE_ON if on else Intent.PERSISTENCE_OFF
+    notes = (caveat,) if caveat else ()
+    return Plan(intent, site.host, tuple(steps), as_shown, is_switched, notes, gpus)

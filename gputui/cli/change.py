@@ -1,0 +1,139 @@
+"""What every command that changes a host does: plan, print, ask, run, and say how it went."""
+
+import asyncio
+from argparse import Namespace
+from collections.abc import Awaitable, Callable, Sequence
+from functools import partial
+
+from gputui.actions.operator import Operator
+from gputui.actions.plan import Intent, NothingToDo, Plan, Planner, Proposal
+from gputui.cli import chosen, hosts, terminal
+from gputui.doctor.finding import Remedy
+from gputui.model.problem import Cause, Problem
+from gputui.ssh.command import Secret
+from gputui.text import _, printable
+from gputui.wording import plans, prompts, report
+from gputui.wording.messages import say
+
+Propose = Callable[[Operator, str], Awaitable[Sequence[Proposal]]]
+
+_OFFERED = {Intent.DEFAULT_MODE: Remedy.DEFAULT_MODE, Intent.RESET: Remedy.RESET}
+
+
+def by(planner: Planner) -> Propose:
+    async def propose(operator: Operator, host: str) -> list[Proposal]:
+        return [Proposal(planner(await operator.fresh_site(host)))]
+
+    return propose
+
+
+async def change(
+    options: Namespace, propose: Propose, when_so: Callable[[Operator, str], None] | None = None
+) -> int:
+    """`when_so` is called for each host that is as wanted, whether or not it had to change."""
+    operator = hosts.make_operator(chosen.hosts(options), options, terminal.TerminalPrompter())
+    failed: set[str] = set()
+
+    async def proposals_for(host: str) -> Sequence[Proposal]:
+        try:
+            return await propose(operator, host)
+        except NothingToDo as nothing:
+            terminal.say(f"{printable(host)}: {say(nothing.message)}")
+        except Problem as problem:
+            terminal.complain_of(host, problem)
+            failed.add(host)
+        return ()
+
+    async with operator.fleet as fleet:
+        proposed = await asyncio.gather(*map(proposals_for, fleet.hosts))
+        proposals = [proposal for some in proposed for proposal in some]
+        unchanged = {proposal.plan.host for proposal in proposals} if options.dry_run else set()
+        if options.dry_run:
+            _print(proposals, several_hosts=len(fleet.hosts) > 1)
+        else:
+            failed |= await _carry_out(proposals, operator, options)
+        for host in fleet.hosts:
+            if when_so and host not in failed | unchanged:
+                when_so(operator, host)
+    return int(bool(failed))
+
+
+def _print(proposals: Sequence[Proposal], several_hosts: bool) -> None:
+    for plan, _finding in proposals:
+        terminal.say("\n".join(plans.explanation(plan)))
+        heading = [f"# {printable(plan.host)}"] if several_hosts else []
+        print("\n".join(heading + plans.commands(plan)), flush=True)
+
+
+async def _carry_out(
+    proposals: Sequence[Proposal], operator: Operator, options: Namespace
+) -> set[str]:
+    """Returns the hosts that are not as wanted."""
+    failed = set()
+    for proposal in proposals:
+        host = proposal.plan.host
+        try:
+            operator.refuse_if_read_only(host)
+            if not await _confirmed(proposal.plan, options):
+                terminal.say(_("Nothing was changed."))
+                failed.add(host)
+                continue
+            await _run(proposal.plan, operator)
+        except Problem as problem:
+            _explain(problem, proposal, operator)
+            failed.add(host)
+    return failed
+
+
+async def _confirmed(plan: Plan, options: Namespace) -> bool:
+    terminal.say(f"{printable(plan.host)}: " + "\n".join(plans.explanation(plan)))
+    for first, *more in plans.command_lines(plan):
+        terminal.say("\n".join([f"  $ {first}", *(f"    {line}" for line in more)]))
+    if options.yes and not plan.forces:
+        return True
+    if not terminal.can_ask():
+        raise Problem(Cause.FORCE_NEEDS_TERMINAL if plan.forces else Cause.NEEDS_CONFIRMATION)
+    if plan.forces:
+        return (await terminal.ask(f"{prompts.force_question(plan.host)}: ")).strip() == plan.host
+    return await terminal.confirm(plans.words(plan).question)
+
+
+async def _run(plan: Plan, operator: Operator) -> None:
+    ask = partial(_password, plan.host, operator) if terminal.can_ask() else None
+    try:
+        done = await operator.run(plan, ask)
+    except asyncio.CancelledError:
+        terminal.say(_("The host may be changed in part. Run `gputui doctor` to see its state."))
+        raise
+    terminal.say(plans.success(plan, done.sample))
+    for line in plans.findings_of(plan, done.output):
+        print(line)
+    _offer(operator.offer(plan.host, plan.follow_up))
+
+
+async def _password(host: str, operator: Operator) -> Secret:
+    question = prompts.password_question(operator.fleet.states[host])
+    if not (password := await terminal.ask_secretly(f"{question}: ")).text:
+        raise Problem(Cause.SUDO_CANCELLED)
+    return password
+
+
+def _explain(problem: Problem, proposal: Proposal, operator: Operator) -> None:
+    plan = proposal.plan
+    terminal.complain_of(plan.host, problem)
+    for line in plans.aftermath(problem):
+        terminal.say(f"  {line}")
+    sample = operator.fleet.states[plan.host].sample
+    if problem.cause in (Cause.SUDO_REFUSED, Cause.SUDO_NEEDS_PASSWORD) and sample:
+        site = operator.site(plan.host, sample)
+        terminal.say("\n{}\n\n{}".format(*report.request(site, plan, proposal.finding)))
+    elif problem.cause not in (Cause.READ_ONLY, Cause.NEEDS_CONFIRMATION):
+        _offer(operator.offer(plan.host, plan.fallback))
+
+
+def _offer(plan: Plan | None) -> None:
+    if plan:
+        gpus = ",".join(str(gpu.index) for gpu in plan.gpus)
+        command = f"gputui fix {printable(plan.host)} {_OFFERED[plan.intent]} --gpu {gpus}"
+        question = plans.words(plan).question
+        terminal.say(_("{question} Run: {command}").format(question=question, command=command))

@@ -1,0 +1,43 @@
+"""`gputui fix HOST FINDING|REMEDY [--gpu INDEX|UUID]`"""
+
+from argparse import Namespace
+from collections.abc import Sequence
+from functools import partial
+
+from gputui.actions import cards, remedies
+from gputui.actions.operator import Operator
+from gputui.actions.plan import NothingToDo, Proposal
+from gputui.cli import change, chosen
+from gputui.cli.arguments import UsageError
+from gputui.doctor.finding import FindingId, Remedy
+from gputui.model.problem import Cause, Problem
+from gputui.text import N_, Message, _
+
+
+async def run(options: Namespace) -> int:
+    gpus = chosen.gpus(options.gpu)
+    if options.what in tuple(FindingId):
+        return await change.change(options, partial(_for_finding, FindingId(options.what), gpus))
+    if not gpus:
+        raise UsageError(_("Name the card with --gpu INDEX or --gpu UUID."))
+    return await change.change(options, partial(_by_name, Remedy(options.what), gpus))
+
+
+async def _by_name(
+    remedy: Remedy, names: Sequence[str], operator: Operator, host: str
+) -> list[Proposal]:
+    site = await operator.fresh_site(host)
+    return list(map(Proposal, remedies.for_cards(site, remedy, cards.choose(site.sample, names))))
+
+
+async def _for_finding(
+    wanted: FindingId, names: Sequence[str], operator: Operator, host: str
+) -> list[Proposal]:
+    diagnosis = await operator.doctor.settled(host)
+    found = chosen.findings(diagnosis, wanted, names)
+    if not found:
+        for check in diagnosis.not_checked:
+            if check.id is wanted:
+                raise Problem(Cause.FINDING_NOT_CHECKED, finding=wanted, reason=check.reason)
+        raise NothingToDo(Message(N_("There is no {finding} to fix."), finding=wanted))
+    return remedies.for_findings(operator.site(host, diagnosis.sample), found)

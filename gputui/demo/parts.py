@@ -1,0 +1,82 @@
+"""What a simulated server is made of."""
+
+from dataclasses import dataclass
+
+from gputui.model.mps import MpsDaemon, MpsServer
+from gputui.model.sample import Disk
+from gputui.model.system import BootSetup, VendorUnit
+
+GIB = 1 << 30
+MY_NAME = "demo"
+UIDS = {"root": 0, MY_NAME: 1000, "vision": 1001, "speech": 1002, "robotics": 1003, "nlp": 1004}
+MY_UID = UIDS[MY_NAME]
+
+
+@dataclass(frozen=True, slots=True)
+class Job:
+    pid: int  # which also stands for its start time
+    user: str
+    command: str
+    memory_gib: float
+    age_s: int
+    load_pct: int = 0
+    epoch_s: int = 40  # it pauses for a moment this often, to validate
+    kind: str = "C"
+    project: str = ""
+    gpu_instance: int | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Card:
+    jobs: tuple[Job, ...] = ()
+    lost: bool = False
+    blocked_fan: bool = False
+    mig: bool = False
+    stuck_busy: bool = False
+    bad_memory: bool = False
+    mode: str = "default"
+    holders: tuple[Job, ...] = ()  # they hold memory, and the driver does not list them
+
+
+@dataclass(frozen=True, slots=True)
+class Xid:
+    card: int
+    code: int
+    age_s: int
+    text: str
+    before_reboot: bool = False
+
+
+def _setup(flag: str, **unit: bool) -> BootSetup:
+    command = f"/usr/bin/nvidia-persistenced --user nvidia-persistenced{flag}"
+    return BootSetup(
+        True, VendorUnit(command, command, None, **unit), smi_path="/usr/bin/nvidia-smi"
+    )
+
+
+DEBIAN = _setup("", installable=True, enabled=True)
+UBUNTU = _setup(" --no-persistence-mode --verbose", pulled_in=True)
+
+
+@dataclass(frozen=True, slots=True)
+class Server:
+    name: str
+    model: str
+    memory_gib: int
+    power_limit_w: int
+    max_clock_mhz: int
+    driver: tuple[str, str]
+    cards: tuple[Card, ...]
+    cores: int
+    ram_gib: int
+    data_disk: Disk
+    home_free_gib: int = 1210
+    has_fans: bool = False  # a desktop card, which has no ECC either
+    persistence: bool = True
+    boot_setup: BootSetup = DEBIAN
+    missing_cards: int = 0
+    xids: tuple[Xid, ...] = ()
+    mps: tuple[MpsDaemon, ...] = ()
+    mps_orphans: tuple[MpsServer, ...] = ()
+    flaky: bool = False
+    sick_driver: bool = False

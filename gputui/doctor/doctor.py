@@ -1,0 +1,81 @@
+"""Keeps a Diagnosis of every host that is up, and what the user has acknowledged."""
+
+import asyncio
+import contextlib
+from collections import defaultdict
+from dataclasses import replace
+
+from gputui.doctor.examiner import Diagnosis, Examiner
+from gputui.doctor.finding import Finding, Severity
+from gputui.model.host import HostState, Status
+from gputui.model.problem import Problem
+from gputui.monitor.fleet import Fleet
+from gputui.store.records import Records
+
+_PATIENCE_S = 30.0
+
+
+class Doctor:
+    def __init__(self, fleet: Fleet, acknowledged: Records) -> None:
+        self._fleet = fleet
+        self._acknowledged = acknowledged
+        self._examiners: dict[str, Examiner] = defaultdict(Examiner)
+        self.diagnoses: dict[str, Diagnosis] = {}
+        fleet.listeners.append(self.observe)
+
+    def findings(self, host: str) -> tuple[Finding, ...]:
+        return self.diagnoses[host].findings if host in self.diagnoses else ()
+
+    def observe(self, state: HostState) -> None:
+        if state.status is not Status.UP or state.sample is None:
+            self.diagnoses.pop(state.name, None)
+            return
+        self.diagnoses[state.name] = self._examiners[state.name].examine(state.sample)
+        self._forget_what_has_passed(state.name)
+        self._mark_acknowledged(state.name)
+
+    async def settled(self, host: str, watch_s: float = 0.0) -> Diagnosis:
+        """After a fresh look, and as many more as a suspicion needs. Raises the host's Problem."""
+        await self._fleet.fresh_sample(host)
+        await asyncio.sleep(watch_s)
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(_PATIENCE_S):
+                while not (diagnosis := self._diagnosis(host)).is_settled:
+                    # A slow driver is left alone for a while, unless it is asked.
+                    slow = diagnosis.sample.driver.is_slow
+                    await (self._fleet.fresh_sample if slow else self._fleet.next_state)(host)
+        return self._diagnosis(host)
+
+    def acknowledge(self, host: str, finding: Finding, quiet: bool = True) -> None:
+        if quiet:
+            record = {"occurrence": finding.occurrence, "severity": finding.severity}
+            self._acknowledged.put((host, *finding.key), record)
+        else:
+            self._acknowledged.remove((host, *finding.key))
+        if host in self.diagnoses:
+            self._mark_acknowledged(host)
+
+    def _diagnosis(self, host: str) -> Diagnosis:
+        if problem := self._fleet.states[host].problem:
+            raise problem
+        return self.diagnoses[host]
+
+    def _mark_acknowledged(self, host: str) -> None:
+        def marked(finding: Finding) -> Finding:
+            record = self._acknowledged.all().get((host, *finding.key), {})
+            as_bad = [level for level in Severity if level.rank >= finding.severity.rank]
+            same = record.get("occurrence") == finding.occurrence
+            return replace(finding, acknowledged=same and record.get("severity") in as_bad)
+
+        findings = sorted(map(marked, self.findings(host)), key=lambda finding: finding.order)
+        self.diagnoses[host] = replace(self.diagnoses[host], findings=tuple(findings))
+
+    def _forget_what_has_passed(self, host: str) -> None:
+        """So that it is loud again when it comes back. A check that did not run proves nothing."""
+        diagnosis = self.diagnoses[host]
+        present = {(host, *finding.key) for finding in diagnosis.findings + diagnosis.suspected}
+        unknown = {(host, check.id) for check in diagnosis.not_checked}
+        for key in list(self._acknowledged.all()):
+            if key[:1] == (host,) and key not in present and key[:2] not in unknown:
+                with contextlib.suppress(Problem):  # watching goes on with a read-only home
+                    self._acknowledged.remove(key)

@@ -1,0 +1,104 @@
+"""Applies every rule to a host's Samples, and holds back what has not lasted long enough."""
+
+import math
+from dataclasses import dataclass
+
+from gputui.doctor import (
+    disks,
+    driver,
+    dropped,
+    ghost,
+    hardware,
+    memory,
+    mps_daemons,
+    mps_use,
+    persistence,
+    reasons,
+    xid,
+)
+from gputui.doctor.finding import SETTLED_S, Finding, FindingId, NotChecked, Rule, Verdicts
+from gputui.model.sample import Sample
+from gputui.text import N_, Message
+
+# Longer than a slow driver is left alone, shorter than a job that we would then have missed.
+_GAP_S = 60.0
+
+_ON_ANY_SAMPLE: tuple[Rule, ...] = (
+    driver.driver_fault,
+    dropped.gpu_lost,
+    dropped.gpu_missing,
+    lambda sample: xid.xid(sample, dropped.lost_bus_ids(sample)),
+    xid.xid_history,
+    persistence.persistence_off,
+    persistence.persistence_not_lasting,
+    disks.disk_full,
+)
+_ON_GPUS: dict[FindingId, Rule] = {
+    FindingId.DRIVER_SLOW: driver.driver_slow,
+    FindingId.GHOST_UTILIZATION: ghost.ghost_utilization,
+    FindingId.ORPHAN_MEMORY: memory.orphan_memory,
+    FindingId.IDLE_HOLDER: memory.idle_holder,
+    FindingId.MEMORY_ERRORS: hardware.memory_errors,
+    FindingId.THROTTLED: hardware.throttled,
+}
+_ON_MPS: dict[FindingId, Rule] = {
+    FindingId.MPS_BLOCKING: mps_daemons.mps_blocking,
+    FindingId.MPS_IDLE: mps_daemons.mps_idle,
+    FindingId.MPS_BROKEN: mps_daemons.mps_broken,
+}
+_ON_BOTH: dict[FindingId, Rule] = {
+    FindingId.EXCLUSIVE_LEFT_ON: mps_use.exclusive_left_on,
+    FindingId.MPS_BYPASSED: mps_use.mps_bypassed,
+    FindingId.MPS_WOULD_HELP: mps_use.mps_would_help,
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Diagnosis:
+    sample: Sample
+    findings: tuple[Finding, ...]
+    not_checked: tuple[NotChecked, ...]
+    suspected: tuple[Finding, ...]  # seen, but not for long enough
+
+    @property
+    def is_settled(self) -> bool:
+        """A few more samples would add nothing."""
+        return not any(finding.needs_s <= SETTLED_S for finding in self.suspected)
+
+
+def verdicts(sample: Sample) -> Verdicts:
+    """What this one sample suggests, however briefly it has been so."""
+    live = sample.working_gpus and not sample.driver.problem and not sample.driver.released
+    no_gpus = None if live else reasons.NO_GPUS
+    no_mps = reasons.NO_MPS if sample.mps is None else None
+    for rule in _ON_ANY_SAMPLE:
+        yield from rule(sample)
+    for rules, obstacle in ((_ON_GPUS, no_gpus), (_ON_MPS, no_mps), (_ON_BOTH, no_gpus or no_mps)):
+        for this, rule in rules.items():
+            yield from [NotChecked(this, obstacle)] if obstacle else rule(sample)
+
+
+class Examiner:
+    def __init__(self) -> None:
+        self._first_seen: dict[tuple[str, ...], float] = {}
+        self._examined_at = 0.0
+
+    def examine(self, sample: Sample) -> Diagnosis:
+        earlier = self._first_seen if abs(sample.taken_at - self._examined_at) < _GAP_S else {}
+        self._first_seen, self._examined_at = {}, sample.taken_at
+        findings, suspected, not_checked = [], [], list[NotChecked]()
+        for verdict in verdicts(sample):
+            if isinstance(verdict, Finding):
+                # Heartbeats repeat a slow driver's last answer, which proves nothing new.
+                now = sample.taken_at if verdict.id in _ON_MPS else sample.gpus_read_at or 0.0
+                since = self._first_seen[verdict.key] = earlier.get(verdict.key, now)
+                if not verdict.needs_s or now - since >= verdict.needs_s:
+                    findings.append(verdict)
+                    continue
+                suspected.append(verdict)
+                sentence = N_("there are signs of it, but they must last for {time:duration}")
+                verdict = NotChecked(verdict.id, Message(sentence, time=math.ceil(verdict.needs_s)))
+            if verdict not in not_checked:
+                not_checked.append(verdict)
+        not_checked.sort(key=lambda check: list(FindingId).index(check.id))
+        return Diagnosis(sample, tuple(findings), tuple(not_checked), tuple(suspected))

@@ -1,0 +1,103 @@
+"""Memory that is held to no purpose."""
+
+from gputui.doctor import free, reasons
+from gputui.doctor.finding import (
+    SETTLED_S,
+    Finding,
+    FindingId,
+    NotChecked,
+    Remedy,
+    Severity,
+    Verdicts,
+)
+from gputui.model.gpu import Gpu
+from gputui.model.sample import Sample
+from gputui.text import N_, Message
+
+IDLE_HOLDER_S = 600
+
+
+def _ownerless(gpu: Gpu) -> list[Message]:
+    processes = gpu.processes or ()
+    gone = [p for p in processes if p.pid is not None and p.start_ticks is None]
+    if any(free.is_much(p.memory_bytes or 0, gpu) for p in gone):
+        sentence = N_("the driver gives {used:memory} to pid {pid}, which does not exist")
+        return [Message(sentence, used=p.memory_bytes, pid=p.pid) for p in gone]
+    if gpu.jobs or any(process.memory_bytes is None for process in processes):
+        return []
+    rest = (gpu.memory_used_bytes or 0) - sum(process.memory_bytes or 0 for process in processes)
+    sentence = N_("{used:memory} in use, and the driver lists no job")
+    return [Message(sentence, used=rest)] if free.is_much(rest, gpu) else []
+
+
+def _blindness(gpu: Gpu, sample: Sample) -> Message | None:
+    if sample.machine.in_container:
+        return reasons.IN_CONTAINER
+    if sample.system is None:
+        return reasons.NO_SYSTEM
+    return reasons.PROCESSES_HIDDEN if sample.system.hides_processes and gpu.processes else None
+
+
+def orphan_memory(sample: Sample) -> Verdicts:
+    for gpu in sample.working_gpus:
+        if gpu.processes is None or gpu.memory_used_bytes is None:
+            reason = reasons.NO_PROCESS_LIST if gpu.processes is None else reasons.NOT_REPORTED
+            yield NotChecked(FindingId.ORPHAN_MEMORY, reason)
+        elif not (evidence := _ownerless(gpu)):
+            continue
+        elif blindness := _blindness(gpu, sample):
+            yield NotChecked(FindingId.ORPHAN_MEMORY, blindness)
+        else:
+            evidence += [Message(N_("has the card open: {job:job}"), job=p) for p in gpu.holders]
+            advice = N_(
+                "Find who has the card open, and stop those that are leftovers, one by one. "
+                "Only root sees other users' open files."
+            )
+            yield Finding(
+                FindingId.ORPHAN_MEMORY,
+                Severity.WARNING,
+                Message(N_("Memory in use with no visible job")),
+                tuple(evidence),
+                Message(advice),
+                Remedy.FIND_HOLDERS,
+                gpu=gpu,
+                needs_s=SETTLED_S,
+            )
+
+
+def idle_holder(sample: Sample) -> Verdicts:
+    # A job that spans cards may well leave one of them idle.
+    busy = {job.identity for g in sample.working_gpus if g.utilization_pct != 0 for job in g.jobs}
+    for gpu in sample.working_gpus:
+        if gpu.processes is None or (gpu.jobs and gpu.utilization_pct is None):
+            reason = reasons.NO_PROCESS_LIST if gpu.processes is None else reasons.NOT_REPORTED
+            yield NotChecked(FindingId.IDLE_HOLDER, reason)
+        for job in gpu.jobs:
+            # Browsers and remote desktops show as C+G.
+            if job.identity in busy or job.kind == "C+G" or job.start_ticks is None:
+                continue
+            if free.is_much(job.memory_bytes or 0, gpu):
+                values = {"user": job.user, "used": job.memory_bytes, "time": IDLE_HOLDER_S}
+                yield Finding(
+                    FindingId.IDLE_HOLDER,
+                    Severity.INFO,
+                    Message(N_("{user} holds {used:memory} at 0%"), **values),
+                    (
+                        Message("{job:job}", job=job),
+                        Message(N_("the card has read 0% for over {time:duration}"), **values),
+                    ),
+                    Message(N_("Ask {user} whether it is still needed."), **values),
+                    subject=f"{job.pid}@{job.start_ticks}",
+                    gpu=gpu,
+                    for_owner=Message(
+                        N_(
+                            "Your job {job:job} holds {used:memory} on GPU {gpu} of {host} and has "
+                            "been idle for a while. Could you end it if you no longer need it?"
+                        ),
+                        job=job,
+                        gpu=gpu.index,
+                        host=sample.machine.hostname,
+                        **values,
+                    ),
+                    needs_s=IDLE_HOLDER_S,
+                )

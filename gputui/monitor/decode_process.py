@@ -1,0 +1,30 @@
+"""A process in a probe's message."""
+
+from dataclasses import replace
+
+from gputui.model.gpu import Process
+from gputui.monitor.fields import Fields
+from gputui.probe.procfs import TICKS_PER_S
+
+MAX_PROCESSES = 1024  # on one GPU, or of one MPS server
+
+
+def user_name(root: Fields, uid: int | None) -> str | None:
+    return None if uid is None else root.part("users").text(str(uid), 64) or str(uid)
+
+
+def described(details: Fields, root: Fields, process: Process | None = None) -> Process:
+    """`process` as the driver knows it, with what /proc says of it."""
+    process = process or Process(details.whole("pid"))
+    ticks, uptime_s = details.whole("start_ticks"), root.part("machine").number("uptime_s")
+    return replace(
+        process,
+        uid=details.whole("uid"),
+        user=user_name(root, details.whole("uid")),
+        command=details.text("command") or process.command,
+        cwd=details.text("cwd"),
+        start_ticks=ticks,
+        running_s=None
+        if ticks is None or not uptime_s
+        else max(int(uptime_s - ticks / TICKS_PER_S), 0),
+    )

@@ -1,0 +1,124 @@
+"""What, if anything, turns persistence on at boot. It reads the files, as the next boot will."""
+
+import re
+from typing import Dict, List, Optional
+
+from .procfs import Files, Json
+
+UNIT = "nvidia-persistenced.service"
+OWN_UNIT = "gputui-persistence.service"
+ADMIN_UNITS = "/etc/systemd/system"
+DROP_IN = ADMIN_UNITS + "/" + UNIT + ".d/zz-gputui.conf"
+WANTED_AT_BOOT = ADMIN_UNITS + "/multi-user.target.wants"
+OFF_FLAG = "--no-persistence-mode"
+
+_UNIT_FOLDERS = (
+    ADMIN_UNITS,
+    "/usr/local/lib/systemd/system",
+    "/usr/lib/systemd/system",
+    "/lib/systemd/system",
+)
+_UDEV_FOLDERS = ("/etc/udev/rules.d", "/usr/lib/udev/rules.d", "/lib/udev/rules.d")
+_SCRIPTS = ("/etc/rc.local", "/etc/rc.d/rc.local", "/etc/crontab")
+_PROGRAM_FOLDERS = ("/usr/bin", "/usr/sbin", "/usr/local/bin", "/bin")
+_MAX_FILE_BYTES = 16384
+_TURNS_ON = re.compile(
+    r"^[^#\n]*nvidia-smi[^#\n]*(?:-pm|--persistence-mode)[ =](?:1|ENABLED)\b"
+    r"|^(?:Exec\w+=|@reboot[^#\n]* |[ \t]*)[\w/-]*nvidia-persistenced(?: |$)(?!.*" + OFF_FLAG + ")",
+    re.M | re.I,
+)
+
+
+def _read(files: Files, path: str) -> Optional[str]:
+    return files.read(path, _MAX_FILE_BYTES)
+
+
+def _start_command(texts: List[str]) -> Optional[str]:
+    joined = re.sub(r"\\\n\s*", " ", "\n".join(texts))
+    commands = re.findall(r"^[ \t]*ExecStart[ \t]*=[ \t]*(.*?)\s*?$", joined, re.M)
+    return commands[-1] or None if commands else None
+
+
+def _by_name(files: Files, folders: List[str], suffix: str) -> List[str]:
+    """Paths in the order of their names; an earlier folder hides a later one's file."""
+    paths: Dict[str, str] = {}
+    for folder in folders:
+        for name in files.names_in(folder):
+            if name.endswith(suffix):
+                paths.setdefault(name, folder + "/" + name)
+    return [paths[name] for name in sorted(paths)]
+
+
+def _wanted(files: Files) -> List[str]:
+    """The links by which one unit pulls in another."""
+    return [
+        folder + "/" + group + "/" + name
+        for folder in _UNIT_FOLDERS
+        for group in files.names_in(folder)
+        if group.endswith((".wants", ".requires"))
+        for name in files.names_in(folder + "/" + group)
+    ]
+
+
+def _started_by_udev(files: Files) -> bool:
+    rules = [path for path in _by_name(files, list(_UDEV_FOLDERS), ".rules") if "nvidia" in path]
+    starts = re.compile(r"^[^#\n]*(SYSTEMD_WANTS|start).*nvidia-persistenced", re.M)
+    return any(starts.search(_read(files, path) or "") for path in rules)
+
+
+def _vendor_unit(files: Files, wanted: List[str]) -> Optional[Json]:
+    found = [folder for folder in _UNIT_FOLDERS if UNIT in files.names_in(folder)]
+    if not found:
+        return None
+    text = _read(files, found[0] + "/" + UNIT)
+    drop_ins = _by_name(files, [f + "/" + UNIT + ".d" for f in _UNIT_FOLDERS], ".conf")
+    texts = {path: _read(files, path) or "" for path in drop_ins}
+    links = [link for link in wanted if link.endswith("/" + UNIT)]
+    return {
+        "masked": text == "",  # a link to /dev/null
+        "command": _start_command([text or "", *texts.values()]),
+        "own_command": _start_command([text or "", *(texts[p] for p in texts if p != DROP_IN)]),
+        "drop_in": texts.get(DROP_IN),
+        "installable": bool(re.search(r"^\s*(Wanted|Required)By\s*=\s*\S", text or "", re.M)),
+        "enabled": any(link.startswith(ADMIN_UNITS) for link in links),
+        "pulled_in": any(not link.startswith(ADMIN_UNITS) for link in links)
+        or _started_by_udev(files),
+        "state": (files.output(["systemctl", "is-active", UNIT]) or "").strip(),
+    }
+
+
+def _other_way(files: Files, wanted: List[str]) -> Optional[str]:
+    """A file in which an administrator has arranged it differently."""
+    units = [
+        link
+        for link in wanted
+        if link.startswith(ADMIN_UNITS) and not link.endswith(("/" + UNIT, "/" + OWN_UNIT))
+    ]
+    for path in [*_SCRIPTS, *_by_name(files, ["/etc/cron.d"], ""), *units]:
+        if _TURNS_ON.search(_read(files, path) or ""):
+            return path
+    return None
+
+
+def _init_script(files: Files) -> Optional[str]:
+    scripts = _by_name(files, ["/etc/rc3.d", "/etc/runlevels/default"], "nvidia-persistenced")
+    return next((path for path in scripts if not re.search(r"/K\d", path)), None)
+
+
+def _program(files: Files, name: str) -> Optional[str]:
+    paths = (folder + "/" + name for folder in _PROGRAM_FOLDERS)
+    return next((path for path in paths if files.is_file(path)), None)
+
+
+def survey(files: Files) -> Json:
+    systemd = "system" in files.names_in("/run/systemd")
+    wanted = _wanted(files) if systemd else []
+    return {
+        "systemd": systemd,
+        "unit": _vendor_unit(files, wanted) if systemd else None,
+        "own_unit": _read(files, ADMIN_UNITS + "/" + OWN_UNIT),
+        "own_unit_enabled": WANTED_AT_BOOT + "/" + OWN_UNIT in wanted,
+        "other_way": _other_way(files, wanted) or (None if systemd else _init_script(files)),
+        "daemon_path": _program(files, "nvidia-persistenced"),
+        "smi_path": _program(files, "nvidia-smi"),
+    }

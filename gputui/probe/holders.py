@@ -1,0 +1,30 @@
+"""Processes that have a card open although the driver does not list them."""
+
+from typing import Dict, List
+
+from .procfs import Files, all_pids, stat_of
+
+MAX_HOLDERS = 64
+_MAX_DEPTH = 32
+
+
+def _belongs_to(files: Files, pid: int, listed: List[int]) -> bool:
+    """A healthy job's data loaders inherit its descriptors."""
+    for _ in range(_MAX_DEPTH):
+        stat = stat_of(files, pid)
+        if stat is None or pid in listed or stat.name.startswith("gputui-"):
+            return stat is not None
+        pid = stat.parent
+    return False
+
+
+def by_device(files: Files, listed: List[int]) -> Dict[str, List[int]]:
+    """Among the processes whose descriptors we may read, by the N of /dev/nvidiaN."""
+    holders: Dict[str, List[int]] = {}
+    for pid in all_pids():
+        names = {name for name in files.open_files(pid) if name.startswith("/dev/nvidia")}
+        minors = [name[11:] for name in names if name[11:].isdigit()]
+        if minors and not _belongs_to(files, pid, listed):
+            for minor in minors:
+                holders.setdefault(minor, []).append(pid)
+    return {minor: sorted(pids)[:MAX_HOLDERS] for minor, pids in holders.items()}

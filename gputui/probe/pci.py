@@ -1,0 +1,30 @@
+"""NVIDIA cards as PCI sees them, whatever the driver says."""
+
+import posixpath
+from typing import List
+
+from .procfs import Files, Json
+
+_DEVICES = "/sys/bus/pci/devices/"
+_NVIDIA = "0x10de"
+# NVSwitches and Grace bridges share the vendor.
+_DISPLAY_CLASSES = ("0x0300", "0x0302")
+# A card bound to one of these is in a virtual machine, or was left to the free driver.
+OTHER_DRIVERS = ("vfio-pci", "pci-stub", "pciback", "nouveau")
+
+
+def cards(files: Files) -> List[Json]:
+    return [
+        {
+            "bus_id": name,
+            "driver": posixpath.basename(files.link(_DEVICES + name + "/driver") or "") or None,
+        }
+        for name in files.names_in(_DEVICES)
+        if (files.read(_DEVICES + name + "/vendor") or "").startswith(_NVIDIA)
+        and (files.read(_DEVICES + name + "/class") or "").startswith(_DISPLAY_CLASSES)
+    ]
+
+
+def driven_bus_ids(files: Files) -> List[str]:
+    """In the order in which NVML numbers them."""
+    return [card["bus_id"] for card in cards(files) if card["driver"] not in OTHER_DRIVERS]

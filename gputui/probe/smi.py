@@ -1,0 +1,19 @@
+"""Reads the GPUs through nvidia-smi, where there is no library to ask."""
+
+import re
+from typing import List
+
+from .procfs import Json
+
+QUERY = ["nvidia-smi", "-q", "-x"]
+
+
+def blames_one_card(output: str) -> bool:
+    """One lost card blanks the whole report, but the others still answer one by one."""
+    return "<nvidia_smi_log>" not in output and "Unable to determine the device handle" in output
+
+
+def pids_in(reading: Json) -> List[int]:
+    outputs = [reading.get("smi_output", "")]
+    outputs += [card["output"] for card in reading.get("smi_cards", ())]
+    return [int(pid) for pid in re.findall(r"<pid>([0-9]{1,9})</pid>", "".join(outputs))]

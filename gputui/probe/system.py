@@ -1,0 +1,87 @@
+"""Facts for the doctor that seldom change, and the clocks on which they are read."""
+
+import re
+import time
+from typing import List, Optional
+
+from . import boot_setup, kernel_log_sources, mps, mps_log, pci
+from .child import Child
+from .procfs import Files, Json, stat_of
+
+SURVEY_EVERY_S = 30.0
+_KERNEL_LOG_EVERY_S = 2.0
+_GIVE_UP_S = 12.0
+
+
+def survey(files: Files, mps_pids: List[int]) -> Json:
+    loaded = re.search(r" (\d+\.\d+[.\d]*) ", files.read("/proc/driver/nvidia/version") or "")
+    return {
+        "boot_id": (files.read("/proc/sys/kernel/random/boot_id") or "").strip(),
+        "kernel": (files.read("/proc/sys/kernel/osrelease") or "").strip(),
+        "module_version": loaded.group(1) if loaded else None,
+        "pci": pci.cards(files),
+        "in_batch_job": bool(re.search(r"slurm|pbs|condor", files.read("/proc/self/cgroup") or "")),
+        "hides_processes": stat_of(files, 1) is None,
+        "boot_setup": boot_setup.survey(files),
+        "mps_pipes": [
+            files.access(row.pipe_dir + "/control") for row in mps.sockets(files) if row.privileged
+        ],
+        "mps_server_starts": mps_log.server_starts(files, mps_pids),
+    }
+
+
+def best_log(files: Files, ring: Optional[Json]) -> Optional[Json]:
+    """The ring buffer may be closed to us, or have lost its beginning."""
+    return ring if ring and ring["whole"] else kernel_log_sources.from_journal(files) or ring
+
+
+class _Surveyor:
+    def __init__(self) -> None:
+        self._files = Files()
+        self._ring: Optional[kernel_log_sources.RingBuffer] = None
+        self._facts: Json = {}
+
+    def __call__(self, question: Json) -> Json:
+        if self._ring is None:
+            self._ring = kernel_log_sources.RingBuffer(self._files)
+            self._facts["earlier_boot"] = kernel_log_sources.earlier_boot(self._files)
+        ring = self._ring.read()
+        if question["thorough"]:
+            self._facts.update(survey(self._files, question["mps_pids"]))
+            self._facts["kernel_log"] = best_log(self._files, ring)
+        elif ring and ring["whole"]:
+            self._facts["kernel_log"] = ring
+        return self._facts
+
+
+class SystemWatch:
+    def __init__(self) -> None:
+        self._child: Optional[Child] = None
+        self._asked_for = self.refresh_id = -1
+        self._survey_at = self._log_at = 0.0
+        self.facts: Optional[Json] = None
+
+    @property
+    def busy(self) -> bool:
+        asked_at = self._child.asked_at if self._child else None
+        return asked_at is not None and time.monotonic() - asked_at < 1
+
+    def ask(self, mps_pids: List[int], refresh_id: int) -> None:
+        self.collect()
+        now = time.monotonic()
+        if self._child is not None and self._child.asked_at is not None:
+            if now - self._child.asked_at > _GIVE_UP_S:
+                self.facts, self.refresh_id = None, refresh_id
+            return
+        thorough = refresh_id != self._asked_for or now > self._survey_at
+        if thorough:
+            self._survey_at = now + SURVEY_EVERY_S
+            if self._child is None or self._child.closed:
+                self._child = Child("gputui-system", _Surveyor())
+        if self._child and not self._child.closed and (thorough or now > self._log_at):
+            self._asked_for, self._log_at = refresh_id, now + _KERNEL_LOG_EVERY_S
+            self._child.ask({"thorough": thorough, "mps_pids": mps_pids})
+
+    def collect(self) -> None:
+        if self._child is not None and not self._child.busy:
+            self.facts, self.refresh_id = self._child.answer, self._asked_for

@@ -1,0 +1,54 @@
+"""Running a command as root.
+
+sudo reads a line of its input only when it wants a password; otherwise the command would get that
+line. So the password is sent only after sudo's own prompt, and never before `sudo -n` has failed.
+"""
+
+import re
+from collections.abc import Awaitable, Callable
+
+from gputui.model.problem import Cause, Problem
+from gputui.ssh.channel import new_marker
+from gputui.ssh.command import AskPassword, Command, Result, Secret
+
+# Runs a line. If a prompt is given and appears, it gets the reply, and then the end of its input.
+RunLine = Callable[[str, str | None, Secret | None], Awaitable[Result]]
+
+_SUDO = ("env", "LC_ALL=C", "sudo")  # its messages are translated otherwise
+_WANTS_PASSWORD = re.compile(
+    r"^sudo(-rs)?: (a password|interactive authentication) is required", re.M
+)
+_REFUSED = re.compile(
+    r"^.*(is not in the sudoers file|is not allowed to (execute|run sudo)|may not run sudo"
+    r"|must have a tty to run sudo|I'm afraid I can't do that|sudo'?: No such file"
+    r"|must be owned by uid 0|no new privileges).*$",
+    re.M,
+)
+
+
+async def run(command: Command, run_line: RunLine, ask_password: AskPassword | None) -> Result:
+    result = _unless_refused(await run_line(command.shell_line((*_SUDO, "-n")), None, None))
+    if result.exit_status != 1 or not _WANTS_PASSWORD.search(result.output):
+        return result
+    if ask_password is None:
+        raise Problem(Cause.SUDO_NEEDS_PASSWORD)
+    password, prompt = await ask_password(), new_marker()
+    sudo = (*_SUDO, "-S", "-k", "-p", prompt)
+    reply = password.text + "\n"
+    if command.stdin_lines:
+        # After a wrong password, sudo would take each line of the input for another attempt.
+        check = _unless_refused(await run_line(" ".join([*sudo, "-v"]), prompt, Secret(reply)))
+        if check.exit_status:
+            raise Problem(Cause.SUDO_WRONG_PASSWORD)
+        reply += "".join(line + "\n" for line in command.stdin_lines)
+    result = await run_line(command.invocation(sudo), prompt, Secret(reply))
+    # A second prompt, or the end of the only try that sudo allows.
+    if prompt in result.output or "sudo: 1 incorrect password attempt" in result.output:
+        raise Problem(Cause.SUDO_WRONG_PASSWORD)
+    return _unless_refused(result)
+
+
+def _unless_refused(result: Result) -> Result:
+    if result.exit_status and (refusal := _REFUSED.search(result.output)):
+        raise Problem(Cause.SUDO_REFUSED, detail=refusal[0].strip()[:200])
+    return result

@@ -1,0 +1,149 @@
+"""What is wrong with each host, and under the list the whole story of the selected finding."""
+
+from collections.abc import Hashable, Iterator
+from typing import ClassVar, NamedTuple
+
+from rich.console import Group, RenderableType
+from rich.table import Table as Grid
+from rich.text import Text
+from textual.app import ComposeResult
+from textual.binding import BindingType
+from textual.containers import VerticalScroll
+from textual.widgets import Static
+
+from gputui.actions.operator import Operator
+from gputui.doctor.finding import Finding
+from gputui.model.problem import Problem
+from gputui.text import _, ngettext, printable
+from gputui.tui import keys, look
+from gputui.tui.cells import Column, Table, styled
+from gputui.tui.pane import Pane, Selection
+from gputui.tui.row_list import RowList
+from gputui.wording import findings, hosts, problems
+from gputui.wording.messages import say
+
+
+class Row(NamedTuple):
+    host: str
+    finding: Finding | None  # None for the host's own row, which has what was not checked
+    cells: dict[str, Text | str]
+
+
+class FindingList(RowList[Row]):
+    DEFAULT_CSS = "FindingList { min-height: 5; }"
+
+    def _table(self, width: int) -> Table:
+        names = max((len(row.host) for row in self.items), default=0)
+        columns = [
+            Column("level", _("LEVEL"), 9, gap=0),
+            Column("host", _("HOST"), min(max(names, 5), 20)),
+            width >= 104 and Column("id", _("ID"), 23, gap=2),
+            Column("text", _("FINDING"), 0, gap=2),
+            Column("key", "", 5),
+        ]
+        return Table((column for column in columns if column), width)
+
+    def key_of(self, item: Row) -> Hashable:
+        return item.host, item.finding and item.finding.key
+
+    def draw(self, item: Row, width: int) -> Text:
+        return self._table(width).line({"host": Text(printable(item.host), "bold"), **item.cells})
+
+    def draw_header(self, width: int) -> Text:
+        return self._table(width).header()
+
+
+class DoctorPane(Pane):
+    DEFAULT_CSS = """
+    DoctorPane > VerticalScroll {
+        height: 50%; max-height: 18; padding: 0 1; border: round $border-blurred;
+        scrollbar-size-vertical: 1;
+    }
+    DoctorPane > VerticalScroll:focus { border: round $primary; }
+    """
+    BINDINGS: ClassVar[list[BindingType]] = keys.bindings("doctor")
+
+    def __init__(self, operator: Operator) -> None:
+        super().__init__(operator.fleet, "doctor")
+        self._operator = operator
+        self._list = FindingList()
+        self._story = Static()
+        self._box = VerticalScroll(self._story)
+
+    def compose(self) -> ComposeResult:
+        yield from (self._list, self._box)
+
+    @property
+    def selection(self) -> Selection | None:
+        if not (row := self._list.current):
+            return None
+        gpu = row.finding and row.finding.gpu
+        return Selection(row.host, gpu.index if gpu else None, finding=row.finding)
+
+    def redraw(self) -> None:
+        found = [
+            (host, f) for host in self.fleet.states for f in self._operator.doctor.findings(host)
+        ]
+        found.sort(key=lambda pair: pair[1].order)
+        rows = [self._finding_row(host, finding) for host, finding in found]
+        self._list.show(rows + list(map(self._host_row, self.fleet.states)))
+        if row := self._list.current:
+            title = f"{printable(row.host)} · {row.finding.id if row.finding else _('not checked')}"
+            self._box.border_title = Text(title, look.DIM)
+            more = self._box.max_scroll_y and _("tab, ↓: there is more")
+            self._box.border_subtitle = Text(more or "", look.YELLOW)
+            self._story.update(Group(*self._story_of(row)))
+
+    def on_row_list_moved(self) -> None:
+        self._box.scroll_home(animate=False)
+
+    def on_row_list_opened(self) -> None:
+        self.action_details()
+
+    def action_acknowledge(self) -> None:
+        if (row := self._list.current) and row.finding:
+            try:
+                self._operator.doctor.acknowledge(
+                    row.host, row.finding, not row.finding.acknowledged
+                )
+            except Problem as problem:
+                self.notify(problems.describe(problem), severity="error", markup=False)
+            self.redraw()
+
+    def _finding_row(self, host: str, finding: Finding) -> Row:
+        can_fix = finding.remedy and not self._operator.read_only.covers(host)
+        cells: dict[str, Text | str] = {
+            "level": styled(findings.severity(finding)),
+            "id": Text(finding.id, look.DIM),
+            "text": Text(findings.headline(finding), look.DIM if finding.acknowledged else ""),
+            "key": Text.assemble(("f ", look.GREEN), (_("fix"), look.DIM)) if can_fix else "",
+        }
+        return Row(host, finding, cells)
+
+    def _host_row(self, host: str) -> Row:
+        if not (diagnosis := self._operator.doctor.diagnoses.get(host)):
+            trouble = hosts.connection(self.fleet.states[host], self.fleet.clock())
+            return Row(host, None, {"level": "?", "text": styled(trouble) if trouble else ""})
+        count = len({check.id for check in diagnosis.not_checked})
+        skipped = ngettext("{count} check could not run", "{count} checks could not run", count)
+        text = skipped.format(count=count) if count else _("every check ran")
+        level = Text() if diagnosis.findings else Text(_("no fault"), look.GREEN)
+        return Row(host, None, {"level": level, "text": Text(text, look.DIM)})
+
+    def _story_of(self, row: Row) -> Iterator[RenderableType]:
+        state = self.fleet.states[row.host]
+        if not (diagnosis := self._operator.doctor.diagnoses.get(row.host)):
+            yield Text(problems.describe(state.problem) if state.problem else "", look.YELLOW)
+        elif finding := row.finding:
+            evidence = Grid.grid()
+            evidence.add_column(style=look.DIM)
+            evidence.add_column(style=look.BLUE, overflow="fold")
+            for line in finding.evidence:
+                evidence.add_row("│ ", Text(say(line)))
+            yield from (evidence, Text(findings.explanation(finding)))
+            yield Text(say(finding.advice), look.GREEN)
+            reboot = findings.reboot_lines(finding, diagnosis.sample)
+            yield from (Text(line, look.YELLOW) for line in reboot)
+        else:
+            for ids, reason in findings.not_checked_lines(diagnosis.not_checked):
+                yield Text.assemble((f"{ids}: ", look.DIM), reason)
