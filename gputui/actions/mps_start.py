@@ -1,5 +1,6 @@
 """Plans that start an MPS daemon, for my jobs only or for the whole machine."""
 
+import contextlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
@@ -90,12 +91,13 @@ def _notes(only: Sequence[Gpu], exclusive: Sequence[Gpu], shared: bool) -> Itera
 def _when_running(site: Site, daemon: MpsDaemon, options: StartOptions) -> Plan:
     if options.gpus or options.exclusive:
         raise Problem(Cause.MPS_ALREADY_ON)
+    line = None if options.shared else site.sample.my_export_line
     if options.idle_stop_s is not None:
-        return idle_stop.plan(site, daemon, options.idle_stop_s or None)
-    shared = N_("A shared MPS daemon is already running.")
-    raise NothingToDo(
-        Message(shared if options.shared else N_("Your MPS daemon is already running."))
-    )
+        with contextlib.suppress(NothingToDo):
+            changed = idle_stop.plan(site, daemon, options.idle_stop_s or None)
+            return replace(changed, export_line=line)
+    mine, shared = N_("Your MPS daemon is already running."), N_("Shared MPS is already running.")
+    raise NothingToDo(Message(shared if options.shared else mine), line)
 
 
 def plan(site: Site, options: StartOptions) -> Plan:

@@ -52,9 +52,10 @@ class Site(NamedTuple):
 class NothingToDo(Exception):
     """The host is already as wanted."""
 
-    def __init__(self, message: Message) -> None:
+    def __init__(self, message: Message, export_line: str | None = None) -> None:
         super().__init__(message)
         self.message = message
+        self.export_line = export_line
 
 
 @dataclass(frozen=True, slots=True)

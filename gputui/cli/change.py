@@ -5,6 +5,7 @@ from argparse import Namespace
 from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
 
+from gputui.actions import daemons
 from gputui.actions.operator import Operator
 from gputui.actions.plan import Intent, NothingToDo, Plan, Planner, Proposal
 from gputui.cli import chosen, hosts, terminal
@@ -27,10 +28,12 @@ def by(planner: Planner) -> Propose:
     return propose
 
 
-async def change(
-    options: Namespace, propose: Propose, when_so: Callable[[Operator, str], None] | None = None
-) -> int:
-    """`when_so` is called for each host that is as wanted, whether or not it had to change."""
+def print_export_line(line: str) -> None:
+    terminal.say(prompts.export_advice())
+    print(printable(line), flush=True)
+
+
+async def change(options: Namespace, propose: Propose) -> int:
     operator = hosts.make_operator(chosen.hosts(options), options, terminal.TerminalPrompter())
     failed: set[str] = set()
 
@@ -39,6 +42,8 @@ async def change(
             return await propose(operator, host)
         except NothingToDo as nothing:
             terminal.say(f"{printable(host)}: {say(nothing.message)}")
+            if nothing.export_line:
+                print_export_line(nothing.export_line)
         except Problem as problem:
             terminal.complain_of(host, problem)
             failed.add(host)
@@ -47,14 +52,10 @@ async def change(
     async with operator.fleet as fleet:
         proposed = await asyncio.gather(*map(proposals_for, fleet.hosts))
         proposals = [proposal for some in proposed for proposal in some]
-        unchanged = {proposal.plan.host for proposal in proposals} if options.dry_run else set()
         if options.dry_run:
             _print(proposals, several_hosts=len(fleet.hosts) > 1)
         else:
             failed |= await _carry_out(proposals, operator, options)
-        for host in fleet.hosts:
-            if when_so and host not in failed | unchanged:
-                when_so(operator, host)
     return int(bool(failed))
 
 
@@ -106,8 +107,12 @@ async def _run(plan: Plan, operator: Operator) -> None:
         terminal.say(_("The host may be changed in part. Run `gputui doctor` to see its state."))
         raise
     terminal.say(plans.success(plan, done.sample))
+    if plan.export_line:
+        print_export_line(plan.export_line)
     for line in plans.findings_of(plan, done.output):
         print(line)
+    if daemons.may_be_forgotten(operator.site(plan.host, done.sample)):
+        terminal.say(prompts.idle_stop_reminder(plan.host))
     _offer(operator.offer(plan.host, plan.follow_up))
 
 

@@ -5,14 +5,12 @@ from argparse import Namespace
 from functools import partial
 
 from gputui.actions import daemons, idle_stop, mps_limits, mps_start, mps_stop, values
-from gputui.actions.operator import Operator
 from gputui.actions.plan import Plan, Site
 from gputui.cli import change, chosen, hosts, status_json, terminal
 from gputui.cli.arguments import UsageError
 from gputui.model.mps import MpsLimits
 from gputui.model.problem import Cause, Problem
 from gputui.text import _, printable
-from gputui.wording import prompts
 from gputui.wording.hosts import mps_lines, mps_summary
 
 _FLAGS = {
@@ -62,17 +60,8 @@ async def _start(options: Namespace) -> int:
     idle_s = None if options.idle_stop is None else values.duration_s(options.idle_stop)
     gpus = chosen.gpus(options.gpus)
     wanted = mps_start.StartOptions(options.shared, gpus, options.exclusive, idle_s)
-
-    def say_what_follows(operator: Operator, host: str) -> None:
-        sample = operator.fleet.states[host].sample
-        if options.shared and sample and daemons.may_be_forgotten(operator.site(host, sample)):
-            terminal.say(prompts.idle_stop_reminder(host))
-        elif not options.shared and sample and sample.my_export_line:
-            terminal.say(prompts.export_advice())
-            print(printable(sample.my_export_line))
-
     planner = partial(mps_start.plan, options=wanted)
-    return await change.change(options, change.by(planner), say_what_follows)
+    return await change.change(options, change.by(planner))
 
 
 async def _stop(options: Namespace) -> int:

@@ -91,7 +91,7 @@ LAB = (
     ),
     Server(
         name="h100",
-        model="NVIDIA H100 80GB HBM3",
+        model="NVIDIA H100",
         memory_gib=80,
         power_limit_w=700,
         max_clock_mhz=1980,
@@ -160,7 +160,7 @@ LAB = (
         cores=16,
         ram_gib=64,
         data_disk=_data_disk(1120, 1860),
-        home_free_gib=9,
+        home_free_gib=31,
         has_fans=True,
         flaky=True,
         missing_cards=1,

@@ -148,14 +148,14 @@ def _system(server: Server, began_at: float) -> System:
 
 def _with_sick_driver(sample: Sample, second: int) -> Sample:
     turn, lasted_s = divmod(max(second, 0), _FAULT_S)
-    if turn % 5 == 1:
+    if turn % 5 == 0:
         return replace(sample, driver=replace(sample.driver, query_s=4.2))
-    if turn % 5 == 2:
+    if turn % 5 == 1:
         hung = Problem(Cause.DRIVER_HUNG, seconds=10 + lasted_s)
         driver = replace(sample.driver, problem=hung, query_s=10 + lasted_s)
         return replace(sample, driver=driver, gpus_read_at=sample.taken_at - driver.query_s)
     cause, detail = {
-        0: (Cause.DRIVER_MISMATCH, "Driver/library version mismatch"),
+        2: (Cause.DRIVER_MISMATCH, "Driver/library version mismatch"),
         3: (Cause.DRIVER_NOT_LOADED, "Driver Not Loaded"),
         4: (Cause.DRIVER_FAILED, "Unknown Error"),
     }[turn % 5]

@@ -36,5 +36,6 @@ def is_empty(gpu: Gpu) -> bool:
 
 
 def is_free(gpu: Gpu, sample: Sample) -> bool:
-    healthy = sample.driver.problem is None and not gpu.harmful_throttling
+    bad_memory = gpu.uncorrected_errors or gpu.remap_pending or gpu.remap_failed
+    healthy = not (sample.driver.problem or gpu.harmful_throttling or bad_memory)
     return healthy and is_empty(gpu) and mps_holder(sample) is None

@@ -56,7 +56,7 @@ class FindingList(RowList[Row]):
 class DoctorPane(Pane):
     DEFAULT_CSS = """
     DoctorPane > VerticalScroll {
-        height: 50%; max-height: 18; padding: 0 1; border: round $border-blurred;
+        height: 50%; max-height: 14; padding: 0 1; border: round $border-blurred;
         scrollbar-size-vertical: 1;
     }
     DoctorPane > VerticalScroll:focus { border: round $primary; }

@@ -81,7 +81,9 @@ def host_name(state: HostState, trouble: Phrase | None, marked: bool) -> Text:
 def _alarms(found: Sequence[Finding], width: int) -> Text:
     """The worst at least, and how many more there are."""
     # The pace of the driver is said beside the host's name, with the age of its data.
-    loud = (f for f in found if f.is_loud and f.id not in _SAID_BESIDE_THE_NAME)
+    loud = [f for f in found if f.is_loud and f.id not in _SAID_BESIDE_THE_NAME]
+    # A working card's own row has room for what is wrong with it.
+    loud.sort(key=lambda f: f.gpu is not None and not f.gpu.is_lost)
     labels = [styled(phrase) for phrase in dict.fromkeys(map(findings.label, loud))]
     line = Text()
     for count in range(len(labels), 0, -1):

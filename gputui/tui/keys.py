@@ -53,6 +53,7 @@ KEYS = (
     ),
     _changing(("mps",), "s", "start_mps", N_("start"), N_("Start MPS, for me or for all")),
     _changing(("mps",), "x", "stop_mps", N_("stop"), N_("Stop this daemon: now, or when idle")),
+    _changing(("mps",), "X", "end_job", "", N_("End the selected job")),
     _changing(("mps",), "l", "limit_mps", N_("limits"), N_("Limit each job's threads and memory")),
     _changing(("mps",), "i", "idle_stop", N_("idle stop"), N_("Set or cancel the idle stop")),
     Key(
@@ -68,7 +69,7 @@ KEYS = (
         "",
         N_("Mark this host; keys act on all marked"),
     ),
-    Key(("fleet",), "d", "d", "app.browse", "", N_("Browse this host's files")),
+    Key(("fleet",), "d", "d", "app.browse", N_("files"), N_("Browse this host's files")),
     Key(("fleet", "doctor", "mps"), "r", "r", "app.retry", "", N_("Look again, or reconnect now")),
     Key(("files",), "enter,right", "enter", "open", "", N_("Open the folder")),
     Key(("files",), "backspace,left", "bksp", "up", "", N_("Go up one folder")),

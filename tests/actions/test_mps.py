@@ -1,7 +1,6 @@
-"""MPS on and off, against NVIDIA's real control daemon and real libcuda clients."""
+"""A private MPS daemon, against NVIDIA's real control daemon and real libcuda clients."""
 
 import asyncio
-import json
 import re
 
 import pytest
@@ -9,15 +8,10 @@ import pytest
 from gputui.actions import mps_stop
 from gputui.model.problem import Cause, Problem
 from tests.rig.lab import CUDA_JOB, only_complaint, until, wait_for
+from tests.rig.mps import EXPORT, PRIVATE, daemons, is_running, start_server
 from tests.rig.terminal import Terminal
 
-FOLDER = "/tmp/gputui-mps-4001"
-EXPORT = f"export CUDA_MPS_PIPE_DIRECTORY={FOLDER}/pipe"
 NO_DEVICE, MPS_SERVER_FAILED = "100\n", "805\n"
-
-
-def daemons(lab):
-    return json.loads(lab.gputui("mps", "lab9", "status", "--json").stdout)["hosts"][0]["mps"]
 
 
 def start(lab):
@@ -26,22 +20,18 @@ def start(lab):
     return result
 
 
-def is_running(server):
-    return "nvidia-cuda-mps" in server.process_names()
-
-
-def start_server(server, environment=EXPORT, user="me", uid=4001):
-    server.run(f"{environment}; echo start_server -uid {uid} | nvidia-cuda-mps-control", user)
-
-
 @pytest.mark.parametrize("python", [True, False], ids=["python", "no python"])
 def test_start_status_stop(lab, python):
     server = lab.add(mps=True, python=python)
     assert lab.gputui("mps", "lab9", "status").stdout == "MPS off\n"
     assert "nvidia-cuda-mps-control -d" in start(lab).stderr
     (daemon,) = daemons(lab)
-    assert (daemon["user"], daemon["pipe_dir"], daemon["shared"]) == ("me", f"{FOLDER}/pipe", False)
-    assert server.run(f"stat -c '%a %U' {FOLDER}") == "700 me\n"
+    assert (daemon["user"], daemon["pipe_dir"], daemon["shared"]) == (
+        "me",
+        f"{PRIVATE}/pipe",
+        False,
+    )
+    assert server.run(f"stat -c '%a %U' {PRIVATE}") == "700 me\n"
     assert lab.gputui("mps", "lab9", "status").stdout.endswith(EXPORT + "\n")
     assert "already running" in start(lab).stderr
     assert daemons(lab) == [daemon]
@@ -57,10 +47,10 @@ def test_a_real_cuda_job_reaches_the_daemon_only_with_the_export_line(lab):
     line = start(lab).stdout.strip()
     assert server.run(CUDA_JOB) == NO_DEVICE
     assert server.run(f"{line}; {CUDA_JOB}", "other") == NO_DEVICE
-    assert "NEW CLIENT" not in server.run(f"cat {FOLDER}/log/control.log")
+    assert "NEW CLIENT" not in server.run(f"cat {PRIVATE}/log/control.log")
     # The daemon starts NVIDIA's server for it, which then finds no GPU.
     assert server.run(f"{line}; {CUDA_JOB}") == MPS_SERVER_FAILED
-    assert re.search(r"NEW CLIENT \d+ from user 4001", server.run(f"cat {FOLDER}/log/control.log"))
+    assert re.search(r"NEW CLIENT \d+ from user 4001", server.run(f"cat {PRIVATE}/log/control.log"))
 
 
 def test_stop_refuses_while_a_real_job_waits_and_the_job_lives_on(lab):
@@ -78,21 +68,23 @@ def test_stop_refuses_while_a_real_job_waits_and_the_job_lives_on(lab):
 def test_served_clients_are_listed_and_protected(lab, python):
     server = lab.add(mps=True, python=python)
     start(lab)
-    start_server(server)
+    start_server(server, by="me", environment=EXPORT)
     jobs = [server.start("train a"), server.start("train b")]
     server.serve_mps_clients(*jobs)
     (served,) = daemons(lab)[0]["servers"]
     assert (served["user"], served["clients"]) == ("me", jobs)
-    assert f"pid {jobs[0]} (me: train a), pid {jobs[1]} (me: train b)" in only_complaint(lab.gputui("mps", "lab9", "stop", "--yes"))
+    assert f"pid {jobs[0]} (me: train a), pid {jobs[1]} (me: train b)" in only_complaint(
+        lab.gputui("mps", "lab9", "stop", "--yes")
+    )
 
 
 def test_every_daemon_is_seen_with_its_owner_and_none_of_the_others_is_stopped(lab):
     server = lab.add(mps=True)
     server.run("nvidia-cuda-mps-control -d", "root")
-    start_server(server, ":", "root", uid=4002)
+    start_server(server, "other")
     private = "export CUDA_MPS_PIPE_DIRECTORY=/tmp/o/p CUDA_MPS_LOG_DIRECTORY=/tmp/o"
     server.run(f"mkdir -m 700 /tmp/o /tmp/o/p; {private}; nvidia-cuda-mps-control -d", "other")
-    start_server(server, private, "other", uid=4002)
+    start_server(server, "other", "other", private)
     start(lab)
     seen = {
         d["user"]: (d["pipe_dir"], d["shared"], [(s["user"], s["clients"]) for s in d["servers"]])
@@ -101,7 +93,7 @@ def test_every_daemon_is_seen_with_its_owner_and_none_of_the_others_is_stopped(l
     assert seen == {
         "root": ("/tmp/nvidia-mps", True, [("other", [])]),
         "other": ("/tmp/o/p", False, [("other", None)]),
-        "me": (f"{FOLDER}/pipe", False, []),
+        "me": (f"{PRIVATE}/pipe", False, []),
     }
     lab.gputui("mps", "lab9", "stop", "--yes")
     lab.gputui("mps", "lab9", "stop", "--yes")
@@ -111,7 +103,7 @@ def test_every_daemon_is_seen_with_its_owner_and_none_of_the_others_is_stopped(l
 def test_a_frozen_daemon_stalls_nothing_and_is_not_stopped_blind(lab):
     server = lab.add(mps=True)
     start(lab)
-    start_server(server)
+    start_server(server, by="me", environment=EXPORT)
     server.run(f"kill -STOP {daemons(lab)[0]['pid']}")
     assert daemons(lab)[0]["servers"][0]["clients"] is None
     assert "does not say" in only_complaint(lab.gputui("mps", "lab9", "stop", "--yes"))
@@ -120,14 +112,14 @@ def test_a_frozen_daemon_stalls_nothing_and_is_not_stopped_blind(lab):
 async def test_watching_does_not_grow_the_daemons_log(lab):
     server = lab.add(mps=True)
     start(lab)
-    start_server(server)
+    start_server(server, by="me", environment=EXPORT)
     async with lab.fleet() as fleet:
         await fleet.fresh_sample("lab9")
         await asyncio.sleep(1.5)
-        log, revision = server.run(f"cat {FOLDER}/log/control.log"), fleet.revision
+        log, revision = server.run(f"cat {PRIVATE}/log/control.log"), fleet.revision
         await until(lambda: fleet.revision >= revision + 3)
     assert "get_client_list" in log
-    assert server.run(f"cat {FOLDER}/log/control.log") == log
+    assert server.run(f"cat {PRIVATE}/log/control.log") == log
 
 
 async def test_a_job_that_arrives_while_the_dialog_is_open_calls_the_stop_off(lab):
@@ -137,11 +129,11 @@ async def test_a_job_that_arrives_while_the_dialog_is_open_calls_the_stop_off(la
         site = await operator.fresh_site("lab9")
         plan = mps_stop.plan(site, site.sample.my_daemon)
         server.start(CUDA_JOB, before=EXPORT)
-        wait_for(lambda: "NEW CLIENT" in server.run(f"cat {FOLDER}/log/control.log"))
+        wait_for(lambda: "NEW CLIENT" in server.run(f"cat {PRIVATE}/log/control.log"))
         with pytest.raises(Problem) as refusal:
             await operator.run(plan, None)
     assert refusal.value.cause is Cause.MPS_IN_USE
-    assert "quit" not in server.run(f"cat {FOLDER}/log/control.log")
+    assert "quit" not in server.run(f"cat {PRIVATE}/log/control.log")
 
 
 @pytest.mark.parametrize(
@@ -163,7 +155,7 @@ def test_nothing_changes_unconfirmed(lab, options, status, words):
 def test_the_printed_plan_works_when_pasted_into_a_shell(lab):
     server = lab.add(mps=True)
     server.run("set -e\n" + lab.gputui("mps", "lab9", "start", "--dry-run").stdout)
-    assert daemons(lab)[0]["pipe_dir"] == f"{FOLDER}/pipe"
+    assert daemons(lab)[0]["pipe_dir"] == f"{PRIVATE}/pipe"
 
 
 @pytest.mark.parametrize(("answer", "started"), [("\n", False), ("y\n", True)])
@@ -176,7 +168,7 @@ def test_the_question_in_a_terminal_defaults_to_no(lab, answer, started):
     assert is_running(server) == started
 
 
-@pytest.mark.parametrize("trap", [f"mkdir -m 777 {FOLDER}", f"ln -s /home/me {FOLDER}"])
+@pytest.mark.parametrize("trap", [f"mkdir -m 777 {PRIVATE}", f"ln -s /home/me {PRIVATE}"])
 def test_a_folder_that_someone_else_made_is_refused(lab, trap):
     server = lab.add(mps=True)
     server.run(trap, "other")

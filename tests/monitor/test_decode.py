@@ -4,14 +4,18 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from gputui.actions.plan import Site
 from gputui.cli import status_json, status_text
+from gputui.doctor.examiner import Examiner
 from gputui.model.gpu import Gpu
 from gputui.model.host import HostState, Status
 from gputui.model.problem import Problem
 from gputui.model.sample import Sample
 from gputui.monitor.decode import decode
 from gputui.monitor.history import History
+from gputui.store.records import Records
 from gputui.text import printable
+from gputui.wording import report
 
 junk = st.none() | st.booleans() | st.integers() | st.floats() | st.text() | st.just([{}, 1])
 
@@ -25,17 +29,36 @@ def several(item):
 
 
 gpu = record(
-    "name uuid bus_id utilization_pct memory_used_bytes memory_total_bytes power_w throttle_bits",
+    "name uuid bus_id utilization_pct memory_used_bytes memory_total_bytes power_w throttle_bits"
+    " persistence compute_mode uncorrected_errors",
     processes=several(record("pid kind memory_bytes")),
     mig_slices=several(record("index memory_used_bytes")),
+)
+process = record("pid uid command start_ticks")
+daemon = record(
+    "pid uid pipe_dir contact devices",
+    limits=record("threads_pct memory_bytes"),
+    waiting=several(process),
+    servers=several(record("pid uid", clients=several(process))),
+)
+card = st.just("0000:1a:00.0")
+event = record("count first_at last_at line", bus_id=card, kind=st.just("xid"), xid=st.integers())
+system = record(
+    "boot_id module_version",
+    pci=several(record("driver", bus_id=card)),
+    boot_setup=record("systemd other_way", unit=record("command own_command masked state")),
+    kernel_log=record("whole", events=several(event)),
+    earlier_boot=several(event),
 )
 messages = st.fixed_dictionaries(
     {
         "machine": st.fixed_dictionaries(dict.fromkeys(["uid", "cpu_pct", "uptime_s"], junk)),
         "reading": record("query_s driver_version", gpus=several(gpu))
         | record("smi_status smi_output nvml_status"),
-        "mps": several(record("pid uid pipe_dir waiting", servers=several(record("pid clients")))),
-        "disks": several(record("path free_bytes total_bytes")),
+        "mps": record("", daemons=several(daemon), orphans=several(process)),
+        "idle_stops": several(record("pid uid pipe_dir after_s")),
+        "system": system,
+        "disks": several(record("path free_bytes total_bytes vital")),
         "waiting_s": junk,
         "reading_age_s": junk,
     }
@@ -45,8 +68,12 @@ messages = st.fixed_dictionaries(
 @given(messages)
 def test_whatever_a_server_sends_prints_as_safe_text_and_strict_json(message):
     state = HostState("h", Status.UP, sample=decode(message, 1e9))
-    assert all(printable(line) == line for line in status_text.host_lines(state))
-    json.loads(status_json.render([state], False), parse_constant=pytest.fail)
+    diagnosis = Examiner().examine(state.sample)
+    found = diagnosis.findings + diagnosis.suspected
+    written = report.of_host(Site("h", state.sample, Records(None)), found, diagnosis.not_checked)
+    lines = [*status_text.host_lines(state, found), *written.split("\n")]
+    assert all(line == printable(line) for line in lines)
+    json.loads(status_json.render([state], {"h": diagnosis}, False), parse_constant=pytest.fail)
 
 
 def test_too_many_processes_are_refused_by_name():

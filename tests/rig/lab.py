@@ -108,6 +108,10 @@ class Lab:
                 file.write(f"[127.0.0.1]:{port} {public_key(server.host_keys[0])}\n")
         return server
 
+    def add_managed(self, name="lab9", **options):
+        """A host where everything can be checked and changed, and nothing is wrong."""
+        return self.add(name, **{"sudo": "passwordless", "systemd": "enabled", **options})
+
     def gputui(self, *arguments, **options):
         return gputui(*arguments, "-F", self.config, **options)
 

@@ -90,7 +90,7 @@ int nvmlSystemGetCudaDriverVersion(int *out) { *out = 12020; return OK; }
 int nvmlDeviceGetCount_v2(unsigned *count) {
     load();
     if (setting("crash")) raise(SIGKILL);
-    usleep(1000 * setting("delay_ms"));
+    if (!setting("gpu0.slow_while_off") || !setting("gpu0.persistence")) usleep(1000 * setting("delay_ms"));
     sigset_t all, before; /* deaf to signals, like a process in state D */
     sigfillset(&all);
     sigprocmask(SIG_BLOCK, &all, &before);

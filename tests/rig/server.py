@@ -58,6 +58,7 @@ class Server:
         nvml=True,
         python=True,
         mps=False,
+        cuda=False,
         sudo=None,
         systemd=None,
         sshd=(),
@@ -66,6 +67,7 @@ class Server:
         """`python` is True for the tests' own, False for none, or the prefix of another.
 
         `sudo` is a key of SUDO_RULES, or rules; it brings an nvidia-smi that changes the cards.
+        `cuda` brings a stand-in libcuda, where `mps` brings the real one.
         `systemd` is a key of `units.HOSTS`.
         """
         self.isolated = parts.can_isolate()
@@ -76,11 +78,24 @@ class Server:
         self._shared = {}
         self._processes = []
         self._init = None
-        for name in ("bin", "etc", "home/me", "home/other", "pci/devices", "usr/bin", "driver"):
+        for name in (
+            "bin",
+            "etc",
+            "home/me",
+            "home/other",
+            "home/root",
+            "pci/devices",
+            "usr/bin",
+            "driver",
+        ):
             (folder / name).mkdir(parents=True)
         self.host_keys = [make_key(folder / f"host_{kind}", kind) for kind in host_keys]
         self.authorize(user_key)
         self.environment = self._furnish(nvml, python, mps)
+        if cuda:
+            (folder / "lib").mkdir()
+            shutil.copy(parts.standins() / "libcuda.so", folder / "lib/libcuda.so.1")
+            self.environment["LD_LIBRARY_PATH"] += f":{self._inside}/lib"
         self.set_gpus([cards.card()])
         (folder / "kmsg").write_text(BOOT_LINE)
         (folder / "boot_id").write_text(f"{uuid.uuid4()}\n")
@@ -239,6 +254,10 @@ class Server:
 
     def replay_smi(self, output, status=0):
         (self.folder / "smi").write_text(output)
+        if bus_ids := re.findall(r'<gpu id="0*([^"]*)"', output):
+            shutil.rmtree(self.folder / "pci/devices" / cards.bus_id(0), ignore_errors=True)
+            for bus_id in bus_ids:
+                self.add_pci_device(f"0000{bus_id}"[-12:].lower())
         self.install("nvidia-smi", f"cat {self._inside}/smi; exit {status}")
 
     def serve_mps_clients(self, *pids):

@@ -38,6 +38,12 @@ class Terminal:
     def output(self):
         return self._output.decode(errors="replace")
 
+    @property
+    def echoes(self):
+        import termios
+
+        return bool(termios.tcgetattr(self._master)[3] & termios.ECHO)
+
     def _read_while(self, condition):
         deadline = time.monotonic() + 60
         while condition():

@@ -42,7 +42,7 @@ class Systemd:
         server.install("systemctl", f"real='{self._real}/bin/systemctl'\n{script}")
         server.offer_to_root("systemctl")
         if kind != "no daemon":
-            turn_on = "exec nvidia-smi -pm 1 $(cat /run/rig/persistenced_fault 2>/dev/null)"
+            turn_on = "exec nvidia-smi -pm 1"
             server.install(
                 "nvidia-persistenced",
                 f'case "$*" in *--no-persistence-mode*) ;; *) {turn_on};; esac',

@@ -5,9 +5,9 @@ import sys
 import pytest
 
 from gputui.model.problem import Cause, Problem
+from gputui.ssh.command import Command, Result
 from gputui.ssh.local import LocalLink
 from gputui.ssh.route import LoginBudget
-from gputui.ssh.command import Command, Result
 
 AWKWARD = "a b 'c' \"d\" $HOME `id` ; ! \\ \n*"
 

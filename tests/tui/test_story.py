@@ -11,7 +11,6 @@ from tests.rig.server import SLOW_SFTP, public_key
 from tests.rig.terminal import Terminal
 
 
-
 async def test_watch_two_servers_switch_mps_and_download_a_dataset(lab, tmp_path):
     lab9, w5 = lab.add("lab9"), lab.add("w5", mps="real server", sshd=[SLOW_SFTP])
     job = lab9.start("train --model big", "other")
