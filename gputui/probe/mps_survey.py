@@ -42,7 +42,7 @@ def _described(files: Files, pids: List[int]) -> List[Json]:
     return [dict(details.get(str(pid), {}), pid=pid) for pid in pids]
 
 
-def _query(files: Files, ask: Ask, daemon: Json) -> None:
+def query(files: Files, ask: Ask, daemon: Json) -> None:
     folder = daemon["pipe_dir"]
     lines = _answer(ask, folder, "get_default_device_pinned_mem_limit 0")
     daemon["contact"] = "busy" if lines is None else "answers"
@@ -81,7 +81,7 @@ def survey(files: Files, pids: List[int], ask: Ask, find_peers: Optional[FindPee
         if access == "absent" and daemon["pid"] and mps.shares_our_mounts(files, daemon["pid"]):
             daemon["contact"] = "pipes-lost"
         elif access == "writable":
-            _query(files, ask, daemon)
+            query(files, ask, daemon)
         if find_peers and access != "forbidden":
             rows = [row for row in mps.sockets(files) if row.pipe_dir == folder]
             peers = find_peers(files, [row.inode for row in rows if not row.is_listener])

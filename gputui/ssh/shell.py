@@ -21,7 +21,8 @@ class Shell(ABC):
         """A POSIX shell in `/`, past whatever the user's login scripts print."""
         channel, marker = await self._spawn_sh(), new_marker()
         try:
-            channel.write(f"cd /; echo {marker}\n".encode())
+            # One stream, or a command's last words on stderr could arrive after its end marker.
+            channel.write(f"exec 2>&1; cd /; echo {marker}\n".encode())
             async with asyncio.timeout(SHELL_START_S):
                 await channel.read_until(f"{marker}\n".encode())
         except BaseException as error:

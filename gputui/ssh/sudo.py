@@ -43,7 +43,8 @@ async def run(command: Command, run_line: RunLine, ask_password: AskPassword | N
         reply += "".join(line + "\n" for line in command.stdin_lines)
     result = await run_line(command.invocation(sudo), prompt, Secret(reply))
     # A second prompt, or the end of the only try that sudo allows.
-    if prompt in result.output or "sudo: 1 incorrect password attempt" in result.output:
+    signs = (prompt, "sudo: 1 incorrect password attempt")
+    if result.exit_status == 1 and any(sign in result.output for sign in signs):
         raise Problem(Cause.SUDO_WRONG_PASSWORD)
     return _unless_refused(result)
 

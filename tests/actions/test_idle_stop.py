@@ -62,6 +62,7 @@ def test_a_servers_own_connection_is_not_taken_for_a_waiting_job(lab, server):
     server.serve_mps_clients()
     control = server.folder / "bin/nvidia-cuda-mps-control"
     as_server = f"case $input in\nget_server_list*) echo {connected}; echo 100.0; exit ;;"
+    as_server += "\nget_client_list*) echo 100.0; exit ;;"
     control.write_text(control.read_text().replace("case $input in", as_server))
     watch(lab)
     wait_for(lambda: "Cmd:quit" in server.run("cat /var/log/nvidia-mps/control.log", "root"))

@@ -55,6 +55,10 @@ def test_every_field_of_a_busy_card_and_its_job(lab):
         "compute_mode": "exclusive-process",
         "mig_enabled": None,
         "mig_slices": [],
+        "sm_activity_pct": None,
+        "uncorrected_errors": 0,
+        "remap_pending": False,
+        "remap_failed": False,
     }
     assert 1 <= process.pop("running_s") <= time.time() - before + 1
     assert process == {
@@ -77,7 +81,7 @@ def test_the_host_reports_cpu_ram_and_free_space(lab):
     assert 0 <= host["cpu_pct"] <= 100
     assert host["hostname"] == socket.gethostname()
     unread = {name for name, value in host.items() if value is None and "error" not in name}
-    assert unread == {"findings", "not_checked"}
+    assert unread == set()
     assert host["cpu_count"] == os.cpu_count()
     assert host["ram_total_bytes"] == os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
     assert 0 < host["ram_used_bytes"] < host["ram_total_bytes"]

@@ -1,7 +1,9 @@
 import pytest
 
-from gputui.probe import mps, procfs
+from gputui.probe import procfs
 from gputui.probe.disks import data_mounts
+from gputui.probe.mps_log import failed_start
+from gputui.probe.mps_survey import query
 
 
 class Text(procfs.Files):
@@ -47,4 +49,43 @@ nas:/x /nas nfs4 rw 0 0
     ],
 )
 def test_a_client_list_counts_only_with_its_closing_answer(answer, clients):
-    assert mps.parse_clients(answer) == clients
+    daemon = {"pipe_dir": "/p", "servers": [{"pid": 9}]}
+    query(Text({}), lambda _, lines: answer if "client" in lines else "100.0", daemon)
+    seen = daemon["servers"][0].get("clients")
+    assert (seen and [client["pid"] for client in seen]) == clients
+    assert daemon["contact"] == ("busy" if clients is None else "answers")
+
+
+def log(*lines):
+    return "".join(f"[2026-01-01 {time}.000 Control {pid:5}] {text}\n" for time, pid, text in lines)
+
+
+STARTED, DIED = "Starting new server 8 for user 1", "Server 8 exited with status 1"
+
+
+@pytest.mark.parametrize(
+    ("lines", "failed"),
+    [
+        ([("10:00:00", 7, STARTED), ("10:00:01", 7, DIED)], True),
+        ([("10:00:00", 7, STARTED), ("13:00:00", 7, DIED)], False),
+        ([("10:00:00", 6, STARTED), ("10:00:01", 6, DIED)], False),
+        ([("10:00:00", 7, STARTED), ("10:00:01", 7, DIED[:-1] + "0")], False),
+        (
+            [
+                ("10:00:00", 7, STARTED),
+                ("10:00:01", 7, DIED),
+                ("10:00:02", 7, "Starting new server 9"),
+            ],
+            False,
+        ),
+    ],
+    ids=[
+        "at once",
+        "after hours of work",
+        "another daemon's",
+        "a clean exit",
+        "the next one lives",
+    ],
+)
+def test_only_a_server_that_dies_as_it_starts_means_that_none_can(lines, failed):
+    assert bool(failed_start(log(*lines), 7)) is failed

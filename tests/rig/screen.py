@@ -52,6 +52,13 @@ class Screen:
     async def hides(self, *words):
         await until(lambda: not self.line_with(*words))
 
+    async def settles(self):
+        """Wait until no action is under way, or waits for an answer."""
+        try:
+            await until(lambda: not self.app.workers)
+        except AssertionError:
+            pytest.fail(f"still at work:\n{self.text}")
+
     async def click(self, word, times=1):
         line = await self.shows(word)
         await self.pilot.click(offset=(line.index(word), self.lines.index(line)), times=times)

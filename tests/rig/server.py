@@ -23,7 +23,7 @@ from tests.rig.listener import Listener, family, send_signal
 UIDS = {"root": 0, "sshd": 990, "me": 4001, "other": 4002}
 # All that a server offers besides Python, so the product cannot lean on anything else.
 TOOLS = (
-    *("sh", "cat", "chmod", "cut", "dmesg", "env", "find", "grep", "head", "id", "ls", "mkdir"),
+    *("sh", "cat", "chmod", "cut", "env", "find", "grep", "head", "id", "ls", "mkdir"),
     *("readlink", "rm", "sed", "sleep", "sort", "stat", "tail", "tee", "test", "timeout", "tr"),
 )
 PASSWORD = "correct horse $taple"
@@ -35,6 +35,10 @@ SUDO_RULES = {
     "password": "me ALL=(ALL) ALL",
     "no rights": "",
 }
+# The real one takes each read of /dev/kmsg for a single line, which a plain file does not give.
+_DMESG = """while IFS=, read -r _ _ time rest; do
+printf '[%5d.%06d] %s\\n' $((time / 1000000)) $((time % 1000000)) "${{rest#*;}}"
+done <{}/kmsg"""
 BOOT_LINE = "6,0,0,-;Linux version 6.1.0\n"
 SLOW_SFTP = "Subsystem sftp {sftp_server} -d $HOME | slow_pipe"
 
@@ -143,6 +147,7 @@ class Server:
             (self.folder / "bin" / name).symlink_to(target)
             if name.startswith("nvidia"):
                 self.offer_to_root(name)
+        self.install("dmesg", _DMESG.format(self._inside))
         self.offer_to_root("journalctl")
         self.install("journalctl", "echo '-- No entries --'")
         return {

@@ -31,6 +31,12 @@ async def test_a_command_that_reads_gets_no_input_and_odd_bytes_do_no_harm(shell
     assert await shell.run(Command(("sh", "-c", r"cat; printf '\377'"))) == Result(0, "\ufffd")
 
 
+async def test_output_and_errors_arrive_whole_and_in_their_order(shell):
+    script = "for n in 1 2 3 4 5 6 7 8 9; do printf $n; printf - >&2; done"
+    for _ in range(5):
+        assert (await shell.run(Command(("sh", "-c", script)))).output == "1-2-3-4-5-6-7-8-9-"
+
+
 async def test_a_missing_program_is_named(shell):
     result = await shell.run(Command(("no-such-program",)))
     assert (result.exit_status, "no-such-program" in result.output) == (127, True)

@@ -9,9 +9,12 @@ from tests.rig.screen import NOON, Screen, demo_app
 VIEWS = {
     "fleet": (["down"], "free"),
     "detail": (["down", "down", "down", "enter"], "SM clock"),
-    "jobs": (["2"], "11 of 11"),
-    "files": (["3"], "train.py"),
-    "mps": (["m"], "Start MPS"),
+    "jobs": (["2"], "15 of 15"),
+    "files": (["5"], "train.py"),
+    "doctor": (["3", "down", "down", "down", "down"], "waiting: pid"),
+    "mps": (["4"], "WAITING"),
+    "form": (["4", "s"], "my jobs only"),
+    "plan": (["f"], "sudo nvidia-smi"),
     "help": (["question_mark"], "Anywhere"),
 }
 sizes = pytest.mark.parametrize("size", [(80, 24), (160, 48)], ids=["80x24", "160x48"])
@@ -49,8 +52,8 @@ def test_a_host_that_is_down(snap_compare, size):
         screen = Screen(pilot)
         await screen.shows("LOST")
         now[0] += 60
-        await screen.shows("unreachable", "retrying in 4s")
         await screen.press("end")
+        await screen.shows("unreachable", "retrying in 4s")
         await pilot.pause(0.3)
 
     assert snap_compare(demo_app(lambda: now[0]), terminal_size=size, run_before=let_it_fail)

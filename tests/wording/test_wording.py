@@ -5,15 +5,22 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from gputui.actions.plan import Intent
+from gputui.doctor.finding import FindingId
 from gputui.model.problem import Cause
 from gputui.text import printable
-from gputui.wording import problems, transfers, units
+from gputui.wording import findings, plans, problems, transfers, units
 from tests.rig.lab import ROOT
 from transfer.failure import Reason
 
 
 def test_every_cause_and_reason_has_a_sentence():
     assert (set(problems.SENTENCES), set(transfers.SENTENCES)) == (set(Cause), set(Reason))
+
+
+def test_every_finding_and_intent_has_its_words():
+    assert set(findings.EXPLANATIONS) == set(findings.LABELS) == set(FindingId)
+    assert set(plans.WORDS) == set(Intent)
 
 
 def test_every_problem_in_the_source_gives_what_its_sentence_names():
