@@ -46,7 +46,7 @@ def usable(sample: Sample) -> tuple[Gpu, ...]:
 def choose(sample: Sample, names: Sequence[str]) -> tuple[Gpu, ...]:
     """By index or UUID. No name means all."""
     gpus, chosen = usable(sample), {}
-    for name in names:
+    for name in () if list(names) == ["all"] else names:
         gpu = next((gpu for gpu in gpus if name in (str(gpu.index), gpu.uuid)), None)
         if gpu is None:
             raise Problem(Cause.NO_SUCH_GPU, name=name, gpus=gpus)

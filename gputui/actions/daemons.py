@@ -11,6 +11,9 @@ from gputui.probe.mps import CONTROL, DEFAULT_PIPE_DIRS, PIPE_VARIABLE
 from gputui.ssh.command import Command
 from gputui.text import printable
 
+# A successful quit exits with either, as it pleases; only a fresh look decides.
+QUIT_STATUSES = (0, 1)
+
 
 def all_of(sample: Sample) -> tuple[MpsDaemon, ...]:
     if sample.mps is None or sample.machine.uid is None:
@@ -81,8 +84,9 @@ def _record(site: Site, daemon: MpsDaemon) -> dict[str, str]:
 
 
 def made_exclusive(site: Site, daemon: MpsDaemon) -> tuple[Gpu, ...]:
-    """The cards whose mode we changed for it, and that are still so."""
+    """The cards whose mode gputui changed for it, and that are still so."""
     uuids = _record(site, daemon).get("exclusive", "").split()
+    uuids += [uuid for stop in daemon.idle_stops for uuid in stop.restores]
     gpus = () if site.sample.driver.problem else site.sample.working_gpus
     return tuple(gpu for gpu in gpus if gpu.uuid in uuids and gpu.is_exclusive)
 

@@ -27,8 +27,8 @@ _SCRIPT = f"""\
 export PATH=/usr/sbin:/usr/bin:/sbin:/bin LC_ALL=C {PIPE_VARIABLE}="$1"
 folder=$1 limit=$2; shift 2; cd /
 sockets() {{
-  grep -F " $folder/control" /proc/net/unix | while read -r _ refs _ flags _ _ inode path; do
-    case $refs-$flags in $1) [ "$path" != "$folder/control" ] || echo $inode;; esac
+  grep -F " $folder/" /proc/net/unix | while read -r _ refs _ flags _ _ inode path; do
+    case $refs-$flags-${{path#"$folder"}} in $1-/control | $1-//control) echo $inode;; esac
   done
 }}
 ask() {{
@@ -44,7 +44,8 @@ idle() {{
   done
   [ $waiting -le 0 ]
 }}
-daemon=$(sockets "*-00010000"); [ -n "$daemon" ] && command -v {CONTROL} || exit 1
+daemon=$(sockets "*-00010000"); [ -n "$daemon" ] || {{ echo no daemon in $folder; exit 1; }}
+command -v {CONTROL} || {{ echo no {CONTROL} in $PATH; exit 1; }}
 pause=$((limit < 10 ? 1 : limit > 300 ? 30 : limit / 10)); quiet=0
 (
   trap "" HUP; printf {IDLE_STOP_NAME} >/proc/self/comm
@@ -83,6 +84,10 @@ def check(daemon: MpsDaemon, after_s: int | None) -> None:
 
 def plan(site: Site, daemon: MpsDaemon, after_s: int | None) -> Plan:
     """None cancels it. A new one takes the place of the old."""
+    if after_s and daemon.contact == "pipes-lost":
+        raise Problem(Cause.MPS_PIPES_LOST)
+    if not after_s and daemon.pid is None:
+        raise Problem(Cause.IDLE_STOP_UNSEEN)
     if [stop.after_s for stop in daemon.idle_stops] == [after_s] * bool(after_s):
         raise NothingToDo(Message(N_("The idle stop is already set that way.")))
 
@@ -98,5 +103,6 @@ def plan(site: Site, daemon: MpsDaemon, after_s: int | None) -> Plan:
         return Plan(Intent.CANCEL_IDLE_STOP, site.host, end_old, as_shown, is_set)
     exclusive = daemons.made_exclusive(site, daemon)
     steps = (start_step(site, daemon, after_s, exclusive), *end_old)
-    said = tuple(notes(daemon, after_s, exclusive))
+    unseen = Message(N_("This host hides an earlier idle stop; if there is one, it holds too."))
+    said = (*notes(daemon, after_s, exclusive), *([unseen] if daemon.pid is None else []))
     return Plan(Intent.SET_IDLE_STOP, site.host, steps, as_shown, is_set, said)

@@ -70,7 +70,7 @@ def _start_step(site: Site, daemon: MpsDaemon, only: Sequence[Gpu], is_up: Check
     )
     command = daemons.as_owner(site, daemon, command)
     command = replace(command, unset=()) if command.sudo else command
-    return Step(command, undo=daemons.tell(site, daemon, "quit"), until=is_up)
+    return Step(command, daemons.tell(site, daemon, "quit"), daemons.QUIT_STATUSES, until=is_up)
 
 
 def _logs(daemon: MpsDaemon) -> str:
@@ -89,6 +89,8 @@ def _notes(only: Sequence[Gpu], exclusive: Sequence[Gpu], shared: bool) -> Itera
 
 
 def _when_running(site: Site, daemon: MpsDaemon, options: StartOptions) -> Plan:
+    if daemon.contact == "pipes-lost":
+        raise Problem(Cause.MPS_PIPES_LOST)
     if options.gpus or options.exclusive:
         raise Problem(Cause.MPS_ALREADY_ON)
     line = None if options.shared else site.sample.my_export_line

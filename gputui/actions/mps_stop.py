@@ -57,10 +57,9 @@ def _quit_step(site: Site, daemon: MpsDaemon, force: bool) -> Step:
             if newcomers or jobs_of(seen, now) or now.driver.problem:
                 raise Problem(Cause.MPS_DID_NOT_STOP, pid=daemon.pid)
 
-    # A successful quit exits with 0 or 1 as it pleases; only the fresh look decides.
     return Step(
         daemons.tell(site, daemon, "quit -t 1" if force else "quit"),
-        ok_statuses=(0, 1),
+        ok_statuses=daemons.QUIT_STATUSES,
         is_busy=daemons.is_busy,
         may_block=True,
         until=servers_can_go,

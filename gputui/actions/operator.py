@@ -16,6 +16,7 @@ from gputui.model.problem import Cause, Problem
 from gputui.model.sample import Sample
 from gputui.monitor.fleet import Fleet
 from gputui.ssh.command import AskPassword
+from gputui.ssh.target import is_same_host
 from gputui.store.store import Store
 
 
@@ -25,7 +26,7 @@ class ReadOnly:
     hosts: Collection[str] = ()
 
     def covers(self, host: str) -> bool:
-        return self.everywhere or host in self.hosts
+        return self.everywhere or any(is_same_host(guarded, host) for guarded in self.hosts)
 
 
 class Done(NamedTuple):

@@ -45,8 +45,10 @@ def _put(path: str, text: str | None) -> Command:
     return Command(("tee", path), stdin_lines=tuple(text.removesuffix("\n").split("\n")))
 
 
-def _replace_file(path: str, old: str | None, new: str | None) -> Step:
-    return Step(_put(path, new), undo=_put(path, old))
+def _replace_file(path: str, old: str | None, new: str | None) -> Iterator[Step]:
+    yield Step(_put(path, new), undo=_put(path, old))
+    if new is not None:  # sudo keeps a strict umask, and the doctor must be able to read it
+        yield Step(_command("chmod", "644", path), changes=False)
 
 
 def _drop_in(unit: VendorUnit, flag: str) -> Iterator[Step]:
@@ -54,8 +56,8 @@ def _drop_in(unit: VendorUnit, flag: str) -> Iterator[Step]:
     own = unit.own_command or ""
     command, found = re.subn(f"{OFF_FLAG}|{_ON_FLAG}", flag, own)
     text = f"[Service]\nExecStart=\nExecStart={command if found else f'{own} {flag}'}"
-    yield Step(_command("mkdir", "-p", posixpath.dirname(DROP_IN)), changes=False)
-    yield _replace_file(DROP_IN, unit.drop_in, text)
+    yield Step(_command("mkdir", "-p", "-m", "755", posixpath.dirname(DROP_IN)), changes=False)
+    yield from _replace_file(DROP_IN, unit.drop_in, text)
 
 
 def _enable_and_disable(unit: VendorUnit) -> tuple[Command, Command]:
@@ -64,6 +66,11 @@ def _enable_and_disable(unit: VendorUnit) -> tuple[Command, Command]:
     return _systemctl("add-wants", "multi-user.target", UNIT), _put(
         f"{WANTED_AT_BOOT}/{UNIT}", None
     )
+
+
+def _start(verb: str, undo: Command | None = None) -> Step:
+    """A service that fails must not keep persistence off for now. The last look reports it."""
+    return Step(_command("systemctl", verb, UNIT), undo, ok_statuses=(0, 1))
 
 
 def _vendor_unit_on(unit: VendorUnit, off_now: bool) -> Iterator[Step]:
@@ -75,9 +82,9 @@ def _vendor_unit_on(unit: VendorUnit, off_now: bool) -> Iterator[Step]:
     # Until the next boot systemd may not know our drop-in, and would start the daemon without it.
     if unit.failed or (unit.turns_on and unit.installable and not unit.drop_in):
         if not unit.runs_at_boot:
-            yield Step(_command("systemctl", "start", UNIT), _command("systemctl", "stop", UNIT))
+            yield _start("start", undo=_command("systemctl", "stop", UNIT))
         elif unit.failed or off_now:
-            yield Step(_command("systemctl", "restart", UNIT))
+            yield _start("restart")
 
 
 def _own_unit_on(setup: BootSetup) -> Iterator[Step]:
@@ -85,12 +92,13 @@ def _own_unit_on(setup: BootSetup) -> Iterator[Step]:
         text = _OWN_UNIT.format(kind="forking", command=f"{setup.daemon_path} {_ON_FLAG}")
     else:
         text = _OWN_UNIT.format(kind="oneshot", command=f"{setup.smi_path} -pm 1")
-    yield _replace_file(_OWN_UNIT_PATH, setup.own_unit, text)
+    yield from _replace_file(_OWN_UNIT_PATH, setup.own_unit, text)
     yield Step(_systemctl("enable", OWN_UNIT), undo=_systemctl("disable", OWN_UNIT))
 
 
 def _boot_steps_on(setup: BootSetup, off_now: bool) -> Iterator[Step]:
-    if setup.other_way or (setup.own_unit and setup.own_unit_enabled):
+    # Where it is off, an administrator's script has evidently not done its work.
+    if (setup.other_way and not off_now) or (setup.own_unit and setup.own_unit_enabled):
         return
     yield from _vendor_unit_on(setup.unit, off_now) if setup.unit else _own_unit_on(setup)
 
@@ -100,7 +108,7 @@ def _boot_steps_off(setup: BootSetup) -> Iterator[Step]:
         if setup.own_unit_enabled:
             yield Step(_systemctl("disable", OWN_UNIT), undo=_systemctl("enable", OWN_UNIT))
         yield Step(_command("systemctl", "stop", OWN_UNIT), changes=False)
-        yield _replace_file(_OWN_UNIT_PATH, setup.own_unit, None)
+        yield from _replace_file(_OWN_UNIT_PATH, setup.own_unit, None)
     if not (unit := setup.unit) or not unit.turns_on:
         return
     enable, disable = _enable_and_disable(unit)
@@ -108,7 +116,7 @@ def _boot_steps_off(setup: BootSetup) -> Iterator[Step]:
     if unit.enabled and (on_by_itself or not unit.installable):
         yield Step(disable, undo=enable)
     if not on_by_itself:
-        yield _replace_file(DROP_IN, unit.drop_in, None)
+        yield from _replace_file(DROP_IN, unit.drop_in, None)
     elif unit.pulled_in:
         yield from _drop_in(unit, OFF_FLAG)
     elif unit.enabled:

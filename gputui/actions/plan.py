@@ -62,6 +62,7 @@ class NothingToDo(Exception):
 class Step:
     command: Command
     undo: Command | None = None
+    undo_ok_statuses: tuple[int, ...] = (0,)
     changes: bool = True  # False if it only looks, or leaves nothing that matters
     ok_statuses: tuple[int, ...] = (0,)
     fails_on: tuple[str, ...] = ()  # words in its output, whatever its exit status

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 from collections.abc import Sequence
+from enum import Enum, auto
 
 from gputui.actions.plan import Check, Intent, Plan, Step
 from gputui.model.problem import Cause, Problem
@@ -12,19 +13,29 @@ from gputui.ssh.command import AskPassword, Command, Result, Secret
 
 _TRIES = 5
 _PAUSE_S = 0.3
-_NO_MORE_SUDO = (Cause.SUDO_WRONG_PASSWORD, Cause.SUDO_CANCELLED)
+_NO_MORE_SUDO = (Cause.SUDO_WRONG_PASSWORD, Cause.SUDO_CANCELLED, Cause.SUDO_SILENT)
+_NO_ANSWER = (Cause.CONNECTION_LOST, Cause.STEP_TIMEOUT)
+
+
+class Fate(Enum):
+    UNDONE = auto()
+    KEPT = auto()
+    UNKNOWN = auto()  # the link dropped or time ran out while it ran
 
 
 class FailedMidway(Problem):
     """A Problem that came up after something had been changed."""
 
     def __init__(
-        self, problem: Problem, undone: Sequence[Step], kept: Sequence[Step], now: Sample | None
+        self, problem: Problem, fates: Sequence[tuple[Step, Fate]], now: Sample | None
     ) -> None:
         super().__init__(problem.cause, **problem.details)
-        self.undone = undone
-        self.kept = kept
+        self.fates = fates
         self.now = now
+
+
+class _StartOver(Exception):
+    """The password prompt may have been open for long, so the precondition is old."""
 
 
 class Run:
@@ -34,29 +45,38 @@ class Run:
         self._ask_password = ask_password
         self._password: Secret | None = None  # for this Plan only
         self._done: list[Step] = []
+        self._unsure: list[Step] = []
         self.results: list[tuple[Command, Result | None]] = []  # None if it gave none
 
     async def carry_out(self) -> Sample:
         """Returns the Sample that shows that it worked. Otherwise it raises a Problem."""
-        plan = self._plan
-        plan.precondition(await self._fleet.fresh_sample(plan.host))
         try:
-            async with contextlib.AsyncExitStack() as stack:
-                if plan.intent is Intent.RESET:
-                    await stack.enter_async_context(self._fleet.driver_released(plan.host))
-                for step in plan.steps:
-                    await self._take(step)
-            return await self._see(plan.outcome)
+            try:
+                await self._take_all()
+            except _StartOver:
+                self.results.clear()
+                await self._take_all()
+            return await self._see(self._plan.outcome)
         except Problem as problem:
-            if not self._done:
+            if not self._done and not self._unsure:
                 raise
             raise await self._roll_back(problem) from None
+
+    async def _take_all(self) -> None:
+        plan = self._plan
+        plan.precondition(await self._fleet.fresh_sample(plan.host))
+        async with contextlib.AsyncExitStack() as stack:
+            if plan.intent is Intent.RESET:
+                await stack.enter_async_context(self._fleet.driver_released(plan.host))
+            for step in plan.steps:
+                await self._take(step)
 
     async def _take(self, step: Step) -> None:
         try:
             result = await self._run_when_heard(step)
         except Problem as problem:
             if not (step.may_block and problem.cause is Cause.STEP_TIMEOUT):
+                self._unsure += [step] if step.changes and problem.cause in _NO_ANSWER else []
                 raise
         else:
             said_no = any(words in result.output for words in step.fails_on)
@@ -90,7 +110,10 @@ class Run:
 
     async def _password_once(self) -> Secret:
         assert self._ask_password
-        self._password = self._password or await self._ask_password()
+        if self._password is None:
+            self._password = await self._ask_password()
+            if not self._done:
+                raise _StartOver
         return self._password
 
     async def _see(self, check: Check) -> Sample:
@@ -107,13 +130,13 @@ class Run:
         return sample
 
     async def _roll_back(self, problem: Problem) -> FailedMidway:
-        undone, kept, now = list[Step](), list[Step](), None
+        fates, now = [(step, Fate.UNKNOWN) for step in self._unsure], None
         for step in reversed(self._done):
-            result = None
+            undone = False
             if step.undo:
                 with contextlib.suppress(Problem):
-                    result = await self._run(step.undo)
-            (undone if result and result.exit_status == 0 else kept).append(step)
+                    undone = (await self._run(step.undo)).exit_status in step.undo_ok_statuses
+            fates.append((step, Fate.UNDONE if undone else Fate.KEPT))
         with contextlib.suppress(Problem):
             now = await self._fleet.fresh_sample(self._plan.host)
-        return FailedMidway(problem, undone[::-1], kept[::-1], now)
+        return FailedMidway(problem, fates[::-1], now)

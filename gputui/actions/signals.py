@@ -105,7 +105,7 @@ def plan(site: Site, process: Process, signal: str = "TERM") -> Plan:
     failures = (
         (_GONE, Cause.JOB_ENDED),
         (_NOT_DETACHED, Cause.MPS_NOT_DETACHED),
-        (_LIVES_ON, Cause.PROCESS_LIVES_ON),
+        (_LIVES_ON, Cause.DETACHED_LIVES_ON if server else Cause.PROCESS_LIVES_ON),
     )
     step = Step(_command(site, process, signal, server), changes=False, failure_by_status=failures)
     values = {"job": process, "user": process.user, "host": site.host, "signal": signal}

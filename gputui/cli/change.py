@@ -18,6 +18,7 @@ from gputui.wording.messages import say
 
 Propose = Callable[[Operator, str], Awaitable[Sequence[Proposal]]]
 
+_SLOWEST_DRIVER_S = 50
 _OFFERED = {Intent.DEFAULT_MODE: Remedy.DEFAULT_MODE, Intent.RESET: Remedy.RESET}
 
 
@@ -26,6 +27,19 @@ def by(planner: Planner) -> Propose:
         return [Proposal(planner(await operator.fresh_site(host)))]
 
     return propose
+
+
+def patiently(propose: Propose) -> Propose:
+    """For turning persistence on, which is the cure for a driver that takes very long."""
+
+    async def wait_and_propose(operator: Operator, host: str) -> Sequence[Proposal]:
+        problem = (await operator.fleet.fresh_sample(host)).driver.problem
+        if problem and problem.cause is Cause.DRIVER_HUNG:
+            terminal.say(_("{host}: waiting for the driver…").format(host=printable(host)))
+            await operator.fleet.driver_answer(host, _SLOWEST_DRIVER_S)
+        return await propose(operator, host)
+
+    return wait_and_propose
 
 
 def print_export_line(line: str) -> None:

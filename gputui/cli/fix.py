@@ -17,7 +17,9 @@ from gputui.text import N_, Message, _
 async def run(options: Namespace) -> int:
     gpus = chosen.gpus(options.gpu)
     if options.what in tuple(FindingId):
-        return await change.change(options, partial(_for_finding, FindingId(options.what), gpus))
+        propose = partial(_for_finding, FindingId(options.what), gpus)
+        slow = options.what in (FindingId.PERSISTENCE_OFF, FindingId.DRIVER_SLOW)
+        return await change.change(options, change.patiently(propose) if slow else propose)
     if not gpus:
         raise UsageError(_("Name the card with --gpu INDEX or --gpu UUID."))
     return await change.change(options, partial(_by_name, Remedy(options.what), gpus))

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from gputui.actions import values
 from gputui.actions.operator import Operator, ReadOnly
+from gputui.cli import terminal
 from gputui.cli.arguments import UsageError
 from gputui.monitor.fleet import Fleet, Host
 from gputui.monitor.live import LiveSource
@@ -14,9 +15,9 @@ from gputui.ssh import config
 from gputui.ssh.link import SshLink
 from gputui.ssh.local import LocalLink
 from gputui.ssh.prompter import Prompter
-from gputui.ssh.target import SshOptions, parse_target
+from gputui.ssh.target import SshOptions, is_same_host, parse_target
 from gputui.store.store import Store
-from gputui.text import _
+from gputui.text import _, printable
 
 
 def ssh_options(options: Namespace) -> SshOptions:
@@ -44,7 +45,13 @@ def make_host(name: str, options: Namespace, prompter: Prompter, port: int | Non
 
 def make_operator(names: Sequence[str], options: Namespace, prompter: Prompter) -> Operator:
     guarded = [name for text in options.read_only_hosts for name in values.names(text)]
+    for name in guarded:
+        parse_target(name)  # refuses a bad one now, not in the middle of the app
     read_only = ReadOnly(options.read_only, guarded)
+    for name in guarded if names else ():
+        if not any(is_same_host(name, other) for other in names):
+            sentence = _("--read-only-host {host} matches none of these hosts.")
+            terminal.complain(sentence.format(host=printable(name)))
     if options.demo:
         from gputui.demo.lab import demo_operator
 

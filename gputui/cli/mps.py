@@ -11,7 +11,7 @@ from gputui.cli.arguments import UsageError
 from gputui.model.mps import MpsLimits
 from gputui.model.problem import Cause, Problem
 from gputui.text import _, printable
-from gputui.wording.hosts import mps_lines, mps_summary
+from gputui.wording.daemons import mps_lines, mps_summary
 
 _FLAGS = {
     "status": ("--json",),

@@ -9,4 +9,4 @@ from gputui.cli import change
 
 async def run(options: Namespace) -> int:
     planner = partial(persistence.plan, on=options.state == "on")
-    return await change.change(options, change.by(planner))
+    return await change.change(options, change.patiently(change.by(planner)))

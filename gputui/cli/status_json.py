@@ -85,7 +85,8 @@ def _server(server: MpsServer) -> Json:
 
 
 def _daemon(daemon: MpsDaemon) -> Json:
-    waiting = daemon.waiting
+    anonymous = any(job.pid is None and job.user is None for job in daemon.waiting or ())
+    waiting = None if anonymous else daemon.waiting
     return {
         **_pick(daemon, ("pid", "user", "pipe_dir", "shared")),
         "waiting": _pids(waiting),

@@ -9,7 +9,7 @@ from gputui.model.gpu import Gpu
 from gputui.model.host import HostState
 from gputui.model.sample import Sample
 from gputui.text import _, printable
-from gputui.wording import findings, hosts, units
+from gputui.wording import daemons, findings, hosts, units
 from gputui.wording.hosts import known
 
 
@@ -74,10 +74,10 @@ def host_lines(state: HostState, found: Sequence[Finding]) -> Iterator[str]:
         driver=known(sample.driver.version),
         cpu=units.number(machine.cpu_pct, "%"),
         ram=units.memory_of(machine.ram_used_bytes, machine.ram_total_bytes),
-        mps=hosts.mps_summary(sample).text,
+        mps=daemons.mps_summary(sample).text,
     )
     yield from _gpu_lines(sample)
-    yield from (f"  MPS   {line}" for line in hosts.mps_lines(sample))
+    yield from (f"  MPS   {line}" for line in daemons.mps_lines(sample))
     if machine.disks:
         yield from _table(
             [[_("disk"), known(d.path), hosts.disk_space(d)] for d in machine.disks], "<<<"

@@ -10,9 +10,10 @@ from gputui.doctor.finding import Finding, Severity
 from gputui.model.host import HostState, Status
 from gputui.model.problem import Problem
 from gputui.monitor.fleet import Fleet
-from gputui.store.records import Records
+from gputui.store.records import Key, Records
 
-_PATIENCE_S = 30.0
+_PATIENCE_S = 45.0
+_GONE_FOR_S = 300.0  # a card at its thermal limit is in and out of it all the time
 
 
 class Doctor:
@@ -20,6 +21,7 @@ class Doctor:
         self._fleet = fleet
         self._acknowledged = acknowledged
         self._examiners: dict[str, Examiner] = defaultdict(Examiner)
+        self._gone_since: dict[Key, float] = {}
         self.diagnoses: dict[str, Diagnosis] = {}
         fleet.listeners.append(self.observe)
 
@@ -31,7 +33,7 @@ class Doctor:
             self.diagnoses.pop(state.name, None)
             return
         self.diagnoses[state.name] = self._examiners[state.name].examine(state.sample)
-        self._forget_what_has_passed(state.name)
+        self._forget_what_has_passed(state.name, _GONE_FOR_S)
         self._mark_acknowledged(state.name)
 
     async def settled(self, host: str, watch_s: float = 0.0) -> Diagnosis:
@@ -44,7 +46,9 @@ class Doctor:
                     # A slow driver is left alone for a while, unless it is asked.
                     slow = diagnosis.sample.driver.is_slow
                     await (self._fleet.fresh_sample if slow else self._fleet.next_state)(host)
-        return self._diagnosis(host)
+        diagnosis = self._diagnosis(host)
+        self._forget_what_has_passed(host, 0)
+        return diagnosis
 
     def acknowledge(self, host: str, finding: Finding, quiet: bool = True) -> None:
         if quiet:
@@ -70,12 +74,14 @@ class Doctor:
         findings = sorted(map(marked, self.findings(host)), key=lambda finding: finding.order)
         self.diagnoses[host] = replace(self.diagnoses[host], findings=tuple(findings))
 
-    def _forget_what_has_passed(self, host: str) -> None:
+    def _forget_what_has_passed(self, host: str, after_s: float) -> None:
         """So that it is loud again when it comes back. A check that did not run proves nothing."""
         diagnosis = self.diagnoses[host]
-        present = {(host, *finding.key) for finding in diagnosis.findings + diagnosis.suspected}
-        unknown = {(host, check.id) for check in diagnosis.not_checked}
-        for key in list(self._acknowledged.all()):
-            if key[:1] == (host,) and key not in present and key[:2] not in unknown:
+        now = diagnosis.sample.taken_at
+        for key in [key for key in self._acknowledged.all() if key[:1] == (host,)]:
+            if not diagnosis.rules_out(key[1:]):
+                self._gone_since.pop(key, None)
+            elif now - self._gone_since.setdefault(key, now) >= after_s:
+                del self._gone_since[key]
                 with contextlib.suppress(Problem):  # watching goes on with a read-only home
                     self._acknowledged.remove(key)

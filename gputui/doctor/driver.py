@@ -13,6 +13,7 @@ from gputui.doctor.finding import (
 from gputui.model.problem import Cause
 from gputui.model.sample import Sample
 from gputui.model.system import System
+from gputui.probe.pci import OTHER_DRIVERS
 from gputui.text import N_, Message
 
 _FAULTS = {
@@ -21,7 +22,7 @@ _FAULTS = {
         N_("The driver hangs"),
         N_(
             "Do not run nvidia-smi: each one gets stuck too. "
-            "If it does not recover, only a reboot helps. Turn persistence on afterwards."
+            "If it has not recovered in a few minutes, only a reboot helps. Turn persistence on afterwards."
         ),
     ),
     Cause.DRIVER_MISMATCH: (
@@ -71,8 +72,11 @@ def driver_fault(sample: Sample) -> Verdicts:
     if problem is None or problem.cause not in _FAULTS:
         return
     this, summary, advice = _FAULTS[problem.cause]
-    if problem.cause is Cause.NO_NVIDIA_SOFTWARE and not (sample.system and sample.system.pci):
-        reason = Message(N_("this host has no NVIDIA card or software"))
+    cards = sample.system.pci if sample.system else ()
+    # nouveau holds a card just because NVIDIA's driver is not loaded.
+    needed = any(card.driver == "nouveau" or card.driver not in OTHER_DRIVERS for card in cards)
+    if this is FindingId.DRIVER_NOT_LOADED and not needed:
+        reason = Message(N_("this host has no NVIDIA card of its own"))
         yield NotChecked(this, reason if sample.system else reasons.NO_SYSTEM)
         return
     if problem.cause is Cause.DRIVER_HUNG:
@@ -91,14 +95,14 @@ def driver_fault(sample: Sample) -> Verdicts:
 
 
 def driver_slow(sample: Sample) -> Verdicts:
-    if not sample.driver.is_slow:
+    if not sample.slow_query_s:
         return
     off = any(gpu.persistence is False for gpu in sample.working_gpus)
     yield Finding(
         FindingId.DRIVER_SLOW,
         Severity.WARNING,
         Message(N_("The driver is slow")),
-        (Message(N_("a query takes {time:duration}"), time=sample.driver.query_s),),
+        (Message(N_("a query takes {time:duration}"), time=sample.slow_query_s),),
         Message(N_("Turn persistence on, so that queries need not restart the driver."))
         if off
         else Message(N_("Look for a card with Xid 119 or 120. If it stays slow, reboot.")),

@@ -15,6 +15,10 @@ _ADVICE = Message(
         "If it happens again, have its power cables and slot checked."
     )
 )
+_RESET_BY_HAND = N_(
+    "gputui cannot see what runs on it. End that and every monitor, gputui too, and run "
+    "`sudo nvidia-smi -r -i {bus_id}`. If that fails, reboot."
+)
 
 
 def lost_bus_ids(sample: Sample) -> list[str]:
@@ -32,14 +36,18 @@ def gpu_lost(sample: Sample) -> Verdicts:
     listed = [bus_id for bus_id, _gpu in cards]
     for bus_id, gpu in [*cards, *((bus_id, None) for bus_id in fallen if bus_id not in listed)]:
         evidence = [logged(event) for event in events(sample) if event.bus_id == bus_id]
-        if gpu and gpu.is_lost:
+        advice = _ADVICE
+        if gpu and gpu.needs_reset:
+            evidence.insert(0, Message(N_("the driver says that it requires a reset")))
+            advice = Message(_RESET_BY_HAND, bus_id=bus_id)
+        elif gpu and gpu.is_lost:
             evidence.insert(0, Message(N_("the driver cannot reach {bus_id}"), bus_id=bus_id))
         yield Finding(
             FindingId.GPU_LOST,
             Severity.CRITICAL,
             Message(N_("The card at {bus_id} is lost"), bus_id=bus_id),
             tuple(evidence),
-            _ADVICE,
+            advice,
             occurrence=boot_id(sample),
             gpu=gpu,
             address=bus_id,
@@ -65,7 +73,7 @@ def _blindness(sample: Sample) -> Message | None:
         return reasons.NO_GPUS
     if sample.system is None:
         return reasons.NO_SYSTEM
-    if sample.gpus and not sample.system.pci:
+    if not sample.system.pci and (sample.gpus or sample.machine.in_container):
         return Message(N_("this host does not show its cards on PCI"))
     if not _unlisted(sample):
         return None
@@ -76,15 +84,39 @@ def _blindness(sample: Sample) -> Message | None:
     return reasons.NOT_REPORTED if any(not gpu.bus_id for gpu in sample.gpus or ()) else None
 
 
+def _may_be_for_the_screen(card: PciCard, sample: Sample) -> bool:
+    """The driver leaves a card that is too old for it alone, and its log does not say which."""
+    cards = sample.system.pci if sample.system else ()
+    driven = {other.model for other in cards if other.driver == "nvidia"}
+    fell = any(e.bus_id == card.bus_id and "fallen off" in e.line for e in events(sample))
+    return card.driver is None and bool(driven) and card.model not in driven and not fell
+
+
 def missing_cards(sample: Sample) -> list[PciCard]:
-    return [] if _blindness(sample) else _unlisted(sample)
+    cards = [] if _blindness(sample) else _unlisted(sample)
+    return [card for card in cards if not _may_be_for_the_screen(card, sample)]
 
 
 def gpu_missing(sample: Sample) -> Verdicts:
     if blindness := _blindness(sample):
         yield NotChecked(FindingId.GPU_MISSING, blindness)
-    for card in missing_cards(sample):
+        return
+    if sample.system and not sample.system.pci and not lost_bus_ids(sample):
+        yield Finding(
+            FindingId.GPU_MISSING,
+            Severity.CRITICAL,
+            Message(N_("Every card is missing")),
+            (Message(N_("the driver runs, but neither it nor PCI lists a card")),),
+            _ADVICE,
+            occurrence=boot_id(sample),
+            needs_reboot=True,
+        )
+    for card in _unlisted(sample):
         if card.bus_id in lost_bus_ids(sample):
+            continue
+        if _may_be_for_the_screen(card, sample):
+            other = N_("no driver has taken {bus_id}, which is another model and may be too old")
+            yield NotChecked(FindingId.GPU_MISSING, Message(other, bus_id=card.bus_id))
             continue
         seen = Message(
             N_("{bus_id} is on PCI (driver: {driver}), but not among the driver's {count} cards"),

@@ -1,7 +1,7 @@
 """Applies every rule to a host's Samples, and holds back what has not lasted long enough."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from gputui.doctor import (
     disks,
@@ -16,7 +16,7 @@ from gputui.doctor import (
     reasons,
     xid,
 )
-from gputui.doctor.finding import SETTLED_S, Finding, FindingId, NotChecked, Rule, Verdicts
+from gputui.doctor.finding import SETTLED_S, Finding, FindingId, NotChecked, Rule, Verdicts, boot_id
 from gputui.model.sample import Sample
 from gputui.text import N_, Message
 
@@ -59,6 +59,11 @@ class Diagnosis:
     findings: tuple[Finding, ...]
     not_checked: tuple[NotChecked, ...]
     suspected: tuple[Finding, ...]  # seen, but not for long enough
+    skipped: tuple[NotChecked, ...]  # card by card
+
+    def rules_out(self, key: tuple[str, ...]) -> bool:
+        seen = any(finding.key == key for finding in self.findings + self.suspected)
+        return not seen and not any(check.covers(key) for check in self.skipped)
 
     @property
     def is_settled(self) -> bool:
@@ -86,19 +91,29 @@ class Examiner:
     def examine(self, sample: Sample) -> Diagnosis:
         earlier = self._first_seen if abs(sample.taken_at - self._examined_at) < _GAP_S else {}
         self._first_seen, self._examined_at = {}, sample.taken_at
-        findings, suspected, not_checked = [], [], list[NotChecked]()
+        findings, suspected, skipped = [], [], []
         for verdict in verdicts(sample):
-            if isinstance(verdict, Finding):
-                # Heartbeats repeat a slow driver's last answer, which proves nothing new.
-                now = sample.taken_at if verdict.id in _ON_MPS else sample.gpus_read_at or 0.0
-                since = self._first_seen[verdict.key] = earlier.get(verdict.key, now)
-                if not verdict.needs_s or now - since >= verdict.needs_s:
-                    findings.append(verdict)
-                    continue
+            if isinstance(verdict, NotChecked):
+                skipped.append(verdict)
+                continue
+            # Heartbeats repeat a slow driver's last answer, which proves nothing new.
+            now = sample.taken_at if verdict.id in _ON_MPS else sample.gpus_read_at or 0.0
+            since = self._first_seen[verdict.key] = earlier.get(verdict.key, now)
+            if verdict.id in _ON_GPUS or verdict.id in _ON_MPS:  # none of them outlives a reboot
+                verdict = replace(verdict, occurrence=f"{boot_id(sample)} {verdict.occurrence}")
+            if not verdict.needs_s or now - since >= verdict.needs_s:
+                findings.append(verdict)
+            else:
                 suspected.append(verdict)
-                sentence = N_("there are signs of it, but they must last for {time:duration}")
-                verdict = NotChecked(verdict.id, Message(sentence, time=math.ceil(verdict.needs_s)))
-            if verdict not in not_checked:
-                not_checked.append(verdict)
-        not_checked.sort(key=lambda check: list(FindingId).index(check.id))
-        return Diagnosis(sample, tuple(findings), tuple(not_checked), tuple(suspected))
+        not_checked = _once_each([*skipped, *map(_too_soon, suspected)])
+        return Diagnosis(sample, tuple(findings), not_checked, tuple(suspected), tuple(skipped))
+
+
+def _too_soon(finding: Finding) -> NotChecked:
+    sentence = N_("there are signs of it, but they must last for {time:duration}")
+    return NotChecked(finding.id, Message(sentence, time=math.ceil(finding.needs_s)))
+
+
+def _once_each(checks: list[NotChecked]) -> tuple[NotChecked, ...]:
+    unique = {(check.id, repr(check.reason)): replace(check, gpu=None) for check in checks}
+    return tuple(sorted(unique.values(), key=lambda check: list(FindingId).index(check.id)))

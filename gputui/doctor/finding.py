@@ -61,6 +61,10 @@ class Severity(StrEnum):
         return list(Severity).index(self)
 
 
+def _name(gpu: Gpu) -> str:
+    return gpu.bus_id or str(gpu.index)
+
+
 @dataclass(frozen=True, slots=True)
 class Finding:
     id: FindingId
@@ -86,7 +90,7 @@ class Finding:
 
     @property
     def key(self) -> tuple[str, str, str]:
-        return self.id, self.bus_id or (str(self.gpu.index) if self.gpu else ""), self.subject
+        return self.id, self.address or (_name(self.gpu) if self.gpu else ""), self.subject
 
     @property
     def order(self) -> tuple[bool, int]:
@@ -101,6 +105,10 @@ class Finding:
 class NotChecked:
     id: FindingId
     reason: Message
+    gpu: Gpu | None = None  # if it ran for the other cards
+
+    def covers(self, key: tuple[str, ...]) -> bool:
+        return key[:1] == (self.id,) and (self.gpu is None or key[1:2] == (_name(self.gpu),))
 
 
 Verdicts = Iterator[Finding | NotChecked]

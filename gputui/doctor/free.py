@@ -12,6 +12,10 @@ _IDLE_MEMORY_BYTES = 1 << 30
 def mps_holder(sample: Sample) -> str | None:
     """The other user whose jobs hold a shared MPS daemon, so that mine would wait."""
     for daemon in sample.mps or ():
+        # Its servers are hidden with it, but their clients still show on the cards.
+        theirs = (job.kind == "M+C" and job.uid != sample.machine.uid for job in sample.jobs)
+        if daemon.shared and daemon.pid is None and (daemon.waiting or any(theirs)):
+            return "?"
         for server in daemon.servers:
             if daemon.shared and server.user != sample.machine.user and server.clients != ():
                 return server.user or "?"

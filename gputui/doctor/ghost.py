@@ -45,9 +45,9 @@ def is_ghost(gpu: Gpu) -> bool:
 def ghost_utilization(sample: Sample) -> Verdicts:
     for gpu in sample.working_gpus:
         if gpu.processes is None:
-            yield NotChecked(FindingId.GHOST_UTILIZATION, reasons.NO_PROCESS_LIST)
+            yield NotChecked(FindingId.GHOST_UTILIZATION, reasons.NO_PROCESS_LIST, gpu)
         elif gpu.utilization_pct is None or gpu.memory_used_bytes is None:
-            yield NotChecked(FindingId.GHOST_UTILIZATION, reasons.NOT_REPORTED)
+            yield NotChecked(FindingId.GHOST_UTILIZATION, reasons.NOT_REPORTED, gpu)
         elif is_ghost(gpu):
             remedy = Remedy.OPEN_CONTEXT if sample.has_python else Remedy.RESET
             remedy = Remedy.PERSISTENCE if gpu.persistence is False else remedy

@@ -9,7 +9,6 @@ from gputui.doctor.finding import (
     Remedy,
     Severity,
     Verdicts,
-    boot_id,
 )
 from gputui.model.sample import Sample
 from gputui.text import N_, Message
@@ -24,7 +23,7 @@ def memory_errors(sample: Sample) -> Verdicts:
     for gpu in sample.working_gpus:
         if gpu.uncorrected_errors is None:
             no_ecc = Message(N_("a card has no ECC memory, or has it switched off"))
-            yield NotChecked(FindingId.MEMORY_ERRORS, no_ecc)
+            yield NotChecked(FindingId.MEMORY_ERRORS, no_ecc, gpu)
         signs = {
             N_("uncorrected ECC errors since the driver loaded: {count}"): gpu.uncorrected_errors,
             N_("bad memory waits to be remapped at the next reset"): gpu.remap_pending,
@@ -38,7 +37,7 @@ def memory_errors(sample: Sample) -> Verdicts:
                 tuple(Message(sign, count=seen) for sign, seen in signs.items() if seen),
                 Message(_REPLACE if gpu.remap_failed else _RESET),
                 remedy=None if gpu.remap_failed else Remedy.RESET,
-                occurrence=f"{boot_id(sample)} {list(signs.values())}",
+                occurrence=str(list(signs.values())),
                 gpu=gpu,
             )
 
@@ -46,7 +45,7 @@ def memory_errors(sample: Sample) -> Verdicts:
 def throttled(sample: Sample) -> Verdicts:
     for gpu in sample.working_gpus:
         if gpu.throttle_reasons is None:
-            yield NotChecked(FindingId.THROTTLED, reasons.NOT_REPORTED)
+            yield NotChecked(FindingId.THROTTLED, reasons.NOT_REPORTED, gpu)
         elif causes := gpu.harmful_throttling:
             seen = Message(
                 N_("{clock} of {most} MHz at {heat} C and {power:watts}; its limit is {limit} C"),

@@ -10,24 +10,27 @@ from gputui.doctor.finding import (
     Severity,
     Verdicts,
 )
-from gputui.model.gpu import Gpu
+from gputui.model.gpu import Gpu, Process
 from gputui.model.sample import Sample
 from gputui.text import N_, Message
 
 IDLE_HOLDER_S = 600
+# Old drivers count their own reserve, which stays below this, as in use.
+_ORPHAN_BYTES = 1 << 30
+
+
+def _gone(gpu: Gpu) -> list[Process]:
+    listed = (p for p in gpu.processes or () if p.pid is not None and p.start_ticks is None)
+    return [process for process in listed if (process.memory_bytes or 0) > _ORPHAN_BYTES]
 
 
 def _ownerless(gpu: Gpu) -> list[Message]:
-    processes = gpu.processes or ()
-    gone = [p for p in processes if p.pid is not None and p.start_ticks is None]
-    if any(free.is_much(p.memory_bytes or 0, gpu) for p in gone):
+    if gone := _gone(gpu):
         sentence = N_("the driver gives {used:memory} to pid {pid}, which does not exist")
         return [Message(sentence, used=p.memory_bytes, pid=p.pid) for p in gone]
-    if gpu.jobs or any(process.memory_bytes is None for process in processes):
-        return []
-    rest = (gpu.memory_used_bytes or 0) - sum(process.memory_bytes or 0 for process in processes)
+    rest = (gpu.memory_used_bytes or 0) - sum(p.memory_bytes or 0 for p in gpu.processes or ())
     sentence = N_("{used:memory} in use, and the driver lists no job")
-    return [Message(sentence, used=rest)] if free.is_much(rest, gpu) else []
+    return [Message(sentence, used=rest)] if rest > _ORPHAN_BYTES else []
 
 
 def _blindness(gpu: Gpu, sample: Sample) -> Message | None:
@@ -35,18 +38,24 @@ def _blindness(gpu: Gpu, sample: Sample) -> Message | None:
         return reasons.IN_CONTAINER
     if sample.system is None:
         return reasons.NO_SYSTEM
-    return reasons.PROCESSES_HIDDEN if sample.system.hides_processes and gpu.processes else None
+    if _gone(gpu):
+        return reasons.PROCESSES_HIDDEN if sample.system.hides_processes else None
+    if any(process.memory_bytes is None for process in gpu.processes or ()):
+        return reasons.NOT_REPORTED
+    # The driver gives managed memory to no process.
+    managed = Message(N_("a card has more memory in use than its jobs show, which may be theirs"))
+    return managed if any(p.kind not in ("G", "C+G") for p in gpu.processes or ()) else None
 
 
 def orphan_memory(sample: Sample) -> Verdicts:
     for gpu in sample.working_gpus:
         if gpu.processes is None or gpu.memory_used_bytes is None:
             reason = reasons.NO_PROCESS_LIST if gpu.processes is None else reasons.NOT_REPORTED
-            yield NotChecked(FindingId.ORPHAN_MEMORY, reason)
+            yield NotChecked(FindingId.ORPHAN_MEMORY, reason, gpu)
         elif not (evidence := _ownerless(gpu)):
             continue
         elif blindness := _blindness(gpu, sample):
-            yield NotChecked(FindingId.ORPHAN_MEMORY, blindness)
+            yield NotChecked(FindingId.ORPHAN_MEMORY, blindness, gpu)
         else:
             evidence += [Message(N_("has the card open: {job:job}"), job=p) for p in gpu.holders]
             advice = N_(
@@ -60,6 +69,7 @@ def orphan_memory(sample: Sample) -> Verdicts:
                 tuple(evidence),
                 Message(advice),
                 Remedy.FIND_HOLDERS,
+                occurrence=str([process.pid for process in _gone(gpu)]),
                 gpu=gpu,
                 needs_s=SETTLED_S,
             )
@@ -71,7 +81,7 @@ def idle_holder(sample: Sample) -> Verdicts:
     for gpu in sample.working_gpus:
         if gpu.processes is None or (gpu.jobs and gpu.utilization_pct is None):
             reason = reasons.NO_PROCESS_LIST if gpu.processes is None else reasons.NOT_REPORTED
-            yield NotChecked(FindingId.IDLE_HOLDER, reason)
+            yield NotChecked(FindingId.IDLE_HOLDER, reason, gpu)
         for job in gpu.jobs:
             # Browsers and remote desktops show as C+G.
             if job.identity in busy or job.kind == "C+G" or job.start_ticks is None:

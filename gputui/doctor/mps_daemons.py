@@ -88,13 +88,13 @@ def mps_blocking(sample: Sample) -> Verdicts:
             continue
         if silence := _silence(daemon):
             yield NotChecked(FindingId.MPS_BLOCKING, silence)
-        elif daemon.waiting is None:
-            unseen = Message(N_("jobs that wait for MPS are not seen on this host"))
+            continue
+        served = {None, *(server.uid for server in daemon.servers)}
+        if blocked := [job for job in daemon.waiting or () if job.uid not in served]:
+            yield _blocking(sample, daemon, daemon.servers[0], blocked)
+        elif daemon.waiting is None or any(job.uid is None for job in daemon.waiting):
+            unseen = Message(N_("this host does not show whose jobs wait for MPS"))
             yield NotChecked(FindingId.MPS_BLOCKING, unseen)
-        else:
-            served = {None, *(server.uid for server in daemon.servers)}
-            if blocked := [job for job in daemon.waiting if job.uid not in served]:
-                yield _blocking(sample, daemon, daemon.servers[0], blocked)
 
 
 def mps_idle(sample: Sample) -> Verdicts:

@@ -20,7 +20,7 @@ _CONTENDED_PCT = 10
 def exclusive_left_on(sample: Sample) -> Verdicts:
     for gpu in sample.working_gpus:
         if gpu.compute_mode is None:
-            yield NotChecked(FindingId.EXCLUSIVE_LEFT_ON, reasons.NOT_REPORTED)
+            yield NotChecked(FindingId.EXCLUSIVE_LEFT_ON, reasons.NOT_REPORTED, gpu)
         elif gpu.is_exclusive and not any(daemon.serves(gpu) for daemon in sample.mps or ()):
             yield Finding(
                 FindingId.EXCLUSIVE_LEFT_ON,
@@ -45,7 +45,8 @@ def _blindness(sample: Sample) -> Message | None:
         return reasons.NO_PROCESS_LIST
     mine = (s for d in sample.mps or () for s in d.servers if s.uid == sample.machine.uid)
     silent = any(server.clients is None for server in mine)
-    return Message(N_("your MPS server does not say whom it serves")) if silent else None
+    silent = silent or (sample.my_daemon is not None and sample.my_daemon.contact == "busy")
+    return Message(N_("your MPS daemon does not say whom it serves")) if silent else None
 
 
 def _bypassers(gpu: Gpu, sample: Sample) -> list[Process]:

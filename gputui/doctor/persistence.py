@@ -27,6 +27,8 @@ def obstacle(sample: Sample) -> Message | None:
             N_("Someone has masked {unit}. Ask why before you run `sudo systemctl unmask {unit}`."),
             unit=UNIT,
         )
+    if setup.unit and setup.unit.unreadable:
+        return Message(N_("The files of {unit} are closed to this account."), unit=UNIT)
     if not (setup.unit or setup.daemon_path or setup.smi_path):
         return Message(N_("Neither nvidia-persistenced nor nvidia-smi is in a system folder."))
     return None
@@ -51,8 +53,8 @@ def _at_boot(setup: BootSetup) -> Message:
 
 def _symptoms(sample: Sample) -> list[Message]:
     found = []
-    if sample.driver.is_slow:
-        found.append(Message(N_("queries take {time:duration}"), time=sample.driver.query_s))
+    if sample.slow_query_s:
+        found.append(Message(N_("queries take {time:duration}"), time=sample.slow_query_s))
     for gpu in sample.gpus or ():
         if gpu.is_lost:
             found.append(Message(N_("GPU {gpu} has been lost"), gpu=gpu.index))
@@ -90,6 +92,8 @@ def persistence_not_lasting(sample: Sample) -> Verdicts:
         return
     elif sample.system is None or sample.machine.in_container:
         yield NotChecked(this, reasons.IN_CONTAINER if sample.system else reasons.NO_SYSTEM)
+    elif (unit := sample.system.boot_setup.unit) and unit.unreadable:
+        yield NotChecked(this, Message(N_("the files of {unit} cannot be read"), unit=UNIT))
     elif not sample.system.boot_setup.turns_persistence_on:
         advice = obstacle(sample) or (_AFTER_THE_DRIVER if sample.driver.problem else None)
         yield Finding(

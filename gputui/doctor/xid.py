@@ -81,7 +81,7 @@ def xid(sample: Sample, lost_bus_ids: list[str]) -> Verdicts:
     log = sample.system.kernel_log if sample.system else None
     if log is None:
         closed = N_(
-            "the kernel log is closed to this account; members of the group adm may read it"
+            "the kernel log is closed to this account, or too slow; the group adm may read it"
         )
         yield NotChecked(FindingId.XID, Message(closed) if sample.system else reasons.NO_SYSTEM)
     elif not log.whole:
@@ -125,6 +125,6 @@ def xid_history(sample: Sample) -> Verdicts:
                 (logged(event),),
                 Message(N_("Nothing needs doing now. If it comes back, have the card checked.")),
                 subject=str(event.xid),
-                occurrence=event.stamp,
+                occurrence=str(event.last_at),
                 address=event.bus_id,
             )

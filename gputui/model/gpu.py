@@ -84,6 +84,7 @@ class Gpu:
     uncorrected_errors: int | None = None  # since the driver was loaded
     remap_pending: bool | None = None
     remap_failed: bool | None = None
+    needs_reset: bool = False  # which is why it is lost
     minor: int | None = None  # the N of /dev/nvidiaN, which is not the index
     # Those of our own that have it open unlisted; looked for only when memory has no owner.
     holders: tuple[Process, ...] = ()

@@ -41,6 +41,7 @@ class MpsServer:
 class IdleStop:
     process: Process
     after_s: int
+    restores: tuple[str, ...] = ()  # the UUIDs of the cards that it puts back in the default mode
 
 
 @dataclass(frozen=True, slots=True)

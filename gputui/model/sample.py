@@ -55,6 +55,7 @@ class Driver:
     problem: Problem | None = None
     # How long the last query took, or the current one has taken so far if that is longer.
     query_s: float = 0.0
+    start_s: float = 0.0  # how long it took to open, which we do only once
     library_version: str | None = None  # known only when the driver cannot be used
     released: bool = False  # we have let go of it, for a reset
 
@@ -75,7 +76,7 @@ class Sample:
     mps: tuple[MpsDaemon, ...] | None = None
     mps_orphans: tuple[MpsServer, ...] = ()  # servers whose daemon has died
     system: System | None = None
-    has_python: bool = True  # without it, disks and the jobs that wait for MPS are not seen
+    has_python: bool = True  # without it, disks and whose jobs wait for MPS are not seen
     # The latest request for a fresh look that this sample answers.
     refresh_id: int = 0
 
@@ -87,6 +88,14 @@ class Sample:
     @property
     def working_gpus(self) -> tuple[Gpu, ...]:
         return tuple(gpu for gpu in self.gpus or () if not gpu.is_lost)
+
+    @property
+    def slow_query_s(self) -> float | None:
+        """How long the driver keeps its other users waiting, if that is long."""
+        # Without persistence, they pay for the start again whenever we are not there.
+        restarts = any(gpu.persistence is False for gpu in self.working_gpus)
+        seconds = self.driver.query_s + self.driver.start_s * restarts
+        return seconds if seconds >= DRIVER_SLOW_S else None
 
     @property
     def jobs(self) -> tuple[Process, ...]:

@@ -9,6 +9,7 @@ from gputui.probe.boot_setup import OFF_FLAG
 class PciCard:
     bus_id: str
     driver: str | None = None
+    model: str | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,7 +23,7 @@ class KernelEvent:
     first_at: float  # on the server's clock
     last_at: float
     line: str  # the last one
-    stamp: str = ""  # its time as logged, which no change of the clock moves
+    stamp: str = ""  # its time since the boot, which no change of the clock moves
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,6 +40,7 @@ class VendorUnit:
     own_command: str | None = None  # without gputui's drop-in
     drop_in: str | None = None  # the text of gputui's, if it is there
     masked: bool = False
+    unreadable: bool = False  # it, or one of its drop-ins
     installable: bool = False  # `systemctl enable` does nothing for a static unit
     enabled: bool = False
     pulled_in: bool = False  # by udev or a package's link, which `disable` does not undo

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from typing import TypeVar
 
 from gputui.model.problem import Cause, Problem
-from gputui.probe import procfs
+from gputui.probe.files import PROGRAM_TIMEOUT_S, Files, cuda_variables_in
 from gputui.ssh.channel import Channel, Ended, new_marker
 
 Result = TypeVar("Result")
@@ -31,7 +31,7 @@ async def run_all(channel: Channel, commands: Iterable[str]) -> dict[str, tuple[
     return results
 
 
-class CopiedFiles(procfs.Files):
+class CopiedFiles(Files):
     """A reader first finds nothing. What it asked for is then fetched, and it is run again."""
 
     def __init__(self, channel: Channel) -> None:
@@ -77,6 +77,9 @@ class CopiedFiles(procfs.Files):
     def is_file(self, path: str) -> bool:
         return self._text("test", "-f", path) is not None
 
+    def is_executable(self, path: str) -> bool:
+        return (self._text("ls", "-lL", path) or "")[3:4] == "x"
+
     def owner(self, path: str) -> int | None:
         uid = (self._text("stat", "-c", "%u", path) or "").strip()
         return int(uid) if uid.isdecimal() else None
@@ -93,7 +96,7 @@ class CopiedFiles(procfs.Files):
         command = (
             f"tr '\\0' '\\n' <{path} | grep ^CUDA_ | tr '\\n' '\\0'; test -r {path} && printf '\\0'"
         )
-        return procfs.cuda_variables_in(self.result_of(command)[1])
+        return cuda_variables_in(self.result_of(command)[1])
 
     def open_files(self, pid: int) -> list[str]:
         return re.findall(r"-> (.*)", self._text("ls", "-l", f"/proc/{pid}/fd") or "")
@@ -103,7 +106,7 @@ class CopiedFiles(procfs.Files):
         argv: list[str],
         text: str = "",
         environment: dict[str, str] | None = None,
-        timeout_s: float = procfs.PROGRAM_TIMEOUT_S,
+        timeout_s: float = PROGRAM_TIMEOUT_S,
     ) -> str | None:
         variables = (f"{name}={value}" for name, value in (environment or {}).items())
         command = shlex.join(["env", *variables, "timeout", str(round(timeout_s)), *argv])

@@ -33,12 +33,18 @@ def decode(message: object, now: float) -> Sample:
     if gpus == ():
         driver = replace(driver, problem=Problem(Cause.NO_GPU))
     waiting_s = root.number("waiting_s") or 0.0
-    if waiting_s >= DRIVER_HUNG_S:
+    last_s = root.part("reading").number("query_s") or 0.0
+    hung = waiting_s >= max(DRIVER_HUNG_S, 2 * last_s)  # one known to be slow gets its time
+    if hung:
         driver = replace(driver, problem=Problem(Cause.DRIVER_HUNG, seconds=int(waiting_s)))
-    query_s = max(waiting_s, root.part("reading").number("query_s") or 0)
-    driver = replace(driver, query_s=query_s, released=bool(root.flag("released")))
+    driver = replace(
+        driver,
+        query_s=max(waiting_s, last_s),
+        start_s=root.part("reading").number("start_s") or 0.0,
+        released=bool(root.flag("released")),
+    )
     age_s, refresh_id = root.number("reading_age_s"), root.whole("refresh_id") or 0
-    if waiting_s < DRIVER_HUNG_S and not driver.released:  # its answer is still to come
+    if not hung and not driver.released:  # its answer is still to come
         refresh_id = min(refresh_id, root.whole("reading_id") or 0)
     return Sample(
         taken_at=now,
@@ -140,6 +146,7 @@ def _gpu(index: int, gpu: Fields) -> Gpu:
         uncorrected_errors=gpu.whole("uncorrected_errors"),
         remap_pending=gpu.flag("remap_pending"),
         remap_failed=gpu.flag("remap_failed"),
+        needs_reset=bool(gpu.flag("needs_reset")),
         minor=gpu.whole("minor"),
     )
 

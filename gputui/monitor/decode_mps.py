@@ -53,7 +53,11 @@ def _daemon(part: Fields, root: Fields) -> MpsDaemon:
 def _idle_stops(daemon: MpsDaemon, root: Fields) -> tuple[IdleStop, ...]:
     # Anyone can give a process that name, and an older daemon's may not have ended yet.
     return tuple(
-        IdleStop(described(part, root), part.whole("after_s") or 0)
+        IdleStop(
+            described(part, root),
+            part.whole("after_s") or 0,
+            tuple((part.text("restores") or "").split()),
+        )
         for part in root.parts("idle_stops", MAX_ITEMS) or ()
         if part.text("pipe_dir") == daemon.pipe_dir
         and part.whole("uid") in (0, daemon.uid)

@@ -17,7 +17,7 @@ def system(part: Fields) -> System | None:
         kernel=part.text("kernel", 96) or None,
         module_version=part.text("module_version", 40),
         pci=tuple(
-            PciCard(bus_id, card.text("driver", 40))
+            PciCard(bus_id, card.text("driver", 40), card.text("model", 16))
             for card in part.parts("pci", MAX_ITEMS) or ()
             if (bus_id := fields.bus_id(card.text("bus_id")))
         ),
@@ -66,6 +66,7 @@ def _vendor_unit(unit: Fields) -> VendorUnit:
         own_command=unit.text("own_command"),
         drop_in=unit.text("drop_in"),
         masked=bool(unit.flag("masked")),
+        unreadable=bool(unit.flag("unreadable")),
         installable=bool(unit.flag("installable")),
         enabled=bool(unit.flag("enabled")),
         pulled_in=bool(unit.flag("pulled_in")),

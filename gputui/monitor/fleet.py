@@ -17,7 +17,7 @@ from transfer.route import Route
 
 BACK_OFF_S = (1, 2, 4, 8, 15, 30)
 _STABLE_AFTER_S = 30.0
-_FRESH_TIMEOUT_S = 25
+_FRESH_TIMEOUT_S = 120  # two queries of a very slow driver; silence and hangs show sooner
 _RELEASE_TRIES = 25
 
 
@@ -102,6 +102,17 @@ class Fleet:
             raise state.problem
         assert state.sample
         return state.sample
+
+    async def driver_answer(self, name: str, most_s: float) -> None:
+        """Wait while the driver seems hung: it may only be very slow."""
+
+        def answered(state: HostState) -> bool:
+            problem = state.sample and state.sample.driver.problem
+            return bool(state.problem) or not problem or problem.cause is not Cause.DRIVER_HUNG
+
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(most_s):
+                await self._until(name, answered)
 
     async def next_state(self, name: str) -> HostState:
         before = self.states[name]

@@ -14,7 +14,7 @@ from gputui.monitor.probe_source import SILENT_AFTER_S
 from gputui.monitor.source import Refreshes
 from gputui.probe import kernel_log_sources, mps, mps_survey, mps_watch, pci, procfs, smi, system
 from gputui.probe.driver_watch import rest_after
-from gputui.probe.procfs import Json
+from gputui.probe.files import Json
 from gputui.ssh.channel import Channel
 
 _INTERVAL_S = 2.0
@@ -156,7 +156,9 @@ class ShellWatch:
             self._system_for = occasion
             self._system |= await files.evaluate(lambda: system.survey(files, pids))
             ring = await files.evaluate(lambda: kernel_log_sources.from_dmesg(files))
-            self._system["kernel_log"] = await files.evaluate(lambda: system.best_log(files, ring))
+            self._system["kernel_log"] = await files.evaluate(
+                lambda: kernel_log_sources.Journal(files).or_better(ring)
+            )
 
     async def _survey_mps(
         self, files: CopiedFiles, pids: list[int], gpu_pids: list[int], refresh_id: int
@@ -164,12 +166,14 @@ class ShellWatch:
         def ask(folder: str, lines: str) -> str:
             return files.output([mps.CONTROL], lines + "\n", {mps.PIPE_VARIABLE: folder}, 2) or ""
 
-        sockets = await files.evaluate(lambda: mps_watch.socket_rows(files))
+        sockets = await files.evaluate(lambda: mps.sockets(files))
         retry = mps_survey.needs_another_try(self._mps) and time.monotonic() // mps_watch.RETRY_S
         occasion = pids, sockets, gpu_pids, self._system["mps_pipes"], refresh_id, retry
         if occasion != self._mps_for:
             self._mps_for = occasion
-            self._mps = await files.evaluate(lambda: mps_survey.survey(files, pids, ask, None))
+            self._mps = await files.evaluate(
+                lambda: mps_survey.survey(files, pids, ask, mps.anonymous_peers)
+            )
 
     async def _learn_names(self, files: CopiedFiles, uids: list[int | None]) -> None:
         new = {str(uid) for uid in uids if uid is not None} - set(self._names)

@@ -25,6 +25,7 @@ _THROTTLE_TAGS = (
 _POWER_SECTIONS = ("gpu_power_readings", "power_readings")
 _POWER_TAGS = ("power_draw", "average_power_draw", "instant_power_draw")
 _LIMIT_TAGS = ("current_power_limit", "enforced_power_limit", "power_limit")
+_NEEDS_RESET = "GPU requires reset"
 _PENDING_TAGS = (
     "remapped_rows/remapped_row_pending",
     "retired_pages/pending_retirement",
@@ -123,13 +124,14 @@ def _gpu(index: int, gpu: Element) -> Gpu:
     def power(tags: tuple[str, ...]) -> float | None:
         return _number(gpu, *(f"{section}/{tag}" for section in _POWER_SECTIONS for tag in tags))
 
-    mode = _text(gpu, "compute_mode")
+    mode, complaint = _text(gpu, "compute_mode"), gpu.findtext("temperature/gpu_temp")
     return Gpu(
         index=index,
         uuid=_text(gpu, "uuid"),
         bus_id=fields.bus_id(gpu.get("id")),
         name=_text(gpu, "product_name"),
-        state="lost" if gpu.findtext("temperature/gpu_temp") == "GPU is lost" else "ok",
+        state="lost" if complaint in ("GPU is lost", _NEEDS_RESET) else "ok",
+        needs_reset=complaint == _NEEDS_RESET,
         utilization_pct=_whole(gpu, "utilization/gpu_util"),
         memory_used_bytes=_whole(gpu, "fb_memory_usage/used"),
         memory_total_bytes=_whole(gpu, "fb_memory_usage/total"),

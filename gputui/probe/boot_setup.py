@@ -3,7 +3,7 @@
 import re
 from typing import Dict, List, Optional
 
-from .procfs import Files, Json
+from .files import Files, Json
 
 UNIT = "nvidia-persistenced.service"
 OWN_UNIT = "gputui-persistence.service"
@@ -19,9 +19,10 @@ _UNIT_FOLDERS = (
     "/lib/systemd/system",
 )
 _UDEV_FOLDERS = ("/etc/udev/rules.d", "/usr/lib/udev/rules.d", "/lib/udev/rules.d")
-_SCRIPTS = ("/etc/rc.local", "/etc/rc.d/rc.local", "/etc/crontab")
+_SCRIPTS = ("/etc/rc.local", "/etc/rc.d/rc.local")
 _PROGRAM_FOLDERS = ("/usr/bin", "/usr/sbin", "/usr/local/bin", "/bin")
 _MAX_FILE_BYTES = 16384
+_MAX_CALLED = 4
 _TURNS_ON = re.compile(
     r"^[^#\n]*nvidia-smi[^#\n]*(?:-pm|--persistence-mode)[ =](?:1|ENABLED)\b"
     r"|^(?:Exec\w+=|@reboot[^#\n]* |[ \t]*)[\w/-]*nvidia-persistenced(?: |$)(?!.*" + OFF_FLAG + ")",
@@ -73,9 +74,11 @@ def _vendor_unit(files: Files, wanted: List[str]) -> Optional[Json]:
     text = _read(files, found[0] + "/" + UNIT)
     drop_ins = _by_name(files, [f + "/" + UNIT + ".d" for f in _UNIT_FOLDERS], ".conf")
     texts = {path: _read(files, path) or "" for path in drop_ins}
+    closed = [path for path in drop_ins if _read(files, path) is None]
     links = [link for link in wanted if link.endswith("/" + UNIT)]
     return {
         "masked": text == "",  # a link to /dev/null
+        "unreadable": text is None or bool(closed),
         "command": _start_command([text or "", *texts.values()]),
         "own_command": _start_command([text or "", *(texts[p] for p in texts if p != DROP_IN)]),
         "drop_in": texts.get(DROP_IN),
@@ -94,8 +97,13 @@ def _other_way(files: Files, wanted: List[str]) -> Optional[str]:
         for link in wanted
         if link.startswith(ADMIN_UNITS) and not link.endswith(("/" + UNIT, "/" + OWN_UNIT))
     ]
-    for path in [*_SCRIPTS, *_by_name(files, ["/etc/cron.d"], ""), *units]:
-        if _TURNS_ON.search(_read(files, path) or ""):
+    scripts = [path for path in _SCRIPTS if files.is_executable(path)]
+    for path in [*scripts, "/etc/crontab", *_by_name(files, ["/etc/cron.d"], ""), *units]:
+        text = _read(files, path) or ""
+        lines = " ".join(re.findall(r"^(?:ExecStart\w*=|@reboot)(.*)", text, re.M))
+        called = [name for name in re.findall(r"/[\w./-]+", lines) if files.is_file(name)]
+        texts = [(_read(files, name) or "") for name in called[:_MAX_CALLED]]
+        if any(_TURNS_ON.search(t) for t in [text, *texts] if "\0" not in t):
             return path
     return None
 

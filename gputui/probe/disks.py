@@ -6,7 +6,7 @@ import time
 from typing import Dict, List, Optional
 
 from .child import Child
-from .procfs import Files, Json
+from .files import Files, Json
 
 MAX_DISKS = 24
 _EVERY_S = 30.0

@@ -5,7 +5,8 @@ import time
 from typing import Optional
 
 from .child import Child
-from .procfs import Files, Json, ProcessTable, stat_of, uid_of
+from .files import Files, Json
+from .procfs import ProcessTable, stat_of, uid_of
 from .reader import Reader
 
 PROBE_NAME = "gputui-probe"
@@ -72,8 +73,8 @@ class DriverWatch:
         failed = self._reading.get("nvml_status") or self._reading.get("smi_status")
         rest_s = rest_after(self._reading.get("query_s", 0.0))
         self._due_at = self._read_at + max(rest_s, _RETRY_AFTER_ERROR_S if failed else 0.0)
-        # A new process also loads the new library once a driver has been mended.
-        if child.closed or failed:
+        # A new process also loads the new library once a driver has been mended or upgraded.
+        if child.closed or failed or self._reading.get("outdated"):
             child.close()
             self._child = None
 

@@ -2,7 +2,8 @@
 
 from typing import Dict, List
 
-from .procfs import Files, all_pids, stat_of
+from .files import Files
+from .procfs import all_pids, stat_of
 
 MAX_HOLDERS = 64
 _MAX_DEPTH = 32

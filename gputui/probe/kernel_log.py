@@ -5,7 +5,7 @@ import re
 import time
 from typing import Dict, List, Optional, Tuple
 
-from .procfs import Json
+from .files import Json
 
 MAX_GROUPS = 128
 _MAX_LINE = 300
@@ -13,7 +13,7 @@ _MAX_LINE = 300
 # How /dev/kmsg, dmesg, journalctl or `dmesg --time-format iso`, and `dmesg -T` begin a line.
 # Priorities over 7 are not the kernel's own.
 _KMSG = re.compile(r"[0-7],\d+,(\d+),[^;]*;")
-_SINCE_BOOT = re.compile(r"\[ *(\d+\.\d+)\] ")
+_SINCE_BOOT = re.compile(r"\[ *(\d+\.\d+)\] (?:\S+ kernel: )?")
 _ISO = re.compile(
     r"(?:kern *:\w+ *: )?(\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d)(?:[.,]\d+)?([+-])(\d\d):?(\d\d) "
     r"(?:\S+ kernel: )?"
@@ -27,7 +27,7 @@ _OTHER_EVENTS = (
     ("init-failed", re.compile(r"NVRM: GPU " + _BUS + r": RmInitAdapter failed")),
     ("refused", re.compile(r"NVRM: The NVIDIA GPU " + _BUS)),
 )
-_LEGACY = re.compile(r"Legacy drivers|is not supported by")
+_UNSUPPORTED = re.compile(r"is not supported by")
 
 
 def _split(line: str, booted_at: float) -> Optional[Tuple[float, str]]:
@@ -65,13 +65,13 @@ class KernelLog:
             except ValueError:  # not a date after all
                 continue
             if parts:
-                self._note(line.partition("NVRM: ")[0], *parts)
+                self._note(*parts)
         return self
 
     def events(self) -> List[Json]:
         return list(self._groups.values())
 
-    def _note(self, stamp: str, at: float, message: str) -> None:
+    def _note(self, at: float, message: str) -> None:
         match = _XID.match(message)
         kind, xid = "xid", int(match.group(2)) if match else None
         for other_kind, pattern in _OTHER_EVENTS:
@@ -79,7 +79,7 @@ class KernelLog:
                 kind, match = other_kind, pattern.match(message)
         if not match:
             return
-        if kind == "refused" and _LEGACY.search(message):
+        if kind == "refused" and _UNSUPPORTED.search(message):
             kind = "unsupported"
         bus_id = match.group(1) + ".0"
         key = bus_id, kind, xid
@@ -87,4 +87,5 @@ class KernelLog:
             new = {"bus_id": bus_id, "kind": kind, "xid": xid, "count": 0, "first_at": at}
             group = self._groups.setdefault(key, new)
             line = re.sub(r"\\x0a\s*NVRM:", "", message)[:_MAX_LINE]
-            group.update(count=group["count"] + 1, last_at=at, line=line, stamp=stamp)
+            group.update(count=group["count"] + 1, last_at=at, line=line)
+            group["stamp"] = f"{at - self._booted_at:.2f}"

@@ -5,11 +5,13 @@ import os
 import re
 from typing import List, Optional
 
+from .files import Files, Json
 from .kernel_log import KernelLog
-from .procfs import Files, Json
 
 MAX_JOURNAL_LINES = 20000
-_JOURNAL = ["journalctl", "-k", "-q", "--no-pager", "-o", "short-iso", "-n", str(MAX_JOURNAL_LINES)]
+_JOURNAL_TIMEOUT_S = 8
+_JOURNAL = ["journalctl", "-k", "-q", "--no-pager"]
+_LAST_LINES = ["-n", str(MAX_JOURNAL_LINES)]
 
 
 def booted_at(files: Files) -> float:
@@ -17,23 +19,18 @@ def booted_at(files: Files) -> float:
     return int(match.group(1)) if match else 0
 
 
-def _journal(files: Files, boot: str) -> Optional[str]:
-    # For an account that may not read it, journalctl prints no lines and exits with 0.
-    text = files.output([*_JOURNAL, "-b", boot]) or ""
-    return text if " kernel: " in text else None
+def _journalctl(files: Files, *options: str) -> str:
+    return files.output([*_JOURNAL, *options], timeout_s=_JOURNAL_TIMEOUT_S) or ""
+
+
+def _has_lines(text: str) -> bool:
+    # For an account that may not read it, journalctl prints none, and exits with 0.
+    return " kernel: " in text
 
 
 def earlier_boot(files: Files) -> Optional[List[Json]]:
-    text = _journal(files, "-1")
-    return None if text is None else KernelLog(0).feed(text).events()
-
-
-def from_journal(files: Files) -> Optional[Json]:
-    text = _journal(files, "0")
-    if text is None:
-        return None
-    whole = text.count("\n") < MAX_JOURNAL_LINES
-    return {"events": KernelLog(0).feed(text).events(), "whole": whole}
+    text = _journalctl(files, "-o", "short-iso", *_LAST_LINES, "-b", "-1")
+    return KernelLog(0).feed(text).events() if _has_lines(text) else None
 
 
 def from_dmesg(files: Files) -> Optional[Json]:
@@ -42,6 +39,33 @@ def from_dmesg(files: Files) -> Optional[Json]:
         return None
     whole = bool(re.match(r"\[ *0\.\d+\]", text))
     return {"events": KernelLog(booted_at(files)).feed(text).events(), "whole": whole}
+
+
+class Journal:
+    """Follows this boot's kernel lines, so that each is read once."""
+
+    def __init__(self, files: Files) -> None:
+        self._files = files
+        self._log: Optional[KernelLog] = None
+        self._cursor: Optional[str] = None
+        self._whole = False
+
+    def read(self) -> Optional[Json]:
+        start = ["--after-cursor", self._cursor] if self._cursor else _LAST_LINES
+        # The kernel's own clock, so that a line has the same stamp as in the ring buffer.
+        text = _journalctl(self._files, "-o", "short-monotonic", "--show-cursor", *start, "-b", "0")
+        if not self._cursor:
+            self._log = KernelLog(booted_at(self._files)) if _has_lines(text) else None
+            self._whole = text.count("\n") < MAX_JOURNAL_LINES
+        if self._log is None:
+            return None
+        cursor = re.search(r"^-- cursor: (\S+)\s*\Z", text, re.M)
+        self._cursor = cursor.group(1) if cursor else self._cursor
+        return {"events": self._log.feed(text).events(), "whole": self._whole}
+
+    def or_better(self, ring: Optional[Json]) -> Optional[Json]:
+        """The ring buffer may be closed to us, or have lost its beginning."""
+        return ring if ring and ring["whole"] else self.read() or ring
 
 
 class RingBuffer:

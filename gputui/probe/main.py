@@ -16,8 +16,9 @@ from . import mps, mps_survey
 from .child import Child, reap, set_process_name
 from .disks import DiskWatch
 from .driver_watch import PROBE_NAME, DriverWatch
+from .files import Files
 from .mps_watch import MpsWatch
-from .procfs import CPU_BASELINE_S, Files, MachineReader, ProcessTable
+from .procfs import CPU_BASELINE_S, MachineReader, ProcessTable
 from .system import SystemWatch
 from .users import UserNames
 
@@ -80,7 +81,12 @@ class Probe:
         self._disks.ask(urgent)
         self._wait(lambda: self._driver.busy, 0 if already_late else _DRIVER_PATIENCE_S)
         self._driver.collect()
-        context = self._driver.reading.get("pids"), (self._system.facts or {}).get("mps_pipes")
+        facts = self._system.facts or {}
+        context = (
+            self._driver.reading.get("pids"),
+            facts.get("mps_pipes"),
+            facts.get("mps_contained"),
+        )
         self._mps.ask(mps_pids, context, self._served_id)
         self._wait(lambda: self._mps.busy or self._disks.busy or self._system.busy, _PATIENCE_S)
         self._mps.collect()

@@ -4,7 +4,8 @@ import posixpath
 import re
 from typing import Dict, List, NamedTuple, Optional, Tuple
 
-from .procfs import Files, Json, arguments_of, stat_of, uid_of
+from .files import Files, Json
+from .procfs import arguments_of, stat_of, uid_of
 
 # /proc cuts a name to 15 characters, which leaves the daemon and its server with the same one.
 PROCESS_NAME = "nvidia-cuda-mps"
@@ -16,7 +17,7 @@ LOG_VARIABLE = "CUDA_MPS_LOG_DIRECTORY"
 DEVICES_VARIABLE = "CUDA_VISIBLE_DEVICES"
 DEFAULT_PIPE_DIRS = ("/tmp/nvidia-mps", "/run/nvidia-mps")
 DEFAULT_LOG_DIR = "/var/log/nvidia-mps"
-_SOCKET_ROW = re.compile(r"^\S+ \S+ \S+ (\S+) 0005 \S+ +(\d+) (/.*)/control(_privileged)?$", re.M)
+_SOCKET_ROW = re.compile(r"^\S+ (\S+) \S+ (\S+) 0005 \S+ +(\d+) (/.*)/control(_privileged)?$", re.M)
 _LISTENING = "00010000"
 
 
@@ -25,15 +26,30 @@ class Socket(NamedTuple):
     inode: int
     is_listener: bool
     privileged: bool
+    has_peer: bool  # a row outlives the job that connected, but loses that job's reference
 
 
-def sockets(files: Files) -> List[Socket]:
+def sockets(files: Files, seen_by: str = "self") -> List[Socket]:
+    rows = _SOCKET_ROW.findall(files.lines_with("/control", f"/proc/{seen_by}/net/unix"))
     return [
-        Socket(posixpath.normpath(folder), int(inode), flags == _LISTENING, bool(privileged))
-        for flags, inode, folder, privileged in _SOCKET_ROW.findall(
-            files.lines_with("/control", "/proc/net/unix")
+        Socket(
+            posixpath.normpath(folder),
+            int(inode),
+            flags == _LISTENING,
+            bool(privileged),
+            flags != _LISTENING and int(references, 16) > 2,
         )
+        for references, flags, inode, folder, privileged in rows
+        if int(inode)  # one without is not accepted yet, as our own query to a frozen daemon
     ]
+
+
+def connections(files: Files, pipe_dir: str) -> List[int]:
+    return [row.inode for row in sockets(files) if row.pipe_dir == pipe_dir and row.has_peer]
+
+
+def anonymous_peers(files: Files, pipe_dir: str) -> List[Json]:
+    return [{"pid": None, "uid": None} for _ in connections(files, pipe_dir)]
 
 
 def processes(files: Files, pids: List[int]) -> Tuple[Dict[int, Json], List[Json], List[Json]]:
@@ -88,6 +104,7 @@ def find_idle_stops(files: Files, pids: List[int]) -> List[Json]:
                     "start_ticks": stat.start_ticks,
                     "pipe_dir": arguments[4],
                     "after_s": int(arguments[5]),
+                    "restores": " ".join(arguments[6:]),
                 }
             )
     return found

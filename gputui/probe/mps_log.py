@@ -4,8 +4,8 @@ import re
 import time
 from typing import Dict, List
 
+from .files import Files
 from .mps import find_daemons
-from .procfs import Files
 
 _TAIL_BYTES = 1 << 16
 _AT_ONCE_S = 10

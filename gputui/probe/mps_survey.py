@@ -4,7 +4,8 @@ import re
 from typing import Callable, List, Optional
 
 from . import mps
-from .procfs import Files, Json, describe_processes
+from .files import Files, Json
+from .procfs import describe_processes
 
 # A busy daemon may answer nothing and exit 0; the answer to this proves that it heard us.
 SENTINEL = "get_default_active_thread_percentage"
@@ -13,8 +14,8 @@ _SIZE = re.compile(r"([0-9]+)([MG])$")
 
 # Sends lines to the daemon in a folder, and returns its output.
 Ask = Callable[[str, str], str]
-# The pid, where we may see it, and the uid at the far end of each of these sockets.
-FindPeers = Callable[[Files, List[int]], Optional[List[Json]]]
+# The pid and the uid, where we may see them, of all that is connected to the daemon in a folder.
+FindPeers = Callable[[Files, str], List[Json]]
 
 
 def is_whole(output: str) -> bool:
@@ -68,12 +69,14 @@ def _waiting(files: Files, daemon: Json, peers: List[Json], pids: List[int]) -> 
     others = ready + clients + mps.processes(files, pids)[2]
     seen = {peer["pid"] for peer in peers} - {None, *pids} - {other["pid"] for other in others}
     # Where the pid is hidden, only a user who has no other business here can be told apart.
-    unseen = {peer["uid"] for peer in peers if peer["pid"] is None}
-    unseen -= {other.get("uid") for other in others} | {None}
-    return _described(files, sorted(seen)) + [{"uid": uid} for uid in sorted(unseen)]
+    unseen = [peer["uid"] for peer in peers if peer["pid"] is None]
+    uids = sorted(set(unseen) - {other.get("uid") for other in others} - {None})
+    # Where the uid is hidden too, all that shows is a connection too many.
+    uids += [None] * (unseen.count(None) > len(others))
+    return _described(files, sorted(seen)) + [{"uid": uid} for uid in uids]
 
 
-def survey(files: Files, pids: List[int], ask: Ask, find_peers: Optional[FindPeers]) -> Json:
+def survey(files: Files, pids: List[int], ask: Ask, find_peers: FindPeers) -> Json:
     daemons = mps.find_daemons(files, pids)
     for daemon in daemons:
         folder = daemon["pipe_dir"]
@@ -82,15 +85,13 @@ def survey(files: Files, pids: List[int], ask: Ask, find_peers: Optional[FindPee
             daemon["contact"] = "pipes-lost"
         elif access == "writable":
             query(files, ask, daemon)
-        if find_peers and access != "forbidden":
-            rows = [row for row in mps.sockets(files) if row.pipe_dir == folder]
-            peers = find_peers(files, [row.inode for row in rows if not row.is_listener])
-            daemon["waiting"] = None if peers is None else _waiting(files, daemon, peers, pids)
+        if access != "forbidden":
+            daemon["waiting"] = _waiting(files, daemon, find_peers(files, folder), pids)
     return {"daemons": daemons, "orphans": mps.find_orphans(files, pids)}
 
 
 def needs_another_try(result: Optional[Json]) -> bool:
-    """A daemon that did not answer, or a wait whose end may leave no sign."""
+    """A daemon did not answer, or what looks like a waiting job may be a passing query."""
     return result is None or any(
         daemon.get("contact") == "busy"
         or any("pid" not in waiter for waiter in daemon.get("waiting") or ())

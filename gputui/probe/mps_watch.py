@@ -6,18 +6,12 @@ from typing import Any, List, Optional
 
 from . import mps, mps_survey
 from .child import Child
-from .procfs import Files, Json
+from .files import Files, Json
 from .socket_peers import peers_of
 
 RETRY_S = 15.0
 _QUERY_TIMEOUT_S = 1.5
 _QUERY_TRIES = 4
-
-
-def socket_rows(files: Files) -> List[str]:
-    """Whole rows: one outlives the job that waited on it, but its count of references drops."""
-    rows = files.lines_with("/control", "/proc/net/unix").split("\n")
-    return [row for row in rows if " 0005 " in row]
 
 
 def _ask(folder: str, lines: str) -> str:
@@ -48,7 +42,7 @@ class MpsWatch:
         self.collect()
         if self.busy:
             return
-        rows = socket_rows(self._files)
+        rows = mps.sockets(self._files)
         situation = pids, rows, context, refresh_id
         due = self._retry_at is not None and time.monotonic() > self._retry_at
         if not pids and not rows:

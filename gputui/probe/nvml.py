@@ -1,16 +1,15 @@
 """Reads the GPUs through NVML. Every difference between driver versions is settled here."""
 
 import ctypes
-import time
-from typing import Any, Callable, Dict, List, Optional, Tuple
+from typing import Any, Dict, List, Optional, Tuple
 
 import pynvml
 
 from . import pci
-from .procfs import Files, Json
+from .files import Files, Json
+from .nvml_extras import SmActivity, active_pids, attempt, memory_errors
 
-_INSUFFICIENT_SIZE, _FUNCTION_NOT_FOUND, _LOST, _UNKNOWN = 7, 13, 15, 999
-_ACTIVE_WITHIN_S = 10
+_INSUFFICIENT_SIZE, _FUNCTION_NOT_FOUND, _LOST, _NEEDS_RESET, _UNKNOWN = 7, 13, 15, 16, 999
 _NO_INSTANCE = 0xFFFFFFFF
 _NO_VALUE = 0xFFFFFFFFFFFFFFFF
 _COMPUTE_MODES = {0: "default", 1: "exclusive-thread", 2: "prohibited", 3: "exclusive-process"}
@@ -35,13 +34,6 @@ class _WideProcess(ctypes.Structure):
     )
 
 
-def _try(call: Callable[..., Any], *arguments: Any) -> Any:
-    try:
-        return call(*arguments)
-    except (pynvml.NVMLError, pynvml.NVMLLibraryMismatchError, UnicodeError):
-        return None
-
-
 def _watts(milliwatts: Optional[int]) -> Optional[float]:
     return None if milliwatts is None else milliwatts / 1000
 
@@ -49,56 +41,11 @@ def _watts(milliwatts: Optional[int]) -> Optional[float]:
 def _memory(handle: Any) -> Json:
     # Version 2 leaves the driver's own reserve out of "used", as nvidia-smi does.
     get = pynvml.nvmlDeviceGetMemoryInfo
-    memory = _try(get, handle, pynvml.nvmlMemory_v2) or _try(get, handle)
+    memory = attempt(get, handle, pynvml.nvmlMemory_v2) or attempt(get, handle)
     return {
         "memory_used_bytes": memory.used if memory else None,
         "memory_total_bytes": memory.total if memory else None,
     }
-
-
-def _memory_errors(handle: Any) -> Json:
-    uncorrected = pynvml.NVML_MEMORY_ERROR_TYPE_UNCORRECTED, pynvml.NVML_VOLATILE_ECC
-    rows = _try(pynvml.nvmlDeviceGetRemappedRows, handle)
-    # Cards before Ampere retire pages instead.
-    pending = rows[2] if rows else _try(pynvml.nvmlDeviceGetRetiredPagesPendingStatus, handle)
-    return {
-        "uncorrected_errors": _try(pynvml.nvmlDeviceGetTotalEccErrors, handle, *uncorrected),
-        "remap_pending": None if pending is None else bool(pending),
-        "remap_failed": bool(rows[3]) if rows else None,
-    }
-
-
-def _active_pids(handle: Any) -> List[int]:
-    """Empty also where the card does not say."""
-    since_us = int((time.time() - _ACTIVE_WITHIN_S) * 1e6)
-    samples = _try(pynvml.nvmlDeviceGetProcessUtilization, handle, since_us) or ()
-    return [sample.pid for sample in samples if sample.smUtil]
-
-
-class _SmActivity:
-    """The share of multiprocessors at work since the last reading. Hopper and later have it."""
-
-    def __init__(self, handle: Any) -> None:
-        support = _try(pynvml.nvmlGpmQueryDeviceSupport, handle)
-        wanted = 2 if support and support.isSupportedDevice else 0
-        self._samples = [_try(pynvml.nvmlGpmSampleAlloc) for _ in range(wanted)]
-        self._has_earlier = False
-
-    def read(self, handle: Any) -> Optional[float]:
-        if not self._samples or not all(self._samples):
-            return None
-        self._samples.reverse()
-        had_earlier = self._has_earlier
-        self._has_earlier = bool(_try(pynvml.nvmlGpmSampleGet, handle, self._samples[1]))
-        if not (had_earlier and self._has_earlier):
-            return None
-        request = pynvml.c_nvmlGpmMetricsGet_t()
-        request.version, request.numMetrics = pynvml.NVML_GPM_METRICS_GET_VERSION, 1
-        request.sample1, request.sample2 = self._samples
-        metric = request.metrics[0]
-        metric.metricId = pynvml.NVML_GPM_METRIC_SM_UTIL
-        answered = _try(pynvml.nvmlGpmMetricsGet, request) and not metric.nvmlReturn
-        return round(float(metric.value), 1) if answered and 0 <= metric.value <= 100 else None
 
 
 class Nvml:
@@ -107,21 +54,21 @@ class Nvml:
             pynvml.nvmlInit()
         except pynvml.NVMLError as error:
             raise Unavailable(error.value, str(error)) from None
-        self._version: Optional[str] = _try(pynvml.nvmlSystemGetDriverVersion)
-        cuda = _try(pynvml.nvmlSystemGetCudaDriverVersion)
+        self._version: Optional[str] = attempt(pynvml.nvmlSystemGetDriverVersion)
+        cuda = attempt(pynvml.nvmlSystemGetCudaDriverVersion)
         self._cuda_version = f"{cuda // 1000}.{cuda % 1000 // 10}" if cuda else None
         release = [int(part) for part in (self._version or "").split(".")[:2] if part.isdigit()]
         self._wide_records = [535, 43] <= release <= [535, 86]
         self._constants: Dict[int, Json] = {}
         self._memory_errors: Dict[int, Json] = {}
         self._active_pids: Dict[int, List[int]] = {}
-        self._sm_activity: Dict[int, _SmActivity] = {}
+        self._sm_activity: Dict[int, SmActivity] = {}
 
     def read(self, thorough: bool) -> Json:
         try:
             count = pynvml.nvmlDeviceGetCount()
         except pynvml.NVMLError as error:
-            _try(pynvml.nvmlShutdown)
+            attempt(pynvml.nvmlShutdown)
             raise Unavailable(error.value, str(error)) from None
         if thorough:
             self._memory_errors.clear()
@@ -136,7 +83,7 @@ class Nvml:
         try:
             handle = pynvml.nvmlDeviceGetHandleByIndex(index)
         except pynvml.NVMLError as error:
-            return self._unreadable(index, count, lost=error.value in (_LOST, _UNKNOWN))
+            return self._unreadable(index, count, error.value)
         if not self._constants.get(index, {}).get("uuid"):
             self._constants[index] = self._read_constants(handle)
         temperature = None
@@ -144,17 +91,17 @@ class Nvml:
             temperature = pynvml.nvmlDeviceGetTemperature(handle, pynvml.NVML_TEMPERATURE_GPU)
         except pynvml.NVMLError as error:
             # Each call to a sick card can take many seconds, so stop at the first sign.
-            if error.value == _LOST or (
-                error.value == _UNKNOWN and not _try(pynvml.nvmlDeviceGetMemoryInfo, handle)
+            if error.value in (_LOST, _NEEDS_RESET) or (
+                error.value == _UNKNOWN and not attempt(pynvml.nvmlDeviceGetMemoryInfo, handle)
             ):
-                return self._unreadable(index, count, lost=True)
+                return self._unreadable(index, count, error.value)
         gpu: Json = dict(self._constants[index], index=index, state="ok", temperature_c=temperature)
         gpu.update(self._read_gauges(handle))
         gpu.update(_memory(handle))
         if index not in self._memory_errors:
-            self._memory_errors[index] = _memory_errors(handle)
+            self._memory_errors[index] = memory_errors(handle)
         if index not in self._sm_activity:
-            self._sm_activity[index] = _SmActivity(handle)
+            self._sm_activity[index] = SmActivity(handle)
         gpu.update(
             self._memory_errors[index], sm_activity_pct=self._sm_activity[index].read(handle)
         )
@@ -170,64 +117,68 @@ class Nvml:
         if len(processes) < 2:
             return
         if index not in self._active_pids:
-            self._active_pids[index] = _active_pids(handle)
+            self._active_pids[index] = active_pids(handle)
         for process in processes if self._active_pids[index] else ():
             process["is_active"] = process["pid"] in self._active_pids[index]
 
-    def _unreadable(self, index: int, count: int, lost: bool) -> Json:
+    def _unreadable(self, index: int, count: int, error: int) -> Json:
+        lost = error in (_LOST, _NEEDS_RESET, _UNKNOWN)
         gpu = dict(self._constants.get(index, {}), index=index, state="lost" if lost else "ok")
+        gpu["needs_reset"] = error == _NEEDS_RESET
         if not gpu.get("bus_id"):
             cards = pci.driven_bus_ids(Files())
             gpu["bus_id"] = cards[index] if len(cards) == count else None
         return gpu
 
     def _read_constants(self, handle: Any) -> Json:
-        address = _try(pynvml.nvmlDeviceGetPciInfo, handle)
+        address = attempt(pynvml.nvmlDeviceGetPciInfo, handle)
         slowdown = pynvml.NVML_TEMPERATURE_THRESHOLD_SLOWDOWN
         return {
-            "uuid": _try(pynvml.nvmlDeviceGetUUID, handle),
-            "name": _try(pynvml.nvmlDeviceGetName, handle),
+            "uuid": attempt(pynvml.nvmlDeviceGetUUID, handle),
+            "name": attempt(pynvml.nvmlDeviceGetName, handle),
             "bus_id": address.busId if address else None,
-            "minor": _try(pynvml.nvmlDeviceGetMinorNumber, handle),
-            "slowdown_at_c": _try(pynvml.nvmlDeviceGetTemperatureThreshold, handle, slowdown),
-            "max_sm_clock_mhz": _try(
+            "minor": attempt(pynvml.nvmlDeviceGetMinorNumber, handle),
+            "slowdown_at_c": attempt(pynvml.nvmlDeviceGetTemperatureThreshold, handle, slowdown),
+            "max_sm_clock_mhz": attempt(
                 pynvml.nvmlDeviceGetMaxClockInfo, handle, pynvml.NVML_CLOCK_SM
             ),
         }
 
     def _read_gauges(self, handle: Any) -> Json:
-        rates = _try(pynvml.nvmlDeviceGetUtilizationRates, handle)
-        persistence = _try(pynvml.nvmlDeviceGetPersistenceMode, handle)
-        throttle = _try(pynvml.nvmlDeviceGetCurrentClocksThrottleReasons, handle)
+        rates = attempt(pynvml.nvmlDeviceGetUtilizationRates, handle)
+        persistence = attempt(pynvml.nvmlDeviceGetPersistenceMode, handle)
+        throttle = attempt(pynvml.nvmlDeviceGetCurrentClocksThrottleReasons, handle)
         if throttle is None:
-            throttle = _try(pynvml.nvmlDeviceGetCurrentClocksEventReasons, handle)
+            throttle = attempt(pynvml.nvmlDeviceGetCurrentClocksEventReasons, handle)
         return {
             "utilization_pct": rates.gpu if rates else None,
-            "power_w": _watts(_try(pynvml.nvmlDeviceGetPowerUsage, handle)),
-            "power_limit_w": _watts(_try(pynvml.nvmlDeviceGetEnforcedPowerLimit, handle)),
-            "fan_pct": _try(pynvml.nvmlDeviceGetFanSpeed, handle),
-            "sm_clock_mhz": _try(pynvml.nvmlDeviceGetClockInfo, handle, pynvml.NVML_CLOCK_SM),
-            "memory_clock_mhz": _try(pynvml.nvmlDeviceGetClockInfo, handle, pynvml.NVML_CLOCK_MEM),
+            "power_w": _watts(attempt(pynvml.nvmlDeviceGetPowerUsage, handle)),
+            "power_limit_w": _watts(attempt(pynvml.nvmlDeviceGetEnforcedPowerLimit, handle)),
+            "fan_pct": attempt(pynvml.nvmlDeviceGetFanSpeed, handle),
+            "sm_clock_mhz": attempt(pynvml.nvmlDeviceGetClockInfo, handle, pynvml.NVML_CLOCK_SM),
+            "memory_clock_mhz": attempt(
+                pynvml.nvmlDeviceGetClockInfo, handle, pynvml.NVML_CLOCK_MEM
+            ),
             "throttle_bits": throttle,
             "persistence": None if persistence is None else bool(persistence),
-            "compute_mode": _COMPUTE_MODES.get(_try(pynvml.nvmlDeviceGetComputeMode, handle)),
+            "compute_mode": _COMPUTE_MODES.get(attempt(pynvml.nvmlDeviceGetComputeMode, handle)),
         }
 
     def _add_mig(self, gpu: Json, handle: Any) -> List[Any]:
-        mode = _try(pynvml.nvmlDeviceGetMigMode, handle)
+        mode = attempt(pynvml.nvmlDeviceGetMigMode, handle)
         gpu["mig_enabled"] = bool(mode[0]) if mode else None
         gpu["mig_slices"] = []
         if not gpu["mig_enabled"]:
             return []
         handles = []
-        for index in range(_try(pynvml.nvmlDeviceGetMaxMigDeviceCount, handle) or 0):
-            part = _try(pynvml.nvmlDeviceGetMigDeviceHandleByIndex, handle, index)
+        for index in range(attempt(pynvml.nvmlDeviceGetMaxMigDeviceCount, handle) or 0):
+            part = attempt(pynvml.nvmlDeviceGetMigDeviceHandleByIndex, handle, index)
             if part:
                 handles.append(part)
                 described = {
                     "index": index,
-                    "gpu_instance": _try(pynvml.nvmlDeviceGetGpuInstanceId, part),
-                    "compute_instance": _try(pynvml.nvmlDeviceGetComputeInstanceId, part),
+                    "gpu_instance": attempt(pynvml.nvmlDeviceGetGpuInstanceId, part),
+                    "compute_instance": attempt(pynvml.nvmlDeviceGetComputeInstanceId, part),
                 }
                 gpu["mig_slices"].append(dict(described, **_memory(part)))
         return handles

@@ -3,7 +3,7 @@
 import posixpath
 from typing import List
 
-from .procfs import Files, Json
+from .files import Files, Json
 
 _DEVICES = "/sys/bus/pci/devices/"
 _NVIDIA = "0x10de"
@@ -17,11 +17,13 @@ def cards(files: Files) -> List[Json]:
     return [
         {
             "bus_id": name,
+            "model": (files.read(_DEVICES + name + "/device") or "").strip(),
             "driver": posixpath.basename(files.link(_DEVICES + name + "/driver") or "") or None,
         }
         for name in files.names_in(_DEVICES)
         if (files.read(_DEVICES + name + "/vendor") or "").startswith(_NVIDIA)
         and (files.read(_DEVICES + name + "/class") or "").startswith(_DISPLAY_CLASSES)
+        and not files.link(_DEVICES + name + "/physfn")  # a virtual function, for a VM
     ]
 
 

@@ -1,9 +1,10 @@
-"""Facts from /proc. Where a server has no Python, the client runs these on a copy of it."""
+"""Facts from /proc."""
 
 import os
 import re
-import subprocess
-from typing import Any, Dict, List, NamedTuple, Optional, Tuple, Union
+from typing import Dict, List, NamedTuple, Optional, Tuple
+
+from .files import Files, Json
 
 MAX_COMMAND_BYTES = 16384
 CONTAINER_SIGNS = (
@@ -13,119 +14,14 @@ CONTAINER_SIGNS = (
     "/run/secrets/kubernetes.io/serviceaccount/namespace",
     "/.singularity.d/runscript",
 )
-PROGRAM_TIMEOUT_S = 3
 # USER_HZ, which is 100 on every architecture that NVIDIA supports.
 TICKS_PER_S = 100
 # CPU use is a difference, so the first sample waits this long.
 CPU_BASELINE_S = 0.12
 
-Json = Dict[str, Any]
-
-
-def _encode(path: str) -> bytes:
-    return path.encode("utf-8", "surrogateescape")
-
-
-def _decode(data: Union[bytes, bytearray]) -> str:
-    return data.decode("utf-8", "surrogateescape")
-
-
-def cuda_variables_in(environment: Optional[str]) -> Optional[Dict[str, str]]:
-    if not environment:
-        return None
-    entries = (entry.partition("=") for entry in environment.split("\0"))
-    return {name: value for name, _, value in entries if name.startswith("CUDA_")}
-
 
 def all_pids() -> List[int]:
     return [int(entry) for entry in os.listdir("/proc") if entry.isdigit()]
-
-
-class Files:
-    """None means gone or forbidden: any process may end between two reads."""
-
-    def read(self, path: str, limit: int = 1 << 22) -> Optional[str]:
-        data = bytearray()
-        try:
-            with open(_encode(path), "rb", buffering=0) as file:
-                while len(data) < limit:
-                    # In small steps: /proc/sys answers a read of megabytes with ENOMEM.
-                    chunk = file.read(min(limit - len(data), 1 << 16))
-                    if not chunk:
-                        break
-                    data += chunk
-        except OSError:
-            return None
-        return _decode(data)
-
-    def tail(self, path: str, size: int) -> Optional[str]:
-        try:
-            # Someone else may have chosen the path, and a named pipe would block.
-            with open(os.open(_encode(path), os.O_RDONLY | os.O_NONBLOCK), "rb") as file:
-                file.seek(max(file.seek(0, os.SEEK_END) - size, 0))
-                return _decode(file.read(size))
-        except OSError:
-            return None
-
-    def lines_with(self, word: str, path: str) -> str:
-        lines = (self.read(path, 1 << 24) or "").split("\n")
-        return "\n".join(line for line in lines if word in line)
-
-    def names_in(self, folder: str) -> List[str]:
-        try:
-            return sorted(map(_decode, os.listdir(_encode(folder))))
-        except OSError:
-            return []
-
-    def access(self, path: str) -> str:
-        """ "writable", "absent", or "forbidden" if we may not use it or cannot tell."""
-        try:
-            os.stat(_encode(path))
-        except OSError as error:
-            return "absent" if isinstance(error, FileNotFoundError) else "forbidden"
-        return "writable" if os.access(_encode(path), os.W_OK) else "forbidden"
-
-    def cuda_variables(self, pid: int) -> Optional[Dict[str, str]]:
-        return cuda_variables_in(self.read(f"/proc/{pid}/environ"))
-
-    def output(
-        self,
-        argv: List[str],
-        text: str = "",
-        environment: Optional[Dict[str, str]] = None,
-        timeout_s: float = PROGRAM_TIMEOUT_S,
-    ) -> Optional[str]:
-        try:
-            result = subprocess.run(
-                argv,
-                input=text.encode(),
-                stdout=subprocess.PIPE,
-                stderr=subprocess.DEVNULL,
-                env=environment,
-                timeout=timeout_s,
-            )
-        except (OSError, ValueError, subprocess.TimeoutExpired):
-            return None
-        return _decode(result.stdout)
-
-    def link(self, path: str) -> Optional[str]:
-        try:
-            return _decode(os.readlink(_encode(path)))
-        except OSError:
-            return None
-
-    def is_file(self, path: str) -> bool:
-        return os.path.isfile(path)
-
-    def owner(self, path: str) -> Optional[int]:
-        try:
-            return os.stat(_encode(path)).st_uid
-        except OSError:
-            return None
-
-    def open_files(self, pid: int) -> List[str]:
-        folder = f"/proc/{pid}/fd/"
-        return [self.link(folder + name) or "" for name in self.names_in(folder)]
 
 
 class Stat(NamedTuple):

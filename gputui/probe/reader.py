@@ -7,7 +7,8 @@ import time
 from typing import Any, Dict, List, Optional, Tuple
 
 from . import holders, pci, smi
-from .procfs import Files, Json, describe_processes
+from .files import Files, Json
+from .procfs import describe_processes
 
 _LIBRARY_NOT_FOUND, _COMMAND_NOT_FOUND = 12, 127
 _SLOW_FACTS_EVERY_S = 10.0
@@ -26,8 +27,12 @@ def _run_smi(*more: str) -> Tuple[int, str]:
     return result.returncode, re.sub(r"(?s)<supported_clocks>.*?</supported_clocks>", "", output)
 
 
+def _library_mapping(files: Files) -> str:
+    return files.lines_with("libnvidia-ml.so", "/proc/self/maps")
+
+
 def _library_version(files: Files) -> Optional[str]:
-    match = re.search(r"libnvidia-ml\.so\.(\d+\.[.\d]+)", files.read("/proc/self/maps") or "")
+    match = re.search(r"libnvidia-ml\.so\.(\d+\.[.\d]+)", _library_mapping(files))
     return match.group(1) if match else None
 
 
@@ -41,7 +46,7 @@ class Reader:
     def __init__(self) -> None:
         self._files = Files()
         self._nvml: Any = None
-        self._slow_facts_at = 0.0
+        self._start_s = self._slow_facts_at = 0.0
         self._holders: Dict[str, List[int]] = {}
 
     def __call__(self, urgent: bool) -> Json:
@@ -67,9 +72,13 @@ class Reader:
         except ImportError:  # a Python built without ctypes
             return {}
         try:
-            self._nvml = self._nvml or nvml.Nvml()
             began = time.monotonic()
-            return dict(self._nvml.read(thorough), query_s=time.monotonic() - began)
+            if self._nvml is None:
+                self._nvml = nvml.Nvml()
+                began, self._start_s = time.monotonic(), time.monotonic() - began
+            reading = dict(self._nvml.read(thorough), start_s=self._start_s)
+            outdated = thorough and "(deleted)" in _library_mapping(self._files)
+            return dict(reading, query_s=time.monotonic() - began, outdated=outdated)
         except nvml.Unavailable as error:
             self._nvml = None
             if error.code == _LIBRARY_NOT_FOUND:

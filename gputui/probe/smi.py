@@ -3,7 +3,7 @@
 import re
 from typing import List
 
-from .procfs import Json
+from .files import Json
 
 QUERY = ["nvidia-smi", "-q", "-x"]
 

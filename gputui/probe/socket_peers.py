@@ -1,10 +1,14 @@
 """Who is at the other end of a Unix socket: the kernel's sock_diag, as `ss -x` uses it."""
 
+import contextlib
+import os
 import socket
 import struct
-from typing import Dict, List, Optional
+from typing import Dict, List
 
-from .procfs import Files, Json, all_pids
+from . import mps
+from .files import Files, Json
+from .procfs import all_pids, uid_of
 
 _NETLINK_SOCK_DIAG, _BY_FAMILY, _REQUEST_DUMP = 4, 20, 0x301
 _ERROR, _DONE = 2, 3
@@ -44,14 +48,17 @@ def _sockets() -> Dict[int, Dict[int, int]]:
                 at += (size + 3) & ~3
 
 
-def peers_of(files: Files, inodes: List[int]) -> Optional[List[Json]]:
+def peers_of(files: Files, pipe_dir: str) -> List[Json]:
     """The living ones. A pid shows only if we may read its descriptors."""
-    if not inodes:
-        return []
     try:
-        sockets = _sockets()
+        ours = _identified(files, mps.connections(files, pipe_dir))
     except OSError:
-        return None
+        ours = mps.anonymous_peers(files, pipe_dir)
+    return ours + peers_in_containers(files, pipe_dir)
+
+
+def _identified(files: Files, inodes: List[int]) -> List[Json]:
+    sockets = _sockets() if inodes else {}
     peers = {sockets.get(inode, {}).get(_PEER, 0) for inode in inodes} - {0}
     uids = {f"socket:[{peer}]": sockets.get(peer, {}).get(_UID) for peer in peers}
     held = [
@@ -64,3 +71,21 @@ def peers_of(files: Files, inodes: List[int]) -> Optional[List[Json]]:
     return [{"pid": pid, "uid": uids[name]} for name, pid in held] + [
         {"pid": None, "uid": uids[name]} for name in unheld
     ]
+
+
+def peers_in_containers(files: Files, pipe_dir: str) -> List[Json]:
+    """A job's connection shows only in its own network namespace, and without its pid."""
+    members: Dict[int, List[int]] = {}
+    for pid in all_pids():
+        with contextlib.suppress(OSError):  # each namespace has a table with an inode of its own
+            members.setdefault(os.stat(f"/proc/{pid}/net/unix").st_ino, []).append(pid)
+    peers: List[Json] = []
+    for pids in members.values():
+        if os.getpid() in pids:
+            continue
+        rows = [row for row in mps.sockets(files, str(pids[0])) if row.pipe_dir == pipe_dir]
+        if rows and not any(row.is_listener for row in rows):  # or it has a daemon of its own
+            uids = {uid_of(files, pid) for pid in pids}
+            uid = uids.pop() if len(uids) == 1 else None
+            peers += [{"pid": None, "uid": uid} for row in rows if row.has_peer]
+    return peers

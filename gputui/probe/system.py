@@ -6,11 +6,13 @@ from typing import List, Optional
 
 from . import boot_setup, kernel_log_sources, mps, mps_log, pci
 from .child import Child
-from .procfs import Files, Json, stat_of
+from .files import Files, Json
+from .procfs import stat_of
+from .socket_peers import peers_in_containers
 
 SURVEY_EVERY_S = 30.0
 _KERNEL_LOG_EVERY_S = 2.0
-_GIVE_UP_S = 12.0
+_GIVE_UP_S = 22.0
 
 
 def survey(files: Files, mps_pids: List[int]) -> Json:
@@ -30,15 +32,11 @@ def survey(files: Files, mps_pids: List[int]) -> Json:
     }
 
 
-def best_log(files: Files, ring: Optional[Json]) -> Optional[Json]:
-    """The ring buffer may be closed to us, or have lost its beginning."""
-    return ring if ring and ring["whole"] else kernel_log_sources.from_journal(files) or ring
-
-
 class _Surveyor:
     def __init__(self) -> None:
         self._files = Files()
         self._ring: Optional[kernel_log_sources.RingBuffer] = None
+        self._journal = kernel_log_sources.Journal(self._files)
         self._facts: Json = {}
 
     def __call__(self, question: Json) -> Json:
@@ -48,7 +46,11 @@ class _Surveyor:
         ring = self._ring.read()
         if question["thorough"]:
             self._facts.update(survey(self._files, question["mps_pids"]))
-            self._facts["kernel_log"] = best_log(self._files, ring)
+            self._facts["kernel_log"] = self._journal.or_better(ring)
+            self._facts["mps_contained"] = [
+                peers_in_containers(self._files, folder)
+                for folder in (mps.DEFAULT_PIPE_DIRS if question["mps_pids"] else ())
+            ]
         elif ring and ring["whole"]:
             self._facts["kernel_log"] = ring
         return self._facts

@@ -2,12 +2,11 @@
 
 import asyncio
 from abc import ABC, abstractmethod
-from functools import partial
 
 from gputui.model.problem import Cause, Problem
 from gputui.ssh import sudo
 from gputui.ssh.channel import Channel, Ended, new_marker
-from gputui.ssh.command import AskPassword, Command, Result, Secret
+from gputui.ssh.command import AskPassword, Command, Result
 
 SHELL_START_S = 30.0
 
@@ -38,20 +37,18 @@ class Shell(ABC):
 
     async def run(self, command: Command, ask_password: AskPassword | None = None) -> Result:
         if command.sudo:
-            return await sudo.run(command, partial(self._run_line, command), ask_password)
-        return await self._run_line(command, command.shell_line())
+            return await sudo.run(command, self._run_line, ask_password)
+        return await self._run_line(command, command.shell_line(), None)
 
-    async def _run_line(
-        self, command: Command, line: str, prompt: str | None = None, reply: Secret | None = None
-    ) -> Result:
+    async def _run_line(self, command: Command, line: str, reply: sudo.Reply | None) -> Result:
         channel, marker = await self.open_sh(), new_marker()
         try:
             # sh reads the whole line before it runs any of it, so a reply can reach only `line`.
-            script = f'( {line} ){"" if prompt else " </dev/null"}; echo "{marker}$?"; exit\n'
+            script = f'( {line} ){"" if reply else " </dev/null"}; echo "{marker}$?"; exit\n'
             channel.write(script.encode(errors="surrogateescape"))
             async with asyncio.timeout(command.timeout_s):
-                if prompt and reply and await channel.skip_past(prompt.encode(), marker.encode()):
-                    channel.write(reply.text.encode(errors="surrogateescape"))
+                if reply and await channel.skip_past(reply.prompt.encode(), marker.encode()):
+                    channel.write(reply.secret.text.encode(errors="surrogateescape"))
                     channel.end_input()
                 output = await channel.read_until(marker.encode())
                 status = await channel.read_until(b"\n")

@@ -6,14 +6,23 @@ line. So the password is sent only after sudo's own prompt, and never before `su
 
 import re
 from collections.abc import Awaitable, Callable
+from typing import NamedTuple
 
 from gputui.model.problem import Cause, Problem
 from gputui.ssh.channel import new_marker
 from gputui.ssh.command import AskPassword, Command, Result, Secret
 
-# Runs a line. If a prompt is given and appears, it gets the reply, and then the end of its input.
-RunLine = Callable[[str, str | None, Secret | None], Awaitable[Result]]
 
+class Reply(NamedTuple):
+    """Sent if the prompt appears, and followed by the end of the input."""
+
+    prompt: str
+    secret: Secret
+
+
+RunLine = Callable[[Command, str, Reply | None], Awaitable[Result]]
+
+_CHECK_S = 60
 _SUDO = ("env", "LC_ALL=C", "sudo")  # its messages are translated otherwise
 _WANTS_PASSWORD = re.compile(
     r"^sudo(-rs)?: (a password|interactive authentication) is required", re.M
@@ -27,24 +36,25 @@ _REFUSED = re.compile(
 
 
 async def run(command: Command, run_line: RunLine, ask_password: AskPassword | None) -> Result:
-    result = _unless_refused(await run_line(command.shell_line((*_SUDO, "-n")), None, None))
+    result = _unless_refused(await run_line(command, command.shell_line((*_SUDO, "-n")), None))
     if result.exit_status != 1 or not _WANTS_PASSWORD.search(result.output):
         return result
     if ask_password is None:
         raise Problem(Cause.SUDO_NEEDS_PASSWORD)
     password, prompt = await ask_password(), new_marker()
     sudo = (*_SUDO, "-S", "-k", "-p", prompt)
-    reply = password.text + "\n"
-    if command.stdin_lines:
-        # After a wrong password, sudo would take each line of the input for another attempt.
-        check = _unless_refused(await run_line(" ".join([*sudo, "-v"]), prompt, Secret(reply)))
-        if check.exit_status:
-            raise Problem(Cause.SUDO_WRONG_PASSWORD)
-        reply += "".join(line + "\n" for line in command.stdin_lines)
-    result = await run_line(command.invocation(sudo), prompt, Secret(reply))
-    # A second prompt, or the end of the only try that sudo allows.
-    signs = (prompt, "sudo: 1 incorrect password attempt")
-    if result.exit_status == 1 and any(sign in result.output for sign in signs):
+    # By itself first. After a wrong password, sudo would take each line of the command's input
+    # for another attempt, and the delay that follows one could pass for the command's own.
+    check, reply = Command((*sudo, "-v"), timeout_s=_CHECK_S), password.text + "\n"
+    try:
+        checked = await run_line(check, check.shell_line(), Reply(prompt, Secret(reply)))
+    except Problem:
+        raise Problem(Cause.SUDO_SILENT) from None
+    if _unless_refused(checked).exit_status:
+        raise Problem(Cause.SUDO_WRONG_PASSWORD)
+    reply += "".join(line + "\n" for line in command.stdin_lines)
+    result = await run_line(command, command.invocation(sudo), Reply(prompt, Secret(reply)))
+    if result.exit_status == 1 and prompt in result.output:  # asked again: a one-time password
         raise Problem(Cause.SUDO_WRONG_PASSWORD)
     return _unless_refused(result)
 

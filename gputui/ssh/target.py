@@ -43,3 +43,9 @@ def parse_target(text: str) -> Target:
     if not _HOST.fullmatch(host) or (at and not _USER.fullmatch(user)):
         raise Problem(Cause.BAD_HOST, host=text)
     return Target(host, user or None, None if port is None else parse_port(port))
+
+
+def is_same_host(name: str, other: str) -> bool:
+    """As whichever user, and on any port unless `name` gives one."""
+    one, two = parse_target(name), parse_target(other)
+    return one.host.lower() == two.host.lower() and one.port in (None, two.port)

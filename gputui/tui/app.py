@@ -7,11 +7,12 @@ from functools import partial
 from pathlib import Path
 from typing import Any, ClassVar
 
+from textual import events
 from textual.app import ComposeResult, SystemCommand
 from textual.binding import BindingType
 from textual.filter import LineFilter
 from textual.screen import Screen
-from textual.widgets import ContentSwitcher, Footer
+from textual.widgets import Button, ContentSwitcher, Footer
 
 from gputui.actions import daemons
 from gputui.actions.operator import Operator
@@ -26,12 +27,14 @@ from gputui.tui.doctor_pane import DoctorPane
 from gputui.tui.downloads import Downloads, Order
 from gputui.tui.files_pane import FilesPane
 from gputui.tui.fleet_pane import FleetPane
+from gputui.tui.forms import Choice
 from gputui.tui.help import HelpScreen
 from gputui.tui.host_picker import HostPicker
 from gputui.tui.jobs_pane import JobsPane
 from gputui.tui.mps_pane import MpsPane
 from gputui.tui.pane import Pane, Selection, ShowDetails
 from gputui.tui.plan_flow import PlanFlow
+from gputui.tui.row_list import RowList
 from gputui.tui.textual_internals import DiscreetApp
 from gputui.tui.top_bar import TopBar
 from gputui.wording import prompts, report, transfers
@@ -111,6 +114,16 @@ class GpuTui(DiscreetApp):
 
     async def on_unmount(self) -> None:
         await self._resources.aclose()
+
+    async def on_event(self, event: events.Event) -> None:
+        # Left to Textual, keys that arrive together all go to the pane that had the focus at
+        # first, and the x of "4 x" would end a job instead of stopping MPS.
+        if isinstance(event, events.Key) and not event.is_forwarded:
+            in_order = isinstance(self.focused, RowList | Button | Choice)
+            bound = in_order and self.screen.active_bindings.get(event.key)
+            if bound and await self.run_action(bound.binding.action, bound.node):
+                return
+        await super().on_event(event)
 
     def get_line_filters(self) -> Sequence[LineFilter]:
         ours = [self._ascii_filter] if self._ascii_filter.enabled else []

@@ -69,5 +69,13 @@ class Box(ModalScreen[Answer]):
     Box #cancel:focus, Box #confirm:focus { background: $primary; color: $background; }
     """
 
+    _answered = False
+
+    def action_answer(self, answer: Answer) -> None:
+        """The first one counts: a key that is pressed twice arrives twice."""
+        if not self._answered:
+            self._answered = True
+            self.dismiss(answer)
+
     def action_scroll_text(self, lines: int) -> None:
         self.query_one(Passages).scroll_relative(y=lines, animate=False)

@@ -13,7 +13,7 @@ from gputui.model.sample import Sample
 from gputui.text import _, printable
 from gputui.tui import gauges, look
 from gputui.tui.cells import styled
-from gputui.wording import findings, hosts, units
+from gputui.wording import daemons, findings, hosts, units
 from gputui.wording.hosts import known
 
 Fact = tuple[str, str | Text]
@@ -139,11 +139,11 @@ def host_facts(sample: Sample, width: int) -> RenderableType:
         facts.append(
             (known(disk.path)[-28:], gauge(disk.used_fraction, look.MEMORY, hosts.disk_space(disk)))
         )
-    daemons = hosts.mps_lines(sample)
+    lines = daemons.mps_lines(sample)
     facts.append(
         (
             "MPS",
-            Text("\n".join(daemons), look.PURPLE) if daemons else hosts.mps_summary(sample).text,
+            Text("\n".join(lines), look.PURPLE) if lines else daemons.mps_summary(sample).text,
         )
     )
     if line := sample.my_export_line:

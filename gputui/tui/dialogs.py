@@ -25,7 +25,8 @@ class Question(NamedTuple):
 
 class Dialog(Box[bool]):
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("escape,ctrl+c", "dismiss(False)", show=False),
+        Binding("escape,ctrl+c", "answer(False)", show=False),
+        Binding("enter", "answer_by_focus", show=False, priority=True),
         Binding("n,q", "answer_by_letter(False)", show=False),
         Binding("y", "answer_by_letter(True)", show=False),
         Binding("left,right", "app.focus_next", show=False),
@@ -55,10 +56,13 @@ class Dialog(Box[bool]):
 
     def action_answer_by_letter(self, yes: bool) -> None:
         if self._letters_answer:
-            self.dismiss(yes)
+            self.action_answer(yes)
+
+    def action_answer_by_focus(self) -> None:
+        self.action_answer(self.focused is not None and self.focused.id == "confirm")
 
     def on_button_pressed(self, event: Button.Pressed) -> None:
-        self.dismiss(event.button.id == "confirm")
+        self.action_answer(event.button.id == "confirm")
 
 
 class DialogPrompter:

@@ -157,10 +157,10 @@ class FilesPane(Pane):
             self._list.action_move(1)
 
     def action_type_path(self) -> None:
-        self._path.field.focus()
+        self.screen.set_focus(self._path.field)
 
     def action_type_target(self) -> None:
-        self._target.field.focus()
+        self.screen.set_focus(self._target.field)
 
     def action_next_host(self) -> None:
         if self._host:

@@ -16,7 +16,7 @@ from gputui.monitor.history import History
 from gputui.text import _, printable
 from gputui.tui import gauges, look
 from gputui.tui.cells import Column, Table, fit, spread, styled
-from gputui.wording import findings, hosts, units
+from gputui.wording import daemons, findings, hosts, units
 from gputui.wording.hosts import Phrase, Tone, known
 
 _SAID_BESIDE_THE_NAME = (FindingId.DRIVER_SLOW, FindingId.DRIVER_HUNG)
@@ -105,7 +105,7 @@ def host_line(state: HostState, notes: HostNotes, now: float, width: int) -> Tex
         models = Text(hosts.models(sample.gpus or ()))
         if models and not trouble:
             parts.append(fit(models, min(models.cell_len, max(width // 5, 12))))
-        parts.append(styled(hosts.mps_summary(sample)))
+        parts.append(styled(daemons.mps_summary(sample)))
         if sample.driver.version and width >= 140:
             driver = _("driver {version}").format(version=known(sample.driver.version))
             parts.append(Text(driver, look.DIM))

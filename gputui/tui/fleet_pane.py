@@ -84,7 +84,9 @@ class FleetPane(Pane):
     def _rows(self, state: HostState) -> Iterator[Row]:
         now, sample = self.fleet.clock(), state.sample
         found, guard = self._operator.doctor.findings(state.name), self._operator.read_only
-        notes = fleet_lines.HostNotes(found, state.name in self._marked, state.name in guard.hosts)
+        notes = fleet_lines.HostNotes(
+            found, state.name in self._marked, not guard.everywhere and guard.covers(state.name)
+        )
         draw = partial(fleet_lines.host_line, state, notes, now)
         yield Row(Selection(state.name), draw, is_host=True)
         if problem := state.problem or (sample and sample.driver.problem):

@@ -103,7 +103,7 @@ class FormDialog(Box[Filled | None]):
     FormDialog #complaint { color: $warning; margin-top: 1; display: none; }
     """
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("escape,ctrl+c", "dismiss(None)", show=False),
+        Binding("escape,ctrl+c", "answer(None)", show=False),
         Binding("up", "app.focus_previous", show=False),
         Binding("down", "app.focus_next", show=False),
         Binding("pageup", "scroll_text(-5)", show=False),
@@ -138,7 +138,7 @@ class FormDialog(Box[Filled | None]):
         complaint = _("That is not it.")
         try:
             if (filled := self._form.read(*(w.value for w in self._widgets))) is not None:
-                self.dismiss(filled)
+                self.action_answer(filled)
                 return
         except Problem as problem:
             complaint = problems.describe(problem)
@@ -152,7 +152,7 @@ class FormDialog(Box[Filled | None]):
         if event.button.id == "confirm":
             self.action_submit()
         else:
-            self.dismiss(None)
+            self.action_answer(None)
 
 
 def _widget(field: Field) -> Choice | Input:

@@ -80,7 +80,9 @@ async def reset(flow: PlanFlow, selection: Selection, hosts: Sequence[str]) -> N
 async def end_job(flow: PlanFlow, selection: Selection, hosts: Sequence[str]) -> None:
     on_cards = (p for gpu in _selected_gpus(flow, selection) for p in (*gpu.jobs, *gpu.holders))
     listed = [selection.process] if selection.process else on_cards
-    jobs = {str(process.pid): process for process in listed if process.pid}
+    sample = flow.operator.fleet.states[selection.host].sample
+    mine_first = sorted(listed, key=lambda p: p.uid != (sample.machine.uid if sample else None))
+    jobs = {str(process.pid): process for process in mine_first if process.pid}
     if not jobs:
         await flow.tell(selection.host, _("No job that we can see runs here."))
         return

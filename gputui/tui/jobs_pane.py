@@ -183,7 +183,7 @@ class JobsPane(Pane):
         self.focus_list()
 
     def action_filter(self) -> None:
-        self._filter.field.focus()
+        self.screen.set_focus(self._filter.field)
 
     def action_sort(self) -> None:
         names = list(_ORDERS)

@@ -18,7 +18,7 @@ from gputui.tui.cells import Column, Table, styled
 from gputui.tui.fleet_lines import greyed, host_name
 from gputui.tui.pane import Pane, Selection
 from gputui.tui.row_list import RowList
-from gputui.wording import hosts, units
+from gputui.wording import daemons, hosts, units
 from gputui.wording.hosts import known
 
 
@@ -71,12 +71,12 @@ def _job_row(at: Selection, part: Text, job: Process) -> Row:
 
 def _daemon_rows(host: str, daemon: MpsDaemon, sample: Sample) -> Iterator[Row]:
     at = Selection(host, daemon=daemon)
-    kind = Text(_("{kind} daemon").format(kind=hosts.daemon_kind(daemon)), look.PURPLE)
+    kind = Text(_("{kind} daemon").format(kind=daemons.daemon_kind(daemon)), look.PURPLE)
     yield Row(at, (host, daemon.identity), _cells(kind, daemon.process, known(daemon.pipe_dir)))
     if daemon.devices:
         indices = ", ".join(str(gpu.index) for gpu in sample.gpus or () if daemon.serves(gpu))
         yield _note(_("only GPU {indices}").format(indices=indices))
-    yield from map(_note, hosts.daemon_settings(daemon))
+    yield from map(_note, daemons.daemon_settings(daemon))
     if daemon.shared and not daemon.idle_stops:
         yield _note(_("no idle stop"), look.YELLOW)
     if daemon is sample.my_daemon:
@@ -85,7 +85,7 @@ def _daemon_rows(host: str, daemon: MpsDaemon, sample: Sample) -> Iterator[Row]:
         state = _("clients unknown") if server.clients is None else _("no clients")
         state = "" if server.clients else state
         if server.limits and server.limits.threads_pct and server.limits != daemon.limits:
-            state = hosts.limits(server.limits)
+            state = daemons.limits(server.limits)
         cells = _cells(Text("  " + _("server")), server.process, Text(state, look.DIM))
         yield Row(at, (host, server.pid), cells)
         for client in server.clients or ():
@@ -115,7 +115,7 @@ class MpsPane(Pane):
     def _rows(self, state: HostState) -> Iterator[Row]:
         host, sample, live = state.name, state.sample, state.status is Status.UP
         trouble = hosts.connection(state, self.fleet.clock())
-        summary = hosts.mps_summary(sample) if sample and live else trouble
+        summary = daemons.mps_summary(sample) if sample and live else trouble
         line = host_name(state, trouble, host in self._marked)
         yield Row(Selection(host), host, Text.assemble(line, styled(summary) if summary else ""))
         if sample is None:

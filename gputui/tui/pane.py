@@ -40,7 +40,7 @@ class Pane(Vertical):
         raise NotImplementedError
 
     def focus_list(self) -> None:
-        self.query_one(RowList).focus()
+        self.screen.set_focus(self.query_one(RowList))  # at once: more keys may be waiting
 
     def on_resize(self) -> None:
         self.redraw()

@@ -10,13 +10,13 @@ from typing import Any
 
 from gputui.model.gpu import Gpu, Process
 from gputui.text import Message, _, printable
-from gputui.wording import hosts, units
+from gputui.wording import daemons, hosts, units
 
 
 def job(process: Process) -> str:
     user = hosts.known(process.user)
     if process.pid is None:
-        return _("a job of {user}").format(user=user)
+        return _("a job of {user}").format(user=user) if process.user else _("a hidden job")
     command = hosts.short_command(process)
     command = command if len(command) <= 60 else command[:57] + "..."
     details = f"{user}: {command}" if process.command else process.user and user
@@ -33,7 +33,7 @@ _STYLES: dict[str, Callable[[Any], str]] = {
     "watts": lambda watts: units.number(watts, "W"),
     "date": lambda at: time.strftime("%Y-%m-%d %H:%M", time.localtime(at)),
     "throttling": hosts.throttling,
-    "limits": hosts.limits,
+    "limits": daemons.limits,
     "indices": _indices,
     "job": job,
     "jobs": lambda processes: ", ".join(map(job, processes)),

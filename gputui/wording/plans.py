@@ -3,11 +3,11 @@
 from typing import NamedTuple
 
 from gputui.actions.plan import Intent, Plan
-from gputui.actions.runner import FailedMidway
+from gputui.actions.runner import FailedMidway, Fate
 from gputui.model.problem import Problem
 from gputui.model.sample import Sample
 from gputui.text import N_, Message, _, printable
-from gputui.wording import hosts
+from gputui.wording import daemons, hosts
 from gputui.wording.messages import job, say
 
 
@@ -168,19 +168,19 @@ def aftermath(problem: Problem) -> list[str]:
     """What state a failed Plan has left the host in."""
     if not isinstance(problem, FailedMidway):
         return []
+    sentences = {
+        Fate.UNDONE: _("Undone: {command}"),
+        Fate.KEPT: _("Ran, and was not undone: {command}"),
+        Fate.UNKNOWN: _("May have run: {command}"),
+    }
     lines = [
-        sentence.format(command=printable(step.command.brief))
-        for sentence, steps in (
-            (_("Undone: {command}"), problem.undone),
-            (_("Ran, and was not undone: {command}"), problem.kept),
-        )
-        for step in steps
+        sentences[fate].format(command=printable(s.command.brief)) for s, fate in problem.fates
     ]
     if (now := problem.now) is None:
         return [*lines, _("The host could not be looked at again.")]
     gpus = now.working_gpus
     state = _("Now: {mps}; persistence: {persistence}; compute mode: {modes}.").format(
-        mps=hosts.mps_summary(now).text,
+        mps=daemons.mps_summary(now).text,
         persistence=", ".join(hosts.on_off(gpu.persistence) for gpu in gpus) or hosts.known(None),
         modes=", ".join(hosts.known(gpu.compute_mode) for gpu in gpus) or hosts.known(None),
     )

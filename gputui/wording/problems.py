@@ -102,6 +102,14 @@ SENTENCES = {
     Cause.SUDO_WRONG_PASSWORD: N_(
         "sudo refused the password. It was tried only once, since failures can lock an account."
     ),
+    Cause.SUDO_SILENT: N_("sudo did not say whether it takes the password, which was tried once."),
+    Cause.MPS_PIPES_LOST: N_("That MPS daemon has lost its pipes. Fix mps-broken first."),
+    Cause.DETACHED_LIVES_ON: N_(
+        "The job is cut off from its GPU, but its process has not ended. Send it KILL."
+    ),
+    Cause.IDLE_STOP_UNSEEN: N_(
+        "This host hides root's processes, so an idle stop cannot be found. Stop MPS instead."
+    ),
     Cause.SUDO_CANCELLED: N_("No password was given for sudo."),
     Cause.SUDO_REFUSED: N_("You cannot run this with sudo there ({detail}). Ask someone who can."),
     Cause.FORCE_NEEDS_TERMINAL: N_(
@@ -131,7 +139,8 @@ SENTENCES = {
     Cause.PERSISTENCE_UNSUPPORTED: N_("The cards of this host have no persistence mode."),
     Cause.PERSISTENCE_UNCHANGED: N_("Persistence has not changed on GPU {gpus:indices}."),
     Cause.BOOT_SETUP_UNCHANGED: N_(
-        "The next boot would undo the change. See `systemctl cat nvidia-persistenced`."
+        "The next boot would undo the change. "
+        "See `systemctl cat nvidia-persistenced` and `journalctl -b -u nvidia-persistenced`."
     ),
     Cause.NO_SUCH_JOB: N_("No GPU process has the pid {pid}. See `gputui status`."),
     Cause.JOB_NOT_VISIBLE: N_(
@@ -146,11 +155,9 @@ SENTENCES = {
     Cause.PROCESS_LIVES_ON: N_(
         "The signal was sent, but the process has not ended yet. Give it time, or send KILL."
     ),
-    Cause.IDLE_STOP_FAILED: N_(
-        "The idle stop did not start ({detail}). It needs nvidia-cuda-mps-control in /usr/bin."
-    ),
+    Cause.IDLE_STOP_FAILED: N_("The idle stop did not start ({detail})."),
     Cause.IDLE_STOP_UNCHANGED: N_("The idle stop is not as was asked. See the state of MPS."),
-    Cause.MPS_OFF: N_("That MPS daemon is not running. Start it first."),
+    Cause.MPS_OFF: N_("Nothing was changed: that MPS daemon is not running."),
     Cause.MPS_ALREADY_ON: N_(
         "MPS is already running. Stop it before you choose other cards or modes."
     ),

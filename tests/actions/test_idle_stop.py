@@ -107,3 +107,17 @@ def test_a_process_that_only_has_its_name_is_not_believed(lab, server):
     server.start(f"sh -c '{script}' {WATCHER} /tmp/nvidia-mps 5", "other")
     wait_for(lambda: WATCHER in server.process_names())
     assert daemons(lab)[0]["idle_stop_s"] is None
+
+
+def test_set_again_from_another_machine_it_still_puts_back_the_mode(lab, server, tmp_path):
+    lab.change("mps", "lab9", "start", "--shared", "--exclusive")
+    elsewhere = {"GPUTUI_STATE_DIR": str(tmp_path)}
+    lab.gputui("mps", "lab9", "stop", "--shared", "--when-idle", "--yes", env=elsewhere)
+    wait_for(lambda: server.calls()[-1].endswith("-c DEFAULT"))
+
+
+def test_a_folder_that_was_named_with_a_slash_at_its_end(lab, server):
+    variables = "CUDA_MPS_PIPE_DIRECTORY=/tmp/p/ CUDA_MPS_LOG_DIRECTORY=/tmp/p"
+    server.run(f"mkdir /tmp/p; {variables} nvidia-cuda-mps-control -d")
+    lab.change("mps", "lab9", "start", "--idle-stop", "1s")
+    wait_for(lambda: ended(server))

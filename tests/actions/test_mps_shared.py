@@ -6,16 +6,19 @@ import pytest
 
 from gputui.actions import mps_stop
 from gputui.model.problem import Cause, Problem
+from gputui.ssh.command import Secret
 from tests.rig.cards import GIB, card
 from tests.rig.lab import wait_for
 from tests.rig.mps import (
     EXPORT,
+    SHARED_LOG,
     daemons,
     is_running,
     start_server,
     start_shared,
     start_waiting_job,
 )
+from tests.rig.sudoers import PASSWORD
 from tests.rig.terminal import Terminal
 
 
@@ -160,3 +163,29 @@ def test_a_limit_that_a_running_server_does_not_take_is_a_failure_and_is_undone(
     said = lab.refusal("mps", "lab9", "limit", "--shared", "--threads", "25")
     assert "reads back threads 100%" in said
     assert daemons(lab)[0]["limits"]["threads_pct"] == 100
+
+
+@pytest.mark.parametrize("planner", [mps_stop.plan, mps_stop.plan_force])
+async def test_a_job_that_starts_during_the_password_prompt_calls_a_stop_off(lab, planner):
+    server = lab.add_managed(mps=True, sudo="password")
+    start_shared(server)
+
+    async def slowly():
+        start_waiting_job(server, "other")
+        return Secret(PASSWORD)
+
+    async with (operator := lab.operator()).fleet:
+        site = await operator.fresh_site("lab9")
+        with pytest.raises(Problem) as refusal:
+            await operator.run(planner(site, site.sample.shared_daemon), slowly)
+    assert refusal.value.cause in (Cause.MPS_IN_USE, Cause.STATE_CHANGED)
+    assert "quit" not in server.run(f"cat {SHARED_LOG}", "root")
+
+
+def test_without_python_a_waiting_job_still_keeps_the_daemon_up(lab):
+    server = lab.add_managed(mps=True)
+    start_shared(server)
+    job = start_waiting_job(server, "other")
+    (server.folder / "bin/python3").unlink()
+    assert "a hidden job" in lab.refusal("mps", "lab9", "stop", "--shared")
+    assert (server.is_alive(job), "mps-blocking" in lab.doctor().not_checked) == (True, True)

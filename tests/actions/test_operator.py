@@ -1,13 +1,17 @@
 """What every action shares: several hosts, --read-only, --dry-run and the audit log."""
 
+import asyncio
 import json
 
 import pytest
 
-from gputui.actions import persistence
+from gputui.actions import cards, persistence
+from gputui.actions.operator import ReadOnly
 from gputui.model.problem import Cause, Problem
 from gputui.store.audit import AuditLog
+from gputui.wording import plans
 from tests.rig.cards import GIB, card
+from tests.rig.lab import until
 
 
 @pytest.fixture
@@ -61,7 +65,8 @@ async def test_the_operator_itself_keeps_to_read_only(lab):
 
 def test_the_audit_log_has_what_was_to_run_what_ran_and_how_it_ended(lab, audit, private_home):
     server = lab.add_managed(systemd="disabled")
-    server.install("nvidia-persistenced", "exit 1")
+    server.install("nvidia-smi", "exit 7")
+    server.install("nvidia-persistenced", "exit 0")
     lab.refusal("persistence", "lab9", "on")
     started, ended = audit()
     assert started | {"time": 0, "run": 0} == {
@@ -85,7 +90,7 @@ def test_the_audit_log_has_what_was_to_run_what_ran_and_how_it_ended(lab, audit,
         "step-failed",
     )
     ran = [(step["command"].split()[-2], step["exit_status"]) for step in ended["ran"]]
-    assert ran == [("enable", 0), ("start", 1), ("disable", 0)]
+    assert ran == [("enable", 0), ("start", 0), ("-pm", 7), ("stop", 0), ("disable", 0)]
     assert (private_home / "state/audit.jsonl").stat().st_mode & 0o777 == 0o600
 
 
@@ -107,3 +112,38 @@ def test_the_demo_stores_nothing(lab, private_home):
     lab.change("fix", "--demo", "w5", "persistence-off")
     lab.gputui("doctor", "--demo", "w5", "--acknowledge", "gpu-lost")
     assert not (private_home / "state").exists()
+
+
+@pytest.mark.parametrize(
+    ("guarded", "host", "covered"),
+    [
+        ("lab9", "me@LAB9:2222", True),
+        ("me@lab9", "ssh://lab9", True),
+        ("lab9", "lab90", False),
+        ("localhost:2201", "localhost:2202", False),
+    ],
+)
+def test_a_read_only_host_is_so_under_any_spelling(guarded, host, covered):
+    assert ReadOnly(hosts=[guarded]).covers(host) is covered
+
+
+def test_a_read_only_host_that_matches_none_is_pointed_out(lab):
+    said = lab.change("persistence", "--demo", "w5", "on", "--read-only-host", "w6").stderr
+    assert "w6 matches none" in said
+
+
+async def test_a_link_that_drops_during_a_command_says_that_it_may_have_run(lab):
+    server = lab.add_managed()
+    server.install("nvidia-smi", "echo run >>/run/rig/calls; sleep 9")
+    async with (operator := lab.operator()).fleet:
+        site = await operator.fresh_site("lab9")
+        plan = cards.plan_mode(site, site.sample.gpus, cards.EXCLUSIVE)
+        running = asyncio.create_task(operator.run(plan, None))
+        await until(server.calls)
+        server.listener.stop()
+        with pytest.raises(Problem) as failure:
+            await running
+    assert plans.aftermath(failure.value) == [
+        "May have run: sudo nvidia-smi -i GPU-00000000 -c EXCLUSIVE_PROCESS",
+        "The host could not be looked at again.",
+    ]

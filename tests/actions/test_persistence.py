@@ -106,7 +106,8 @@ def test_beside_a_lost_card_the_others_are_named(lab):
 
 
 def test_off_says_when_an_administrators_script_will_turn_it_on_again(lab):
-    lab.add_managed(systemd="no unit").units.write("/etc/rc.local", "nvidia-smi -pm 1\n")
+    server = lab.add_managed(systemd="no unit")
+    server.run("echo nvidia-smi -pm 1 >/etc/rc.local; chmod +x /etc/rc.local", "root")
     assert "/etc/rc.local will turn it on again" in lab.change("persistence", "lab9", "off").stderr
 
 
@@ -119,3 +120,20 @@ def test_a_failure_at_the_end_undoes_the_files_and_says_how_the_host_is(lab, scr
     assert said.count("Undone: ") == 2
     assert "persistence: off, off; compute mode: default, default. After a reboot: off." in said
     assert server.run(FILES) == ""
+
+
+@pytest.mark.parametrize("kind", ["ubuntu", "no unit"])
+def test_a_strict_umask_does_not_hide_our_files_from_us(lab, kind):
+    server = lab.add_managed(systemd=kind)
+    (server.home / ".bashrc").write_text("umask 077\n")
+    lab.change("persistence", "lab9", "on")
+    assert states(lab) == ([True], [])
+
+
+def test_a_service_that_cannot_start_does_not_keep_it_off_for_now(lab):
+    server = lab.add_managed()
+    off_with_a_bystander(server)
+    server.install("nvidia-persistenced", "exit 1")
+    said = lab.refusal("persistence", "lab9", "on")
+    assert ("journalctl -b -u" in said, "After a reboot: off." in said) == (True, True)
+    assert states(lab) == ([True, True], ["persistence-not-lasting"])

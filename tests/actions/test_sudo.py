@@ -7,7 +7,7 @@ import pytest
 from gputui.model.problem import Cause, Problem
 from gputui.ssh.command import Command, Secret
 from tests.rig.cards import GIB, card
-from tests.rig.server import PASSWORD
+from tests.rig.sudoers import PASSWORD
 from tests.rig.terminal import Terminal
 
 SHOW_ALL = Command(
@@ -139,3 +139,12 @@ def test_a_user_with_no_rights_gets_a_message_for_the_jobs_owner(lab):
     assert "not in the sudoers file" in terminal.output
     assert f"Could you end your job pid {job} (other: train) on lab9?" in terminal.output
     assert server.is_alive(job)
+
+
+async def test_the_delay_after_a_wrong_password_is_not_taken_for_the_commands_own(lab):
+    server = lab.add(sudo="password")
+    delay = "auth optional pam_faildelay.so delay=3000000"
+    server.run(f"sed -i 's/ nodelay//; 1i {delay}' /etc/pam.d/sudo", "root")
+    with pytest.raises(Problem) as refusal:
+        await run(lab, Command(("id",), timeout_s=1, sudo=True), "wrong")
+    assert refusal.value.cause is Cause.SUDO_WRONG_PASSWORD

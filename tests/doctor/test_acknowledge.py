@@ -1,9 +1,14 @@
 """An acknowledged finding stays quiet, in later runs too, until it occurs anew."""
 
 import json
+from dataclasses import replace
 
 import pytest
 
+from gputui.actions.operator import ReadOnly
+from gputui.demo.lab import demo_operator
+from gputui.demo.parts import DEBIAN
+from gputui.model.host import HostState, Status
 from gputui.model.problem import Cause, Problem
 from gputui.store.records import Records
 from tests.rig.cards import card
@@ -71,3 +76,45 @@ def test_a_folder_that_cannot_be_written_is_named(tmp_path):
         Cause.STATE_UNWRITABLE,
         "x",
     )
+
+
+def test_another_cards_blind_spot_keeps_nothing_quiet(lab):
+    server = lab.add_managed()
+    for load, options, expected in (
+        (100, ["--acknowledge", "ghost-utilization"], []),
+        (0, [], []),
+        (100, [], ["ghost-utilization"]),
+    ):
+        server.set_gpus([card(utilization=None), card(utilization=load)])
+        assert loud(lab.doctor(*options))[0] == expected
+
+
+def test_after_a_reboot_it_is_a_new_occurrence(lab):
+    server = lab.add_managed()
+    server.set_gpus([card(throttle=0x20)])
+    assert loud(lab.doctor("--acknowledge", "throttled")) == ([], 0)
+    server.units.reboot()
+    assert loud(lab.doctor()) == (["throttled"], 1)
+
+
+def test_an_xid_stays_quiet_when_the_journal_takes_over_from_the_ring_buffer(lab):
+    server = lab.add_managed()
+    with (server.folder / "kmsg").open("a") as log:
+        log.write(f"4,1,52123456,-;{XID.format('1a')}\n")
+    lab.doctor("--acknowledge", "xid")
+    (server.folder / "kmsg").write_text("6,51234,90000000,-;[UFW BLOCK]\n")
+    line = f"[   52.123456] lab9 kernel: {XID.format('1a')}"
+    server.install("journalctl", f'case "$*" in *short-monotonic*) echo "{line}";; esac')
+    assert (lab.doctor().ids, loud(lab.doctor())) == (["xid"], ([], 0))
+
+
+def test_while_watching_a_moments_absence_does_not_end_it():
+    operator = demo_operator(["lab9"], ReadOnly(), lambda: 0)
+    doctor, sick = operator.doctor, operator.fleet.hosts["lab9"].source.sample_at(0)
+    well = replace(sick, system=replace(sick.system, boot_setup=DEBIAN))
+    doctor.acknowledge("lab9", *doctor.findings("lab9"))
+    quiet = []
+    for at, sample in enumerate([well, sick, well, well, well, well, sick]):
+        doctor.observe(HostState("lab9", Status.UP, sample=replace(sample, taken_at=100 * at)))
+        quiet += [finding.acknowledged for finding in doctor.findings("lab9")]
+    assert quiet == [True, False]

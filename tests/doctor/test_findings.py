@@ -8,6 +8,7 @@ import pytest
 from gputui.doctor.examiner import Examiner
 from gputui.doctor.finding import FindingId
 from tests.rig.cards import GIB, MIB, bus_id, card
+from tests.rig.lab import until
 
 LOST = (
     "NVRM: Xid (PCI:0000:1b:00): 79, pid='<unknown>', name=<unknown>, GPU has fallen off the bus."
@@ -63,12 +64,17 @@ def test_a_card_without_a_persistence_mode_is_not_called_off(lab):
             "ExecStart=nvidia-smi -pm 1",
             True,
         ),
+        ("/etc/cron.d/gpu", "@reboot root sh /etc/gpu.sh >/dev/null\n", True),
+        ("/etc/rc.d/rc.local", "nvidia-smi -pm 1\n", False),  # it is not executable
         ("/etc/rc.local", "# nvidia-smi -pm 1\nnvidia-smi -pm 0\n", False),
         ("/etc/systemd/system/pm.service", "ExecStart=nvidia-smi -pm 1\n", False),
     ],
 )
 def test_persistence_lasts_by_an_administrators_own_means_too(lab, path, text, lasts):
-    lab.add_managed(systemd="ubuntu").units.write(path, text)
+    server = lab.add_managed(systemd="ubuntu")
+    server.units.write("/etc/gpu.sh", "nvidia-smi -pm 1\n")
+    server.units.write(path, text)
+    server.run("chmod +x /etc/rc.local 2>/dev/null; true", "root")
     assert lab.doctor().ids == ([] if lasts else ["persistence-not-lasting"])
 
 
@@ -164,7 +170,7 @@ def test_under_a_hung_driver_the_rest_is_still_checked_and_no_command_adds_to_th
     assert (checkup.ids, checkup["xid"]["remedy"]) == (["driver-hung", "xid"], None)
     assert checkup.passes("disk-full", "mps-idle")
     assert "ghost-utilization" in checkup.not_checked
-    assert "has not answered" in lab.refusal("persistence", "lab9", "on")
+    assert "has not answered" in lab.refusal("fix", "lab9", "reset", "--gpu", "0")
     assert (server.calls(), server.process_names().count("gputui-nvml")) == ([], 1)
 
 
@@ -349,3 +355,86 @@ def test_the_report_is_markdown_whose_commands_mend_the_host(lab):
     assert f"It would end:\n  pid {job} (me: train ``` <b>)\n````\n" in report
     server.run("set -e\n" + report.split("```sh\n")[1].split("```")[0])
     assert lab.doctor().ids == ["gpu-lost"]
+
+
+def test_a_slow_start_counts_as_slow_until_persistence_is_on(lab):
+    lab.add_managed().set_gpus([card(persistence=0)], start_ms=2200)
+    checkup = lab.doctor()
+    assert checkup.ids == ["driver-slow", "persistence-off"]
+    assert checkup["persistence-off"]["severity"] == "critical"
+    lab.change("fix", "lab9", "driver-slow")
+    assert lab.doctor().ids == []
+
+
+def test_a_start_so_slow_that_it_looks_hung_still_gets_its_persistence(lab):
+    server = lab.add_managed()
+    server.set_gpus([card(persistence=0)], start_ms=12_000)
+    assert "waiting for the driver" in lab.change("persistence", "lab9", "on").stderr
+    assert server.calls()[-1] == "nvidia-smi -pm 1"
+
+
+async def test_an_upgrade_under_a_running_watch_shows_as_a_mismatch(lab):
+    server = lab.add_managed()
+    server.run("cp -L /run/parts/standins/libnvidia-ml.so.1 /tmp")
+    (server.home / ".bashrc").write_text("export LD_LIBRARY_PATH=/tmp:$LD_LIBRARY_PATH\n")
+    async with (operator := lab.operator()).fleet:
+        assert (await operator.doctor.settled("lab9")).findings == ()
+        server.set_gpus([card()], init_error=18)
+        server.run("rm /tmp/libnvidia-ml.so.1")
+        (finding,) = await until(lambda: operator.doctor.findings("lab9"))
+    assert finding.id == "driver-mismatch"
+
+
+def test_a_card_that_requires_a_reset_is_not_just_dashes(lab):
+    lab.add_managed().set_gpus([card(), card(lost=16)])
+    finding = lab.doctor()["gpu-lost"]
+    assert "requires a reset" in finding["evidence"]
+    assert f"nvidia-smi -r -i {bus_id(1)}" in finding["advice"]
+
+
+def test_an_unbound_card_is_missing_only_if_it_is_like_the_others_or_fell_off(lab):
+    server = lab.add_managed()
+    for address, model in (("0000:98:00.0", "0x128b"), ("0000:99:00.0", "0x26b5")):
+        server.add_pci_device(address, driver=None)
+        (server.folder / "pci/devices" / address / "device").write_text(model)
+    (server.folder / "pci/devices" / bus_id(0) / "device").write_text("0x26b5")
+    server.add_pci_device("0000:1a:00.4")
+    (server.folder / "pci/devices/0000:1a:00.4/physfn").symlink_to(f"../{bus_id(0)}")
+    checkup = lab.doctor()
+    assert checkup["gpu-missing"]["bus_id"] == "0000:99:00.0"
+    assert "0000:98:00.0" in checkup.not_checked["gpu-missing"]
+    server.log_in_kernel(
+        r"NVRM: The NVIDIA GPU 0000:98:00.0\x0aNVRM: (PCI ID: 10de:128b) installed in this system"
+        r" has\x0aNVRM: fallen off the bus and is not responding to commands."
+    )
+    assert lab.doctor().ids == ["gpu-missing"] * 2
+
+
+def test_a_login_node_needs_no_driver_and_a_driver_with_no_card_is_a_fault(lab):
+    server = lab.add_managed()
+    server.add_pci_device(bus_id(0), vendor="0x8086")
+    server.set_gpus([], init_error=9)
+    assert lab.doctor().ids == []
+    server.set_gpus([])
+    assert lab.doctor()["gpu-missing"]["summary"] == "Every card is missing"
+
+
+def test_unexplained_memory_beside_a_job_is_not_called_healthy_and_a_browser_hides_none(lab):
+    server = lab.add_managed()
+    job, browser = server.start("train"), [(server.start("train"), 200 * MIB)]
+    server.set_gpus(
+        [
+            card(utilization=50, used=41 * GIB, compute=[(job, GIB)]),
+            card(used=3 * GIB, total=80 * GIB, compute=browser, graphics=browser),
+        ]
+    )
+    checkup = lab.doctor()
+    assert checkup["orphan-memory"]["gpu_index"] == 1
+    assert "may be theirs" in checkup.not_checked["orphan-memory"]
+
+
+def test_a_unit_that_cannot_be_read_is_not_called_off(lab):
+    server = lab.add_managed()
+    server.run("chmod 600 /usr/lib/systemd/system/nvidia-persistenced.service", "root")
+    checkup = lab.doctor()
+    assert (checkup.ids, "persistence-not-lasting" in checkup.not_checked) == ([], True)

@@ -7,7 +7,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from gputui.probe.files import Files
 from gputui.probe.kernel_log import MAX_GROUPS, KernelLog
+from gputui.probe.kernel_log_sources import Journal
 
 
 def utc(*parts):
@@ -81,3 +83,16 @@ def test_any_text_gives_only_events_that_it_contains(text):
 def test_a_flood_of_kinds_is_bounded():
     flood = "".join(f"[1.0] NVRM: Xid (PCI:0000:1a:00): {code}, x\n" for code in range(9999))
     assert len(KernelLog(0).feed(flood).events()) == MAX_GROUPS
+
+
+def test_the_journal_is_followed_from_its_cursor():
+    class Journalctl(Files):
+        def output(self, argv, timeout_s):
+            asked.append(argv[argv.index("--show-cursor") + 1 :][:2])
+            return answers.pop(0)
+
+    line = "[  5.000000] lab9 kernel: NVRM: Xid (PCI:0000:1a:00): 13, x\n"
+    asked, answers = [], [f"{line}-- cursor: a\n", "", None, f"{line}-- cursor: b\n"]
+    journal = Journal(Journalctl())
+    assert [journal.read()["events"][0]["count"] for _ in range(4)] == [1, 1, 1, 2]
+    assert asked == [["-n", "20000"], *[["--after-cursor", "a"]] * 3]

@@ -1,12 +1,15 @@
 """Findings about MPS and their remedies, against NVIDIA's real daemon and real libcuda clients."""
 
+import asyncio
+
 import pytest
 
 from tests.rig.cards import GIB, card
-from tests.rig.lab import CUDA_JOB, wait_for
+from tests.rig.lab import CUDA_JOB, until, wait_for
 from tests.rig.mps import (
     EXPORT,
     PRIVATE,
+    SHARED_LOG,
     daemons,
     is_running,
     start_server,
@@ -99,6 +102,8 @@ def test_a_daemon_that_lost_its_pipes_is_ended(lab, server):
         ["mps-broken"],
         True,
     )
+    for hopeless in (["start"], ["stop", "--when-idle"]):
+        assert "lost its pipes" in lab.refusal("mps", "lab9", *hopeless, "--shared")
     lab.change("fix", "lab9", "mps-broken")
     assert (is_running(server), lab.doctor().passes("mps-broken")) == (False, True)
 
@@ -185,3 +190,40 @@ def test_mps_would_help_two_of_my_jobs_that_both_work_on_one_card(lab, server):
     assert [server.is_alive(job) for job in (one, two)] == [True, True]
     server.set_gpus([card(utilization=90, mps=both)])  # as after their restart
     assert lab.doctor().passes("mps-would-help", "mps-bypassed")
+
+
+def test_a_job_that_waits_from_inside_a_container_is_seen(lab, server):
+    start_shared(server)
+    start_server(server, "me")
+    server.serve_mps_clients(server.start("train"))
+    contained = "/usr/bin/unshare -n /usr/bin/setpriv --reuid 4002 --regid 4002 --clear-groups"
+    job = server.start(f"{contained} {CUDA_JOB}", "root", "/")
+    wait_for(lambda: f"NEW CLIENT {job} " in server.run(f"cat {SHARED_LOG}", "root"))
+    assert "waiting: a job of other" in lab.doctor()["mps-blocking"]["evidence"]
+
+
+def test_behind_a_daemon_that_hidepid_hides_no_card_is_free(lab, server):
+    start_shared(server)
+    start_waiting_job(server, "other")
+    start_waiting_job(server, "me")
+    server.run("mount -n -o remount,hidepid=2 /proc", "root")
+    checkup = lab.doctor()
+    assert (checkup.host["gpus"][0]["free"], "mps-blocking" in checkup.not_checked) == (False, True)
+    assert "cannot be found" in lab.refusal(
+        "mps", "lab9", "start", "--shared", "--idle-stop", "off"
+    )
+
+
+async def test_a_frozen_daemon_is_asked_seldom_and_no_query_is_left_behind(lab, server):
+    lab.change("mps", "lab9", "start")
+    server.run(f"kill -STOP {daemons(lab)[0]['pid']}")
+    async with (operator := lab.operator()).fleet as fleet:
+        diagnosis = await operator.doctor.settled("lab9")
+        await asyncio.sleep(4)
+        rows = server.run("grep -c /control /proc/net/unix")
+        await asyncio.sleep(5)
+        assert server.run("grep -c /control /proc/net/unix") == rows
+        fleet.retry("lab9")
+        await until(lambda: server.process_names().count("nvidia-cuda-mps") == 2)
+    assert "mps-bypassed" in [check.id for check in diagnosis.not_checked]
+    wait_for(lambda: server.process_names().count("nvidia-cuda-mps") == 1)

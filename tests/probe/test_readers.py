@@ -2,11 +2,12 @@ import pytest
 
 from gputui.probe import procfs
 from gputui.probe.disks import data_mounts
+from gputui.probe.files import Files
 from gputui.probe.mps_log import failed_start
 from gputui.probe.mps_survey import query
 
 
-class Text(procfs.Files):
+class Text(Files):
     def __init__(self, contents):
         self.contents = contents
 

@@ -80,7 +80,12 @@ static int text(Device device, const char *name, char *out, unsigned size) {
 }
 
 /* The open file stands for a handle on the driver, which blocks a reset. */
-int nvmlInitWithFlags(unsigned flags) { load(); open_state(".handle"); return setting("init_error"); }
+int nvmlInitWithFlags(unsigned flags) {
+    load();
+    open_state(".handle");
+    usleep(1000 * setting("start_ms"));
+    return setting("init_error");
+}
 int nvmlShutdown(void) { return OK; }
 const char *nvmlErrorString(int error) { return "Unknown Error"; }
 int nvmlSystemGetDriverVersion(char *out, unsigned size) { return copy_line(find("version"), out, size); }

@@ -17,7 +17,8 @@ import uuid
 from pathlib import Path
 
 from gputui.probe import procfs
-from tests.rig import cards, parts, units
+from gputui.probe.files import Files
+from tests.rig import cards, parts, sudoers, units
 from tests.rig.listener import Listener, family, send_signal
 
 UIDS = {"root": 0, "sshd": 990, "me": 4001, "other": 4002}
@@ -26,15 +27,6 @@ TOOLS = (
     *("sh", "cat", "chmod", "cut", "env", "find", "grep", "head", "id", "ls", "mkdir"),
     *("readlink", "rm", "sed", "sleep", "sort", "stat", "tail", "tee", "test", "timeout", "tr"),
 )
-PASSWORD = "correct horse $taple"
-_PASSWORD_HASH = (
-    "$6$rig$ZpE6xF5v7pLhXtcdUcy0T1SclJOR5NQw4eQ04xJ3dyZ9OPIz/VWUht1gsM0zBHlDVyJRwXuo.x8oOVwC7CiIK."
-)
-SUDO_RULES = {
-    "passwordless": "me ALL=(ALL) NOPASSWD: ALL",
-    "password": "me ALL=(ALL) ALL",
-    "no rights": "",
-}
 # The real one takes each read of /dev/kmsg for a single line, which a plain file does not give.
 _DMESG = """while IFS=, read -r _ _ time rest; do
 printf '[%5d.%06d] %s\\n' $((time / 1000000)) $((time % 1000000)) "${{rest#*;}}"
@@ -70,7 +62,7 @@ class Server:
     ):
         """`python` is True for the tests' own, False for none, or the prefix of another.
 
-        `sudo` is a key of SUDO_RULES, or rules; it brings an nvidia-smi that changes the cards.
+        `sudo` is a key of `sudoers.RULES`, or rules; it brings nvidia-smi too.
         `cuda` brings a stand-in libcuda, where `mps` brings the real one.
         `systemd` is a key of `units.HOSTS`.
         """
@@ -104,7 +96,7 @@ class Server:
         (folder / "kmsg").write_text(BOOT_LINE)
         (folder / "boot_id").write_text(f"{uuid.uuid4()}\n")
         if sudo:
-            self._furnish_sudo(SUDO_RULES.get(sudo, sudo))
+            sudoers.install(self, sudo)
         self.units = units.Systemd(self, systemd) if systemd else None
         command, environment = self._sshd_command(sshd)
         self._enter = self._boot() if self.isolated else []
@@ -160,19 +152,6 @@ class Server:
     def offer_to_root(self, name):
         (self.folder / "usr/bin" / name).symlink_to(self._inside / "bin" / name)
 
-    def _furnish_sudo(self, rules):
-        parts.isolation()
-        self.share("sudo", parts.sudo())
-        (self.folder / "bin/sudo").symlink_to("/usr/bin/sudo")
-        defaults = 'secure_path="/usr/sbin:/usr/bin:/sbin:/bin", !fqdn, logfile=/run/rig/sudo.log'
-        (self.folder / "etc/sudoers").write_text(f"Defaults {defaults}\n{rules}\n")
-        (self.folder / "etc/hosts").write_text(f"127.0.0.1 localhost {os.uname().nodename}\n")
-        (self.folder / "etc/pam.d").mkdir()
-        pam = "auth required pam_unix.so nodelay\naccount required pam_unix.so\n"
-        (self.folder / "etc/pam.d/sudo").write_text(pam + "session required pam_permit.so\n")
-        self.install("nvidia-smi", (parts.HERE / "smi_standin.sh").read_text())
-        self.offer_to_root("nvidia-smi")
-
     def _sshd_command(self, extra_settings):
         root = parts.openssh()
         seen = self.share("openssh", root)
@@ -201,7 +180,7 @@ class Server:
         lines = {
             "passwd": "{0}:x:{1}:{1}::/home/{0}:/bin/bash\n",
             "group": "{0}:x:{1}:\n",
-            "shadow": "{0}:" + _PASSWORD_HASH + ":19000::::::\n",
+            "shadow": "{0}:" + sudoers.PASSWORD_HASH + ":19000::::::\n",
         }
         for name, line in lines.items():
             (self.folder / "etc" / name).write_text("".join(line.format(*u) for u in UIDS.items()))
@@ -288,7 +267,7 @@ class Server:
 
     def start(self, command, user="me", cwd=None, before=":"):
         """Start a long-lived process, and return its pid as the server sees it."""
-        if not self.isolated and procfs.in_container(procfs.Files()):
+        if not self.isolated and procfs.in_container(Files()):
             parts.give_up("in a container, only root can make a stand-in job pass for a GPU's")
         folder = cwd or (f"/home/{user}" if self.isolated else self.home)
         script = f"cd {shlex.quote(str(folder))}; {before}; echo $$; exec {command}"

@@ -12,7 +12,7 @@ from tests.rig.cards import GIB, card
 from tests.rig.lab import until, wait_for
 from tests.rig.mps import daemons, is_running, start_shared, start_waiting_job
 from tests.rig.screen import NOON, demo_app, lab_app, running
-from tests.rig.server import PASSWORD
+from tests.rig.sudoers import PASSWORD
 from tests.rig.terminal import Terminal
 
 
@@ -180,6 +180,32 @@ def test_with_nvml_hung_for_good_the_app_says_so_quits_and_adds_no_stuck_process
             terminal.type("q")
             assert terminal.finish() == 0
         wait_for(lambda: [n for n in sick.process_names() if "gputui" in n] == ["gputui-nvml"])
+
+
+def test_keys_that_arrive_together_act_in_their_order():
+    with Terminal("--demo", "lab9", "w5") as terminal:
+        terminal.expect("LOST")
+        terminal.type("4s")
+        terminal.expect("my jobs only")
+    with Terminal("--demo", "lab9", "w5") as terminal:
+        terminal.expect("LOST")
+        terminal.type("2/xorg")
+        terminal.expect("1 of 9 processes")
+    assert "End a job" not in terminal.output
+
+
+@pytest.mark.parametrize(("opening", "title"), [("c", "exclusive mode?"), ("4s", "my jobs only")])
+def test_of_two_answers_that_arrive_together_the_first_counts(opening, title):
+    with Terminal("--demo", "w5", "lab9") as terminal:
+        terminal.expect("LOST")
+        terminal.type("\x1b[F" + opening)
+        terminal.expect(title)
+        terminal.type("\ry" if opening == "c" else "\t\r\r")
+        terminal.expect("You have no MPS daemon" if opening == "c" else "for your jobs on lab9?")
+        terminal.type("" if opening == "c" else "n")
+        terminal.type("q")
+        assert terminal.finish() == 0
+    assert "is in exclusive mode" not in terminal.output
 
 
 @pytest.mark.parametrize("guard", [ReadOnly(everywhere=True), ReadOnly(hosts=["lab9"])])

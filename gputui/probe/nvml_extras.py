@@ -1,0 +1,62 @@
+"""What only some cards report: memory errors, and how much work is really being done."""
+
+import time
+from typing import Any, Callable, List, Optional
+
+import pynvml
+
+from .files import Json
+
+_ACTIVE_WITHIN_S = 10
+
+
+def attempt(call: Callable[..., Any], *arguments: Any) -> Any:
+    try:
+        return call(*arguments)
+    except (pynvml.NVMLError, pynvml.NVMLLibraryMismatchError, UnicodeError):
+        return None
+
+
+def memory_errors(handle: Any) -> Json:
+    uncorrected = pynvml.NVML_MEMORY_ERROR_TYPE_UNCORRECTED, pynvml.NVML_VOLATILE_ECC
+    rows = attempt(pynvml.nvmlDeviceGetRemappedRows, handle)
+    # Cards before Ampere retire pages instead.
+    pending = rows[2] if rows else attempt(pynvml.nvmlDeviceGetRetiredPagesPendingStatus, handle)
+    return {
+        "uncorrected_errors": attempt(pynvml.nvmlDeviceGetTotalEccErrors, handle, *uncorrected),
+        "remap_pending": None if pending is None else bool(pending),
+        "remap_failed": bool(rows[3]) if rows else None,
+    }
+
+
+def active_pids(handle: Any) -> List[int]:
+    """Empty also where the card does not say."""
+    since_us = int((time.time() - _ACTIVE_WITHIN_S) * 1e6)
+    samples = attempt(pynvml.nvmlDeviceGetProcessUtilization, handle, since_us) or ()
+    return [sample.pid for sample in samples if sample.smUtil]
+
+
+class SmActivity:
+    """The share of multiprocessors at work since the last reading. Hopper and later have it."""
+
+    def __init__(self, handle: Any) -> None:
+        support = attempt(pynvml.nvmlGpmQueryDeviceSupport, handle)
+        wanted = 2 if support and support.isSupportedDevice else 0
+        self._samples = [attempt(pynvml.nvmlGpmSampleAlloc) for _ in range(wanted)]
+        self._has_earlier = False
+
+    def read(self, handle: Any) -> Optional[float]:
+        if not self._samples or not all(self._samples):
+            return None
+        self._samples.reverse()
+        had_earlier = self._has_earlier
+        self._has_earlier = bool(attempt(pynvml.nvmlGpmSampleGet, handle, self._samples[1]))
+        if not (had_earlier and self._has_earlier):
+            return None
+        request = pynvml.c_nvmlGpmMetricsGet_t()
+        request.version, request.numMetrics = pynvml.NVML_GPM_METRICS_GET_VERSION, 1
+        request.sample1, request.sample2 = self._samples
+        metric = request.metrics[0]
+        metric.metricId = pynvml.NVML_GPM_METRIC_SM_UTIL
+        answered = attempt(pynvml.nvmlGpmMetricsGet, request) and not metric.nvmlReturn
+        return round(float(metric.value), 1) if answered and 0 <= metric.value <= 100 else None
