@@ -125,7 +125,7 @@ def _boot_files(server: Server, command: Command) -> Server:
     if DROP_IN in words and command.stdin_lines:
         start = command.stdin_lines[-1].removeprefix("ExecStart=")
         unit = replace(unit, drop_in="\n".join(command.stdin_lines), command=start)
-    elif DROP_IN in words:
+    elif {"rm", DROP_IN} <= words:
         unit = replace(unit, drop_in=None, command=unit.own_command)
     elif words & {"enable", "add-wants", "disable", "rm"}:
         unit = replace(unit, enabled=bool(words & {"enable", "add-wants"}))

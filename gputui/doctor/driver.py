@@ -22,7 +22,8 @@ _FAULTS = {
         N_("The driver hangs"),
         N_(
             "Do not run nvidia-smi: each one gets stuck too. "
-            "If it has not recovered in a few minutes, only a reboot helps. Turn persistence on afterwards."
+            "If it has not recovered in a few minutes, only a reboot helps. "
+            "Turn persistence on afterwards."
         ),
     ),
     Cause.DRIVER_MISMATCH: (

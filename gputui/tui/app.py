@@ -182,13 +182,14 @@ class GpuTui(DiscreetApp):
         self.push_screen(DetailScreen(self.operator, message.selection, self._options.simulated))
 
     def action_show_pane(self, name: str) -> None:
-        self._show_pane(name, self._files.selection or self._pane.selection)
+        browsed = self._files.selection if name == "files" else None
+        self._show_pane(name, browsed or self._pane.selection)
 
     def _show_pane(self, name: str, selection: Selection | None) -> None:
         selection = selection or self._panes["fleet"].selection
         self._switcher.current = self._top_bar.active = name
-        if name == "files" and selection:
-            self._files.visit(selection.host)
+        if selection:
+            self._pane.visit(selection.host)
         self._pane.focus_list()
         self._redraw()
 

@@ -67,6 +67,7 @@ class DoctorPane(Pane):
         super().__init__(operator.fleet, "doctor")
         self._operator = operator
         self._list = FindingList()
+        self._had_findings = False
         self._story = Static()
         self._box = VerticalScroll(self._story)
 
@@ -86,7 +87,10 @@ class DoctorPane(Pane):
         ]
         found.sort(key=lambda pair: pair[1].order)
         rows = [self._finding_row(host, finding) for host, finding in found]
-        self._list.show(rows + list(map(self._host_row, self.fleet.states)))
+        # The first findings come in after the hosts' own rows, and the cursor belongs on them.
+        first = self._list.key_of(rows[0]) if rows and not self._had_findings else None
+        self._had_findings = bool(rows)
+        self._list.show(rows + list(map(self._host_row, self.fleet.states)), first)
         if row := self._list.current:
             title = f"{printable(row.host)} · {row.finding.id if row.finding else _('not checked')}"
             self._box.border_title = Text(title, look.DIM)

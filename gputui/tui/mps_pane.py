@@ -109,8 +109,13 @@ class MpsPane(Pane):
     def selection(self) -> Selection | None:
         return row.selection if (row := self._list.current) else None
 
-    def redraw(self) -> None:
-        self._list.show([row for state in self.fleet.states.values() for row in self._rows(state)])
+    def visit(self, host: str) -> None:
+        if not self.selection or self.selection.host != host:
+            self.redraw(select=host)
+
+    def redraw(self, select: str | None = None) -> None:
+        rows = [row for state in self.fleet.states.values() for row in self._rows(state)]
+        self._list.show(rows, select)
 
     def _rows(self, state: HostState) -> Iterator[Row]:
         host, sample, live = state.name, state.sample, state.status is Status.UP

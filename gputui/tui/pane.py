@@ -39,6 +39,9 @@ class Pane(Vertical):
     def redraw(self) -> None:
         raise NotImplementedError
 
+    def visit(self, host: str) -> None:
+        """The pane is being shown, and the user was last looking at this host."""
+
     def focus_list(self) -> None:
         self.screen.set_focus(self.query_one(RowList))  # at once: more keys may be waiting
 

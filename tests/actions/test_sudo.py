@@ -136,7 +136,7 @@ def test_a_user_with_no_rights_gets_a_message_for_the_jobs_owner(lab):
         terminal.expect("sudo password")
         terminal.type(PASSWORD + "\n")
         assert terminal.finish() == 1
-    assert "not in the sudoers file" in terminal.output
+    assert "may not run sudo" in terminal.output
     assert f"Could you end your job pid {job} (other: train) on lab9?" in terminal.output
     assert server.is_alive(job)
 

@@ -8,6 +8,7 @@ from gputui.demo.scenario import LAB
 from gputui.doctor.finding import FindingId, Remedy
 from gputui.model.host import HostState, Status
 from gputui.tui import keys
+from gputui.tui.doctor_pane import DoctorPane
 from tests.rig.cards import GIB, card
 from tests.rig.lab import until, wait_for
 from tests.rig.mps import daemons, is_running, start_shared, start_waiting_job
@@ -75,7 +76,7 @@ async def test_acknowledging_in_the_app_reaches_the_command(lab):
     async with running(lab_app(lab)) as screen:
         await screen.press("3")
         await screen.shows("warning", "Persistence is off")
-        await screen.press("home", "a")
+        await screen.press("a")
         await screen.shows("quiet", "Persistence is off")
         await screen.press("1")
         await screen.shows("1× L40")
@@ -246,7 +247,9 @@ async def test_in_the_demo_every_remedy_that_can_cure_does():
 
         assert len(curable()) == 8
         while found := curable():
-            await screen.click(found[0].id)
+            await screen.press("home")
+            while app.query_one(DoctorPane).selection.finding.key != found[0].key:
+                await screen.press("down")
             await screen.press("f")
             await screen.shows("Cancel (esc)")
             await screen.press("y")
