@@ -4,6 +4,7 @@ import asyncio
 
 import pytest
 
+from tests.rig import parts
 from tests.rig.cards import GIB, card
 from tests.rig.lab import CUDA_JOB, until, wait_for
 from tests.rig.mps import (
@@ -227,3 +228,17 @@ async def test_a_frozen_daemon_is_asked_seldom_and_no_query_is_left_behind(lab, 
         await until(lambda: server.process_names().count("nvidia-cuda-mps") == 2)
     assert "mps-bypassed" in [check.id for check in diagnosis.not_checked]
     wait_for(lambda: server.process_names().count("nvidia-cuda-mps") == 1)
+
+
+def test_the_whole_doctor_runs_on_python_3_6(lab):
+    server = lab.add_managed(mps=True, python=parts.python36(), systemd="ubuntu")
+    server.start("train", before="exec 3</dev/nvidia7")
+    server.set_gpus([card(used=9 * GIB, sm_activity=5)])
+    server.log_in_kernel("NVRM: Xid (PCI:0000:1a:00): 31, MMU fault")
+    start_shared(server)
+    start_waiting_job(server, "other")
+    start_waiting_job(server, "me")
+    checkup = lab.doctor("--watch", "1s")
+    assert checkup.ids == ["mps-blocking", "orphan-memory", "persistence-not-lasting", "xid"]
+    assert "has the card open" in checkup["orphan-memory"]["evidence"]
+    assert checkup.host["gpus"][0]["sm_activity_pct"] == 5

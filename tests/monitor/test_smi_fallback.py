@@ -76,3 +76,28 @@ async def test_without_python_values_stay_live_and_a_hung_nvidia_smi_is_not_repe
         problem = await until(lambda: fleet.states["lab9"].sample.driver.problem)
     assert problem.cause == "driver-hung"
     assert (server.home / "runs").read_text() == "run\n"
+
+
+async def test_without_python_a_reconnection_adds_no_stuck_nvidia_smi(isolated_lab):
+    server = isolated_lab.add(nvml=False, python=False)
+    server.install("nvidia-smi", 'echo run >>"$HOME/runs"; trap "" HUP TERM; sleep 100')
+    for _connection in range(2):
+        async with isolated_lab.fleet() as fleet:
+            assert (await fleet.first_look("lab9")).sample.driver.problem.cause == "driver-hung"
+    assert (server.home / "runs").read_text() == "run\n"
+
+
+@both_ways
+async def test_while_the_driver_is_released_nvidia_smi_is_not_run(lab, python):
+    server = lab.add(nvml=False, python=python)
+    server.install(
+        "nvidia-smi", 'echo >>"$HOME/runs"; echo "<nvidia_smi_log><gpu/></nvidia_smi_log>"'
+    )
+    async with lab.fleet() as fleet:
+        await fleet.first_look("lab9")
+        async with fleet.driver_released("lab9"):
+            runs = (server.home / "runs").read_text()
+            for _look in range(3):
+                await fleet.fresh_sample("lab9")
+            assert (server.home / "runs").read_text() == runs
+        await until(lambda: (server.home / "runs").read_text() != runs)
