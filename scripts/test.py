@@ -38,4 +38,5 @@ def install_system_packages():
 environment.install("[dev]")
 install_system_packages()
 os.chdir(environment.ROOT)
-environment.run("pytest", "-n", "2", *sys.argv[1:])
+# More workers than cores: most tests wait for a server's next sample.
+environment.run("pytest", "-n", "3", *sys.argv[1:])

@@ -214,8 +214,9 @@ class GpuTui(DiscreetApp):
 
     def _is_read_only(self) -> bool:
         guard, selection = self.operator.read_only, self._selection
-        hosts = self._hosts_to_change(selection) if selection else [""]
-        return all(map(guard.covers, hosts))
+        if selection is None:
+            return guard.everywhere
+        return all(map(guard.covers, self._hosts_to_change(selection)))
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
         return not (action == "change" and self._is_read_only())

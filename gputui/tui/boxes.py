@@ -63,13 +63,21 @@ class Box(ModalScreen[Answer]):
         padding: 1 2; background: $panel; border: round $primary;
         border-title-style: bold; border-title-color: $foreground;
     }
-    Box Passages { height: auto; max-height: 70vh; scrollbar-size-vertical: 1; }
+    Box Passages { height: auto; scrollbar-size-vertical: 1; }
     Box #buttons { height: 1; margin-top: 1; align-horizontal: right; }
     Box #cancel, Box #confirm { margin-left: 2; background: $border-blurred; }
     Box #cancel:focus, Box #confirm:focus { background: $primary; color: $background; }
     """
 
     _answered = False
+
+    @property
+    def other_lines(self) -> int:
+        """How many the box needs besides its text: border, padding and buttons."""
+        return 6
+
+    def on_resize(self) -> None:
+        self.query_one(Passages).styles.max_height = max(self.size.height - self.other_lines, 2)
 
     def action_answer(self, answer: Answer) -> None:
         """The first one counts: a key that is pressed twice arrives twice."""

@@ -80,8 +80,10 @@ class DialogPrompter:
         # Shown as well, because some terminals ignore the request to copy and never tell us.
         assert self.app
         self.app.copy_to_clipboard(text)
-        passage = Passage(explanation, text.strip().split("\n"))
-        await self.ask(Question(title, [passage, Passage(_("It was sent to the clipboard."))]))
+        passage = Passage(
+            _("Sent to the clipboard.") + "\n" + explanation, text.strip().split("\n")
+        )
+        await self.ask(Question(title, [passage]))
 
     async def trust_host_key(self, question: NewHostKey) -> bool:
         title, fingerprint, advice = prompts.host_key_question(question)

@@ -23,6 +23,7 @@ Filled = TypeVar("Filled")
 
 _INLINE_CELLS = 52
 _MOST_LINES = 8
+_COMPLAINT_LINES = 3
 
 
 class Field(NamedTuple):
@@ -96,7 +97,6 @@ class Choice(Widget, can_focus=True):
 class FormDialog(Box[Filled | None]):
     DEFAULT_CSS = """
     FormDialog #box { width: 88; }
-    FormDialog #box Passages { max-height: 45vh; }
     FormDialog .field { height: auto; margin-top: 1; }
     FormDialog .field > Static { color: $text-muted; }
     FormDialog Input { width: 1fr; background: $background; }
@@ -116,6 +116,11 @@ class FormDialog(Box[Filled | None]):
         self._form = form
         self._widgets = [_widget(field) for field in form.fields]
         self._complaint = Static(id="complaint")
+
+    @property
+    def other_lines(self) -> int:
+        heights = (w.get_content_height() if isinstance(w, Choice) else 1 for w in self._widgets)
+        return super().other_lines + sum(height + 1 for height in heights) + _COMPLAINT_LINES
 
     def compose(self) -> ComposeResult:
         with Vertical(id="box") as box:

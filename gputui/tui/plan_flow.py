@@ -92,12 +92,11 @@ class PlanFlow:
                 lambda t: t.strip() == plan.host or None,
             )
             return bool(await self.prompter.fill(form))
-        title = (
-            _("Run these {count} plans?").format(count=len(shown)) if several else words.question
-        )
-        return await self.prompter.ask(
-            Question(title, passages, _("Run") if several else words.verb)
-        )
+        if not several:
+            return await self.prompter.ask(Question(words.question, passages, words.verb))
+        hosts = printable(", ".join(dict.fromkeys(plan.host for plan in shown)))
+        title = _("Run {count} plans on {hosts}?").format(count=len(shown), hosts=hosts)
+        return await self.prompter.ask(Question(title, passages, _("Run")))
 
     async def _run(self, proposal: Proposal) -> None:
         plan = proposal.plan

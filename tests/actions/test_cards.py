@@ -22,10 +22,11 @@ def beside_a_bystander(server, second_card):
 
 
 def test_a_ghost_with_persistence_off_gets_persistence(lab, server):
-    server.set_gpus([card(utilization=100, persistence=0)] * 2)
+    server.set_gpus([card(scrubbing=1, persistence=0)] * 2)
     assert (
         lab.change("fix", "lab9", "ghost-utilization").stderr.count("$ sudo nvidia-smi -pm 1") == 1
     )
+    assert lab.doctor().ids == []
 
 
 def test_a_ghost_with_persistence_on_gets_a_context_and_no_root(lab):

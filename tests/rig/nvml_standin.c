@@ -115,7 +115,14 @@ int nvmlDeviceGetName(Device d, char *out, unsigned size) { return text(d, "name
 int nvmlDeviceGetPciInfo_v3(Device d, char *out) { return text(d, "bus_id", out + 36, 32); }
 int nvmlDeviceGetTemperature(Device d, int sensor, unsigned *out) { return number(d, "temperature", out); }
 int nvmlDeviceGetTemperatureThreshold(Device d, int kind, unsigned *out) { return number(d, kind == 1 ? "slowdown" : "?", out); }
-int nvmlDeviceGetUtilizationRates(Device d, unsigned *out) { return number(d, "utilization", out); }
+
+/* A card that is "scrubbing" reads busy for as long as persistence is off. */
+int nvmlDeviceGetUtilizationRates(Device d, unsigned *out) {
+    unsigned persistent = 1;
+    if (!number(d, "scrubbing", out)) number(d, "persistence", &persistent);
+    return persistent ? number(d, "utilization", out) : (*out = 100, OK);
+}
+
 int nvmlDeviceGetPowerUsage(Device d, unsigned *out) { return number(d, "power_mw", out); }
 int nvmlDeviceGetEnforcedPowerLimit(Device d, unsigned *out) { return number(d, "limit_mw", out); }
 int nvmlDeviceGetFanSpeed(Device d, unsigned *out) { return number(d, "fan", out); }

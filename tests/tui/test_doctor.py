@@ -66,7 +66,7 @@ async def test_a_key_acts_on_all_marked_hosts_after_one_question(lab):
         await screen.press("space", "end", "space", "up", "up", "p")
         await screen.shows("2 marked")
         await screen.shows("Turn persistence off for c?")
-        await confirm(screen, "Run these 2 plans?", "Doctor (2)")
+        await confirm(screen, "Run 2 plans on a, c?", "Doctor (2)")
         await screen.settles()
     assert [bool(server.calls()) for server in servers] == [True, False, True]
 
@@ -218,6 +218,8 @@ async def test_read_only_removes_every_key_that_changes_a_host(guard):
             await screen.press(*["/", *"lab9", "enter"] * (pane == "jobs"))
             await screen.press(*(key.keys for key in keys.keys_in(pane) if key.changes_a_host))
             assert (len(screen.app.screen_stack), len(screen.app.workers)) == (1, 0)
+        await screen.press(*"2/zz", "enter", "x")  # nothing is selected
+        await screen.shows("No job matches")
         await screen.press("1")
         await screen.hides("end job")
         await screen.press(*["down"] * 5)
