@@ -19,7 +19,7 @@ def benchmark_script():
 
 def test_it_compares_gputui_with_scp_on_any_host_and_cleans_up(lab):
     server = lab.add()
-    for tool in ("awk", "df", "find", "mktemp", "rm", "sha256sum", "split"):
+    for tool in ("awk", "df", "mktemp", "sha256sum", "split"):
         (server.folder / "bin" / tool).symlink_to(shutil.which(tool))
     (server.home / ".bashrc").write_text("echo Welcome!\n")
     options = ["--mib", "1", "--files", "4", "--peers", "scp", "--remote-dir", server.remote_home]

@@ -66,6 +66,16 @@ def _quit_step(site: Site, daemon: MpsDaemon, force: bool) -> Step:
     )
 
 
+def _leftover_step(site: Site, server: MpsServer) -> Step:
+    """Mostly the server has ended with its daemon, and then no more of sudo is asked."""
+
+    def lives_on(now: Sample) -> bool:
+        servers = (*now.mps_orphans, *(s for daemon in now.mps or () for s in daemon.servers))
+        return any(other.pid == server.pid for other in servers)
+
+    return replace(signals.end_step(site, server.process), is_needed=lives_on)
+
+
 def _plan(site: Site, daemon: MpsDaemon, force: bool, precondition: Check) -> Plan:
     if daemon.shared is False and daemon.uid != site.sample.machine.uid and site.needs_sudo:
         raise Problem(Cause.MPS_NOT_OURS, user=daemon.user)
@@ -92,7 +102,7 @@ def _plan(site: Site, daemon: MpsDaemon, force: bool, precondition: Check) -> Pl
 
     stop = [
         _quit_step(site, daemon, force),
-        *(signals.end_step(site, server.process) for server in daemon.servers),
+        *(_leftover_step(site, server) for server in daemon.servers),
     ]
     stop[-1] = replace(stop[-1], until=is_gone)
     return Plan(
@@ -113,6 +123,7 @@ def _notes(daemon: MpsDaemon, exclusive: Sequence[Gpu]) -> tuple[Message, ...]:
         N_("It does not say whom it serves, so more jobs may be hit."): (
             daemon.contact != "pipes-lost" and not daemon.all_clients_known
         ),
+        N_("A server gets the signal only if it outlives `quit`."): daemon.servers,
         N_("GPU {gpus:indices} goes back to the default compute mode."): exclusive,
     }
     values = {"user": daemon.user, "folder": daemon.pipe_dir, "gpus": exclusive}

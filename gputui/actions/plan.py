@@ -70,6 +70,7 @@ class Step:
     failure_by_status: tuple[tuple[int, Cause], ...] = ()
     is_busy: Callable[[str], bool] | None = None  # judges its output: ask again
     may_block: bool = False  # running out of time is no failure
+    is_needed: Callable[[Sample], bool] | None = None  # judges the latest Sample
     until: Check | None = None  # must pass before the next Step runs
 
 

@@ -69,7 +69,11 @@ class Run:
             if plan.intent is Intent.RESET:
                 await stack.enter_async_context(self._fleet.driver_released(plan.host))
             for step in plan.steps:
-                await self._take(step)
+                latest = self._fleet.states[plan.host].sample
+                if not step.is_needed or not latest or step.is_needed(latest):
+                    await self._take(step)
+                if step.until:
+                    await self._see(step.until)
 
     async def _take(self, step: Step) -> None:
         try:
@@ -85,8 +89,6 @@ class Run:
                 raise Problem(cause, command=step.command.brief, detail=result.last_line)
         if step.changes:
             self._done.append(step)
-        if step.until:
-            await self._see(step.until)
 
     async def _run_when_heard(self, step: Step) -> Result:
         for attempt in range(_TRIES):

@@ -189,3 +189,12 @@ def test_without_python_a_waiting_job_still_keeps_the_daemon_up(lab):
     (server.folder / "bin/python3").unlink()
     assert "a hidden job" in lab.refusal("mps", "lab9", "stop", "--shared")
     assert (server.is_alive(job), "mps-blocking" in lab.doctor().not_checked) == (True, True)
+
+
+def test_a_sudo_rule_for_the_control_program_is_enough_to_stop_it(lab):
+    server = lab.add_managed(mps=True, sudo="me ALL=NOPASSWD: /usr/bin/nvidia-cuda-mps-control")
+    start_shared(server)
+    start_server(server, "other")
+    server.serve_mps_clients()
+    lab.change("mps", "lab9", "stop", "--shared")
+    assert not is_running(server)
