@@ -74,6 +74,10 @@ class DoctorPane(Pane):
     def compose(self) -> ComposeResult:
         yield from (self._list, self._box)
 
+    def on_mount(self) -> None:
+        # A new text's height is known only some time after the redraw.
+        self.watch(self._box, "show_vertical_scrollbar", self._hint_at_more)
+
     @property
     def selection(self) -> Selection | None:
         if not (row := self._list.current):
@@ -94,9 +98,11 @@ class DoctorPane(Pane):
         if row := self._list.current:
             title = f"{printable(row.host)} · {row.finding.id if row.finding else _('not checked')}"
             self._box.border_title = Text(title, look.DIM)
-            more = self._box.max_scroll_y and _("tab, ↓: there is more")
-            self._box.border_subtitle = Text(more or "", look.YELLOW)
             self._story.update(Group(*self._story_of(row)))
+
+    def _hint_at_more(self, overflows: bool) -> None:
+        hint = _("tab, ↓: there is more") if overflows else ""
+        self._box.border_subtitle = Text(hint, look.YELLOW)
 
     def on_row_list_moved(self) -> None:
         self._box.scroll_home(animate=False)

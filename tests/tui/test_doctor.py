@@ -258,3 +258,17 @@ async def test_in_the_demo_every_remedy_that_can_cure_does():
             await screen.settles()
             assert len(curable()) < len(found)
             app.clear_notifications()
+
+
+async def test_the_hint_at_more_text_follows_the_cursor_without_a_new_sample(monkeypatch):
+    async with running(demo_app(), size=(80, 24)) as screen:
+        await screen.shows("LOST")
+        await screen.press("3", "down", "down", "down", "down")
+        await screen.shows("waiting: pid")
+        monkeypatch.setattr(screen.app, "_redraw", lambda: None)
+        await screen.press("end")
+        await screen.shows("· not checked")
+        await screen.hides("there is more")
+        await screen.press("home", "down", "down", "down", "down")
+        await screen.shows("waiting: pid")
+        await screen.shows("there is more")
