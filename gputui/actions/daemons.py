@@ -70,17 +70,16 @@ def is_busy(output: str) -> bool:
 def remember(site: Site, started: StartedDaemon) -> None:
     for daemon in site.sample.mps or ():
         if daemon.pipe_dir == started.pipe_dir:
-            record = {"daemon": _name(daemon), "exclusive": " ".join(started.made_exclusive)}
+            record = {
+                "daemon": daemon.process.stored_identity,
+                "exclusive": " ".join(started.made_exclusive),
+            }
             site.started_daemons.put((site.host, started.pipe_dir), record)
-
-
-def _name(daemon: MpsDaemon) -> str:
-    return f"{daemon.pid}@{daemon.start_ticks}"
 
 
 def _record(site: Site, daemon: MpsDaemon) -> dict[str, str]:
     record = site.started_daemons.all().get((site.host, daemon.pipe_dir or ""), {})
-    return record if record.get("daemon") == _name(daemon) else {}
+    return record if record.get("daemon") == daemon.process.stored_identity else {}
 
 
 def made_exclusive(site: Site, daemon: MpsDaemon) -> tuple[Gpu, ...]:

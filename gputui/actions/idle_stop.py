@@ -76,9 +76,13 @@ def notes(daemon: MpsDaemon, after_s: int, exclusive: Sequence[Gpu]) -> list[Mes
     return [Message(text, time=after_s) for text in said]
 
 
+def _is_set_to(daemon: MpsDaemon, after_s: int | None) -> bool:
+    return [stop.after_s for stop in daemon.idle_stops] == ([after_s] if after_s else [])
+
+
 def check(daemon: MpsDaemon, after_s: int | None) -> None:
     # Where the daemon's own process is hidden from us, so is its watcher.
-    if daemon.pid and [stop.after_s for stop in daemon.idle_stops] != [after_s] * bool(after_s):
+    if daemon.pid and not _is_set_to(daemon, after_s):
         raise Problem(Cause.IDLE_STOP_UNCHANGED)
 
 
@@ -88,7 +92,7 @@ def plan(site: Site, daemon: MpsDaemon, after_s: int | None) -> Plan:
         raise Problem(Cause.MPS_PIPES_LOST)
     if not after_s and daemon.pid is None:
         raise Problem(Cause.IDLE_STOP_UNSEEN)
-    if [stop.after_s for stop in daemon.idle_stops] == [after_s] * bool(after_s):
+    if _is_set_to(daemon, after_s):
         raise NothingToDo(Message(N_("The idle stop is already set that way.")))
 
     def as_shown(now: Sample) -> None:

@@ -69,7 +69,6 @@ def _start_step(site: Site, daemon: MpsDaemon, only: Sequence[Gpu], is_up: Check
         extra_path=_SERVER_PATH,
     )
     command = daemons.as_owner(site, daemon, command)
-    command = replace(command, unset=()) if command.sudo else command
     return Step(command, daemons.tell(site, daemon, "quit"), daemons.QUIT_STATUSES, until=is_up)
 
 

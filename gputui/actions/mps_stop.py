@@ -22,7 +22,7 @@ def _clients_on_gpus(servers: Sequence[MpsServer], sample: Sample) -> list[Proce
 def _refuse_unless_unused(servers: Sequence[MpsServer], sample: Sample) -> None:
     if jobs := _clients_on_gpus(servers, sample):
         raise Problem(Cause.MPS_IN_USE, jobs=jobs)
-    unread = sample.driver.problem or any(gpu.processes is None for gpu in sample.working_gpus)
+    unread = sample.driver.problem or sample.lacks_a_process_list
     if servers and unread:
         raise Problem(Cause.MPS_CLIENTS_UNKNOWN)
 

@@ -137,8 +137,7 @@ def _as_root(step: Step, site: Site) -> Step:
 def is_wanting(sample: Sample) -> bool:
     """Whether turning it on would change anything."""
     lasts = sample.system is None or sample.system.boot_setup.turns_persistence_on
-    off_now = any(gpu.persistence is False for gpu in sample.working_gpus)
-    return off_now or not (lasts or obstacle(sample))
+    return sample.lacks_persistence or not (lasts or obstacle(sample))
 
 
 def _boot_part(sample: Sample, on: bool) -> tuple[list[Step], Message | None]:
@@ -148,8 +147,7 @@ def _boot_part(sample: Sample, on: bool) -> tuple[list[Step], Message | None]:
         wont_last = Message(N_("It will not last past a reboot. {why}"), why=why)
         return [], None if setup.turns_persistence_on else wont_last
     if on:
-        off_now = any(gpu.persistence is False for gpu in sample.working_gpus)
-        return list(_boot_steps_on(setup, off_now)), None
+        return list(_boot_steps_on(setup, sample.lacks_persistence)), None
     returns = Message(N_("{path} will turn it on again at the next boot."), path=setup.other_way)
     steps = [] if sample.machine.in_container else list(_boot_steps_off(setup))
     return steps, returns if setup.other_way else None

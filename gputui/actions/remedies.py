@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 
 from gputui.actions import cards, daemons, idle_stop, mps_start, mps_stop, persistence
-from gputui.actions.plan import Plan, Proposal, Site
-from gputui.doctor.finding import Finding, Remedy
+from gputui.actions.plan import NothingToDo, Plan, Proposal, Site
+from gputui.doctor.finding import Finding, FindingId, Remedy
 from gputui.model.gpu import Gpu
 from gputui.model.problem import Cause, Problem
+from gputui.text import N_, Message
 
 _FOR_ONE_CARD = {
     Remedy.OPEN_CONTEXT: cards.plan_open_context,
@@ -38,6 +39,10 @@ def for_finding(site: Site, finding: Finding) -> Plan:
     if finding.remedy and finding.orphan:
         return mps_stop.plan_end_orphan(site, finding.orphan)
     raise Problem(Cause.NO_REMEDY, advice=finding.advice)
+
+
+def nothing_to_fix(wanted: FindingId) -> NothingToDo:
+    return NothingToDo(Message(N_("There is no {finding} to fix."), finding=wanted))
 
 
 def for_findings(site: Site, findings: Sequence[Finding]) -> list[Proposal]:

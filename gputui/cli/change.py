@@ -33,8 +33,7 @@ def patiently(propose: Propose) -> Propose:
     """For turning persistence on, which is the cure for a driver that takes very long."""
 
     async def wait_and_propose(operator: Operator, host: str) -> Sequence[Proposal]:
-        problem = (await operator.fleet.fresh_sample(host)).driver.problem
-        if problem and problem.cause is Cause.DRIVER_HUNG:
+        if (await operator.fleet.fresh_sample(host)).driver.is_hung:
             terminal.say(_("{host}: waiting for the driver…").format(host=printable(host)))
             await operator.fleet.driver_answer(host, _SLOWEST_DRIVER_S)
         return await propose(operator, host)

@@ -6,12 +6,12 @@ from functools import partial
 
 from gputui.actions import cards, remedies
 from gputui.actions.operator import Operator
-from gputui.actions.plan import NothingToDo, Proposal
+from gputui.actions.plan import Proposal
 from gputui.cli import change, chosen
 from gputui.cli.arguments import UsageError
 from gputui.doctor.finding import FindingId, Remedy
 from gputui.model.problem import Cause, Problem
-from gputui.text import N_, Message, _
+from gputui.text import _
 
 
 async def run(options: Namespace) -> int:
@@ -41,5 +41,5 @@ async def _for_finding(
         for check in diagnosis.not_checked:
             if check.id is wanted:
                 raise Problem(Cause.FINDING_NOT_CHECKED, finding=wanted, reason=check.reason)
-        raise NothingToDo(Message(N_("There is no {finding} to fix."), finding=wanted))
+        raise remedies.nothing_to_fix(wanted)
     return remedies.for_findings(operator.site(host, diagnosis.sample), found)

@@ -98,7 +98,7 @@ def driver_fault(sample: Sample) -> Verdicts:
 def driver_slow(sample: Sample) -> Verdicts:
     if not sample.slow_query_s:
         return
-    off = any(gpu.persistence is False for gpu in sample.working_gpus)
+    off = sample.lacks_persistence
     yield Finding(
         FindingId.DRIVER_SLOW,
         Severity.WARNING,

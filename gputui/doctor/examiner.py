@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from gputui.doctor import (
     disks,
@@ -53,13 +54,16 @@ _ON_BOTH: dict[FindingId, Rule] = {
 }
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Diagnosis:
     sample: Sample
     findings: tuple[Finding, ...]
-    not_checked: tuple[NotChecked, ...]
     suspected: tuple[Finding, ...]  # seen, but not for long enough
     skipped: tuple[NotChecked, ...]  # card by card
+
+    @cached_property
+    def not_checked(self) -> tuple[NotChecked, ...]:
+        return _once_each([*self.skipped, *map(_too_soon, self.suspected)])
 
     def rules_out(self, key: tuple[str, ...]) -> bool:
         seen = any(finding.key == key for finding in self.findings + self.suspected)
@@ -105,8 +109,7 @@ class Examiner:
                 findings.append(verdict)
             else:
                 suspected.append(verdict)
-        not_checked = _once_each([*skipped, *map(_too_soon, suspected)])
-        return Diagnosis(sample, tuple(findings), not_checked, tuple(suspected), tuple(skipped))
+        return Diagnosis(sample, tuple(findings), tuple(suspected), tuple(skipped))
 
 
 def _too_soon(finding: Finding) -> NotChecked:

@@ -12,16 +12,15 @@ from gputui.doctor.finding import (
 )
 from gputui.model.gpu import Gpu, Process
 from gputui.model.sample import Sample
+from gputui.probe.holders import ORPHAN_BYTES
 from gputui.text import N_, Message
 
 IDLE_HOLDER_S = 600
-# Old drivers count their own reserve, which stays below this, as in use.
-_ORPHAN_BYTES = 1 << 30
 
 
 def _gone(gpu: Gpu) -> list[Process]:
     listed = (p for p in gpu.processes or () if p.pid is not None and p.start_ticks is None)
-    return [process for process in listed if (process.memory_bytes or 0) > _ORPHAN_BYTES]
+    return [process for process in listed if (process.memory_bytes or 0) > ORPHAN_BYTES]
 
 
 def _ownerless(gpu: Gpu) -> list[Message]:
@@ -30,7 +29,7 @@ def _ownerless(gpu: Gpu) -> list[Message]:
         return [Message(sentence, used=p.memory_bytes, pid=p.pid) for p in gone]
     rest = (gpu.memory_used_bytes or 0) - sum(p.memory_bytes or 0 for p in gpu.processes or ())
     sentence = N_("{used:memory} in use, and the driver lists no job")
-    return [Message(sentence, used=rest)] if rest > _ORPHAN_BYTES else []
+    return [Message(sentence, used=rest)] if rest > ORPHAN_BYTES else []
 
 
 def _blindness(gpu: Gpu, sample: Sample) -> Message | None:
@@ -97,7 +96,7 @@ def idle_holder(sample: Sample) -> Verdicts:
                         Message(N_("the card has read 0% for over {time:duration}"), **values),
                     ),
                     Message(N_("Ask {user} whether it is still needed."), **values),
-                    subject=f"{job.pid}@{job.start_ticks}",
+                    subject=job.stored_identity,
                     gpu=gpu,
                     for_owner=Message(
                         N_(

@@ -17,10 +17,6 @@ from gputui.probe.mps import PIPE_VARIABLE
 from gputui.text import N_, Message
 
 
-def _subject(daemon: MpsDaemon) -> str:
-    return f"{daemon.pid}@{daemon.start_ticks}"
-
-
 def _named(daemon: MpsDaemon) -> Message:
     return Message(
         N_("daemon {pid} of {user}, in {folder}"),
@@ -72,7 +68,7 @@ def _blocking(
         ),
         Message(advice, **values),
         remedy=None if daemon.idle_stops else Remedy.STOP_MPS_WHEN_IDLE,
-        subject=_subject(daemon),
+        subject=daemon.process.stored_identity,
         occurrence=f"{server.pid} {values['users']}",
         daemon=daemon,
         for_owner=Message(for_owner, **values),
@@ -111,7 +107,7 @@ def mps_idle(sample: Sample) -> Verdicts:
                 (_named(daemon), Message(N_("no clients, and no idle stop"))),
                 Message(N_("Stop it.")),
                 Remedy.STOP_MPS,
-                subject=_subject(daemon),
+                subject=daemon.process.stored_identity,
                 daemon=daemon,
                 needs_s=SETTLED_S,
             )
@@ -125,7 +121,7 @@ def _broken(daemon: MpsDaemon, summary: str, evidence: Message, advice: str) -> 
         (_named(daemon), evidence),
         Message(advice),
         Remedy.CLEAN_UP_MPS,
-        subject=_subject(daemon),
+        subject=daemon.process.stored_identity,
         daemon=daemon,
         needs_s=SETTLED_S,
     )
@@ -141,7 +137,7 @@ def mps_broken(sample: Sample) -> Verdicts:
             (Message(N_("server {pid} of {user} runs without a daemon"), **values),),
             Message(N_("End the server once its jobs have ended; it still holds the cards.")),
             Remedy.CLEAN_UP_MPS,
-            subject=f"{server.pid}@{server.start_ticks}",
+            subject=server.process.stored_identity,
             orphan=server,
             needs_s=SETTLED_S,
         )

@@ -41,7 +41,7 @@ def _my_jobs_outside(gpu: Gpu, sample: Sample) -> list[Process]:
 
 
 def _blindness(sample: Sample) -> Message | None:
-    if any(gpu.processes is None for gpu in sample.working_gpus):
+    if sample.lacks_a_process_list:
         return reasons.NO_PROCESS_LIST
     mine = (s for d in sample.mps or () for s in d.servers if s.uid == sample.machine.uid)
     silent = any(server.clients is None for server in mine)

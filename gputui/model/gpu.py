@@ -38,6 +38,11 @@ class Process:
         return self.pid, self.start_ticks
 
     @property
+    def stored_identity(self) -> str:
+        """As users' records hold it, so it must not change."""
+        return f"{self.pid}@{self.start_ticks}"
+
+    @property
     def is_mps_server(self) -> bool:
         return (self.command or "").endswith(mps.SERVER)
 

@@ -3,7 +3,7 @@ from dataclasses import dataclass
 from gputui.model.fraction import fraction
 from gputui.model.gpu import Gpu, Process
 from gputui.model.mps import MpsDaemon, MpsServer, export_line, private_folder
-from gputui.model.problem import Problem
+from gputui.model.problem import Cause, Problem
 from gputui.model.system import System
 
 DRIVER_SLOW_S = 2.0
@@ -63,6 +63,10 @@ class Driver:
     def is_slow(self) -> bool:
         return self.query_s >= DRIVER_SLOW_S
 
+    @property
+    def is_hung(self) -> bool:
+        return self.problem is not None and self.problem.cause is Cause.DRIVER_HUNG
+
 
 @dataclass(frozen=True, slots=True)
 class Sample:
@@ -90,11 +94,18 @@ class Sample:
         return tuple(gpu for gpu in self.gpus or () if not gpu.is_lost)
 
     @property
+    def lacks_persistence(self) -> bool:
+        return any(gpu.persistence is False for gpu in self.working_gpus)
+
+    @property
+    def lacks_a_process_list(self) -> bool:
+        return any(gpu.processes is None for gpu in self.working_gpus)
+
+    @property
     def slow_query_s(self) -> float | None:
         """How long the driver keeps its other users waiting, if that is long."""
         # Without persistence, they pay for the start again whenever we are not there.
-        restarts = any(gpu.persistence is False for gpu in self.working_gpus)
-        seconds = self.driver.query_s + self.driver.start_s * restarts
+        seconds = self.driver.query_s + self.driver.start_s * self.lacks_persistence
         return seconds if seconds >= DRIVER_SLOW_S else None
 
     @property

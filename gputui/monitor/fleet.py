@@ -107,8 +107,7 @@ class Fleet:
         """Wait while the driver seems hung: it may only be very slow."""
 
         def answered(state: HostState) -> bool:
-            problem = state.sample and state.sample.driver.problem
-            return bool(state.problem) or not problem or problem.cause is not Cause.DRIVER_HUNG
+            return bool(state.problem) or not (state.sample and state.sample.driver.is_hung)
 
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(most_s):

@@ -73,12 +73,12 @@ def _vendor_unit(files: Files, wanted: List[str]) -> Optional[Json]:
         return None
     text = _read(files, found[0] + "/" + UNIT)
     drop_ins = _by_name(files, [f + "/" + UNIT + ".d" for f in _UNIT_FOLDERS], ".conf")
-    texts = {path: _read(files, path) or "" for path in drop_ins}
-    closed = [path for path in drop_ins if _read(files, path) is None]
+    read = {path: _read(files, path) for path in drop_ins}
+    texts = {path: read[path] or "" for path in drop_ins}
     links = [link for link in wanted if link.endswith("/" + UNIT)]
     return {
         "masked": text == "",  # a link to /dev/null
-        "unreadable": text is None or bool(closed),
+        "unreadable": text is None or None in read.values(),
         "command": _start_command([text or "", *texts.values()]),
         "own_command": _start_command([text or "", *(texts[p] for p in texts if p != DROP_IN)]),
         "drop_in": texts.get(DROP_IN),

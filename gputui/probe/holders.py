@@ -6,6 +6,8 @@ from .files import Files
 from .procfs import all_pids, stat_of
 
 MAX_HOLDERS = 64
+# Old drivers count their own reserve, which stays below this, as in use.
+ORPHAN_BYTES = 1 << 30
 _MAX_DEPTH = 32
 
 

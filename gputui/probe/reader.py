@@ -12,7 +12,6 @@ from .procfs import describe_processes
 
 _LIBRARY_NOT_FOUND, _COMMAND_NOT_FOUND = 12, 127
 _SLOW_FACTS_EVERY_S = 10.0
-_SOME_MEMORY_BYTES = 1 << 30
 
 
 def _run_smi(*more: str) -> Tuple[int, str]:
@@ -39,7 +38,7 @@ def _library_version(files: Files) -> Optional[str]:
 def _has_ownerless_memory(gpu: Json, described: Dict[str, Json]) -> bool:
     owned = [p for p in gpu.get("processes") or () if str(p["pid"]) in described]
     explained = sum(process.get("memory_bytes", 0) for process in owned)
-    return bool((gpu.get("memory_used_bytes") or 0) - explained > _SOME_MEMORY_BYTES)
+    return bool((gpu.get("memory_used_bytes") or 0) - explained > holders.ORPHAN_BYTES)
 
 
 class Reader:

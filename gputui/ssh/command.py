@@ -39,12 +39,12 @@ class Command:
     def invocation(self, sudo: Sequence[str]) -> str:
         words = [f'PATH="$PATH":{shlex.quote(self.extra_path)}'] if self.extra_path else []
         variables = [f"{name}={shlex.quote(value)}" for name, value in self.env]
-        unset = ["env", *(f"-u {name}" for name in self.unset)] if self.unset else []
         if self.sudo:
             # sudo drops the environment. It gets no `sh -c`, so that rules for one command match.
             user = [f"-u '#{self.as_uid}'"] if self.as_uid else []
-            words += [*unset, *sudo, *user, *(["env", *variables] if variables else [])]
+            words += [*sudo, *user, *(["env", *variables] if variables else [])]
         else:
+            unset = ["env", *(f"-u {name}" for name in self.unset)] if self.unset else []
             words += [*variables, *unset]
         return " ".join([*words, shlex.join(self.argv)])
 

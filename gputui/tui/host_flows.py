@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from functools import partial
 
 from gputui.actions import cards, persistence, remedies, signals
-from gputui.actions.plan import NothingToDo, Plan, Proposal, Site
+from gputui.actions.plan import Plan, Proposal, Site
 from gputui.doctor.finding import Finding
 from gputui.model.gpu import SIGNALS, Gpu, Process
-from gputui.text import N_, Message, _, printable
+from gputui.text import _, printable
 from gputui.tui.boxes import Passage
 from gputui.tui.forms import Field, Form
 from gputui.tui.pane import Selection
@@ -46,7 +46,7 @@ async def fix(flow: PlanFlow, selection: Selection, hosts: Sequence[str]) -> Non
         if list(hosts) == [selection.host]:
             found = [finding for finding in found if finding.key == chosen.key]
         if not found:
-            raise NothingToDo(Message(N_("There is no {finding} to fix."), finding=chosen.id))
+            raise remedies.nothing_to_fix(chosen.id)
         return remedies.for_findings(site, found)
 
     await flow.propose(hosts, propose)

@@ -10,7 +10,6 @@ from typing import NamedTuple
 from gputui.doctor import free
 from gputui.model.gpu import Gpu, Process
 from gputui.model.host import STALE_AFTER_S, HostState, Status
-from gputui.model.problem import Cause
 from gputui.model.sample import Disk, Sample
 from gputui.text import N_, _, printable
 from gputui.wording import units
@@ -99,10 +98,9 @@ def connection(state: HostState, now: float) -> Phrase | None:
 
 
 def _driver_pace(sample: Sample, age_s: float | None) -> Phrase | None:
-    problem = sample.driver.problem
     if sample.driver.released:
         phrase = Phrase(_("paused for a reset"), Tone.QUIET)
-    elif problem and problem.cause is Cause.DRIVER_HUNG:
+    elif sample.driver.is_hung:
         phrase = Phrase(_("driver hung"), Tone.BAD)
     elif sample.driver.is_slow or (age_s or 0) >= STALE_AFTER_S:
         phrase = Phrase(_("driver slow"), Tone.WARNING)
