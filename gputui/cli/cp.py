@@ -1,112 +1,96 @@
-"""`gputui cp [-r] HOST:PATH... TARGET`"""
+"""`gputui cp SOURCE... TARGET`, also called `gscp`"""
 
 import asyncio
-import os
-import shutil
+import contextlib
 import sys
 from argparse import Namespace
+from collections.abc import Mapping
+from functools import partial
+from typing import TYPE_CHECKING
 
-from gputui.cli import hosts, terminal
-from gputui.cli.arguments import UsageError
-from gputui.cli.operands import parse_remote
-from gputui.model.problem import Problem
-from gputui.monitor.fleet import Host
-from gputui.ssh.target import parse_port
+from gputui.cli import links, operands, terminal
+from gputui.cli.main import INTERRUPTED
+from gputui.cli.progress_bar import BarPrompter, ProgressBar
+from gputui.model.problem import Cause, Problem
+from gputui.ssh.prompter import Prompter
+from gputui.ssh.route import connector
+from gputui.ssh.target import parse_target
+from gputui.store.store import Store
 from gputui.text import _, printable
-from gputui.wording import problems, transfers, units
-from transfer.download import Download
-from transfer.failure import TransferError
-from transfer.progress import Progress, Summary
-from transfer.walk import check_target
+from gputui.wording import transfers
+from transfer.notice import Event, Notice
+from transfer.progress import Summary
+from transfer.request import Request
+from transfer.transfer import Transfer
 
-_BAR_CELLS = 20
-_REDRAW_S = 0.2
+if TYPE_CHECKING:
+    from gputui.monitor.fleet import Link
+    from gputui.ssh.link import SshLink
 
 
 async def run(options: Namespace) -> int:
-    sources = _sources_by_host(options)
-    port = None if options.port is None else parse_port(options.port)
-    prompter = terminal.TerminalPrompter()
-    servers = [hosts.make_host(name, options, prompter, port) for name in sources]
-    target = os.path.expanduser(options.target)  # cmd and PowerShell leave `~` to us
+    request: Request = options.request
+    names = [place.host for place in (*request.sources, request.target) if place.host]
+    _keep_to_read_only(names, options)
+    bar = ProgressBar()
+    servers = _servers(names, options, BarPrompter(bar))
+    if operands.forgot_the_colon(request) and not options.quiet:
+        sentence = _("Copying to a local file called {name}. For the server, write {name}:")
+        terminal.say(sentence.format(name=printable(request.target.path)))
+
+    journals = None if options.demo else Store.of_this_user().journals
+    tell = partial(_tell, bar, options)
+    transfer = Transfer(request, connector(servers.__getitem__), journals, tell)
+    show = sys.stderr.isatty() and not (options.quiet or request.dry_run)
     try:
-        check_target(target, several_sources=len(options.sources) > 1)
-    except TransferError as error:
-        terminal.complain(transfers.describe(error.failure))
-        return 1
-    taken_paths: set[str] = set()
-    failed = False
-    for host in servers:
-        errors = await _copy_from(host, sources[host.name], target, taken_paths, options)
-        for line in errors:
-            terminal.complain(f"{printable(host.name)}: {line}")
-        failed = failed or bool(errors)
-    return int(failed)
-
-
-def _sources_by_host(options: Namespace) -> dict[str, list[str]]:
-    if parse_remote(options.target) or not options.target:
-        sentence = _(
-            "'{operand}' is not a local target; cp only downloads. End with a folder, such as `.`"
-        )
-        raise UsageError(sentence.format(operand=options.target))
-    sources: dict[str, list[str]] = {}
-    for operand in options.sources:
-        if not (remote := parse_remote(operand)):
-            sentence = _("'{operand}' is not on a server; cp only downloads. Write HOST:PATH.")
-            raise UsageError(sentence.format(operand=operand))
-        sources.setdefault(remote.host, []).append(remote.path)
-    return sources
-
-
-async def _copy_from(
-    host: Host, paths: list[str], target: str, taken_paths: set[str], options: Namespace
-) -> list[str]:
-    """Returns what went wrong."""
-    try:
-        download = Download(
-            await host.link.route(),
-            paths,
-            target,
-            recursive=options.recursive,
-            connections=options.connections,
-            taken_paths=taken_paths,
-        )
-        show = sys.stderr.isatty() and not options.quiet
-        summary = await (_run_with_bar(download) if show else download.run())
-    except Problem as problem:
-        return [problems.describe(problem)]
-    except TransferError as error:
-        return [transfers.describe(error.failure)]
+        with bar.showing(transfer.progress) if show else contextlib.nullcontext():
+            summary = await transfer.run()
+    except asyncio.CancelledError:
+        if not transfer.resumable:
+            raise
+        terminal.complain(_("Interrupted. The same command continues from here."), options.program)
+        return INTERRUPTED
     finally:
-        await host.link.close()
-    if not options.quiet and (summary.files or not summary.failures):
-        for worker_error in dict.fromkeys(summary.worker_errors):
-            terminal.say(transfers.worker_note(worker_error))
+        for server in servers.values():
+            await server.close()
+    _report(summary, transfer.resumable, options)
+    return int(bool(summary.failures))
+
+
+def _keep_to_read_only(names: list[str], options: Namespace) -> None:
+    if not (options.read_only or options.read_only_hosts):
+        return
+    from gputui.cli import hosts  # late: it loads the doctor and the monitor
+
+    read_only, target = hosts.make_read_only(names, options), options.request.target
+    if target.host and read_only.covers(target.host) and not options.dry_run:
+        raise Problem(Cause.READ_ONLY)
+
+
+def _servers(
+    names: list[str], options: Namespace, prompter: Prompter
+) -> Mapping[str, "Link | SshLink"]:
+    if options.demo:
+        from gputui.demo.lab import demo_host
+
+        return {name: demo_host(parse_target(name).host).link for name in dict.fromkeys(names)}
+    return {name: links.ssh_link(name, options, prompter) for name in dict.fromkeys(names)}
+
+
+def _tell(bar: ProgressBar, options: Namespace, notice: Notice) -> None:
+    if notice.event is Event.WOULD_COPY:
+        print(transfers.notice(notice))
+    elif notice.event is Event.RENAMED or (
+        options.verbose if transfers.is_detail(notice) else not options.quiet
+    ):
+        bar.say(transfers.notice(notice))
+
+
+def _report(summary: Summary, resumable: bool, options: Namespace) -> None:
+    did_something = summary.files or summary.skipped_files
+    if not (options.quiet or options.dry_run) and (did_something or not summary.failures):
         terminal.say(transfers.summary_line(summary))
-    return [transfers.describe(failure) for failure in summary.failures]
-
-
-def _bar_line(progress: Progress) -> str:
-    bar = ("#" * int(progress.fraction * _BAR_CELLS)).ljust(_BAR_CELLS, "-")
-    line = f"[{bar}] {units.percent(progress.fraction):>4}"
-    width = shutil.get_terminal_size().columns - 1
-    for part in transfers.progress_parts(progress):
-        if len(line) + len(part) + 2 > width:
-            break
-        line += f"  {part}"
-    return line[:width].ljust(width)
-
-
-async def _run_with_bar(download: Download) -> Summary:
-    async def draw() -> None:
-        while True:
-            await asyncio.sleep(_REDRAW_S)
-            print(f"\r{_bar_line(download.progress())}", end="", file=sys.stderr, flush=True)
-
-    drawing = asyncio.create_task(draw())
-    try:
-        return await download.run()
-    finally:
-        drawing.cancel()
-        print("\r" + " " * len(_bar_line(Progress())) + "\r", end="", file=sys.stderr, flush=True)
+    for failure in summary.failures:
+        terminal.complain(transfers.describe(failure), options.program)
+    if resumable and any(failure.ends_the_transfer for failure in summary.failures):
+        terminal.say(_("The same command continues from here."))

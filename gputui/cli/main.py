@@ -1,58 +1,101 @@
-import asyncio
+"""The programs `gputui` and `gscp`.
+
+Start-up is much of the time of a small copy, so nothing is imported before it is known to be
+needed.
+"""
+
+import gc
 import importlib
 import io
 import os
-import signal
 import sys
 import warnings
 from argparse import Namespace
 from collections.abc import Sequence
 
-from gputui.cli import terminal
-from gputui.cli.arguments import UsageError, parse
+from gputui.cli import cp_arguments, foreign_flags
+from gputui.cli.arguments import COMMON_OPTIONS_WITH_A_VALUE, UsageError
 from gputui.model.problem import Cause, Problem
 from gputui.text import _, printable
 from gputui.wording import problems
 
 FAILED, WRONG_USAGE, INTERRUPTED = 1, 2, 130
+# Never taken for hosts, so that these can become commands without breaking anyone's script.
+RESERVED = ("free", "record", "replay", "export", "completion")
 _USAGE_CAUSES = (
     *(Cause.BAD_HOST, Cause.BAD_PORT, Cause.NOT_IN_DEMO),
     *(Cause.BAD_DURATION, Cause.BAD_THREADS, Cause.BAD_MEMORY),
 )
 
 
-def main(arguments: Sequence[str] | None = None) -> int:
+def main(arguments: Sequence[str] | None = None, program: str = "gputui") -> int:
     # asyncssh touches cryptography's deprecated DSA names when it is imported.
     warnings.filterwarnings("ignore", message=r".*\bDSA\b")
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")  # a GBK console lacks many characters
     try:
-        command, options = parse(sys.argv[1:] if arguments is None else arguments)
-        status = asyncio.run(_run(command, options))
+        status = _run(program, arguments)
         sys.stdout.flush()
+        return status
     except UsageError as error:
-        terminal.complain(printable(str(error)))
-        return WRONG_USAGE
+        complaint, status = printable(str(error)), WRONG_USAGE
     except Problem as problem:
-        terminal.complain(problems.describe(problem))
-        return WRONG_USAGE if problem.cause in _USAGE_CAUSES else FAILED
-    except (KeyboardInterrupt, asyncio.CancelledError):
-        terminal.complain(_("Interrupted."))
-        return INTERRUPTED
+        complaint = problems.describe(problem)
+        status = WRONG_USAGE if problem.cause in _USAGE_CAUSES else FAILED
+    except KeyboardInterrupt:
+        complaint, status = _("Interrupted."), INTERRUPTED
     except BrokenPipeError:  # as in `gputui status | head -1`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return FAILED
+    print(f"{program}: {complaint}", file=sys.stderr, flush=True)
     return status
 
 
-async def _run(command: str, options: Namespace) -> int:
-    task = asyncio.current_task()
-    if task and sys.platform != "win32":
-        for number in (signal.SIGTERM, signal.SIGHUP):  # clean up as after Ctrl+C
-            if signal.getsignal(number) is not signal.SIG_IGN:  # nohup must keep working
-                asyncio.get_running_loop().add_signal_handler(number, task.cancel)
+def gscp(arguments: Sequence[str] | None = None) -> int:
+    return main(arguments, "gscp")
+
+
+def _run(program: str, arguments: Sequence[str] | None) -> int:
+    gc.disable()  # imports make much that lasts, and next to no garbage
+    try:
+        command, options = _parse(program, sys.argv[1:] if arguments is None else arguments)
+        options.program = program
+        if command == "cp" and cp_arguments.wants_a_worker(options):
+            from transfer import spare
+
+            spare.warm_up()  # it starts on another core while this process imports
+        from gputui.cli import loop
+
+        module = importlib.import_module(f"gputui.cli.{command}")
+        if arguments is None:  # the process is ours alone
+            gc.freeze()  # spares every later collection, and the exit, a walk through it all
+    finally:
+        gc.enable()
     if options.demo and command not in ("app", "status"):  # those label their own output
-        terminal.say(_("SIMULATED: these hosts are not real."))
-    status: int = await importlib.import_module(f"gputui.cli.{command}").run(options)
-    return status
+        print(_("SIMULATED: these hosts are not real."), file=sys.stderr, flush=True)
+    return loop.run(module.run(options))
+
+
+def _parse(program: str, arguments: Sequence[str]) -> tuple[str, Namespace]:
+    """The command, which is "app" if none is named, and its options."""
+    if program == "gscp":
+        return "cp", cp_arguments.parse(program, arguments)
+    at = 0
+    while at < len(arguments) and arguments[at].startswith("-"):
+        foreign_flags.refuse_password(arguments[at])  # or it would be taken for a host, and shown
+        at += 2 if arguments[at] in (*COMMON_OPTIONS_WITH_A_VALUE, "-P", "-l") else 1
+    word = arguments[at] if at < len(arguments) else ""
+    rest = [*arguments[:at], *arguments[at + 1 :]]
+    if word == "cp":
+        return word, cp_arguments.parse("gputui cp", rest)
+    if word in RESERVED:
+        sentence = _("'{word}' is not a command in this version. For a host, write ssh://{word}.")
+        raise UsageError(sentence.format(word=word))
+    from gputui.cli import host_arguments
+
+    for argument in arguments:
+        foreign_flags.refuse_password(argument)
+    if word in host_arguments.COMMANDS:
+        return word, host_arguments.COMMANDS[word]().parse_intermixed_args(rest)
+    return "app", host_arguments.app().parse_intermixed_args(arguments)

@@ -1,20 +1,81 @@
-"""Tells remote paths from local ones, as scp does."""
+"""Reads the operands of `cp` as scp does."""
 
+import os
 import re
 import sys
-from typing import NamedTuple
+from urllib.parse import unquote_plus
+
+from gputui.cli.arguments import UsageError
+from gputui.model.problem import Cause, Problem
+from gputui.ssh.target import parse_target
+from gputui.text import _
+from transfer.request import Place, Request
 
 # A slash before the first colon makes it local; brackets shelter an IPv6 address.
-_REMOTE = re.compile(r"((?:ssh://)?(?:[^/:]*@)?(?:\[[^/\]]*\]|[^/:]+)):(.*)", re.S)
+_REMOTE = re.compile(
+    r"((?:ssh://)?(?:(?:[^/:]*@)?\[[^/]*?\]|(?!\[)(?:(?!@\[)[^/:])+)):(.*)", re.DOTALL
+)
+_URI = re.compile(r"scp://(?:([^/]*)@)?([^/]*?):?(?:/(.*))?", re.DOTALL)
+_BAD_ESCAPE = re.compile("%(?![0-9A-Fa-f]{2})|%00")
+_LOCAL_ON_WINDOWS = re.compile(r"[A-Za-z]:|[^:@]*\\")
 
 
-class Remote(NamedTuple):
-    host: str
-    path: str
+def place(operand: str, port: int | None = None, platform: str = sys.platform) -> Place:
+    """`port` is for a host that names none itself."""
+    windows = platform == "win32"
+    if not operand:
+        raise UsageError(_("A path is empty. For the current folder, write `.`"))
+    if uri := _URI.fullmatch(operand):
+        host, path = _from_uri(uri)
+    elif not (windows and _LOCAL_ON_WINDOWS.match(operand)) and (
+        remote := _REMOTE.fullmatch(operand)
+    ):
+        host, path = remote[1], remote[2].replace("\\", "/") if windows else remote[2]
+        if host == "local":
+            raise Problem(Cause.NO_REMOTE_FILES)
+    else:
+        return Place(None, _local_path(operand, windows))
+    return Place(_with_port(host, port), path or ".")
 
 
-def parse_remote(operand: str, platform: str = sys.platform) -> Remote | None:
-    if platform == "win32" and re.match(r"[A-Za-z]:|[^:@]*\\", operand):
-        return None
-    match = _REMOTE.fullmatch(operand)
-    return Remote(match[1], match[2]) if match else None
+def forgot_the_colon(request: Request) -> bool:
+    """Whether a copy on this machine looks as if it was meant for user@host."""
+    return (
+        not any(each.host for each in (*request.sources, request.target))
+        and re.fullmatch(r"[\w.-]+@[\w.-]+", request.target.path) is not None
+        and not any("@" in os.path.basename(source.path) for source in request.sources)
+        and not os.path.isdir(request.target.path)
+    )
+
+
+def _from_uri(uri: re.Match[str]) -> tuple[str, str]:
+    user, host, path = uri.groups()
+    if _BAD_ESCAPE.search(f"{user} {path}"):
+        sentence = _("'{operand}' has a bad % escape. Write %25 for a percent sign.")
+        raise UsageError(sentence.format(operand=uri[0]))
+    if user is not None:
+        if ":" in user:
+            raise UsageError(_("A password in an scp:// address is not used. Log in with a key."))
+        host = f"{_decoded(user.partition(';')[0])}@{host}"  # scp ignores ;parameters too
+    return "ssh://local" if host == "local" else host, _decoded(path or "")
+
+
+def _decoded(text: str) -> str:
+    return unquote_plus(text, errors="surrogateescape")
+
+
+def _with_port(host: str, port: int | None) -> str:
+    target = parse_target(host)
+    if port is None or target.port is not None:
+        return host
+    name = f"[{target.host}]" if ":" in target.host else target.host
+    return f"{target.user}@{name}:{port}" if target.user else f"{name}:{port}"
+
+
+def _local_path(path: str, windows: bool) -> str:
+    if windows and re.match("/[A-Za-z]:", path):
+        return path[1:]
+    # cmd and PowerShell leave `~` to us. There, ~$draft.docx is a file and not a user.
+    if (windows and not re.match(r"~(?:[/\\]|$)", path)) or os.path.lexists(path):
+        return path
+    return os.path.expanduser(path)

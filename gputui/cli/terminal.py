@@ -12,15 +12,15 @@ from gputui.model.problem import Problem
 from gputui.ssh.command import Secret
 from gputui.ssh.prompter import NewHostKey
 from gputui.text import _, printable
-from gputui.wording import problems, prompts
+from gputui.wording import problems
 
 
 def say(line: str = "") -> None:
     print(line, file=sys.stderr, flush=True)
 
 
-def complain(line: str) -> None:
-    say(f"gputui: {line}")
+def complain(line: str, program: str = "gputui") -> None:
+    say(f"{program}: {line}")
 
 
 def complain_of(host: str, problem: Problem) -> None:
@@ -80,6 +80,8 @@ class TerminalPrompter:
     async def trust_host_key(self, question: NewHostKey) -> bool:
         if not can_ask():
             return False
+        from gputui.wording import prompts  # late: it loads the whole model, and `cp` needs none
+
         title, fingerprint, advice = prompts.host_key_question(question)
         async with self._one_at_a_time:
             say(f"{advice}\n  {fingerprint}")

@@ -2,7 +2,6 @@
 
 from gputui.model.problem import Cause, Problem
 from gputui.text import N_, Message
-from gputui.wording.messages import say
 
 SENTENCES = {
     Cause.BAD_HOST: N_("'{host}' is not a host. Write an ssh alias, [user@]host[:port] or local."),
@@ -199,4 +198,6 @@ SENTENCES = {
 
 
 def describe(problem: Problem) -> str:
+    from gputui.wording.messages import say  # late: it loads the whole model, and `cp` needs none
+
     return say(Message(SENTENCES[problem.cause], **problem.details))

@@ -1,0 +1,63 @@
+"""The flags of scp and pscp that `cp` lacks: what stands in for each, or what to do instead."""
+
+import re
+
+from gputui.cli.arguments import UsageError
+from gputui.text import N_, _
+
+# Those with nothing in their place ask for what happens anyway.
+_ACCEPTED: dict[str, tuple[str, ...]] = {
+    **dict.fromkeys(("-2", "-A", "-s", "-T"), ()),
+    **dict.fromkeys(("-sftp", "-ssh", "-agent", "-unsafe", "-noshare"), ()),
+    **dict.fromkeys(("-sanitise-stderr", "-no-sanitise-stderr"), ()),
+    "-batch": ("-B",),
+    "-ipv4": ("-4",),
+    "-ipv6": ("-6",),
+    "-noagent": ("-o", "IdentityAgent=none"),
+    "-V": ("--version",),
+}
+
+_LEAVE_OUT = N_("Leave it out.")
+_USE_A_KEY = N_("Log in with a key: pass it with -i, or load it into ssh-agent.")
+_SFTP_ONLY = N_("The server needs SFTP, and paths no quotes for its shell. Leave it out.")
+_OWN_SSH = N_("No other program makes the connection. Give its options with -F, -J or -o.")
+_NO_LOG = N_("Use -v to see more.")
+_REFUSED = {
+    "-1": N_("Only version 2 of SSH is spoken. Leave it out."),
+    "-R": N_("Leave it out to copy through this machine, or run scp on one of the servers."),
+    "-c": N_("A fast cipher is chosen for you. Leave it out."),
+    "-X": N_("Requests are tuned for you. Leave it out, or see -l and --connections."),
+    "-D": N_("To copy on this machine, name two local paths."),
+    "-d": N_("End the target with / to insist on a folder."),
+    "-load": N_("PuTTY's sessions are not read. Write user@host, or add it to ~/.ssh/config."),
+    "-ls": N_("Use --dry-run, or the Files pane of `gputui HOST`."),
+    "-proxycmd": N_("Use -J to connect through another host."),
+    "-loghost": N_("Use -o HostKeyAlias=NAME."),
+    "-hostkey": N_(
+        "Accept the key once in a terminal, or name a file that has it with "
+        "-o UserKnownHostsFile=FILE."
+    ),
+    **dict.fromkeys(("-pw", "-pwfile", "-cert"), _USE_A_KEY),
+    **dict.fromkeys(("-O", "-scp"), _SFTP_ONLY),
+    **dict.fromkeys(("-S", "-share", "-ssh-connection"), _OWN_SSH),
+    **dict.fromkeys(("-sshlog", "-sshrawlog", "-logoverwrite", "-logappend"), _NO_LOG),
+    **dict.fromkeys(("-f", "-t", "-M", "-pgpfp", "-no-trivial-auth", "-restrict-acl"), _LEAVE_OUT),
+}
+
+
+def is_known(flag: str) -> bool:
+    return flag in _ACCEPTED or flag in _REFUSED
+
+
+def translate(flag: str) -> tuple[str, ...]:
+    """Our own words for a flag. One that is neither scp's nor pscp's is left as it is."""
+    if flag in _REFUSED:
+        sentence = _("{flag} is not supported. {advice}")
+        raise UsageError(sentence.format(flag=flag, advice=_(_REFUSED[flag])))
+    return _ACCEPTED.get(flag, (flag,))
+
+
+def refuse_password(argument: str) -> None:
+    """In any spelling, and without repeating it: the password may be stuck to the flag."""
+    if match := re.match("-(?:-|[346BCpqrv]*)(pw(?:file$)?)", argument):
+        translate(f"-{match[1]}")

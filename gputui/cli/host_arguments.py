@@ -1,0 +1,165 @@
+"""The command lines of the app, and of the commands that watch or change hosts."""
+
+import argparse
+import re
+import textwrap
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from gputui import __version__
+from gputui.cli.arguments import Parser, new_parser
+from gputui.doctor.finding import FindingId, Remedy
+from gputui.model.gpu import SIGNALS
+from gputui.text import _
+
+_NAMED_REMEDIES = (
+    *(Remedy.RESET, Remedy.OPEN_CONTEXT, Remedy.FIND_HOLDERS),
+    *(Remedy.DEFAULT_MODE, Remedy.EXCLUSIVE_MODE),
+)
+
+
+def _add_hosts(parser: Parser) -> None:
+    parser.add_argument(
+        "hosts", metavar="HOST", nargs="*", help=_("an ssh alias, [user@]host[:port], or local")
+    )
+
+
+def _add_json(parser: Any) -> None:
+    parser.add_argument("--json", action="store_true", help=_("print JSON"))
+
+
+def app() -> Parser:
+    parser = new_parser(
+        "gputui",
+        _(
+            "Watch the GPUs, jobs and MPS state of servers, live.\n\n"
+            "commands:\n"
+            "  gputui status [HOST...] [--json]     one look at every host\n"
+            "  gputui doctor [HOST...] [--report]   what is wrong, and why\n"
+            "  gputui fix HOST FINDING              mend it\n"
+            "  gputui mps HOST status|start|stop|limit\n"
+            "  gputui persistence HOST on|off       now, and at every boot\n"
+            "  gputui kill HOST PID                 end one GPU process\n"
+            "  gputui cp [-r] SOURCE... TARGET      copy as scp does; also called gscp"
+        ),
+    )
+    _add_hosts(parser)
+    parser.add_argument("--version", action="version", version=f"gputui {__version__}")
+    return parser
+
+
+def _status() -> Parser:
+    parser = new_parser("gputui status", _("Take one look at every host."))
+    _add_hosts(parser)
+    _add_json(parser)
+    return parser
+
+
+def _listing(title: str, names: Iterable[str]) -> str:
+    lines = textwrap.wrap(", ".join(names), 76, break_on_hyphens=False)
+    return "\n  ".join([f"\n\n{title}", *lines])
+
+
+def _one_of(names: Iterable[str]) -> Callable[[str], str]:
+    def check(text: str) -> str:
+        if text not in names:
+            raise argparse.ArgumentTypeError(_("'{text}' is unknown").format(text=text[:40]))
+        return text
+
+    return check
+
+
+def _doctor() -> Parser:
+    description = _("Say what is wrong with each host. Exits with 1 on a warning or worse.")
+    parser = new_parser("gputui doctor", description + _listing(_("findings:"), FindingId))
+    _add_hosts(parser)
+    output = parser.add_mutually_exclusive_group()
+    _add_json(output)
+    output.add_argument(
+        "--report", action="store_true", help=_("print Markdown for an administrator")
+    )
+    add = parser.add_argument
+    add("--watch", metavar="TIME", help=_("watch this long first; 11m finds idle holders"))
+    for flag, text in (
+        ("--acknowledge", _("keep it quiet until it occurs anew")),
+        ("--forget", _("take that back")),
+    ):
+        known = _one_of(tuple(FindingId))
+        add(flag, metavar="FINDING", type=known, action="append", default=[], help=text)
+    add("--gpu", metavar="INDEX|UUID", help=_("acknowledge or forget it only for this card"))
+    return parser
+
+
+def _changing(command: str, description: str) -> Parser:
+    parser = new_parser(f"gputui {command}", description)
+    parser.add_argument("host", metavar="HOST", help=_("a host, or several as in lab9,w5"))
+    parser.add_argument("-y", "--yes", action="store_true", help=_("do not ask first"))
+    parser.add_argument("--dry-run", action="store_true", help=_("print the commands and stop"))
+    return parser
+
+
+def _fix() -> Parser:
+    description = _("Run the remedy for a finding, or one remedy by name. It never ends a job.")
+    description += _listing(_("findings:"), FindingId) + _listing(_("remedies:"), _NAMED_REMEDIES)
+    parser = _changing("fix", description)
+    known = _one_of((*FindingId, *_NAMED_REMEDIES))
+    parser.add_argument("what", metavar="FINDING|REMEDY", type=known)
+    parser.add_argument("--gpu", metavar="INDEX|UUID", help=_("only this card"))
+    return parser
+
+
+def _mps() -> Parser:
+    parser = _changing("mps", _("Show, start, stop or limit MPS."))
+    add = parser.add_argument
+    add("verb", choices=("status", "start", "stop", "limit"))
+    add("--shared", action="store_true", help=_("the whole machine's daemon (sudo), not your own"))
+    _add_json(parser.add_argument_group("status"))
+    add = parser.add_argument_group("start").add_argument
+    add("--gpus", metavar="0,1", help=_("only these cards"))
+    add("--exclusive", action="store_true", help=_("keep jobs outside MPS off them (sudo)"))
+    idle = _("quit after this long without a job, or off (default: 30m if shared)")
+    add("--idle-stop", metavar="TIME", help=idle)
+    add = parser.add_argument_group("stop").add_mutually_exclusive_group().add_argument
+    add("--when-idle", action="store_true", help=_("once its last job has ended"))
+    add("--force", action="store_true", help=_("now, ending its jobs; you type the host's name"))
+    add = parser.add_argument_group("limit").add_argument
+    add("--threads", metavar="PERCENT", help=_("each job's share of a card's threads"))
+    add("--memory", metavar="SIZE", help=_("each job's memory on a card: 8G, 512M or none"))
+    return parser
+
+
+def _persistence() -> Parser:
+    parser = _changing("persistence", _("Switch persistence mode, now and at every boot."))
+    parser.add_argument("state", choices=("on", "off"))
+    return parser
+
+
+def _pid(text: str) -> int:
+    if not re.fullmatch("[1-9][0-9]{0,8}", text):
+        raise argparse.ArgumentTypeError(_("use a number from `gputui status`"))
+    return int(text)
+
+
+def _signal_name(text: str) -> str:
+    return {"1": "HUP", "2": "INT", "9": "KILL", "15": "TERM"}.get(text) or (
+        text.upper().removeprefix("SIG")
+    )
+
+
+def _kill() -> Parser:
+    parser = _changing("kill", _("End one GPU process."))
+    add = parser.add_argument
+    add("pid", metavar="PID", type=_pid)
+    add("--signal", type=_signal_name, choices=SIGNALS, default="TERM", help=_("default: TERM"))
+    add("--other-user", action="store_true", help=_("allow that it is not yours (sudo)"))
+    return parser
+
+
+COMMANDS = {
+    "status": _status,
+    "doctor": _doctor,
+    "fix": _fix,
+    "mps": _mps,
+    "persistence": _persistence,
+    "kill": _kill,
+}

@@ -1,0 +1,22 @@
+"""From a name and the ssh options on the command line to a link."""
+
+import os
+from argparse import Namespace
+
+from gputui.cli.arguments import UsageError
+from gputui.ssh.link import SshLink
+from gputui.ssh.prompter import Prompter
+from gputui.ssh.target import SshOptions, parse_target
+from gputui.text import _
+
+
+def ssh_options(options: Namespace) -> SshOptions:
+    for key in options.keys:
+        if not os.path.isfile(os.path.expanduser(key)):
+            raise UsageError(_("The key file {path} does not exist. Check -i.").format(path=key))
+    jump = [] if options.jump is None else [f"ProxyJump={options.jump}"]
+    return SshOptions(options.ssh_config, tuple(options.keys), (*jump, *options.settings))
+
+
+def ssh_link(name: str, options: Namespace, prompter: Prompter) -> SshLink:
+    return SshLink.to(name, parse_target(name), ssh_options(options), prompter)

@@ -1,0 +1,23 @@
+"""Runs a command in an event loop."""
+
+import asyncio
+import signal
+import sys
+from collections.abc import Awaitable
+
+
+def run(command: Awaitable[int]) -> int:
+    """Ctrl+C, SIGTERM and SIGHUP all cancel the command, and then raise KeyboardInterrupt."""
+    try:
+        return asyncio.run(_until_a_signal(command))
+    except asyncio.CancelledError:
+        raise KeyboardInterrupt from None
+
+
+async def _until_a_signal(command: Awaitable[int]) -> int:
+    task = asyncio.current_task()
+    if task and sys.platform != "win32":
+        for number in (signal.SIGTERM, signal.SIGHUP):
+            if signal.getsignal(number) is not signal.SIG_IGN:  # nohup must keep working
+                asyncio.get_running_loop().add_signal_handler(number, task.cancel)
+    return await command
