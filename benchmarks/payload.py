@@ -1,0 +1,55 @@
+"""Makes the data and checks its copies. It runs on the server too, so it keeps to Python 3.6."""
+
+import hashlib
+import os
+import random
+import shutil
+import time
+
+SMALL_BYTES = (2_000, 30_000)
+FILES_IN_A_FOLDER = 200
+_CHUNK_BYTES = 1 << 20
+
+
+def layout(files, total_bytes):
+    """Each file's path and size. With no total they are small files, the same in every run."""
+    sizes = random.Random(0)
+    for number in range(files):
+        if total_bytes is None:
+            folder = number // FILES_IN_A_FOLDER
+            yield f"data/d{folder:04}/f{number:06}", sizes.randint(*SMALL_BYTES)
+        else:
+            yield "data" if files == 1 else f"data/f{number:06}", total_bytes // files
+
+
+def make(folder, files, total_bytes):
+    for name, size in layout(files, total_bytes):
+        path = os.path.join(folder, name)
+        os.makedirs(os.path.dirname(path), exist_ok=True)
+        with open(path, "wb") as file:
+            for offset in range(0, size, _CHUNK_BYTES):
+                file.write(os.urandom(min(_CHUNK_BYTES, size - offset)))
+
+
+def fingerprint(folder):
+    """One SHA-256 of the paths and contents of all files."""
+    whole = hashlib.sha256()
+    for parent, folders, names in os.walk(folder):
+        folders.sort()
+        for name in sorted(names):
+            path, contents = os.path.join(parent, name), hashlib.sha256()
+            with open(path, "rb") as file:
+                for chunk in iter(lambda: file.read(_CHUNK_BYTES), b""):
+                    contents.update(chunk)
+            whole.update(os.fsencode(os.path.relpath(path, folder).replace(os.sep, "/")))
+            whole.update(b"\0" + contents.digest())
+    return whole.hexdigest()
+
+
+def empty(folder):
+    if os.path.exists(folder):
+        shutil.rmtree(folder, ignore_errors=True)
+    if os.path.exists(folder):  # the far end of a tool that was cut off was still writing
+        time.sleep(2)
+        shutil.rmtree(folder)
+    os.mkdir(folder)

@@ -1,0 +1,107 @@
+"""Runs the tools by turns, and takes their time and memory."""
+
+import contextlib
+import os
+import re
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import payload
+
+CUT_OFF_FACTOR = 3
+_POLL_S = 0.002
+_WEIGH_EVERY_S = 0.05
+
+
+@dataclass(frozen=True)
+class Run:
+    seconds: float
+    outcome: str  # "ok", "cut off", or what went wrong
+    peak_bytes: int = 0
+
+
+@dataclass(frozen=True)
+class Rules:
+    rounds: int = 3
+    cut_off_factor: float = CUT_OFF_FACTOR
+    earliest_cut_off_s: float = 3  # or a tiny copy would cut off the peer that it is compared with
+    weigh: bool = False
+
+
+def race(tools, machine, target, expected, rules):
+    """The runs of each tool. They write into `target` on `machine`."""
+    runs = {name: [] for name in tools}
+    names = list(tools)
+    for number in range(rules.rounds):
+        # Rotated, so that no tool always follows the same other one.
+        for name in names[number % len(names) :] + names[: number % len(names)]:
+            good = [run.seconds for each in runs.values() for run in each if run.outcome == "ok"]
+            limit_s = None
+            if good and name != "gputui":
+                limit_s = max(rules.cut_off_factor * min(good), rules.earliest_cut_off_s)
+            machine.call(payload.empty, target)
+            run = timed(tools[name], limit_s, rules.weigh)
+            if run.outcome == "ok" and machine.call(payload.fingerprint, target) != expected:
+                run = replace(run, outcome="wrong contents")
+            runs[name].append(run)
+            print(f"round {number + 1}: {name} {run.seconds:.2f} s, {run.outcome}", file=sys.stderr)
+    machine.call(payload.empty, target)
+    return runs
+
+
+def timed(command, limit_s=None, weigh=False):
+    peak_bytes = weighed_at = 0
+    with tempfile.TemporaryFile() as log:
+        began = time.perf_counter()
+        process = subprocess.Popen(
+            command, stdin=subprocess.DEVNULL, stdout=log, stderr=log, start_new_session=True
+        )
+        try:
+            # Not wait(timeout), which can be 50 ms late.
+            while process.poll() is None:
+                now = time.perf_counter()
+                if limit_s and now - began > limit_s:
+                    return Run(limit_s, "cut off")
+                if weigh and now - weighed_at > _WEIGH_EVERY_S:
+                    peak_bytes, weighed_at = max(peak_bytes, _family_bytes(process.pid)), now
+                time.sleep(_POLL_S if now - began < 1 else 5 * _POLL_S)  # it takes CPU too
+            seconds = time.perf_counter() - began
+        finally:
+            if process.poll() is None:
+                _stop(process)
+        log.seek(0)
+        last_words = log.read().decode(errors="replace").strip().rpartition("\n")[2]
+    return Run(seconds, f"failed: {last_words}" if process.returncode else "ok", peak_bytes)
+
+
+def _family_bytes(pid):
+    """The summed RSS of a process and its descendants, each at its own highest so far.
+
+    So a spike between two looks counts too, and shared pages count once for each process.
+    """
+    total = 0
+    with contextlib.suppress(OSError):
+        status = Path(f"/proc/{pid}/status").read_text()
+        total += sum(1024 * int(kib) for kib in re.findall(r"VmHWM:\s*(\d+)", status))
+        for thread in os.listdir(f"/proc/{pid}/task"):
+            with contextlib.suppress(OSError):
+                children = Path(f"/proc/{pid}/task/{thread}/children").read_text().split()
+                total += sum(map(_family_bytes, children))
+    return total
+
+
+def can_weigh():
+    return os.path.exists("/proc/thread-self/children")
+
+
+def _stop(process):
+    if sys.platform == "win32":
+        process.kill()
+    else:
+        os.killpg(process.pid, signal.SIGKILL)
+    process.wait()
