@@ -7,6 +7,7 @@ import sys
 
 import pytest
 
+from tests.rig.files import tree
 from tests.rig.lab import ROOT, digest
 from tests.rig.server import SLOW_SFTP
 
@@ -36,7 +37,7 @@ def private_home():
 
 @pytest.mark.timeout(600)
 @pytest.mark.parametrize("package", [wheel, git_url])
-def test_an_installed_copy_runs_the_demo_watches_and_downloads(lab, tmp_path, package):
+def test_an_installed_copy_runs_the_demo_watches_and_copies(lab, tmp_path, package):
     server = lab.add(sshd=[SLOW_SFTP])
     (server.home / "big").write_bytes(data := os.urandom(1 << 20) * 80)
     litter = shutil.ignore_patterns(".*cache", ".git", ".venv", "__pycache__", "dist")
@@ -51,3 +52,9 @@ def test_an_installed_copy_runs_the_demo_watches_and_downloads(lab, tmp_path, pa
     run(gputui, "cp", *login, "lab9:big", ".", cwd=tmp_path)
     assert digest((tmp_path / "big").read_bytes()) == digest(data)
     assert server.logins("paramiko") >= 2
+
+    (tmp_path / "small").mkdir()
+    for number in range(300):
+        (tmp_path / f"small/{number}").write_text(str(number))
+    run(tmp_path / "venv/bin/gscp", "-r", *login, "small", "lab9:", cwd=tmp_path)
+    assert tree(server.home / "small") == tree(tmp_path / "small")

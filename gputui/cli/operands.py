@@ -50,12 +50,12 @@ def forgot_the_colon(request: Request) -> bool:
 
 def _from_uri(uri: re.Match[str]) -> tuple[str, str]:
     user, host, path = uri.groups()
+    if user and ":" in user:
+        raise UsageError(_("A password in an scp:// address is not used. Log in with a key."))
     if _BAD_ESCAPE.search(f"{user} {path}"):
         sentence = _("'{operand}' has a bad % escape. Write %25 for a percent sign.")
         raise UsageError(sentence.format(operand=uri[0]))
     if user is not None:
-        if ":" in user:
-            raise UsageError(_("A password in an scp:// address is not used. Log in with a key."))
         host = f"{_decoded(user.partition(';')[0])}@{host}"  # scp ignores ;parameters too
     return "ssh://local" if host == "local" else host, _decoded(path or "")
 

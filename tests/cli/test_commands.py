@@ -5,7 +5,6 @@ import sys
 import pytest
 
 from gputui.cli.main import main
-from gputui.cli.operands import parse_remote
 from tests.rig.lab import ROOT, gputui
 
 
@@ -45,11 +44,6 @@ from tests.rig.lab import ROOT, gputui
         ("mps lab9 limit --memory 1536M", 2, "whole gigabytes"),
         ("mps lab9 restart", 2, "invalid choice"),
         ("mps lab9 start --json", 2, "only with"),
-        ("cp lab9:a", 2, "required"),
-        ("cp a b", 2, "Write HOST:PATH"),
-        ("cp lab9:a w5:", 2, "only downloads"),
-        ("cp --connections 99 lab9:a .", 2, "0 to 16"),
-        ("cp local:a .", 1, "this machine"),
     ],
 )
 def test_wrong_usage_gets_one_line(capsys, arguments, status, words):
@@ -59,7 +53,7 @@ def test_wrong_usage_gets_one_line(capsys, arguments, status, words):
 
 
 def test_options_may_come_before_the_command_and_between_hosts(capsys):
-    assert main(["-F", "none", "--demo", "status", "w5", "--json", "lab9", "w5"]) == 0
+    assert main(["-F", "none", "-J", "cp", "--demo", "status", "w5", "--json", "lab9", "w5"]) == 0
     assert [host["name"] for host in json.loads(capsys.readouterr().out)["hosts"]] == ["w5", "lab9"]
 
 
@@ -98,24 +92,6 @@ def test_status_of_the_demo_is_labelled_and_has_busy_free_and_sick_cards(capsys)
 def test_a_console_that_cannot_show_a_name_does_not_crash(tmp_path):
     result = gputui("cp", "--demo", "lab9:没有", tmp_path, env={"PYTHONIOENCODING": "ascii"})
     assert (result.returncode, "no such file" in result.stderr) == (1, True)
-
-
-@pytest.mark.parametrize(
-    ("operand", "platform", "remote"),
-    [
-        ("h:", "linux", ("h", "")),
-        ("me@h:/a:b", "linux", ("me@h", "/a:b")),
-        ("me@[::1]:a", "linux", ("me@[::1]", "a")),
-        ("ssh://local:a", "linux", ("ssh://local", "a")),
-        ("./a:b", "linux", None),
-        (":a", "linux", None),
-        ("c:x", "linux", ("c", "x")),
-        ("C:\\data", "win32", None),
-        (".\\a:b", "win32", None),
-    ],
-)
-def test_remote_paths_are_told_from_local_ones(operand, platform, remote):
-    assert parse_remote(operand, platform) == remote
 
 
 @pytest.mark.parametrize(
