@@ -71,11 +71,11 @@ TO_A_SERVER = """
 AS_IN = {
     "download": """
         <a.txt >dangling   | -r <ds >dangling       | -r <ds >via            | -r <ds >new/
-        <a.txt <key >new   | -r <ds <a.txt >new     | <gone <a.txt >box      | <a.txt/ >box
+        <ds/*.pt >new      | <gone <a.txt >box      | <a.txt/ >box
         -r <links >new     | -rp <links >box        | -r <to-folder >box
     """,
     "upload": "<frozen >new",
-    "local": "<ds/*.pt >new | -r <ds/sub/.. >box",
+    "local": "-r <ds/sub/.. >box",
 }
 
 
@@ -344,6 +344,14 @@ async def test_links_to_folders_are_followed_and_loops_are_reported(arena):
     assert "new/more/a" not in theirs.tree
     assert sorted(ours.tree) == ["new", "new/more", "new/more/a"]
     assert arena.reasons == [Reason.LINK_LOOP]
+
+
+@going("download", "upload", "relay", "local")
+async def test_several_sources_make_their_folder_on_a_server_but_not_here(arena):
+    theirs, ours = await arena.both("<a.txt <key >new", {})
+    made = ["new", "new/a.txt", "new/key"] if "w5" in arena.lab.servers else []
+    assert (ours.worked, sorted(ours.tree)) == (bool(made), made)
+    assert theirs.worked == ours.worked or arena.direction == "relay"
 
 
 def modes(outcome):
