@@ -1,46 +1,62 @@
 """Lists folders for someone who is looking around, on one SFTP session that is kept open."""
 
 import asyncio
-import posixpath
-from collections.abc import Awaitable, Callable
+import os
 from dataclasses import dataclass
 
-from transfer.route import Route
-from transfer.sftp.client import Entry, SftpClient
+from transfer import globs
+from transfer.ends.end import End
+from transfer.ends.local import LocalEnd
+from transfer.ends.remote import RemoteEnd
+from transfer.entry import Entry
+from transfer.route import Connect
 
 
 @dataclass(frozen=True, slots=True)
 class Listing:
     folder: str
     entries: list[Entry]
-    file_name: str | None  # if the path named a file in that folder
+    file_name: str | None = None  # if the path named a file in that folder
+    pattern: str | None = None  # if it ended in a glob, which the entries match
 
 
 class Browser:
-    def __init__(self, get_route: Callable[[], Awaitable[Route]]) -> None:
-        self._get_route = get_route
-        self._client: SftpClient | None = None
+    def __init__(self, connect: Connect, host: str | None) -> None:
+        self._connect = connect
+        self._host = host
+        self._remote: RemoteEnd | None = None
+        self.paths = LocalEnd.paths if host is None else RemoteEnd.paths
 
     async def look_at(self, path: str) -> Listing:
-        if self._client is None or self._client.error:
-            self._client = await SftpClient.open(await self._get_route())
-        client = self._client
+        if self._host is None:
+            whole = os.path.abspath(os.path.expanduser(path))
+            return await _listing(LocalEnd(in_threads=True), whole)
+        if not (self._remote and self._remote.contact):
+            self._remote = RemoteEnd(self._host, self._connect, lambda notice: None)
+            self._remote.patient = False
+        remote = self._remote
         try:
-            return await _listing(client, await client.without_tilde(path))
+            return await _listing(remote, await remote.resolve(path))
         except asyncio.CancelledError:
-            client.close()  # it may be stuck on a dead mount, and serves one request at a time
+            remote.close()  # it may be stuck on a dead mount, and serves one request at a time
             raise
 
     def close(self) -> None:
-        if self._client:
-            self._client.close()
+        if self._remote:
+            self._remote.close()
 
 
-async def _listing(client: SftpClient, path: str) -> Listing:
-    file_name = None
-    if not (await client.stat(path)).is_folder:
-        path, file_name = posixpath.split(path)
+async def _listing(end: End, path: str) -> Listing:
+    file_name = pattern = None
+    above, last = end.paths.split(path)
+    if globs.has_magic(last) and not await end.find(path):
+        path, pattern = above, last
+    elif not (await end.stat(path)).is_folder:
+        path, file_name = above, last
     # An absolute path is kept as written, so that "up" returns through the link that led here.
-    plain = path.startswith("/") and ".." not in path.split("/")
-    folder = posixpath.normpath(path) if plain else await client.real_path(path or ".")
-    return Listing(folder, await client.list_folder(folder), file_name)
+    plain = end.paths.isabs(path) and ".." not in path.split("/")
+    folder = end.paths.normpath(path) if plain else await end.real_path(path or ".")
+    entries = await end.list_folder(folder)
+    if pattern:
+        entries = await asyncio.to_thread(globs.matches, end, pattern, entries)
+    return Listing(folder, entries, file_name, pattern)

@@ -1,6 +1,5 @@
 """Why a file, or a whole transfer, failed. Callers put it into words."""
 
-import errno
 from dataclasses import dataclass
 from enum import StrEnum
 
@@ -8,25 +7,32 @@ from enum import StrEnum
 class Reason(StrEnum):
     MISSING = "missing"
     UNREADABLE = "unreadable"
-    SERVER_ERROR = "server-error"
+    READ_FAILED = "read-failed"
     IS_FOLDER = "is-folder"
     SPECIAL_FILE = "special-file"
     LINK_LOOP = "link-loop"
+    INTO_ITSELF = "into-itself"
     TOO_DEEP = "too-deep"
     TOO_MANY_ENTRIES = "too-many-entries"
     BAD_NAME = "bad-name"
     NAME_CLASH = "name-clash"
     CHANGED = "changed"
     GROWING = "growing"
+    DIFFERS = "differs"
     TARGET_MISSING = "target-missing"
     TARGET_IN_THE_WAY = "target-in-the-way"
     UNWRITABLE = "unwritable"
+    ATTRIBUTES_REFUSED = "attributes-refused"  # the file is there; this becomes a notice
     DISK_FULL = "disk-full"
+    NO_ROOM = "no-room"  # found out beforehand; detail: the bytes needed and free, as "9 5"
+    ALREADY_RUNNING = "already-running"
     NO_SFTP = "no-sftp"
     SFTP_SILENT = "sftp-silent"
     NOISY_SHELL = "noisy-shell"
     PROTOCOL = "protocol"
     CONNECTION_LOST = "connection-lost"
+    UNREACHABLE = "unreachable"  # worth another try; `cause` says more
+    LOGIN_REFUSED = "login-refused"  # never tried again; `cause` says more
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,15 +40,33 @@ class Failure:
     reason: Reason
     path: str = ""
     detail: str = ""
+    host: str | None = None  # where it happened; None for this machine
+    cause: Exception | None = None  # the caller's own account of a failed login
+
+    @property
+    def ends_the_transfer(self) -> bool:
+        return self.reason in _FATAL
+
+
+_FATAL = (
+    *(Reason.DISK_FULL, Reason.NO_ROOM, Reason.CONNECTION_LOST),
+    *(Reason.UNREACHABLE, Reason.LOGIN_REFUSED, Reason.NO_SFTP, Reason.SFTP_SILENT),
+    *(Reason.NOISY_SHELL, Reason.PROTOCOL),
+)
 
 
 class TransferError(Exception):
-    def __init__(self, reason: Reason, path: str = "", detail: str = "") -> None:
+    def __init__(
+        self,
+        reason: Reason,
+        path: str = "",
+        detail: str = "",
+        host: str | None = None,
+        cause: Exception | None = None,
+    ) -> None:
         super().__init__(reason, path, detail)
-        self.failure = Failure(reason, path, detail)
+        self.failure = Failure(reason, path, detail, host, cause)
 
-
-def local_error(error: OSError, path: str) -> TransferError:
-    full = error.errno in (errno.ENOSPC, errno.EDQUOT)
-    reason = Reason.DISK_FULL if full else Reason.UNWRITABLE
-    return TransferError(reason, path, error.strerror or str(error))
+    @classmethod
+    def of(cls, failure: Failure) -> "TransferError":
+        return cls(failure.reason, failure.path, failure.detail, failure.host, failure.cause)

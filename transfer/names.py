@@ -1,31 +1,104 @@
-"""Which names from a server may be used on this machine."""
+"""Gives every name from a source a name that its target folder can hold."""
 
+import codecs
+import hashlib
 import os
 import re
-import sys
 import unicodedata
+from collections.abc import Iterable
+from typing import NamedTuple
 
-_WINDOWS_CHARACTERS = re.compile(r'[<>:"\\|?*\x00-\x1f\ud800-\udfff]|[. ]\Z')
-_WINDOWS_DEVICES = re.compile(
-    r"(CON|PRN|AUX|NUL|CONIN\$|CONOUT\$|(COM|LPT)[1-9¹²³]) *(\.|\Z)", re.I
+_MAX_NAME_UNITS = 255
+_NOT_ON_WINDOWS = re.compile(r'[<>:"\\|?*\x00-\x1f]|[. ]\Z')
+_WINDOWS_DEVICE = re.compile(
+    r"(CON|PRN|AUX|NUL|CONIN\$|CONOUT\$|(COM|LPT)[0-9¹²³])(?= *(\.|\Z))", re.I
 )
+_RAW_BYTES = range(0xDC80, 0xDD00)  # how Python carries bytes that are not UTF-8
 
 
-def is_usable(name: str, platform: str = sys.platform) -> bool:
-    """Whether the name means one ordinary entry directly inside its folder."""
-    if name in ("", ".", "..") or "/" in name or "\0" in name:
-        return False
-    if platform == "win32":
-        return not (_WINDOWS_CHARACTERS.search(name) or _WINDOWS_DEVICES.match(name))
-    try:
-        os.fsencode(name)
-    except UnicodeError:  # a locale such as GBK lacks many characters
-        return False
-    return True
+def is_single(name: str) -> bool:
+    """Whether the name means one entry directly inside its folder."""
+    return name not in ("", ".", "..") and "/" not in name and "\0" not in name
 
 
-def identity(name: str, platform: str = sys.platform) -> str:
-    """Equal for names that the platform's usual file system takes for the same file."""
-    if platform == "darwin":
-        name = unicodedata.normalize("NFC", name)
-    return name.casefold() if platform in ("win32", "darwin") else name
+def _escaped(text: str) -> str:
+    errors = "surrogateescape" if all(ord(c) in _RAW_BYTES for c in text) else "surrogatepass"
+    return "".join(f"%{byte:02X}" for byte in text.encode("utf-8", errors))
+
+
+class Rules(NamedTuple):
+    """Of a target's file system. The defaults are those of Linux."""
+
+    windows: bool = False
+    folds_case: bool = False
+    only_unicode: bool = False  # and, on macOS, its composed and decomposed forms are one
+    encoding: str = "utf-8"
+
+    @classmethod
+    def of_platform(cls, platform: str, encoding: str = "utf-8") -> "Rules":
+        picky = platform in ("win32", "darwin")
+        return cls(platform == "win32", picky, picky, codecs.lookup(encoding).name)
+
+    def identity(self, name: str) -> str:
+        """Equal for names that the file system may take for the same file."""
+        if self.only_unicode:
+            name = unicodedata.normalize("NFC", name)
+        return name.upper().casefold() if self.folds_case else name
+
+    def spell(self, name: str) -> str:
+        """What cannot stand in a name here becomes %XX."""
+        spelled = name
+        if not name.isascii() and not self._can_encode(name):
+            spelled = "".join(c if self._can_encode(c) else _escaped(c) for c in name)
+        if self.windows:
+            spelled = _NOT_ON_WINDOWS.sub(lambda found: _escaped(found[0]), spelled)
+            if device := _WINDOWS_DEVICE.match(spelled):
+                spelled = f"{device[0]}_{spelled[device.end() :]}"
+        too_long = len(spelled) > _MAX_NAME_UNITS // 4 and self._length(spelled) > _MAX_NAME_UNITS
+        return self.marked(spelled, name) if too_long else spelled
+
+    def marked(self, spelled: str, seed: str) -> str:
+        """With a mark that is the same in every run, and shortened to fit."""
+        stem, extension = os.path.splitext(spelled)
+        mark = hashlib.sha256(seed.encode("utf-8", "surrogatepass")).hexdigest()[:6]
+        ending = f"~{mark}{extension}" if len(extension) <= 16 else f"~{mark}"
+        while self._length(stem + ending) > _MAX_NAME_UNITS:
+            stem = stem[:-1]
+        return stem + ending
+
+    def _can_encode(self, text: str) -> bool:
+        strict = self.only_unicode or self.windows
+        try:
+            text.encode(self.encoding, "strict" if strict else "surrogateescape")
+        except UnicodeError:
+            return False
+        return True
+
+    def _length(self, name: str) -> int:
+        if self.windows:
+            return len(name.encode("utf-16-le")) // 2
+        return len(name.encode(self.encoding, "surrogateescape"))
+
+
+class Namer:
+    """The names in one target folder."""
+
+    def __init__(self, rules: Rules) -> None:
+        self._rules = rules
+        self._given: dict[str, str] = {}
+        self._taken: set[str] = set()
+
+    def reserve(self, names: Iterable[str]) -> None:
+        """Names that need no change go first, and the order of a listing does not matter."""
+        for name in sorted(names, key=lambda name: (self._rules.spell(name) != name, name)):
+            self.name_for(name)
+
+    def name_for(self, name: str) -> str:
+        if name not in self._given:
+            given = spelled = self._rules.spell(name)
+            seed = name
+            while self._rules.identity(given) in self._taken:
+                given, seed = self._rules.marked(spelled, seed), f"{seed}/"
+            self._taken.add(self._rules.identity(given))
+            self._given[name] = given
+        return self._given[name]

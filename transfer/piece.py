@@ -1,30 +1,55 @@
-"""The unit of work that a connection is given."""
+"""The units of work that a connection is given."""
 
+import stat
 from typing import NamedTuple
 
-from transfer.failure import Failure
+from transfer.helper.files import GUARDED
+from transfer.mover import Failures, Read, Write
+
+# Anything larger is cut into ranges, and can be resumed in the middle.
+SMALL_BYTES = 2 << 20
+# What a file costs apart from its data, so that empty files too fill a window.
+FILE_WEIGHT = 4096
 
 
-class Piece(NamedTuple):
-    """A whole small file, or one range of a large one."""
+class File(NamedTuple):
+    """A Read and a Write, side by side."""
+
+    source: str
+    size: int
+    stamp: int
+    target: str
+    mode: int
+    mtime: int | None
+    flags: int
+
+    def unguarded(self) -> "File":
+        """For when a read-only file at the target may well be our own copy of it."""
+        return self if self.mode & stat.S_IWUSR else self._replace(flags=self.flags & ~GUARDED)
+
+
+class Batch(NamedTuple):
+    """Small files, whole. Whoever copies them also gives them their names."""
 
     id: int
-    source: str
-    target: str
+    weight: int
+    reads: list[Read]
+    writes: list[Write]
+    tag: str
+
+
+class Range(NamedTuple):
+    id: int
+    weight: int  # its length
+    read: Read
     partial: str
     offset: int
-    length: int
-    # As first seen: a source that no longer matches has changed under us.
-    size: int
-    mtime: int | None
-    mode: int
-    # Whoever fetches a whole file also creates and publishes it.
-    whole: bool
-    # The source grew during the first try. This one takes it whole, at its size when opened.
-    second_try: bool
+
+
+Piece = Batch | Range
 
 
 class Outcome(NamedTuple):
     piece_id: int
-    received_bytes: int
-    failure: Failure | None
+    moved_bytes: int
+    failures: Failures

@@ -11,13 +11,20 @@ _MIN_SPAN_S = 0.3
 
 @dataclass(frozen=True, slots=True)
 class Progress:
+    """What an earlier run did, or what is skipped, counts as done but not toward the rate."""
+
     done_bytes: int = 0
     total_bytes: int = 0
     done_files: int = 0
     total_files: int = 0
     listing: bool = True  # the totals may still grow
     bytes_per_s: float | None = None
-    connections: int = 0
+    connection_rates: tuple[float, ...] = ()  # bytes per second of each that is at work
+    reconnecting: bool = False
+
+    @property
+    def connections(self) -> int:
+        return len(self.connection_rates)
 
     @property
     def fraction(self) -> float:
@@ -34,12 +41,13 @@ class Progress:
 
 @dataclass(frozen=True, slots=True)
 class Summary:
-    files: int
-    bytes: int
+    files: int  # copied by this run
+    bytes: int  # moved by this run
     seconds: float
     connections: int  # those that carried data
     failures: tuple[Failure, ...]
-    worker_errors: tuple[str, ...]  # these cost speed, not data
+    skipped_files: int = 0  # there already
+    resumable: bool = False  # the same request would go on from here
 
 
 class RateMeter:

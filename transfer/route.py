@@ -1,39 +1,57 @@
-"""What the engine needs from whoever logged in to the server."""
+"""What the engine needs from whoever logs in to the servers."""
 
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import Protocol
 
 
 @dataclass(frozen=True, slots=True)
-class WorkerLogin:
+class Hop:
     """Enough to log in again, short of the private key: workers ask the Route to sign.
 
-    Keys are in SSH wire format, as hex.
+    Keys are in SSH wire format.
     """
 
-    address: str
+    address: str  # as the hop before this one would dial it
     port: int
     user: str
-    host_key: str
-    public_key: str
+    host_key: bytes
+    public_key: bytes
     signature_algorithm: str
+    compress: bool = False
 
 
 class Stream(Protocol):
+    @property
+    def unsent_bytes(self) -> int: ...
+
     def write(self, data: bytes) -> None: ...
 
     def close(self) -> None: ...
 
 
 class Route(Protocol):
-    async def open_sftp(
-        self, on_data: Callable[[bytes], None], on_close: Callable[[], None]
+    @property
+    def is_alive(self) -> bool: ...
+
+    async def open_stream(
+        self, command: str | None, on_data: Callable[[bytes], None], on_close: Callable[[], None]
     ) -> Stream:
-        """Start SFTP on the connection that is already logged in, or raise TransferError."""
+        """Start a command, or with None SFTP, on the connection that is already logged in.
 
-    def claim_login(self, insist: bool) -> WorkerLogin | None:
-        """Permission for one more connection, or None for now. `insist` lifts the rate limit."""
+        Raises TransferError: NO_SFTP if the server refuses, or CONNECTION_LOST.
+        """
 
-    async def sign(self, data: bytes) -> bytes | None:
+    def may_log_in(self, insist: bool) -> bool:
+        """Whether one more connection is possible now. `insist` lifts the limit on logins."""
+
+    def claim_login(self) -> tuple[Hop, ...]:
+        """Counts one login, and gives its jump hosts and then the server."""
+
+    async def sign(self, hop: int, data: bytes) -> bytes | None:
         """Sign a worker's login request; None if the key's holder will not."""
+
+
+# Takes a host and `insist`, and logs in if need be. Raises TransferError: UNREACHABLE or
+# LOGIN_REFUSED.
+Connect = Callable[[str, bool], Awaitable[Route]]

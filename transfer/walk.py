@@ -1,148 +1,204 @@
-"""Turns the user's sources and target into files to fetch, making the folders on the way."""
+"""Lists the sources into the Work, many folders at once, while the copy is already running."""
 
 import asyncio
-import os
-import posixpath
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import AsyncIterator, Sequence
+from dataclasses import dataclass, field
 
-from transfer import names, partial
-from transfer.failure import Reason, TransferError, local_error
-from transfer.sftp.client import Entry, SftpClient
-from transfer.sftp.wire import Attributes
+from transfer import names
+from transfer.entry import Entry
+from transfer.failure import Reason
+from transfer.filters import Patterns
+from transfer.folders import Folders, TargetFolder
+from transfer.intake import Intake
+from transfer.leg import Leg
+from transfer.notice import Event, Notice
+from transfer.roots import Root
 from transfer.work import Work
 
 MAX_DEPTH = 100
-_FOLDERS_AT_ONCE = 32
+_FOLDERS_AT_ONCE = 64
+# Beyond this the listing waits for the copy, so that memory has a bound.
+_MAX_QUEUED_FILES = 400_000
 
 
-@dataclass(frozen=True, slots=True)
-class _Folder:
+@dataclass(slots=True)
+class _Visit:
+    """A source folder, and where its entries go."""
+
     source: str
-    target: str
+    target: TargetFolder
+    below_root: str = ""  # for the filters
     # Real paths from the top folder down to this one: a link back to any of them is a loop.
-    trail: tuple[str, ...]
-    # Nothing can be in the way inside a folder that we have just made.
-    is_new: bool
-
-
-def check_target(target: str, several_sources: bool) -> None:
-    """Refuse a hopeless target before anything is fetched."""
-    folder = target if several_sources or os.path.isdir(target) else _parent(target)
-    if not os.path.isdir(folder):
-        reason = Reason.TARGET_IN_THE_WAY if os.path.lexists(folder) else Reason.TARGET_MISSING
-        raise TransferError(reason, folder)
-
-
-def _parent(path: str) -> str:
-    return os.path.dirname(os.path.normpath(path)) or "."
+    trail: tuple[str, ...] = ()
+    included: bool = False  # whole, whatever --include says
+    present: dict[str, Entry] = field(default_factory=dict)
 
 
 class Walk:
-    def __init__(self, client: SftpClient, work: Work, recursive: bool, taken: set[str]) -> None:
-        """`taken` holds the local paths that files of this copy have already claimed."""
-        self._taken = taken
-        self._client = client
+    def __init__(self, leg: Leg, work: Work, folders: Folders) -> None:
+        self._leg = leg
         self._work = work
-        self._recursive = recursive
-        self._folders: list[_Folder] = []
+        self._folders = folders
+        self._rules = folders.rules
+        self._renames = folders.rules != names.Rules()
+        self._intake = Intake(leg, work)
+        self._include = Patterns(leg.request.include)
+        self._exclude = Patterns(leg.request.exclude)
+        self._visits: list[_Visit] = []
+        self._listers = 0
 
-    async def run(self, sources: Sequence[str], target: str) -> None:
-        inside = os.path.isdir(target)
-        paths = await asyncio.gather(*map(self._client.without_tilde, sources))
-        stats = await asyncio.gather(*map(self._client.stat, paths), return_exceptions=True)
-        for path, attributes in zip(paths, stats, strict=True):
-            with self._work.recording_failure():
-                if isinstance(attributes, BaseException):
-                    raise attributes
-                await self._add_source(path, attributes, target, inside)
-        while self._folders:
-            batch = self._folders[-_FOLDERS_AT_ONCE:]
-            del self._folders[-_FOLDERS_AT_ONCE:]
-            await asyncio.gather(*map(self._list, batch))
+    @property
+    def is_listing(self) -> bool:
+        return bool(self._listers)
 
-    async def _add_source(
-        self, source: str, attributes: Attributes, target: str, inside: bool
-    ) -> None:
-        if attributes.is_folder and not self._recursive:
-            raise TransferError(Reason.IS_FOLDER, source)
-        name = posixpath.basename(source.rstrip("/"))
-        if not inside:
-            if not attributes.is_folder and target.endswith(("/", os.sep)):
-                raise TransferError(Reason.TARGET_MISSING, target)
-        elif name not in ("", ".", ".."):  # those stand for the folder's contents
-            target = _local_path(name, source, target)
-        if attributes.is_folder:
-            self._add_folder(source, target, attributes, (await self._client.real_path(source),))
-        else:
-            self._add_file(source, target, attributes, may_exist=True)
+    async def run(self, roots: Sequence[Root], target: str, inside: bool) -> None:
+        self._listers += 1
+        try:
+            await self._add_roots(roots, target, inside)
+        finally:
+            self._listers -= 1
 
-    async def _list(self, folder: _Folder) -> None:
-        with self._work.recording_failure():
-            if not folder.is_new:  # one complaint for the folder, not one for each file
-                try:
-                    partial.check_writable(folder.target)
-                except OSError as error:
-                    raise local_error(error, folder.target) from error
-            subfolders: set[str] = set()
-            for count, entry in enumerate(await self._client.list_folder(folder.source), 1):
-                with self._work.recording_failure():
-                    await self._add_entry(folder, entry, subfolders)
-                if count % 500 == 0:
-                    await asyncio.sleep(0)  # a huge folder must not freeze the caller's screen
+    async def _add_roots(self, roots: Sequence[Root], target: str, inside: bool) -> None:
+        end = self._leg.target
+        top = _Visit("", self._folders.folder(target if inside else end.parent_of(target), True))
+        top.target.namer.reserve(root.entry.name for root in roots if root.entry.name and inside)
+        for start in range(0, len(roots), 256):
+            some, paths = roots[start : start + 256], []
+            for path, entry in some:
+                named = inside and entry.name
+                paths.append(
+                    end.paths.join(target, self._name(top, path, entry)) if named else target
+                )
+            present = await asyncio.gather(*map(end.find, paths), return_exceptions=True)
+            for root, path, old in zip(some, paths, present, strict=True):
+                with self._leg.tally.recording_failure():
+                    if isinstance(old, BaseException):
+                        raise old
+                    await self._add_root(top, root, path, old)
+            self._leg.tally.changed.set()
 
-    async def _add_entry(self, folder: _Folder, entry: Entry, subfolders: set[str]) -> None:
-        source = f"{folder.source.rstrip('/')}/{entry.name}"
-        target = _local_path(entry.name, source, folder.target)
-        if entry.attributes.is_link:  # it could not be followed, and this raises the reason
-            await self._client.stat(source)
-        if not entry.attributes.is_folder:
-            self._add_file(source, target, entry.attributes, may_exist=not folder.is_new)
+    async def _add_root(self, top: _Visit, root: Root, target: str, old: Entry | None) -> None:
+        leg, (source, entry) = self._leg, root
+        if not entry.is_folder:
+            if self._is_wanted(top, entry):
+                self._claim(top, source, entry)
+                await self._intake.add(source, entry, target, old)
             return
-        # Folders from different sources merge, but `A` and `a` of one source must not.
-        _claim(target, source, subfolders)
-        real = posixpath.join(folder.trail[-1], entry.name)
-        if entry.is_link:
-            real = await self._client.real_path(source)
-            if any(f"{above}/".startswith(f"{real.rstrip('/')}/") for above in folder.trail):
-                raise TransferError(Reason.LINK_LOOP, source)
-        if len(folder.trail) >= MAX_DEPTH:
-            raise TransferError(Reason.TOO_DEEP, source, str(MAX_DEPTH))
-        self._add_folder(source, target, entry.attributes, (*folder.trail, real))
+        self._claim(top, source, entry)
+        real = await leg.source.real_path(source)
+        if leg.source.host == leg.target.host:
+            inner = await leg.target.real_path(target if old else leg.target.parent_of(target))
+            if self._is_within(inner, real):
+                raise leg.source.error(Reason.INTO_ITSELF, source)
+        self._visit(_Visit(source, self._subfolder(top, entry, target, old), trail=(real,)))
 
-    def _add_folder(
-        self, source: str, target: str, attributes: Attributes, trail: tuple[str, ...]
+    def _visit(self, visit: _Visit) -> None:
+        self._visits.append(visit)
+        if self._listers < _FOLDERS_AT_ONCE:
+            self._listers += 1
+            self._leg.spawn(self._list_while_there_is_more())
+
+    async def _list_while_there_is_more(self) -> None:
+        try:
+            while self._visits and not self._leg.tally.fatal:
+                with self._leg.tally.recording_failure():
+                    await self._list(self._visits.pop())
+        finally:
+            self._listers -= 1
+
+    async def _list(self, visit: _Visit) -> None:
+        leg, folder = self._leg, visit.target
+        if visit.included or not self._include:  # or else only once a file needs it
+            await self._folders.make(leg, folder)
+        if folder.exists:
+            entries = await leg.target.list_folder(folder.path)
+            visit.present = {self._rules.identity(entry.name): entry for entry in entries}
+        async for page in self._pages(visit):
+            await self._add_page(visit, page)
+            leg.tally.changed.set()
+            await asyncio.sleep(0)  # a huge folder must not freeze the caller's screen
+            while self._work.queued_files > _MAX_QUEUED_FILES:
+                await asyncio.sleep(0.1)
+
+    async def _pages(self, visit: _Visit) -> AsyncIterator[list[Entry]]:
+        if not self._rules.folds_case:
+            async for page in self._leg.source.scan(visit.source):
+                yield page
+            return
+        # Which of `A` and `a` keeps its name must not depend on the order of the listing.
+        entries = await self._leg.source.list_folder(visit.source)
+        await asyncio.to_thread(visit.target.namer.reserve, [entry.name for entry in entries])
+        for start in range(0, len(entries), 1000):
+            yield entries[start : start + 1000]
+
+    async def _add_page(self, visit: _Visit, page: list[Entry]) -> None:
+        leg, intake, present = self._leg, self._intake, visit.present
+        from_prefix = leg.source.paths.join(visit.source, "")
+        to_prefix = leg.target.paths.join(visit.target.path, "")
+        if self._include or self._exclude:
+            page = [entry for entry in page if self._is_wanted(visit, entry)]
+        if any(not entry.is_folder for entry in page):
+            await self._folders.make(leg, visit.target)
+        is_plain = not (self._renames or self._folders.sources_may_meet)
+        for entry in page:
+            source, name = from_prefix + entry.name, entry.name
+            if not names.is_single(name):
+                leg.tally.record(leg.source.error(Reason.BAD_NAME, source).failure)
+                continue
+            if not (is_plain and name.isascii()):
+                name = self._name(visit, source, entry)
+            old = present.get(self._rules.identity(name)) if present else None
+            if is_plain and intake.add_if_simple(source, entry, to_prefix + name, old):
+                continue
+            with leg.tally.recording_failure():
+                self._claim(visit, source, entry)
+                if entry.is_folder:
+                    await self._add_folder(visit, source, entry, to_prefix + name, old)
+                else:
+                    await intake.add(source, entry, to_prefix + name, old)
+            if leg.tally.fatal:
+                return
+
+    async def _add_folder(
+        self, above: _Visit, source: str, entry: Entry, target: str, old: Entry | None
     ) -> None:
-        if names.identity(target) in self._taken:
-            raise TransferError(Reason.NAME_CLASH, source)
-        is_new = not os.path.isdir(target)
-        try:
-            if is_new:
-                os.mkdir(target, (attributes.mode or 0) & 0o777 | 0o700)
-        except FileExistsError:
-            raise TransferError(Reason.TARGET_IN_THE_WAY, target) from None
-        except OSError as error:
-            raise local_error(error, target) from error
-        self._folders.append(_Folder(source, target, trail, is_new))
+        end = self._leg.source
+        real = end.paths.join(above.trail[-1], entry.name)
+        if entry.is_link:
+            real = await end.real_path(source)
+            if any(self._is_within(earlier, real) for earlier in above.trail):
+                raise end.error(Reason.LINK_LOOP, source)
+        if len(above.trail) >= MAX_DEPTH:
+            raise end.error(Reason.TOO_DEEP, source, str(MAX_DEPTH))
+        below_root = above.below_root + entry.name
+        included = above.included or self._include.match(below_root, is_folder=True)
+        folder = self._subfolder(above, entry, target, old)
+        self._visit(_Visit(source, folder, f"{below_root}/", (*above.trail, real), included))
 
-    def _add_file(self, source: str, target: str, attributes: Attributes, may_exist: bool) -> None:
-        if not attributes.is_file:
-            raise TransferError(Reason.SPECIAL_FILE, source)
-        _claim(target, source, self._taken)
-        try:
-            target = partial.replaceable(target) if may_exist else target
-        except OSError as error:
-            raise local_error(error, target) from error
-        self._work.add_file(source, target, attributes)
+    def _subfolder(self, above: _Visit, entry: Entry, path: str, old: Entry | None) -> TargetFolder:
+        if old and not old.is_folder:
+            raise self._leg.target.error(Reason.TARGET_IN_THE_WAY, path)
+        return self._folders.folder(path, bool(old), above.target, entry)
 
+    def _is_wanted(self, visit: _Visit, entry: Entry) -> bool:
+        path, is_folder = visit.below_root + entry.name, entry.is_folder
+        if self._exclude.match(path, is_folder):
+            return False
+        return is_folder or visit.included or not self._include or self._include.match(path, False)
 
-def _local_path(name: str, source: str, folder: str) -> str:
-    if not names.is_usable(name):
-        raise TransferError(Reason.BAD_NAME, source)
-    return os.path.join(folder, name)
+    def _name(self, visit: _Visit, source: str, entry: Entry) -> str:
+        if (name := visit.target.namer.name_for(entry.name)) != entry.name:
+            self._leg.tell(Notice(Event.RENAMED, source, name, self._leg.source.host))
+        return name
 
+    def _claim(self, visit: _Visit, source: str, entry: Entry) -> None:
+        """Folders of one name merge, but no file takes the place of another source's."""
+        if self._folders.sources_may_meet and entry.name:
+            claimed = visit.target.claimed
+            if entry.name in claimed and not (entry.is_folder and claimed[entry.name]):
+                raise self._leg.source.error(Reason.NAME_CLASH, source)
+            claimed[entry.name] = entry.is_folder
 
-def _claim(target: str, source: str, taken: set[str]) -> None:
-    if (identity := names.identity(target)) in taken:
-        raise TransferError(Reason.NAME_CLASH, source)
-    taken.add(identity)
+    def _is_within(self, path: str, folder: str) -> bool:
+        join = self._leg.source.paths.join
+        return str(join(path, "")).startswith(join(folder, ""))

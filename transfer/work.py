@@ -1,174 +1,194 @@
-"""The one queue that all connections draw from, and the account of what is done."""
+"""The one queue that all connections draw from."""
 
-import itertools
-import os
 from collections import deque
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
 
-from transfer import partial
-from transfer.failure import Failure, Reason, TransferError, local_error
-from transfer.piece import Outcome, Piece
-from transfer.sftp.wire import MAX_READ_BYTES, Attributes
+from transfer import verify
+from transfer.failure import Failure, Reason, TransferError
+from transfer.large import LargeFile
+from transfer.leg import Leg
+from transfer.pace import Pace
+from transfer.piece import FILE_WEIGHT, SMALL_BYTES, Batch, File, Outcome, Piece, Range
 
-# Small enough that connections finish together, and that Windows has little to zero-fill.
-RANGE_BYTES = 16 * MAX_READ_BYTES
-_ENDS_THE_TRANSFER = (Reason.DISK_FULL, Reason.CONNECTION_LOST)
-
-
-@dataclass(slots=True, eq=False)
-class _File:
-    source: str
-    target: str
-    attributes: Attributes
-    second_try: bool = False
-    partial: str = ""
-    handed_bytes: int = 0
-    settled_bytes: int = 0
-    pieces_out: int = 0
-    failed: bool = False
-
-    @property
-    def size(self) -> int:
-        return self.attributes.size or 0
-
-    @property
-    def mode(self) -> int:
-        return (self.attributes.mode or 0) & 0o777
+BATCH_WEIGHT = 1 << 20
+# Large files get ready ahead of need, since that takes round trips.
+_AHEAD_BYTES = 96 << 20
+_MAX_LARGE_AT_ONCE = 64
+_MAX_CHECKS_AT_ONCE = 4
+_CHECK_WEIGHT = 8 << 20
+_WORTH_ANOTHER_TRY = (Reason.CHANGED, Reason.DIFFERS)
 
 
 class Work:
-    def __init__(self, on_change: Callable[[], None]) -> None:
-        self._on_change = on_change
-        self._queued: deque[_File] = deque()
-        self._returned: deque[Piece] = deque()
-        self._out: dict[int, tuple[Piece, _File]] = {}
-        self._partials: set[str] = set()
-        self._piece_ids = itertools.count()
-        self._run_token = os.urandom(4).hex()  # two runs on one target never share a partial
-        self.total_files = self.done_files = self.total_bytes = self.done_bytes = 0
-        self.failures: list[Failure] = []
-        self.fatal: Failure | None = None
+    def __init__(self, leg: Leg) -> None:
+        self._leg = leg
+        self._tally = leg.tally
+        limit = leg.request.limit_bytes_per_s
+        self._pace = Pace(limit) if limit else None
+        self._small_bytes = min(SMALL_BYTES, limit or SMALL_BYTES)
+        self._small: deque[File] = deque()
+        self._large: deque[LargeFile] = deque()
+        self._active: list[LargeFile] = []
+        self._unchecked: deque[tuple[File, bool]] = deque()  # and whether it was skipped
+        self._checks = 0
+        self._batches: dict[int, list[File]] = {}
+        self._ranges: dict[int, LargeFile] = {}
+        self._closed_folders: set[str] = set()
+        self.settled_weight = 0
 
     @property
     def is_done(self) -> bool:
-        return not self._queued and not self._out
+        waiting = self._small or self._large or self._unchecked
+        return not (waiting or self._batches or self._active or self._checks)
 
     @property
     def queued_files(self) -> int:
-        return len(self._queued)
+        return len(self._small) + len(self._large) + len(self._unchecked)
 
-    def add_file(self, source: str, target: str, attributes: Attributes) -> None:
-        self.total_files += 1
-        self._queue(_File(source, target, attributes))
+    @property
+    def unsafe_bytes(self) -> int:
+        return sum(large.unsafe_bytes for large in self._active)
 
-    def _queue(self, file: _File) -> None:
-        self._queued.append(file)
-        self.total_bytes += file.size
-        self._on_change()
+    @property
+    def large_files(self) -> list[LargeFile]:
+        return list(self._active)
 
-    def record(self, failure: Failure) -> None:
-        if failure.reason in _ENDS_THE_TRANSFER:
-            self.fatal = self.fatal or failure
+    def add(self, file: File) -> None:
+        self._tally.total_files += 1
+        self._tally.total_bytes += file.size
+        if file.size > self._small_bytes or file.target in self._leg.journal.begun:
+            self._large.append(LargeFile(self._leg, file, last_try=False))
         else:
-            self.failures.append(failure)
-        self._on_change()
+            self._small.append(file)
 
-    @contextmanager
-    def recording_failure(self) -> Iterator[None]:
-        """One bad file does not stop the rest."""
-        try:
-            yield
-        except TransferError as error:
-            self.record(error.failure)
+    def skip(self, file: File) -> None:
+        self._tally.total_files += 1
+        self._tally.total_bytes += file.size
+        self._tally.count_skipped(file.size)
+        if self._leg.request.verify and not self._leg.request.dry_run:
+            self._unchecked.append((file, True))
 
-    def take(self) -> Piece | None:
-        if self._returned:
-            return self._returned.popleft()
-        while self._queued:
-            file = self._queued[0]
-            piece = None if file.failed else self._cut(file)
-            if file.failed or file.handed_bytes >= file.size:
-                self._queued.popleft()
-            if piece:
+    def pretend(self, file: File) -> None:
+        self._tally.total_files += 1
+        self._tally.done_files += 1
+        self._tally.moved_bytes += file.size
+
+    def start_tasks(self) -> None:
+        ahead = sum(large.unhanded_bytes for large in self._active)
+        while self._large and ahead < _AHEAD_BYTES and len(self._active) < _MAX_LARGE_AT_ONCE:
+            self._active.append(large := self._large.popleft())
+            ahead += large.unhanded_bytes
+            self._leg.spawn(self._copy_large(large))
+        while self._unchecked and self._checks < _MAX_CHECKS_AT_ONCE:
+            some, weight = dict[File, bool](), 0
+            while self._unchecked and (
+                not some or weight + self._unchecked[0][0].size < _CHECK_WEIGHT
+            ):
+                file, some[file] = self._unchecked.popleft()
+                weight += file.size + FILE_WEIGHT
+            self._checks += 1
+            self._leg.spawn(self._check(some))
+
+    def take(self, most_bytes: int) -> Piece | None:
+        if self._pace and not self._pace.has_room:
+            return None
+        most_bytes = min(most_bytes, self._pace.step_bytes) if self._pace else most_bytes
+        piece = self._take_batch(min(most_bytes, BATCH_WEIGHT)) or self._take_range(most_bytes)
+        self._tally.underway_bytes += piece.weight if piece else 0
+        if piece and self._pace:
+            extra = FILE_WEIGHT * len(piece.reads) if isinstance(piece, Batch) else 0
+            self._pace.spend(piece.weight - extra)
+        return piece
+
+    def give_back(self, piece: Piece) -> None:
+        """The connection that held it is gone."""
+        self._tally.underway_bytes -= piece.weight
+        if isinstance(piece, Range):
+            self._ranges.pop(piece.id).give_back(piece)
+        else:
+            self._small.extendleft(file.unguarded() for file in self._batches.pop(piece.id)[::-1])
+        self._tally.changed.set()
+
+    def settle(self, piece: Piece, outcome: Outcome) -> None:
+        self._tally.moved_bytes += outcome.moved_bytes
+        self._tally.underway_bytes -= piece.weight
+        self.settled_weight += piece.weight
+        if isinstance(piece, Range):
+            self._ranges.pop(piece.id).settle(piece, outcome)
+        else:
+            self._settle_batch(piece, outcome)
+        self._tally.changed.set()
+
+    def _take_range(self, most_bytes: int) -> Range | None:
+        for large in self._active:
+            if piece := large.take(most_bytes):
+                self._ranges[piece.id] = large
                 return piece
         return None
 
-    def give_back(self, piece_id: int) -> None:
-        """The connection that held this piece is gone."""
-        piece, _ = self._out[piece_id]
-        if piece.whole:
-            partial.discard(piece.partial)
-        self._returned.append(piece)
-
-    def settle(self, outcome: Outcome) -> None:
-        piece, file = self._out.pop(outcome.piece_id)
-        file.pieces_out -= 1
-        if outcome.failure:
-            self._fail(file, outcome.failure)
-        elif not file.failed:
-            file.settled_bytes += piece.length
-            self.done_bytes += outcome.received_bytes
-            self.total_bytes += outcome.received_bytes - piece.length  # files under /proc
-        if not file.pieces_out and (file.failed or file.settled_bytes == file.size):
-            self._conclude(file, published=piece.whole)
-        self._on_change()
-
-    def discard_partials(self) -> None:
-        """Call once no connection is writing any more."""
-        while self._partials:
-            partial.discard(self._partials.pop())
-
-    def _cut(self, file: _File) -> Piece | None:
-        piece_id, whole = next(self._piece_ids), file.size <= RANGE_BYTES or file.second_try
-        if not file.partial:
-            file.partial = partial.name_for(file.target, f"{self._run_token}{piece_id:x}")
-            self._partials.add(file.partial)
-            try:
-                if not whole:
-                    os.close(partial.create(file.partial, file.mode))
-            except OSError as error:
-                self._fail(file, local_error(error, file.target).failure)
-                return None
-        offset = file.handed_bytes
-        length = file.size if whole else min(file.size - offset, RANGE_BYTES)
-        piece = Piece(
-            id=piece_id,
-            source=file.source,
-            target=file.target,
-            partial=file.partial,
-            offset=offset,
-            length=length,
-            size=file.size,
-            mtime=file.attributes.mtime,
-            mode=file.mode,
-            whole=whole,
-            second_try=file.second_try,
+    def _take_batch(self, most_weight: int) -> Batch | None:
+        files, weight, small, closed = list[File](), 0, self._small, self._closed_folders
+        while small and weight < most_weight:
+            file = small.popleft()
+            if closed and self._leg.target.parent_of(file.target) in closed:
+                self._tally.total_bytes -= file.size
+                continue
+            files.append(file)
+            weight += file.size + FILE_WEIGHT
+        if not files:
+            return None
+        number, separator = next(self._leg.numbers), self._leg.target.paths.sep
+        tag = self._leg.journal.tag(number)
+        folders = {file.target[: file.target.rfind(separator) + 1] for file in files}
+        self._leg.journal.write("batch", tag, list(folders))
+        self._batches[number] = files
+        return Batch(
+            number, weight, [file[:3] for file in files], [file[3:] for file in files], tag
         )
-        file.handed_bytes += length
-        file.pieces_out += 1
-        self._out[piece_id] = piece, file
-        return piece
 
-    def _conclude(self, file: _File, published: bool) -> None:
-        try:
-            if not file.failed and not published:
-                partial.publish(file.partial, file.target, file.mode)
-        except OSError as error:
-            self._fail(file, local_error(error, file.target).failure)
-        if file.failed:
-            partial.discard(file.partial)
-        else:
-            self.done_files += 1
-        self._partials.discard(file.partial)
-
-    def _fail(self, file: _File, failure: Failure) -> None:
-        if not file.failed:
-            file.failed = True
-            self.total_bytes -= file.size
-            self.done_bytes -= file.settled_bytes
-            if failure.reason is Reason.GROWING and not file.second_try:
-                self._queue(_File(file.source, file.target, file.attributes, second_try=True))
+    def _settle_batch(self, batch: Batch, outcome: Outcome) -> None:
+        files, failed = self._batches.pop(batch.id), set()
+        for at, failure in outcome.failures.items():
+            if failure.reason is Reason.ATTRIBUTES_REFUSED:
+                self._tally.record(failure)
             else:
-                self.record(failure)
+                failed.add(at)
+                self._fail(files[at], failure, last_try=False)
+        if failed:
+            files = [file for at, file in enumerate(files) if at not in failed]
+        size = sum([file.size for file in files])
+        self._leg.journal.note_done(files, batch.tag)
+        self._tally.done_files += len(files)
+        self._tally.done_bytes += size
+        if self._leg.request.verify:
+            self._unchecked.extend((file, False) for file in files)
+
+    def _fail(self, file: File, failure: Failure, last_try: bool) -> None:
+        if failure.reason in _WORTH_ANOTHER_TRY and not last_try:
+            self._large.append(LargeFile(self._leg, file, last_try=True))
+            return
+        if not failure.ends_the_transfer:
+            self._tally.total_bytes -= file.size
+        if failure.reason is Reason.UNWRITABLE and failure.path == self._leg.target.parent_of(
+            file.target
+        ):
+            self._closed_folders.add(failure.path)
+        self._tally.record(failure)
+
+    async def _copy_large(self, large: LargeFile) -> None:
+        try:
+            await large.copy()
+        except TransferError as error:
+            self._fail(large.file, error.failure, large.last_try)
+            if error.failure.ends_the_transfer:
+                return  # it stays active, for a last checkpoint
+        self._active.remove(large)
+
+    async def _check(self, files: dict[File, bool]) -> None:
+        try:
+            for file in await verify.differing(self._leg, list(files)):
+                self._tally.done_files -= 1
+                self._tally.done_bytes -= file.size
+                self._tally.skipped_files -= files[file]
+                self._large.append(LargeFile(self._leg, file.unguarded(), last_try=True))
+        finally:
+            self._checks -= 1

@@ -7,15 +7,17 @@ import re
 import shutil
 import socket
 import subprocess
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from gputui.model.problem import Cause, Problem
 from gputui.ssh import config_file
 from gputui.ssh.config_file import Settings
-from gputui.ssh.target import SshOptions, Target, parse_port
+from gputui.ssh.target import SshOptions, Target, parse_port, parse_target
 
 _SSH_G_TIMEOUT_S = 10
+_MAX_JUMPS = 8
+_FAMILIES = {"inet": socket.AF_INET, "inet6": socket.AF_INET6}
 _DEFAULT_CONNECT_TIMEOUT_S = 10.0
 _DEFAULT_KEYS = ["~/.ssh/id_rsa", "~/.ssh/id_ecdsa", "~/.ssh/id_ed25519"]
 _DEFAULT_KNOWN_HOSTS = ["~/.ssh/known_hosts", "~/.ssh/known_hosts2"]
@@ -37,6 +39,9 @@ class HostConfig:
     new_host_key: str = "ask"  # or "accept" or "refuse"
     batch: bool = False
     connect_timeout_s: float = _DEFAULT_CONNECT_TIMEOUT_S
+    address_family: int = socket.AF_UNSPEC
+    compress: bool = False
+    via: "HostConfig | None" = None  # the last jump host
 
 
 def config_path(options: SshOptions) -> Path | None:
@@ -53,13 +58,22 @@ async def resolve(target: Target, options: SshOptions) -> HostConfig:
     return await asyncio.to_thread(_resolve, target, options)
 
 
-def _resolve(target: Target, options: SshOptions) -> HostConfig:
+def _resolve(target: Target, options: SshOptions, jumps_left: int = _MAX_JUMPS) -> HostConfig:
     ssh, path = shutil.which("ssh"), config_path(options)
     if ssh and not (path and config_file.is_beyond_openssh(path)):
         settings = _ask_ssh(ssh, target, options)
     else:
         settings = _read_ourselves(path, target, options)
-    return _interpret(settings, target, options)
+    config = _interpret(settings, target, options)
+    if (jumps := settings.get("proxyjump", ["none"])[0]).lower() == "none":
+        return config
+    if not jumps_left:
+        raise Problem(Cause.CONFIG_INVALID, detail=f"ProxyJump {jumps}: over {_MAX_JUMPS} hops")
+    # As for ssh, the last is reached through the others, and -i and -o are not for jump hosts.
+    others, _, last = jumps.rpartition(",")
+    jump_options = SshOptions(options.config_file, settings=(f"ProxyJump={others}",) * bool(others))
+    via = _resolve(parse_target(last), jump_options, jumps_left - 1)
+    return replace(config, via=replace(via, batch=via.batch or config.batch))
 
 
 def _ask_ssh(ssh: str, target: Target, options: SshOptions) -> Settings:
@@ -119,9 +133,8 @@ def _interpret(settings: Settings, target: Target, options: SshOptions) -> HostC
         text = re.sub(r"\$\{(\w+)\}", lambda name: os.environ.get(name[1], ""), text)
         return os.path.expanduser(text.replace("__PROGRAMDATA__", os.getenv("PROGRAMDATA", "")))
 
-    for keyword in ("ProxyJump", "ProxyCommand"):
-        if value(keyword.lower(), "none").lower() != "none":
-            raise Problem(Cause.PROXY_UNSUPPORTED, keyword=keyword)
+    if value("proxycommand", "none").lower() != "none":
+        raise Problem(Cause.PROXY_UNSUPPORTED, keyword="ProxyCommand")
     hostname, port = value("hostname", target.host), parse_port(value("port", "22"))
     user = value("user") or _local_user()
     tokens = {"%": "%", "d": str(Path.home()), "h": hostname, "l": socket.gethostname()}
@@ -146,6 +159,8 @@ def _interpret(settings: Settings, target: Target, options: SshOptions) -> HostC
         ),
         batch=value("batchmode").lower() in ("yes", "true"),
         connect_timeout_s=_seconds(value("connecttimeout")) or _DEFAULT_CONNECT_TIMEOUT_S,
+        address_family=_FAMILIES.get(value("addressfamily").lower(), socket.AF_UNSPEC),
+        compress=value("compression").lower() in ("yes", "true"),
     )
 
 

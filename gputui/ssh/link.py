@@ -33,7 +33,9 @@ class SshLink(Shell):
 
         return cls(log_in)
 
-    async def route(self) -> Route:
+    async def route(self, insist: bool = True) -> Route:
+        while not (insist or self._is_logged_in or self._budget.has_room()):
+            await asyncio.sleep(0.5)
         return SshRoute(await self._logged_in(), self._budget)
 
     async def close(self) -> None:
@@ -41,9 +43,13 @@ class SshLink(Shell):
             self._login.close()
             self._login = None
 
+    @property
+    def _is_logged_in(self) -> bool:
+        return bool(self._login and not self._login.connection.is_closed())
+
     async def _logged_in(self) -> Login:
         async with self._logging_in:
-            if self._login and self._login.connection.is_closed():
+            if not self._is_logged_in:
                 await self.close()
             if not self._login:
                 self._budget.spend()

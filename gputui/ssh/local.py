@@ -32,7 +32,7 @@ class LocalLink(Shell):
         end_input = process.stdin.close
         return Channel(process.stdout.read, process.stdin.write, end_input, end_input)
 
-    async def route(self) -> Route:
+    async def route(self, insist: bool = True) -> Route:
         raise Problem(Cause.NO_REMOTE_FILES)
 
     async def close(self) -> None:

@@ -31,13 +31,19 @@ _HOST_KEY_ALGORITHMS = (
 @dataclass(frozen=True, slots=True)
 class Login:
     connection: asyncssh.SSHClientConnection
-    user: str
+    config: HostConfig
     key: asyncssh.SSHKeyPair | None  # the one that the server accepted
     keyring: Keyring
+    via: "Login | None" = None  # the jump host
+
+    @property
+    def chain(self) -> list["Login"]:
+        return [*self.via.chain, self] if self.via else [self]
 
     def close(self) -> None:
-        self.connection.close()
-        self.keyring.close()
+        for login in reversed(self.chain):
+            login.connection.close()
+            login.keyring.close()
 
 
 class _UntrustedHostKey(Exception):
@@ -70,16 +76,27 @@ class _Client(asyncssh.SSHClient):
 
 
 async def log_in(name: str, config: HostConfig, prompter: Prompter) -> Login:
+    if not config.via:
+        return await _log_in(name, config, prompter, None)
+    via = await log_in(config.via.hostname, config.via, prompter)
+    try:
+        return await _log_in(name, config, prompter, via)
+    except BaseException:
+        via.close()
+        raise
+
+
+async def _log_in(name: str, config: HostConfig, prompter: Prompter, via: Login | None) -> Login:
     known = await asyncio.to_thread(known_hosts.look_up, config)
     keyring = await load_keyring(config)
     try:
         try:
-            return await connect(config, known, keyring)
+            return await connect(config, known, keyring, via)
         except _UntrustedHostKey as untrusted:
             await _accept_or_refuse(name, config, known, untrusted.key, prompter)
             pinned = KnownKeys(trusted=(untrusted.key,), revoked=known.revoked)
         try:
-            return await connect(config, pinned, keyring)
+            return await connect(config, pinned, keyring, via)
         except _UntrustedHostKey as untrusted:
             detail = untrusted.key.get_fingerprint()
             raise Problem(Cause.HOST_KEY_REJECTED, detail=detail) from None
@@ -113,7 +130,9 @@ def _host_key_algorithms(known: KnownKeys) -> list[str]:
     return certified + plain
 
 
-async def connect(config: HostConfig, known: KnownKeys, keyring: Keyring) -> Login:
+async def connect(
+    config: HostConfig, known: KnownKeys, keyring: Keyring, via: Login | None = None
+) -> Login:
     deadline = asyncio.timeout(config.connect_timeout_s)
     client = _Client(keyring, deadline)
     try:
@@ -121,6 +140,8 @@ async def connect(config: HostConfig, known: KnownKeys, keyring: Keyring) -> Log
             connection = await asyncssh.connect(
                 config.hostname,
                 config.port,
+                tunnel=via.connection if via else (),
+                family=config.address_family,
                 username=config.user,
                 client_factory=lambda: client,
                 config=None,
@@ -133,7 +154,7 @@ async def connect(config: HostConfig, known: KnownKeys, keyring: Keyring) -> Log
                 gss_host=None,
                 preferred_auth="publickey",
                 encryption_algs=_CIPHERS,
-                compression_algs=["none", "zlib@openssh.com"],
+                compression_algs=["none", "zlib@openssh.com"][:: -1 if config.compress else 1],
                 keepalive_interval=_KEEPALIVE_S,
                 keepalive_count_max=3,
             )
@@ -143,7 +164,7 @@ async def connect(config: HostConfig, known: KnownKeys, keyring: Keyring) -> Log
         raise Problem(Cause.HOST_KEY_REJECTED, detail=error.reason) from error
     except (OSError, asyncssh.Error, ValueError) as error:
         raise _diagnose(error, config, keyring, client.offered is not None) from error
-    return Login(connection, config.user, client.offered, keyring)
+    return Login(connection, config, client.offered, keyring, via)
 
 
 def _diagnose(error: Exception, config: HostConfig, keyring: Keyring, offered: bool) -> Problem:

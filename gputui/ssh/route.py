@@ -1,16 +1,18 @@
-"""What the copy engine gets of a login: SFTP on it, and the means to log in again."""
+"""What the copy engine gets of a login: channels on it, and the means to log in again."""
 
 import asyncio
 import contextlib
 import time
 from collections import deque
 from collections.abc import Callable
+from typing import Protocol
 
 import asyncssh
 
+from gputui.model.problem import Problem
 from gputui.ssh.login import Login
 from transfer.failure import Reason, TransferError
-from transfer.route import Stream, WorkerLogin
+from transfer.route import Connect, Hop, Route, Stream
 
 _WINDOW_BYTES = 32 << 20
 _PACKET_BYTES = 256 << 10
@@ -33,7 +35,7 @@ class LoginBudget:
         self._times.append(time.monotonic())
 
 
-class _SftpChannel(asyncssh.SSHClientSession[bytes]):
+class _StreamChannel(asyncssh.SSHClientSession[bytes]):
     def __init__(self, on_data: Callable[[bytes], None], on_close: Callable[[], None]) -> None:
         self._on_data = on_data
         self._on_close = on_close
@@ -48,6 +50,10 @@ class _SftpChannel(asyncssh.SSHClientSession[bytes]):
 
     def connection_lost(self, exc: Exception | None) -> None:
         self._on_close()
+
+    @property
+    def unsent_bytes(self) -> int:
+        return self._channel.get_write_buffer_size() if self._channel else 0
 
     def write(self, data: bytes) -> None:
         with contextlib.suppress(BrokenPipeError):  # connection_lost tells the engine
@@ -64,47 +70,40 @@ class SshRoute:
         self._login = login
         self._budget = budget
 
-    async def open_sftp(
-        self, on_data: Callable[[bytes], None], on_close: Callable[[], None]
+    @property
+    def is_alive(self) -> bool:
+        return not self._login.connection.is_closed()
+
+    async def open_stream(
+        self, command: str | None, on_data: Callable[[bytes], None], on_close: Callable[[], None]
     ) -> Stream:
-        session, connection = _SftpChannel(on_data, on_close), self._login.connection
+        session = _StreamChannel(on_data, on_close)
         try:
             async with asyncio.timeout(_OPEN_TIMEOUT_S):
-                channel, _ = await connection.create_session(
+                channel, _ = await self._login.connection.create_session(
                     lambda: session,
-                    subsystem="sftp",
+                    command,
+                    subsystem=None if command else "sftp",
                     encoding=None,
                     window=_WINDOW_BYTES,
                     max_pktsize=_PACKET_BYTES,
                 )
         except (asyncssh.Error, OSError) as error:
-            if isinstance(error, asyncssh.ChannelOpenError) and not connection.is_closed():
+            if isinstance(error, asyncssh.ChannelOpenError) and self.is_alive:
                 raise TransferError(Reason.NO_SFTP, detail=error.reason) from error
             raise TransferError(Reason.CONNECTION_LOST) from error
         session.session_opened(channel)
         return session
 
-    def claim_login(self, insist: bool) -> WorkerLogin | None:
-        connection, key = self._login.connection, self._login.key
-        host_key, peer = connection.get_server_host_key(), connection.get_extra_info("peername")
-        # A hardware key would want a touch for every worker.
-        if not (key and host_key and peer) or key.algorithm.startswith(b"sk-"):
-            return None
-        if not (insist or self._budget.has_room()):
-            return None
-        self._budget.spend()
-        # The address, not the name: behind round-robin DNS the name may be another machine.
-        return WorkerLogin(
-            address=peer[0],
-            port=peer[1],
-            user=self._login.user,
-            host_key=host_key.public_data.hex(),
-            public_key=key.public_data.hex(),
-            signature_algorithm=key.sig_algorithm.decode(),
-        )
+    def may_log_in(self, insist: bool) -> bool:
+        return all(map(_hop, self._login.chain)) and (insist or self._budget.has_room())
 
-    async def sign(self, data: bytes) -> bytes | None:
-        key = self._login.key
+    def claim_login(self) -> tuple[Hop, ...]:
+        self._budget.spend()
+        return tuple(filter(None, map(_hop, self._login.chain)))
+
+    async def sign(self, hop: int, data: bytes) -> bytes | None:
+        key = self._login.chain[hop].key
         assert key is not None
         try:
             if isinstance(key, asyncssh.SSHAgentKeyPair):
@@ -112,3 +111,39 @@ class SshRoute:
             return key.sign(data)
         except ValueError:
             return None
+
+
+def _hop(login: Login) -> Hop | None:
+    key, config, host_key = login.key, login.config, login.connection.get_server_host_key()
+    # The address, not the name: behind round-robin DNS the name may be another machine.
+    peer = (
+        (config.hostname, config.port) if login.via else login.connection.get_extra_info("peername")
+    )
+    # A hardware key would want a touch for every worker.
+    if not (key and host_key and peer) or key.algorithm.startswith(b"sk-"):
+        return None
+    return Hop(
+        address=peer[0],
+        port=peer[1],
+        user=config.user,
+        host_key=host_key.public_data,
+        public_key=key.public_data,
+        signature_algorithm=key.sig_algorithm.decode(),
+        compress=config.compress,
+    )
+
+
+class HasRoute(Protocol):
+    async def route(self, insist: bool = True) -> Route:
+        """Unless we insist, a new login waits until the limit on logins allows it."""
+
+
+def connector(links: Callable[[str], HasRoute]) -> Connect:
+    async def connect(host: str, insist: bool) -> Route:
+        try:
+            return await links(host).route(insist)
+        except Problem as problem:
+            reason = Reason.LOGIN_REFUSED if problem.needs_the_user else Reason.UNREACHABLE
+            raise TransferError(reason, host=host, cause=problem) from problem
+
+    return connect

@@ -14,6 +14,7 @@ class Store:
         self.audit = AuditLog(folder and folder / "audit.jsonl")
         self.acknowledged = Records(folder and folder / "acknowledged")
         self.started_daemons = Records(folder and folder / "mps")
+        self.journals = folder and folder / "transfers"
 
     @classmethod
     def of_this_user(cls) -> Self:

@@ -2,27 +2,40 @@ from gputui.model.problem import Problem
 from gputui.text import N_, _, ngettext, printable
 from gputui.wording import problems, units
 from transfer.failure import Failure, Reason
+from transfer.notice import Event, Notice
 from transfer.progress import Progress, Summary
 
 SENTENCES = {
-    Reason.MISSING: N_("{path}: no such file or folder on the server. Check the path."),
-    Reason.UNREADABLE: N_("{path}: permission denied on the server. Ask its owner for access."),
-    Reason.SERVER_ERROR: N_("{path}: the server could not read it ({detail}). Check it there."),
+    Reason.MISSING: N_("{path}: no such file or folder. Check the path."),
+    Reason.UNREADABLE: N_("{path}: permission denied. Ask its owner for access."),
+    Reason.READ_FAILED: N_("{path} could not be read ({detail}). Check it there."),
     Reason.IS_FOLDER: N_("{path} is a folder. Add -r to copy it."),
     Reason.SPECIAL_FILE: N_("{path} is not a regular file, and was left out."),
     Reason.LINK_LOOP: N_("{path} links back to a folder above it, and was left out."),
+    Reason.INTO_ITSELF: N_("{path} cannot be copied into itself. Choose another target."),
     Reason.TOO_DEEP: N_("{path} is over {detail} folders deep. Copy it on its own."),
     Reason.TOO_MANY_ENTRIES: N_("{path} has over {detail} entries. Pack it with tar first."),
-    Reason.BAD_NAME: N_("{path} has a name that cannot be used here. Copy it to another name."),
+    Reason.BAD_NAME: N_("{path} has a name that no file can have, and was left out."),
     Reason.NAME_CLASH: N_("{path} would overwrite another file of this copy. Copy it elsewhere."),
     Reason.CHANGED: N_("{path} changed while it was being copied. Copy it again."),
     Reason.GROWING: N_("{path} is still being written. What it holds so far is in {detail}."),
-    Reason.TARGET_MISSING: N_("{path}: no such folder on this machine. Create it first."),
+    Reason.DIFFERS: N_(
+        "{path}: the copy has another SHA-256, even at the second try. Check both disks."
+    ),
+    Reason.TARGET_MISSING: N_("{path}: no such folder. Create it first."),
     Reason.TARGET_IN_THE_WAY: N_(
-        "{path} exists here and is another kind of file. Choose another target."
+        "{path} exists and is another kind of file. Choose another target."
     ),
     Reason.UNWRITABLE: N_("Cannot write {path} ({detail}). Choose another target."),
+    Reason.ATTRIBUTES_REFUSED: N_(
+        "{path} has arrived, but its time or mode could not be set. Others may be the same."
+    ),
     Reason.DISK_FULL: N_("No room for {path} ({detail}). Free some space and copy again."),
+    Reason.NO_ROOM: N_(
+        "No room in {path}: the copy needs at least {needed}, and {free} are free. "
+        "Free some space and copy again."
+    ),
+    Reason.ALREADY_RUNNING: N_("The same copy is already running. Wait for it, or stop it."),
     Reason.NO_SFTP: N_("The server refused SFTP ({detail}). Ask its administrator to enable it."),
     Reason.SFTP_SILENT: N_(
         "SFTP did not start on the server. Check that ~/.bashrc starts no other shell, "
@@ -34,13 +47,57 @@ SENTENCES = {
     ),
     Reason.PROTOCOL: N_("The server broke the SFTP protocol ({detail}). Please report this."),
     Reason.CONNECTION_LOST: N_("The connection was lost. Check the network and copy again."),
+    Reason.UNREACHABLE: N_("The server cannot be reached. Check the network and copy again."),
+    Reason.LOGIN_REFUSED: N_("The login was refused. Check that `ssh` can log in."),
 }
+
+NOTICES = {
+    Event.RESUMING: N_("Continuing an earlier run of this copy."),
+    Event.NO_JOURNAL: N_("This copy cannot be resumed: its journal {path} is unusable ({detail})."),
+    Event.WILL_NEST: N_(
+        "The target looks like an earlier copy, and this makes {path} inside it. "
+        "To refresh that copy instead, add --skip-existing."
+    ),
+    Event.REFRESHING: N_("{path} is taken for an earlier copy, and is refreshed in place."),
+    Event.RENAMED: N_("{path} is renamed to {detail}: the target cannot hold its name."),
+    Event.ATTRIBUTES_REFUSED: SENTENCES[Reason.ATTRIBUTES_REFUSED],
+    Event.RECONNECTING: N_("The connection was lost; reconnecting."),
+    Event.CONNECTION_FAILED: N_("An extra connection failed ({detail}); the others do its work."),
+    Event.WOULD_COPY: N_("{path} -> {detail}"),
+    Event.CONNECTION_ADDED: N_("Opening connection {detail}."),
+    Event.SFTP_ONLY: N_("Using SFTP alone, since the helper cannot run there ({detail})."),
+}
+
+
+def _on(host: str | None, sentence: str) -> str:
+    return printable(sentence if host is None else f"{host}: {sentence}")
+
+
+def _shown(path: str) -> str:
+    """Without the prefix that lets a path on Windows be long."""
+    return path.replace("\\\\?\\UNC\\", "\\\\", 1).removeprefix("\\\\?\\")
 
 
 def describe(failure: Failure | Problem) -> str:
     if isinstance(failure, Problem):
         return problems.describe(failure)
-    return printable(_(SENTENCES[failure.reason]).format(path=failure.path, detail=failure.detail))
+    if isinstance(failure.cause, Problem):
+        return _on(failure.host, problems.describe(failure.cause))
+    values = {"path": _shown(failure.path), "detail": _shown(failure.detail)}
+    if failure.reason is Reason.NO_ROOM:
+        values["needed"], values["free"] = (units.size(int(n)) for n in failure.detail.split())
+    return _on(failure.host, _(SENTENCES[failure.reason]).format(**values))
+
+
+def notice(notice: Notice) -> str:
+    sentence = _(NOTICES[notice.event]).format(
+        path=_shown(notice.path), detail=_shown(notice.detail)
+    )
+    return _on(notice.host, sentence)
+
+
+def is_detail(notice: Notice) -> bool:
+    return notice.event in (Event.CONNECTION_ADDED, Event.SFTP_ONLY)
 
 
 def _files(count: int) -> str:
@@ -55,7 +112,7 @@ def progress_parts(progress: Progress) -> list[str]:
     """Most wanted first, so that a narrow line can drop the last."""
     total = units.size(progress.total_bytes) + ("+" if progress.listing else "")
     return [
-        units.rate(progress.bytes_per_s),
+        _("reconnecting") if progress.reconnecting else units.rate(progress.bytes_per_s),
         _("{time} left").format(time=units.duration(progress.left_s)),
         f"{units.size(progress.done_bytes)} / {total}",
         f"{progress.done_files:,} / {_files(progress.total_files)}",
@@ -64,16 +121,15 @@ def progress_parts(progress: Progress) -> list[str]:
 
 
 def summary_line(summary: Summary) -> str:
-    return _("{files}, {size} in {seconds:.1f} s ({rate}, {connections})").format(
+    line = _("{files}, {size} in {seconds:.1f} s ({rate}, {connections})").format(
         files=_files(summary.files),
         size=units.size(summary.bytes),
         seconds=summary.seconds,
         rate=units.rate(summary.bytes / summary.seconds if summary.seconds else None),
         connections=_connections(summary.connections),
     )
-
-
-def worker_note(error: str) -> str:
-    return _("An extra connection failed ({error}); the others did its work.").format(
-        error=printable(error)
+    if not summary.skipped_files:
+        return line
+    return _("{summary}; {files} already there").format(
+        summary=line, files=_files(summary.skipped_files)
     )

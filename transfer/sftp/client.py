@@ -1,202 +1,164 @@
-"""Looking at a server's files from asyncio, on the connection that is already logged in."""
+"""Looking at and arranging a server's files over SFTP, from asyncio."""
 
 import asyncio
+import hashlib
 import posixpath
-import time
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import AsyncIterator, Sequence
 from typing import Self
 
-from transfer.failure import Reason, TransferError
-from transfer.route import Route, Stream
+from transfer.entry import Entry
+from transfer.failure import Failure, Reason, TransferError
+from transfer.helper.files import ANY_STAMP
+from transfer.mover import Span
+from transfer.route import Route
 from transfer.sftp import wire
-from transfer.sftp.session import Session
+from transfer.sftp.channel import Channel
+from transfer.sftp.jobs import Result, Steps
+from transfer.sftp.mover import SftpMover
 
 START_S = 20
-STALL_S = 60
-MAX_FOLDER_ENTRIES = 5_000_000
-_MAX_READDIRS_IN_FLIGHT = 32
-_LIMITS = "limits@openssh.com"
-_EXPAND_PATH = "expand-path@openssh.com"
-
-
-@dataclass(frozen=True, slots=True)
-class Entry:
-    name: str
-    attributes: wire.Attributes  # of what a link points to, unless the link is broken
-    is_link: bool = False
+_MAX_READDIRS_IN_FLIGHT = 64
+_MAX_OPEN_FILES = 512
+_DIGEST_STEP_BYTES = 4 << 20
 
 
 class SftpClient:
-    def __init__(self) -> None:
-        self._loop = asyncio.get_running_loop()
-        self._stream: Stream | None = None
-        self._replies: set[asyncio.Future[wire.Reply]] = set()
-        self._version, on_version = self._expect()
-        self._extensions: set[str] = set()
-        self._silent_s = 0
-        self._watchdog = self._loop.call_later(1, self._check_stall)
-        self.session = Session(self._flush_soon, on_version)
-        self.error: TransferError | None = None
-        self.on_error: Callable[[], None] = lambda: None
-        self.read_bytes = wire.SAFE_READ_BYTES
-        self.round_trip_s = float("inf")
+    def __init__(self, channel: Channel, abilities: wire.Abilities, home: str) -> None:
+        self.channel = channel
+        self.abilities = abilities
+        self.home = home
+        self.mover = SftpMover(channel.session, channel.host, abilities)
 
     @classmethod
-    async def open(cls, route: Route) -> Self:
-        client = cls()
+    async def open(cls, route: Route, host: str) -> Self:
+        channel = await Channel.open(route, host, START_S, None)
         try:
-            await client._start(route)
+            abilities, home = await asyncio.gather(
+                _abilities(channel), channel.ask(wire.REALPATH, wire.path("."))
+            )
+            return cls(channel, abilities, _first_name(home) or ".")
         except BaseException:
-            client.close()
+            channel.close()
             raise
-        return client
-
-    async def _start(self, route: Route) -> None:
-        self._stream = await route.open_sftp(self._on_data, self.close)
-        self._flush()
-        try:
-            async with asyncio.timeout(START_S):
-                version = await self._version
-        except TimeoutError:
-            raise TransferError(Reason.SFTP_SILENT) from None
-        except TransferError as error:
-            if error.failure.reason is Reason.CONNECTION_LOST:
-                raise TransferError(Reason.SFTP_SILENT) from None
-            raise
-        while not version.exhausted:
-            self._extensions.add(version.text())
-            version.blob()
-        if _LIMITS in self._extensions:
-            limits = await self._ask(wire.EXTENDED, wire.path(_LIMITS))
-            if limits.kind == wire.EXTENDED_REPLY:
-                limits.u64()  # the largest packet
-                self.read_bytes = min(limits.u64(), wire.MAX_READ_BYTES) or self.read_bytes
-
-    def close(self) -> None:
-        self._fail(TransferError(Reason.CONNECTION_LOST))
 
     async def without_tilde(self, path: str) -> str:
         """SFTP knows no `~`, but its relative paths start at home."""
         home, _, rest = path.partition("/")
         if home == "~":
             return rest.lstrip("/") or "."
-        if home.startswith("~") and _EXPAND_PATH in self._extensions:
-            reply = await self._ask(wire.EXTENDED, wire.path(_EXPAND_PATH) + wire.path(f"{home}/"))
-            if reply.kind == wire.NAME and (names := reply.names()):
-                return posixpath.join(names[0][0], rest.lstrip("/")) if rest else names[0][0]
+        if home.startswith("~") and wire.EXPAND_PATH in self.abilities.extensions:
+            body = wire.path(wire.EXPAND_PATH) + wire.path(f"{home}/")
+            if found := _first_name(await self.channel.ask(wire.EXTENDED, body)):
+                return posixpath.join(found, rest.lstrip("/")) if rest else found
         return path or "."
 
-    async def stat(self, path: str) -> wire.Attributes:
-        return (await self._ask_about(path, wire.STAT, wire.ATTRS)).attributes()
+    async def look(self, path: str) -> Entry:
+        return await self._follow(path, (await self._ask(wire.LSTAT, path, wire.ATTRS)).entry())
+
+    async def stat(self, path: str) -> Entry:
+        return (await self._ask(wire.STAT, path, wire.ATTRS)).entry()
 
     async def real_path(self, path: str) -> str:
-        names = (await self._ask_about(path, wire.REALPATH, wire.NAME)).names()
-        if not names:
-            raise TransferError(Reason.PROTOCOL, path, "no real path")
-        return names[0][0]
+        if not (found := _first_name(await self._ask(wire.REALPATH, path, wire.NAME))):
+            raise TransferError(Reason.PROTOCOL, path, "no real path", self.channel.host)
+        return found
 
-    async def list_folder(self, path: str) -> list[Entry]:
-        handle = wire.string(bytes((await self._ask_about(path, wire.OPENDIR, wire.HANDLE)).blob()))
+    async def scan(self, folder: str) -> AsyncIterator[list[Entry]]:
+        handle = (await self._ask(wire.OPENDIR, folder, wire.HANDLE)).handle()
         try:
-            names = await self._read_names(path, handle)
+            at_once, finished = 4, False  # a reply holds about 100 names
+            while not finished:
+                page, finished = await self._read_names(folder, handle, at_once)
+                unsure = [at for at, e in enumerate(page) if e.is_broken_link or not e.mode]
+                followed = (self._follow(f"{folder}/{page[at].name}", page[at]) for at in unsure)
+                for at, entry in zip(unsure, await asyncio.gather(*followed), strict=True):
+                    page[at] = entry
+                yield page
+                at_once = min(4 * at_once, _MAX_READDIRS_IN_FLIGHT)
         finally:
-            self.session.request(wire.CLOSE, handle, lambda reply: None)
-        entries = [Entry(name, attributes) for name, attributes in names if name not in (".", "..")]
-        unsure = [
-            position
-            for position, entry in enumerate(entries)
-            if entry.attributes.is_link or entry.attributes.mode is None
-        ]
-        for start in range(0, len(unsure), 1024):
-            await asyncio.gather(
-                *(self._follow(path, entries, at) for at in unsure[start : start + 1024])
-            )
-        return entries
+            self.channel.session.request(wire.CLOSE, handle, lambda reply: None)
 
-    async def _follow(self, folder: str, entries: list[Entry], position: int) -> None:
-        entry = entries[position]
-        reply = await self._ask(wire.STAT, wire.path(posixpath.join(folder, entry.name)))
-        attributes = reply.attributes() if reply.kind == wire.ATTRS else entry.attributes
-        entries[position] = Entry(entry.name, attributes, entry.attributes.is_link)
+    async def _read_names(self, folder: str, handle: bytes, count: int) -> tuple[list[Entry], bool]:
+        page: list[Entry] = []
+        finished = False
+        for reply in await asyncio.gather(
+            *(self.channel.ask(wire.READDIR, handle) for _ in range(count))
+        ):
+            if reply.kind != wire.NAME and reply.status != wire.STATUS_EOF:
+                raise TransferError.of(reply.failure(folder, self.channel.host))
+            entries = reply.entries() if reply.kind == wire.NAME else []
+            page += [entry for entry in entries if entry.name not in (".", "..")]
+            finished = finished or not entries
+            if len(entries) > 50:
+                await asyncio.sleep(0)  # a huge folder must not freeze the caller's screen
+        return page, finished
 
-    async def _read_names(self, path: str, handle: bytes) -> list[tuple[str, wire.Attributes]]:
-        names: list[tuple[str, wire.Attributes]] = []
-        at_once = 2  # a reply holds about 100 names, so large folders need many in flight
-        while True:
-            asked = [self._ask(wire.READDIR, handle) for _ in range(at_once)]
-            finished = False
-            for reply in await asyncio.gather(*asked):
-                if reply.kind == wire.NAME:
-                    batch = reply.names()
-                    names += batch
-                    finished = finished or not batch
-                elif reply.is_eof:
-                    finished = True
-                else:
-                    raise reply.as_error(path)
-            if finished:
-                return names
-            if len(names) > MAX_FOLDER_ENTRIES:
-                raise TransferError(Reason.TOO_MANY_ENTRIES, path, f"{MAX_FOLDER_ENTRIES:,}")
-            at_once = min(2 * at_once, _MAX_READDIRS_IN_FLIGHT)
+    async def _follow(self, path: str, entry: Entry) -> Entry:
+        if entry.mode and not entry.is_broken_link:
+            return entry
+        reply = await self.channel.ask(wire.STAT, wire.path(path))
+        found = reply.entry(entry.name) if reply.kind == wire.ATTRS else entry
+        return found._replace(is_link=entry.is_broken_link)
 
-    async def _ask_about(self, path: str, kind: int, expected: int) -> wire.Reply:
-        return (await self._ask(kind, wire.path(path))).expect(expected, path)
+    async def change(self, kind: int, path: str, attributes: bytes = b"") -> None:
+        reply = await self.channel.ask(kind, wire.path(path) + attributes)
+        if reply.status != wire.STATUS_OK:
+            raise TransferError.of(reply.failure(path, self.channel.host, writing=True))
 
-    async def _ask(self, kind: int, body: bytes) -> wire.Reply:
-        if self.error:
-            raise self.error
-        future, on_reply = self._expect()
-        asked_at = time.perf_counter()
-        self.session.request(kind, body, on_reply)
-        reply = await future
-        self.round_trip_s = min(self.round_trip_s, time.perf_counter() - asked_at)
+    async def run(self, job: Steps[Result]) -> Result:
+        future = self.channel.expect()
+        self.mover.jobs.run(
+            job, lambda result: None if future.done() else future.set_result(result)
+        )
+        result: Result | Failure = await future
+        if isinstance(result, Failure):
+            raise TransferError.of(result)
+        return result
+
+    async def digests(self, spans: Sequence[Span]) -> list[str | None]:
+        """With no program on the server to do it, the data has to come here."""
+        return await asyncio.gather(*(self._digest(*span) for span in spans))
+
+    async def _digest(self, path: str, offset: int, count: int) -> str | None:
+        digest, end = hashlib.sha256(), offset + count
+        try:
+            for at in range(offset, end, _DIGEST_STEP_BYTES):
+                length = min(end - at, _DIGEST_STEP_BYTES)
+                job = self.mover.reading.read((path, end, ANY_STAMP), at, length)
+                digest.update(await self.run(job))
+        except TransferError as error:
+            if error.failure.ends_the_transfer:
+                raise
+            return None
+        return digest.hexdigest()
+
+    async def _ask(self, kind: int, path: str, expected: int) -> wire.Reply:
+        reply = await self.channel.ask(kind, wire.path(path))
+        if reply.kind != expected:
+            raise TransferError.of(reply.failure(path, self.channel.host))
         return reply
 
-    def _expect(self) -> tuple[asyncio.Future[wire.Reply], Callable[[wire.Reply], None]]:
-        future: asyncio.Future[wire.Reply] = self._loop.create_future()
-        self._replies.add(future)
-        future.add_done_callback(self._replies.discard)
 
-        def on_reply(reply: wire.Reply) -> None:
-            if not future.done():
-                future.set_result(reply.detached())
+def _first_name(reply: wire.Reply) -> str | None:
+    return (
+        next((entry.name for entry in reply.entries()), None) if reply.kind == wire.NAME else None
+    )
 
-        return future, on_reply
 
-    def _flush_soon(self) -> None:
-        self._loop.call_soon(self._flush)
-
-    def _flush(self) -> None:
-        if self._stream and not self.error and (output := self.session.take_output()):
-            self._stream.write(output)
-
-    def _on_data(self, data: bytes) -> None:
-        if self.error:
-            return
-        self._silent_s = 0
-        try:
-            self.session.feed(data)
-        except TransferError as error:
-            self._fail(error)
-
-    def _check_stall(self) -> None:
-        self._watchdog = self._loop.call_later(1, self._check_stall)
-        # Ticks, not the clock: time that we spend suspended is not the server's silence.
-        self._silent_s = self._silent_s + 1 if self.session.expects_reply else 0
-        if self._silent_s > STALL_S:
-            self.close()
-
-    def _fail(self, error: TransferError) -> None:
-        if self.error:
-            return
-        self.error = error
-        self._watchdog.cancel()
-        for future in list(self._replies):
-            if not future.done():
-                future.set_exception(error)
-                future.exception()  # nobody may be left to await it, and that is no fault
-        if self._stream:
-            self._stream.close()
-        self.on_error()
+async def _abilities(channel: Channel) -> wire.Abilities:
+    extensions = set()
+    while not channel.version.exhausted:
+        extensions.add(channel.version.text())
+        channel.version.blob()
+    safe = wire.Abilities(frozenset(extensions))
+    if wire.LIMITS not in extensions:
+        return safe
+    limits = await channel.ask(wire.EXTENDED, wire.path(wire.LIMITS))
+    if limits.kind != wire.EXTENDED_REPLY:
+        return safe
+    _, read_bytes, write_bytes, handles = (limits.u64() for _ in range(4))
+    return safe._replace(
+        read_bytes=min(read_bytes, wire.MAX_CHUNK_BYTES) or safe.read_bytes,
+        write_bytes=min(write_bytes, wire.MAX_CHUNK_BYTES) or safe.write_bytes,
+        open_files=min(handles // 2, _MAX_OPEN_FILES) or safe.open_files,  # folders take some too
+    )

@@ -1,46 +1,43 @@
-"""The packets of SFTP version 3 (draft-ietf-secsh-filexfer-02)."""
+"""The packets of SFTP version 3 (draft-ietf-secsh-filexfer-02), and OpenSSH's extensions."""
 
-import stat
 import struct
-from dataclasses import dataclass
+from typing import NamedTuple
 
-from transfer.failure import Reason, TransferError
+from transfer.entry import Entry
+from transfer.failure import Failure, Reason, TransferError
 
-INIT, VERSION, OPEN, CLOSE, READ = 1, 2, 3, 4, 5
-FSTAT, OPENDIR, READDIR, REALPATH, STAT = 8, 11, 12, 16, 17
+INIT, VERSION, OPEN, CLOSE, READ, WRITE, LSTAT, FSTAT, SETSTAT = range(1, 10)
+OPENDIR, READDIR, REMOVE, MKDIR, REALPATH, STAT, RENAME = 11, 12, 13, 14, 16, 17, 18
 STATUS, HANDLE, DATA, NAME, ATTRS = 101, 102, 103, 104, 105
 EXTENDED, EXTENDED_REPLY = 200, 201
 
-STATUS_EOF, STATUS_NO_SUCH_FILE, STATUS_PERMISSION_DENIED = 1, 2, 3
+STATUS_OK, STATUS_EOF, STATUS_NO_SUCH_FILE, STATUS_PERMISSION_DENIED, STATUS_FAILURE = range(5)
+FOR_READING, FOR_WRITING, CREATE, EXCLUSIVE = 1, 2, 8, 32
+
+LIMITS = "limits@openssh.com"
+EXPAND_PATH = "expand-path@openssh.com"
+POSIX_RENAME = "posix-rename@openssh.com"
+STATVFS = "statvfs@openssh.com"
+FSYNC = "fsync@openssh.com"
 
 # Every server must accept the first; OpenSSH announces the second.
-SAFE_READ_BYTES = 32_768
-MAX_READ_BYTES = 261_120
+SAFE_CHUNK_BYTES = 32_768
+MAX_CHUNK_BYTES = 261_120
 
 _HAS_SIZE, _HAS_OWNER, _HAS_MODE, _HAS_TIMES, _HAS_EXTENSIONS = 1, 2, 4, 8, 0x80000000
-_FOR_READING = struct.pack(">II", 1, 0)
+_USUAL = _HAS_SIZE | _HAS_OWNER | _HAS_MODE | _HAS_TIMES
+_USUAL_FIELDS = struct.Struct(">Q8xI4xI")
 _U32 = struct.Struct(">I")
-_U64 = struct.Struct(">Q")
 _SPAN = struct.Struct(">QI")
 
 
-@dataclass(frozen=True, slots=True)
-class Attributes:
-    size: int | None = None
-    mode: int | None = None
-    mtime: int | None = None
+class Abilities(NamedTuple):
+    """What a server said of itself."""
 
-    @property
-    def is_folder(self) -> bool:
-        return stat.S_ISDIR(self.mode or 0)
-
-    @property
-    def is_file(self) -> bool:
-        return stat.S_ISREG(self.mode or 0)
-
-    @property
-    def is_link(self) -> bool:
-        return stat.S_ISLNK(self.mode or 0)
+    extensions: frozenset[str] = frozenset()
+    read_bytes: int = SAFE_CHUNK_BYTES
+    write_bytes: int = SAFE_CHUNK_BYTES
+    open_files: int = 256
 
 
 def string(value: bytes) -> bytes:
@@ -52,8 +49,17 @@ def path(value: str) -> bytes:
     return string(value.encode("utf-8", "surrogateescape"))
 
 
-def open_for_reading(remote_path: str) -> bytes:
-    return path(remote_path) + _FOR_READING
+def attributes(mode: int | None = None, mtime: int | None = None) -> bytes:
+    flags, fields = 0, b""
+    if mode is not None:
+        flags, fields = _HAS_MODE, _U32.pack(mode)
+    if mtime is not None:
+        flags, fields = flags | _HAS_TIMES, fields + 2 * _U32.pack(min(max(mtime, 0), 0xFFFFFFFF))
+    return _U32.pack(flags) + fields
+
+
+def opening(remote_path: str, flags: int, mode: int | None = None) -> bytes:
+    return path(remote_path) + _U32.pack(flags) + attributes(mode)
 
 
 def span(offset: int, length: int) -> bytes:
@@ -80,11 +86,14 @@ class Reply:
             raise TransferError(Reason.PROTOCOL, detail="truncated reply")
         return self._body[start : self._at]
 
+    def rest(self) -> memoryview:
+        return self._body[self._at :]
+
     def u32(self) -> int:
         return int.from_bytes(self._take(4))
 
     def u64(self) -> int:
-        return int.from_bytes(self._take(_U64.size))
+        return int.from_bytes(self._take(8))
 
     def blob(self) -> memoryview:
         return self._take(self.u32())
@@ -92,47 +101,54 @@ class Reply:
     def text(self) -> str:
         return str(self.blob(), "utf-8", "surrogateescape")
 
-    def attributes(self) -> Attributes:
-        flags = self.u32()
-        size = self.u64() if flags & _HAS_SIZE else None
-        if flags & _HAS_OWNER:
-            self._take(8)
-        mode = self.u32() & 0xFFFF if flags & _HAS_MODE else None
-        mtime = None
-        if flags & _HAS_TIMES:
-            self._take(4)
-            mtime = self.u32()
-        if flags & _HAS_EXTENSIONS:
-            for _ in range(2 * self.u32()):
-                self.blob()
-        return Attributes(size, mode, mtime)
+    def handle(self) -> bytes:
+        """Ready to be sent back."""
+        return string(bytes(self.blob()))
 
-    def names(self) -> list[tuple[str, Attributes]]:
+    def entry(self, name: str = "") -> Entry:
+        """Of a link itself. Its stamp is the time in whole seconds, which is all that SFTP has."""
+        flags = self.u32()
+        if flags == _USUAL:
+            size, mode, mtime = _USUAL_FIELDS.unpack(self._take(_USUAL_FIELDS.size))
+            return Entry(name, mode & 0xFFFF, size, mtime, mtime)
+        size = self.u64() if flags & _HAS_SIZE else 0
+        self._take(8 if flags & _HAS_OWNER else 0)
+        mode = self.u32() & 0xFFFF if flags & _HAS_MODE else 0
+        mtime = self.u64() & 0xFFFFFFFF if flags & _HAS_TIMES else None
+        for _ in range(2 * self.u32() if flags & _HAS_EXTENSIONS else 0):
+            self.blob()
+        return Entry(name, mode, size, mtime, mtime or 0)
+
+    def entries(self) -> list[Entry]:
         entries = []
         for _ in range(self.u32()):
             name = self.text()
             self.blob()  # the `ls -l` line
-            entries.append((name, self.attributes()))
+            entries.append(self.entry(name))
         return entries
 
+    def free_bytes(self) -> int | None:
+        """Of an answer to STATVFS. Some file systems say that they have no blocks at all."""
+        if self.kind != EXTENDED_REPLY:
+            return None
+        _, block_bytes, blocks, _, available = (self.u64() for _ in range(5))
+        return block_bytes * available if blocks else None
+
     @property
-    def is_eof(self) -> bool:
-        return self.kind == STATUS and int.from_bytes(self._body[:4]) == STATUS_EOF
+    def status(self) -> int | None:
+        is_status = self.kind == STATUS and len(self._body) >= 4
+        return int.from_bytes(self._body[:4]) if is_status else None
 
-    def expect(self, kind: int, remote_path: str) -> "Reply":
-        if self.kind != kind:
-            raise self.as_error(remote_path)
-        return self
-
-    def as_error(self, remote_path: str) -> TransferError:
+    def failure(self, remote_path: str, host: str, writing: bool = False) -> Failure:
         """What it means that this is not the reply that was hoped for."""
-        if self.kind != STATUS:
-            return TransferError(Reason.PROTOCOL, remote_path, f"unexpected reply {self.kind}")
+        if self.status in (None, STATUS_OK):
+            return Failure(Reason.PROTOCOL, remote_path, f"unexpected reply {self.kind}", host)
         reason = {
             STATUS_NO_SUCH_FILE: Reason.MISSING,
             STATUS_PERMISSION_DENIED: Reason.UNREADABLE,
-        }.get(self.u32(), Reason.SERVER_ERROR)
-        return TransferError(reason, remote_path, "" if self.exhausted else self.text()[:200])
+        }.get(self.u32(), Reason.READ_FAILED)
+        detail = "" if self.exhausted else self.text()[:200]
+        return Failure(Reason.UNWRITABLE if writing else reason, remote_path, detail, host)
 
     def detached(self) -> "Reply":
         """A copy that outlives the callback."""

@@ -1,1 +1,1 @@
-"""The worker process: one paramiko connection that fetches pieces for its parent."""
+"""The worker process: one paramiko connection to each server, moving pieces for its parent."""

@@ -1,14 +1,17 @@
 """Logs paramiko in with a pinned host key, and a private key that stays with the parent."""
 
 import socket
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import partial as bind
+from typing import Any
 
 import paramiko
 
-from transfer.route import WorkerLogin
+from transfer.route import Hop
 from transfer.worker.paramiko_internals import FastTransport
 
 _TIMEOUT_S = 20.0
+_TUNNEL_WINDOW_BYTES = 16 << 20
 _FAST_CIPHERS = ("aes128-gcm@openssh.com", "aes256-gcm@openssh.com")
 _RSA_SIGNATURES = ("rsa-sha2-512", "rsa-sha2-256")
 
@@ -34,18 +37,28 @@ class _ParentsKey(paramiko.PKey):
         return paramiko.Message(self._sign(data))
 
 
-def log_in(login: WorkerLogin, sign: Sign) -> paramiko.Transport:
-    host_key = bytes.fromhex(login.host_key)
-    pinned = paramiko.PKey.from_type_string(paramiko.Message(host_key).get_text(), host_key)
-    connection = socket.create_connection((login.address, login.port), _TIMEOUT_S)
+def log_in(hops: Sequence[Hop], sign: Callable[[int, bytes], bytes]) -> paramiko.Transport:
+    connection = socket.create_connection((hops[0].address, hops[0].port), _TIMEOUT_S)
     connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    transport = _log_in_over(connection, hops[0], bind(sign, 0))
+    for at, hop in enumerate(hops[1:], 1):
+        tunnel = transport.open_channel(
+            "direct-tcpip", (hop.address, hop.port), ("", 0), _TUNNEL_WINDOW_BYTES, None, _TIMEOUT_S
+        )
+        transport = _log_in_over(tunnel, hop, bind(sign, at))
+    return transport
+
+
+def _log_in_over(connection: Any, hop: Hop, sign: Sign) -> paramiko.Transport:
+    pinned = paramiko.PKey.from_type_string(paramiko.Message(hop.host_key).get_text(), hop.host_key)
     # The parent signs in the one way that has already worked.
-    unwanted = [name for name in _RSA_SIGNATURES if name != login.signature_algorithm]
+    unwanted = [name for name in _RSA_SIGNATURES if name != hop.signature_algorithm]
     transport = FastTransport(connection, disabled_algorithms={"pubkeys": unwanted})
+    transport.use_compression(hop.compress)
     options = transport.get_security_options()
     options.ciphers = (*_FAST_CIPHERS, *(c for c in options.ciphers if c not in _FAST_CIPHERS))
     # connect() compares the host key before it sends anything of ours.
-    transport.connect(pinned, login.user, pkey=_ParentsKey(bytes.fromhex(login.public_key), sign))
+    transport.connect(pinned, hop.user, pkey=_ParentsKey(hop.public_key, sign))
     if not transport.is_authenticated():
         raise paramiko.AuthenticationException("the server wants more than a key")
     return transport

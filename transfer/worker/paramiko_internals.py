@@ -1,8 +1,8 @@
-"""Every use of paramiko's private names: the fast way from the socket to our SFTP session.
+"""Every use of paramiko's private names: the fast way between the socket and our Session.
 
 paramiko copies each received byte about seven times and hands it to another thread. Here
 AES-GCM packets are decrypted out of one large receive buffer, and channel data goes straight
-to a sink on the transport thread.
+to a sink on the transport thread. Many packets are sent with one call.
 """
 
 import struct
@@ -17,6 +17,8 @@ from paramiko.packet import NeedRekeyException, Packetizer
 CHANNEL_PACKET_BYTES = 256 << 10
 _MAX_PACKET_BYTES = CHANNEL_PACKET_BYTES + 4096
 _RECEIVE_BUFFER_BYTES = 2 * _MAX_PACKET_BYTES
+_SEND_BYTES = 256 << 10
+_LEAST_FAST_PACKET_BYTES = 1024
 _TAG_BYTES = 16
 _LENGTH = struct.Struct(">I")
 _DATA_HEADER = struct.Struct(">BBII")  # padding, message type, channel, length
@@ -30,6 +32,7 @@ class FastPacketizer(Packetizer):
         self._connection = connection
         self._base: Any = self  # for the mangled names, which no stub declares
         self._buffer = memoryview(bytearray(_RECEIVE_BUFFER_BYTES))
+        self._sending = memoryview(bytearray(_SEND_BYTES + _SEND_BYTES // 8))
         self._start = self._end = 0
         self._gcm: Any = None
         self._nonce = 0
@@ -38,7 +41,8 @@ class FastPacketizer(Packetizer):
 
     def set_inbound_cipher(self, *args: Any, **kwargs: Any) -> None:
         super().set_inbound_cipher(*args, **kwargs)
-        self._gcm = kwargs["block_engine"] if kwargs["aead"] else None
+        is_socket = hasattr(self._connection, "recv_into")  # a tunnel is not
+        self._gcm = kwargs["block_engine"] if kwargs["aead"] and is_socket else None
         self._nonce = int.from_bytes(kwargs["iv_in"] or b"")
         self._bytes_under_key = 0
 
@@ -48,6 +52,9 @@ class FastPacketizer(Packetizer):
         while True:
             packet = self._next_packet()
             end = len(packet) - packet[0]
+            if inflate := self._base._Packetizer__compress_engine_in:
+                packet = b"\0" + inflate(packet[1:end])
+                end = len(packet)
             if packet[1] == MSG_CHANNEL_DATA and self.tapped:
                 _, _, channel_id, length = _DATA_HEADER.unpack_from(packet)
                 if channel_id == self.tapped[0] and _DATA_HEADER.size + length == end:
@@ -85,6 +92,34 @@ class FastPacketizer(Packetizer):
         ) & 0xFFFFFFFF
         return packet
 
+    @property
+    def can_send_fast(self) -> bool:
+        base = self._base
+        return bool(base._Packetizer__aead_out and not base._Packetizer__compress_engine_out)
+
+    def send_data(self, channel_id: int, data: memoryview, packet_bytes: int) -> None:
+        base, at = self._base, 0
+        with base._Packetizer__write_lock:
+            gcm, nonce = base._Packetizer__block_engine_out, base._Packetizer__iv_out
+            starts = range(0, len(data), packet_bytes)
+            for start in starts:
+                chunk = data[start : start + packet_bytes]
+                padding = 4 + -(_DATA_HEADER.size + len(chunk) + 4) % 16
+                header = _DATA_HEADER.pack(padding, MSG_CHANNEL_DATA, channel_id, len(chunk))
+                # Zeros will do for padding: the cipher runs in counter mode.
+                plain = b"".join((header, chunk, bytes(padding)))
+                body, end = at + _LENGTH.size, at + _LENGTH.size + len(plain) + _TAG_BYTES
+                self._sending[at:body] = length = _LENGTH.pack(len(plain))
+                gcm.encrypt_into(nonce, plain, length, self._sending[body:end])
+                nonce, at = base._inc_iv_counter(nonce), end
+            base._Packetizer__iv_out = nonce
+            base._Packetizer__sequence_number_out += len(starts)
+            base._Packetizer__sequence_number_out &= 0xFFFFFFFF
+            base._Packetizer__sent_bytes += at
+            base.write_all(self._sending[:at])
+            if base._Packetizer__sent_bytes >= self.REKEY_BYTES and not self.need_rekey():
+                base._trigger_rekey()
+
     def _receive(self, wanted: int) -> None:
         left = self._end - self._start
         self._buffer[:left] = self._buffer[self._start : self._end]
@@ -95,6 +130,8 @@ class FastPacketizer(Packetizer):
             except TimeoutError:
                 if self.closed:
                     raise EOFError from None
+                if self.need_rekey() and not self._end:  # for what we have sent
+                    raise NeedRekeyException from None
                 continue
             if not count:
                 raise EOFError
@@ -135,6 +172,32 @@ def tap(channel: paramiko.Channel, sink: Sink) -> None:
     buffer: Any = channel.in_buffer
     buffer.feed = sink  # the way in for servers without AES-GCM
     packetizer.tapped = channel.get_id(), sink
+
+
+def send(channel: paramiko.Channel, data: memoryview) -> int:
+    """Some of the data, once the server has room for it. Returns how much."""
+    transport: Any = channel.get_transport()
+    private: Any = channel
+    packet_bytes = channel.out_max_packet_size
+    if not transport.packetizer.can_send_fast or packet_bytes < _LEAST_FAST_PACKET_BYTES:
+        count = channel.send(bytes(data[:packet_bytes]))
+    else:
+        with channel.lock:
+            if count := private._wait_for_send_window(1):
+                more = min(len(data) - 1, channel.out_window_size, _SEND_BYTES - 1)
+                channel.out_window_size -= more
+                count += more
+        while count and transport.active:
+            transport.clear_to_send.wait(0.1)  # it is not, during a rekey
+            with transport.clear_to_send_lock:
+                if transport.clear_to_send.is_set():
+                    transport.packetizer.send_data(
+                        channel.remote_chanid, data[:count], packet_bytes
+                    )
+                    break
+    if not (count and transport.active):
+        raise ConnectionError("the connection was lost")
+    return count
 
 
 def grant_window(channel: paramiko.Channel, consumed_bytes: int) -> None:

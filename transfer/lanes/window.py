@@ -1,22 +1,22 @@
-"""How many bytes one connection keeps requested."""
+"""How many bytes one connection keeps in flight."""
 
 MIN_BYTES = 256 << 10
-START_BYTES = 1 << 20
-MAX_BYTES = 16 << 20
+START_BYTES = 2 << 20
+MAX_BYTES = 8 << 20
 
 # Room to speed up. More only queues inside sshd, which then spends its time moving buffers.
 _HEADROOM = 1.5
 # On a fast, short link the delay that matters is scheduling, not the round trip.
-_MIN_DELAY_S = 0.01
+_MIN_DELAY_S = 0.005
 
 
 class Window:
-    """Follows the measured rate times the round trip."""
+    """Follows the measured rate times the time that a request needs on an idle link."""
 
-    def __init__(self, round_trip_s: float) -> None:
+    def __init__(self, delay_s: float) -> None:
         self.size_bytes = START_BYTES
-        self._delay_s = max(round_trip_s, _MIN_DELAY_S)
-        self._period_s = max(4 * self._delay_s, 0.1)
+        self._delay_s = max(delay_s, _MIN_DELAY_S)
+        self._period_s = max(3 * self._delay_s, 0.1)
         self._since: float | None = None
         self._received = 0
 

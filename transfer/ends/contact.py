@@ -1,0 +1,73 @@
+"""One spell of contact with a server: SFTP, and beside it the helper if that can be had."""
+
+import asyncio
+import contextlib
+from collections.abc import Callable
+from typing import Self
+
+from transfer.failure import Failure, Reason, TransferError
+from transfer.helper.client import HelperClient
+from transfer.mover import Mover
+from transfer.route import Route
+from transfer.sftp.channel import Channel
+from transfer.sftp.client import SftpClient
+
+
+class Contact:
+    def __init__(self, route: Route, sftp: SftpClient, on_failure: Callable[[], None]) -> None:
+        self.route = route
+        self.sftp = sftp
+        self.helper: HelperClient | None = None
+        self._on_failure = sftp.channel.on_failure = on_failure
+
+    @classmethod
+    async def open(cls, route: Route, host: str, on_failure: Callable[[], None]) -> Self:
+        return cls(route, await SftpClient.open(route, host), on_failure)
+
+    @property
+    def failure(self) -> Failure | None:
+        failures = [channel.failure for channel in self._channels if channel.failure]
+        return min(failures, key=lambda each: each.reason is Reason.CONNECTION_LOST, default=None)
+
+    @property
+    def mover(self) -> Mover:
+        return (self.helper or self.sftp).mover
+
+    @property
+    def round_trip_s(self) -> float:
+        return min(channel.round_trip_s for channel in self._channels)
+
+    @property
+    def _channels(self) -> list[Channel]:
+        return [client.channel for client in (self.sftp, self.helper) if client]
+
+    async def adopt(self, helper: HelperClient, landmark: str) -> bool:
+        """Only if it sees what SFTP sees, which in a chroot or on a NAS it does not."""
+        try:
+            for _ in range(2):  # a busy folder may change between the two looks
+                _, theirs, ours = await asyncio.gather(
+                    helper.enter(self.sftp.home), helper.look(landmark), self.sftp.look(landmark)
+                )
+                if theirs._replace(stamp=0) == ours._replace(stamp=0):
+                    self.helper, helper.channel.on_failure = helper, self._on_failure
+                    break
+        except TransferError:
+            if self.failure:
+                raise
+        finally:
+            if not self.helper:
+                helper.channel.close()
+        return self.helper is not None
+
+    def close(self) -> None:
+        for channel in self._channels:
+            channel.close()
+
+
+def abandon(opening: asyncio.Task[HelperClient]) -> None:
+    def close(task: asyncio.Task[HelperClient]) -> None:
+        with contextlib.suppress(TransferError, asyncio.CancelledError):
+            task.result().channel.close()
+
+    opening.cancel()
+    opening.add_done_callback(close)

@@ -1,0 +1,118 @@
+"""What the coordinator may ask of either end. Whatever fails raises TransferError."""
+
+import posixpath
+from abc import ABC, abstractmethod
+from collections.abc import AsyncIterator, Iterator, Sequence
+from contextlib import contextmanager
+
+from transfer.entry import Entry
+from transfer.failure import Reason, TransferError
+from transfer.mover import Span
+from transfer.names import Rules
+
+MAX_FOLDER_ENTRIES = 5_000_000
+
+
+class End(ABC):
+    host: str | None = None
+    paths = posixpath
+    patient = True
+
+    @abstractmethod
+    async def resolve(self, path: str) -> str:
+        """From a path as the user wrote it to one that the other methods take."""
+
+    @abstractmethod
+    async def look(self, path: str) -> Entry: ...
+
+    @abstractmethod
+    async def stat(self, path: str) -> Entry:
+        """Like `look`, but for a broken link it raises the reason. Its stamp is of no use."""
+
+    @abstractmethod
+    async def real_path(self, path: str) -> str: ...
+
+    @abstractmethod
+    def _scan(self, folder: str) -> AsyncIterator[list[Entry]]: ...
+
+    @abstractmethod
+    async def make_folder(self, path: str, mode: int) -> None: ...
+
+    @abstractmethod
+    async def create(self, partial: str, mode: int) -> None: ...
+
+    @abstractmethod
+    async def check_writable(self, path: str) -> None: ...
+
+    @abstractmethod
+    async def sync(self, partial: str) -> None: ...
+
+    @abstractmethod
+    async def set_attributes(self, path: str, mode: int | None, mtime: int | None) -> None: ...
+
+    @abstractmethod
+    async def publish(self, partial: str, path: str) -> None: ...
+
+    @abstractmethod
+    async def _remove(self, path: str) -> None: ...
+
+    @abstractmethod
+    async def free_bytes(self, folder: str) -> int | None: ...
+
+    @abstractmethod
+    async def digests(self, spans: Sequence[Span]) -> list[str | None]: ...
+
+    async def open(self, expect_helper: bool = False) -> None:  # noqa: B027
+        pass
+
+    async def use_helper(self, landmark: str) -> bool:
+        """Whether it does from now on, with stamps of another kind."""
+        return False
+
+    @contextmanager
+    def impatient(self) -> Iterator[None]:
+        """Meanwhile a lost connection is not reopened."""
+        before, self.patient = self.patient, False
+        try:
+            yield
+        finally:
+            self.patient = before
+
+    def close(self) -> None:  # noqa: B027
+        pass
+
+    async def name_rules(self, folder: str, trial_name: str | None) -> Rules:
+        """What names `folder` can hold. It may be tried with a file called `trial_name`."""
+        return Rules()
+
+    async def find(self, path: str) -> Entry | None:
+        try:
+            return await self.look(path)
+        except TransferError as error:
+            if error.failure.reason is not Reason.MISSING:
+                raise
+        return None
+
+    async def remove(self, path: str) -> None:
+        try:
+            await self._remove(path)
+        except TransferError as error:
+            if error.failure.ends_the_transfer or await self.find(path):
+                raise
+
+    async def scan(self, folder: str) -> AsyncIterator[list[Entry]]:
+        """In pages, as they come."""
+        count = 0
+        async for page in self._scan(folder):
+            if (count := count + len(page)) > MAX_FOLDER_ENTRIES:
+                raise self.error(Reason.TOO_MANY_ENTRIES, folder, f"{MAX_FOLDER_ENTRIES:,}")
+            yield page
+
+    async def list_folder(self, folder: str) -> list[Entry]:
+        return [entry async for page in self.scan(folder) for entry in page]
+
+    def parent_of(self, path: str) -> str:
+        return self.paths.dirname(path.rstrip("/" + self.paths.sep) or path) or "."
+
+    def error(self, reason: Reason, path: str, detail: str = "") -> TransferError:
+        return TransferError(reason, path, detail, self.host)

@@ -1,0 +1,49 @@
+"""How many extra connections a transfer deserves: more, for as long as the last ones helped."""
+
+MOST_UNASKED = 4
+
+# A worker costs a process start and a login, so it needs this much left to repay them.
+_WORTH_WEIGHT = 64 << 20
+_WORTH_S = 5.0
+_LONG_ROUND_TRIP_S = 0.005
+_SETTLE_S = 0.3
+_TRIAL_S = 0.7
+_GAIN = 1.15
+
+
+class Staffing:
+    def __init__(self, round_trip_s: float, cores: int) -> None:
+        # On a long link each TCP connection is held to its buffer per round trip. On a short one,
+        # decryption sets the pace, and then only spare cores help.
+        is_long = round_trip_s >= _LONG_ROUND_TRIP_S
+        self._most = MOST_UNASKED if is_long else min(max(cores, 2), MOST_UNASKED)
+        self._step = 2 if is_long or cores >= 8 else 1
+        self._wanted = 0
+        self._rate_before: float | None = None
+        self._complete_at: float | None = None
+        self._trial: tuple[float, int] | None = None
+        self._is_final = False
+
+    def wanted(
+        self, now: float, ready: int, done_weight: int, left_weight: int, left_s: float | None
+    ) -> int:
+        """`ready` is how many of those wanted so far are at work."""
+        is_worth_it = left_weight >= _WORTH_WEIGHT or (left_s is not None and left_s > _WORTH_S)
+        if self._is_final or not is_worth_it or self._wanted >= self._most:
+            return self._wanted
+        if not self._wanted:
+            self._wanted = self._step
+        elif ready < self._wanted:
+            self._complete_at = self._trial = None
+        elif self._complete_at is None:
+            self._complete_at = now
+        elif self._trial is None:
+            self._trial = (now, done_weight) if now - self._complete_at >= _SETTLE_S else None
+        elif now - self._trial[0] >= _TRIAL_S and done_weight > self._trial[1]:
+            self._judge((done_weight - self._trial[1]) / (now - self._trial[0]))
+        return self._wanted
+
+    def _judge(self, rate: float) -> None:
+        self._is_final = self._rate_before is not None and rate < _GAIN * self._rate_before
+        if not self._is_final:
+            self._wanted, self._rate_before = min(self._wanted + self._step, self._most), rate

@@ -1,0 +1,94 @@
+"""The parent's side of a worker process. The messages are described in worker/messages.py."""
+
+import asyncio
+import contextlib
+from collections.abc import Callable
+from typing import Any
+
+from transfer import spare
+from transfer.ends.contact import Contact
+from transfer.lanes.lane import Lane
+from transfer.lanes.shared import Contacts, delay_of
+from transfer.piece import Piece
+from transfer.work import Work
+from transfer.worker import messages
+from transfer.worker.messages import Briefing, Report, Server, Sign
+
+_EXIT_WAIT_S = 2.0
+
+
+def _server(contact: Contact) -> Server:
+    sftp, hops = contact.sftp, contact.route.claim_login()
+    return Server(sftp.channel.host, hops, sftp.home, None if contact.helper else sftp.abilities)
+
+
+class WorkerLane(Lane):
+    def __init__(self, work: Work, contacts: Contacts, on_change: Callable[[], None]) -> None:
+        super().__init__(work)
+        self._contacts = contacts
+        self._on_change = on_change
+        self._stdin: asyncio.WriteTransport | None = None
+        self._report = Report([], 0, super()._window_bytes)
+        source, target = (_server(contact) if contact else None for contact in contacts)
+        self._task = asyncio.create_task(self._run(Briefing(source, target, delay_of(contacts))))
+
+    @property
+    def unfinished_bytes(self) -> int:
+        return self._report.unfinished_bytes if self.is_busy else 0
+
+    @property
+    def _window_bytes(self) -> int:
+        return self._report.window_bytes
+
+    async def stop(self) -> None:
+        if self._stdin and self.is_busy:  # it finishes the file that it is writing
+            self._stdin.close()
+            await asyncio.wait([self._task], timeout=_EXIT_WAIT_S)
+        self._task.cancel()
+        await asyncio.wait([self._task])
+
+    def _carry(self, pieces: list[Piece]) -> None:
+        self._send(pieces)
+
+    def _send(self, message: object) -> None:
+        if self._stdin and not self._stdin.is_closing():
+            self._stdin.write(messages.pack(message))
+
+    async def _run(self, briefing: Briefing) -> None:
+        why, loop, stdout = (
+            "the worker process ended",
+            asyncio.get_running_loop(),
+            asyncio.StreamReader(),
+        )
+        try:
+            with contextlib.ExitStack() as clean_up:
+                process = spare.take()
+                clean_up.callback(spare.end, process)
+                reading, _ = await loop.connect_read_pipe(
+                    lambda: asyncio.StreamReaderProtocol(stdout), process.stdout
+                )
+                clean_up.callback(reading.close)
+                self._stdin, _ = await loop.connect_write_pipe(asyncio.Protocol, process.stdin)
+                clean_up.callback(self._stdin.close)
+                self._send(briefing)
+                while not isinstance(message := await messages.receive(stdout), str):
+                    await self._handle(message)
+                why = message
+        except asyncio.IncompleteReadError:
+            pass
+        except OSError as error:
+            why = str(error)
+        finally:
+            self._retire(why)
+            self._on_change()
+
+    async def _handle(self, message: Any) -> None:
+        if isinstance(message, Sign):
+            contact = self._contacts[message.end]
+            assert contact
+            self._send(await contact.route.sign(message.hop, message.data))
+            return
+        self._report, self.is_ready = message, True
+        for outcome in message.outcomes:
+            self._settle(outcome)
+        self._on_change()

@@ -1,0 +1,68 @@
+"""What the parts of a copy from one end to another have in common."""
+
+import asyncio
+import itertools
+from collections.abc import Coroutine, Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from transfer.ends.end import End
+from transfer.ends.remote import RemoteEnd
+from transfer.failure import Failure, Reason, TransferError
+from transfer.journal import Journal
+from transfer.notice import Tell
+from transfer.request import Request
+from transfer.tally import Tally
+
+_NUMBERS = itertools.count()
+
+
+@dataclass(slots=True)
+class Leg:
+    """A transfer has one for each host that it takes files from."""
+
+    request: Request
+    source: End
+    target: End
+    journal: Journal
+    tally: Tally
+    tell: Tell
+    resuming: bool
+    numbers: Iterator[int] = _NUMBERS
+    tasks: set[asyncio.Task[None]] = field(default_factory=set)
+    crash: BaseException | None = None
+
+    @property
+    def remote_ends(self) -> list[RemoteEnd]:
+        return [end for end in (self.source, self.target) if isinstance(end, RemoteEnd)]
+
+    def spawn(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
+        self.tasks.add(task := asyncio.create_task(work))
+        task.add_done_callback(self._conclude)
+        return task
+
+    async def stop_tasks(self) -> None:
+        for task in self.tasks:
+            task.cancel()
+        await asyncio.gather(*self.tasks, return_exceptions=True)
+
+    async def set_attributes(
+        self, path: str, mode: int | None, mtime: int | None, shown: str
+    ) -> None:
+        """Some file systems have no modes or times; the data matters more."""
+        try:
+            if mode is not None or mtime is not None:
+                await self.target.set_attributes(path, mode, mtime)
+        except TransferError as error:
+            if error.failure.ends_the_transfer:
+                raise
+            self.tally.record(Failure(Reason.ATTRIBUTES_REFUSED, shown, host=self.target.host))
+
+    def _conclude(self, task: asyncio.Task[None]) -> None:
+        self.tasks.discard(task)
+        error = None if task.cancelled() else task.exception()
+        if isinstance(error, TransferError):
+            self.tally.record(error.failure)
+        else:
+            self.crash = self.crash or error
+        self.tally.changed.set()

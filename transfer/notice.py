@@ -1,0 +1,31 @@
+"""What a transfer has to say that is no failure. Callers put it into words."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from enum import StrEnum
+
+
+class Event(StrEnum):
+    RESUMING = "resuming"
+    NO_JOURNAL = "no-journal"  # path: the journal; detail: why
+    WILL_NEST = "will-nest"  # path: the folder that is about to be made inside its own copy
+    REFRESHING = "refreshing"  # path: the target, which is taken for the copy itself
+    RENAMED = "renamed"  # path: the source; detail: the name that it gets
+    ATTRIBUTES_REFUSED = "attributes-refused"  # path: the first target whose time or mode was
+    RECONNECTING = "reconnecting"
+    CONNECTION_FAILED = "connection-failed"  # an extra one; detail: why
+    WOULD_COPY = "would-copy"  # in a dry run; path: the source; detail: the target
+    # Only for those who ask for detail.
+    CONNECTION_ADDED = "connection-added"
+    SFTP_ONLY = "sftp-only"  # detail: why the helper is not used
+
+
+@dataclass(frozen=True, slots=True)
+class Notice:
+    event: Event
+    path: str = ""
+    detail: str = ""
+    host: str | None = None  # where `path` is; None for this machine, or for no place
+
+
+Tell = Callable[[Notice], None]

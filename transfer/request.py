@@ -1,0 +1,51 @@
+"""What the user asked to copy."""
+
+import os
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Self
+
+MAX_CONNECTIONS = 16
+
+
+@dataclass(frozen=True, slots=True)
+class Place:
+    host: str | None  # None for this machine
+    path: str
+
+    def anchored(self) -> Self:
+        """The same place from any working folder. A final `/` or `/.` keeps its meaning."""
+        if self.host is not None:
+            return self
+        last = os.path.basename(self.path)
+        ending = os.sep + last if last in ("", ".") else ""
+        whole = str(Path(self.path).absolute())
+        return replace(self, path=whole.rstrip(os.sep) + ending if ending else whole)
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    """Sources and target mean what they mean to scp.
+
+    A source that does not exist as it is written is taken for a glob, on this machine too.
+    """
+
+    sources: tuple[Place, ...]
+    target: Place
+    recursive: bool = False
+    preserve: bool = False  # times and exact modes
+    skip_existing: bool = False
+    verify: bool = False
+    include: tuple[str, ...] = ()
+    exclude: tuple[str, ...] = ()
+    connections: int | None = None  # extra ones; None to find out how many help
+    limit_bytes_per_s: int | None = None
+    dry_run: bool = False
+
+    @property
+    def keeps_times(self) -> bool:
+        return self.preserve or self.skip_existing  # or no later run would find a match
+
+    def anchored(self) -> Self:
+        sources = tuple(source.anchored() for source in self.sources)
+        return replace(self, sources=sources, target=self.target.anchored())

@@ -1,0 +1,54 @@
+"""What a worker and its parent say to each other. Pickles, since both ends are ours.
+
+From the parent: a Briefing, then a signature or None for each Sign, then lists of Pieces.
+To the parent: Sign, Report, and at last a str that says what went wrong.
+"""
+
+import pickle
+from typing import TYPE_CHECKING, Any, BinaryIO, NamedTuple
+
+from transfer.piece import Outcome
+from transfer.route import Hop
+from transfer.sftp.wire import Abilities
+
+if TYPE_CHECKING:
+    from asyncio import StreamReader
+
+
+class Server(NamedTuple):
+    host: str
+    hops: tuple[Hop, ...]
+    home: str
+    sftp: Abilities | None  # None to use the helper
+
+
+class Briefing(NamedTuple):
+    source: Server | None  # None for this machine
+    target: Server | None
+    delay_s: float
+
+
+class Sign(NamedTuple):
+    end: int  # 0 for the source, 1 for the target
+    hop: int
+    data: bytes
+
+
+class Report(NamedTuple):
+    outcomes: list[Outcome]
+    unfinished_bytes: int
+    window_bytes: int
+
+
+def pack(message: object) -> bytes:
+    data = pickle.dumps(message, pickle.HIGHEST_PROTOCOL)
+    return len(data).to_bytes(4) + data
+
+
+def read(stream: BinaryIO) -> Any:
+    """Raises EOFError at the end."""
+    return pickle.loads(stream.read(int.from_bytes(stream.read(4))))
+
+
+async def receive(stream: "StreamReader") -> Any:
+    return pickle.loads(await stream.readexactly(int.from_bytes(await stream.readexactly(4))))
