@@ -22,7 +22,8 @@ from gputui.tui.textual_internals import screen_lines
 
 CELL_WIDTH, CELL_HEIGHT, FONT_SIZE, MARGIN = 12, 25, 20, 18
 FONTS = "DejaVu Sans Mono, Noto Sans Mono CJK SC, DejaVu Sans"
-DOWNLOAD = ("5", 1.0, "space", "space", "d", "down", "space", 1.0)
+TRANSFERS = ("5", 1.0, "tab", "end", "d", 1.5, "shift+tab", "space", "space", "d", "space", 3.5)
+LOCAL_FILES = {"configs/small.yaml": 900, "notes.md": 4_200, "tokenizer.json": 2_100_000}
 
 # name: (columns, lines), then keys to press and seconds to wait
 SHOTS = {
@@ -34,7 +35,8 @@ SHOTS = {
     "fix": ((110, 28), *["down"] * 5, "f", 0.5),
     "mps": ((100, 28), "4", *["down"] * 7),
     "mps-start": ((100, 24), "4", "s", 0.3, "right"),
-    "files": ((100, 22), *DOWNLOAD),
+    "files": ((130, 36), *TRANSFERS),
+    "files-80x24": ((80, 24), *TRANSFERS),
     "help": ((80, 24), "question_mark"),
 }
 
@@ -117,10 +119,12 @@ async def shoot(size, *steps):
 
 def main():
     folder = Path(sys.argv[1]) if sys.argv[1:] else Path(__file__).parent.parent / "screenshots"
-    with tempfile.TemporaryDirectory() as home:
-        os.environ.update(HOME=home, USERPROFILE=home)
-        os.mkdir(f"{home}/Downloads")
-        for name, recipe in SHOTS.items():
+    for name, recipe in SHOTS.items():
+        with tempfile.TemporaryDirectory() as home:
+            os.environ.update(HOME=home, USERPROFILE=home)
+            for path, size in LOCAL_FILES.items():
+                Path(home, "Downloads", path).parent.mkdir(parents=True, exist_ok=True)
+                Path(home, "Downloads", path).write_bytes(bytes(size))
             (folder / f"{name}.png").write_bytes(asyncio.run(shoot(*recipe)))
 
 

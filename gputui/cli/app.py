@@ -7,6 +7,7 @@ from gputui.cli import hosts, terminal
 from gputui.cli.arguments import UsageError
 from gputui.demo.lab import invent_history
 from gputui.ssh import config
+from gputui.store.store import Store
 from gputui.text import _
 from gputui.tui.app import AppOptions, GpuTui
 from gputui.tui.dialogs import DialogPrompter
@@ -28,10 +29,11 @@ async def run(options: Namespace) -> int:
         )
     if options.demo:
         invent_history(fleet)
+    journals = None if options.demo else Store.of_this_user().journals
     app = GpuTui(
         operator,
         prompter,
-        AppOptions(simulated=options.demo, ascii_only=options.ascii),
+        AppOptions(simulated=options.demo, ascii_only=options.ascii, journals=journals),
         on_offer=[hosts.make_host(_as_alias(name), options, prompter) for name in on_offer],
     )
     await app.run_async()

@@ -1,13 +1,12 @@
-"""The files of a simulated server. Their bytes are made up as they are read."""
+"""The files that a simulated server starts with. Their bytes are made up as they are read."""
 
-import posixpath
-
-from gputui.demo.parts import MY_NAME
+from gputui.demo.parts import MY_NAME, Server
 
 HOME = f"/home/{MY_NAME}"
 MTIME = 1_790_000_000
 _MB = 1_000_000
 
+# On every server.
 SIZES = {
     f"{HOME}/README.txt": 1_240,
     f"{HOME}/train.py": 18_300,
@@ -22,20 +21,20 @@ SIZES = {
 }
 
 
-def _folders() -> dict[str, set[str]]:
-    folders: dict[str, set[str]] = {}
-    for path in SIZES:
-        while path != "/":
-            path, name = posixpath.split(path)
-            folders.setdefault(path, set()).add(name)
-    return folders
-
-
-FOLDERS = _folders()
+def of_jobs(server: Server) -> dict[str, int]:
+    """The sizes of what its jobs have written in their working directories."""
+    jobs = [job for card in server.cards for job in (*card.jobs, *card.holders) if job.project]
+    sizes = {}
+    for job in jobs:
+        folder = f"/home/{job.user}/{job.project}"
+        sizes[f"{folder}/config.yaml"] = 600 + job.pid % 900
+        sizes[f"{folder}/{server.name}-{job.pid}.log"] = 31 * job.age_s
+        for epoch in (8, 9, 10):
+            sizes[f"{folder}/epoch-{epoch}.pt"] = int((20 + 2 * job.memory_gib) * _MB)
+    return sizes
 
 
 def content(path: str, offset: int, count: int) -> bytes:
-    count = max(min(count, SIZES[path] - offset), 0)
     line = f"Simulated by gputui --demo, and safe to delete: {path}\n".encode()
     start = offset % len(line)
     return (line * (count // len(line) + 2))[start : start + count]

@@ -59,9 +59,9 @@ class SimulatedHost(Source):
         self.server = effects.apply(self.server, command, self._next_pid)
         return Result(0, effects.output_of(self.server, command))
 
-    async def route(self) -> Route:
+    async def route(self, insist: bool = True) -> Route:
         self._check_reachable()
-        return await self._ssh.route()
+        return await self._ssh.route(insist)
 
     async def close(self) -> None:
         await self._ssh.close()

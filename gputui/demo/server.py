@@ -1,85 +1,166 @@
-"""A real SSH server on loopback that offers the simulated files, read-only, to one fresh key."""
+"""A real SSH server on loopback that offers a simulated disk to one fresh key."""
 
 import asyncio
 import posixpath
 import stat
 import time
-from collections.abc import AsyncIterator
-from typing import Any
+from collections.abc import AsyncIterator, Sequence
+from typing import Any, NamedTuple
 
 import asyncssh
 
 from gputui.demo import files
-from gputui.demo.parts import MY_NAME
+from gputui.demo.disk import CAPACITY_BYTES, MAX_ENTRIES, Node, SimulatedDisk
+from gputui.demo.parts import MY_NAME, Server
+from gputui.demo.scenario import LAB
 from gputui.ssh import login
 from gputui.ssh.config import HostConfig
 from gputui.ssh.keys import Keyring
 from gputui.ssh.known_hosts import KnownKeys
 
-# For each connection, so that there is time to watch a download.
+# For each connection, so that there is time to watch a transfer.
 _BYTES_PER_S = 20_000_000
+_BLOCK_BYTES = 4096
+
+
+class OpenFile(NamedTuple):
+    path: str
+    node: Node
 
 
 def _resolve(path: bytes) -> str:
-    joined = posixpath.join(files.HOME, path.decode("utf-8", "replace"))
+    joined = posixpath.join(files.HOME, path.decode("utf-8", "surrogateescape"))
     return "/" + posixpath.normpath(joined).lstrip("/")
 
 
-def _attributes(path: str) -> asyncssh.SFTPAttrs:
-    if path not in files.SIZES and path not in files.FOLDERS:
-        raise asyncssh.SFTPNoSuchFile("No such file")
-    mode = stat.S_IFDIR | 0o755 if path in files.FOLDERS else stat.S_IFREG | 0o644
+def _encode(text: str) -> bytes:
+    return text.encode("utf-8", "surrogateescape")
+
+
+def _opened(file_obj: object) -> OpenFile:
+    assert isinstance(file_obj, OpenFile)
+    return file_obj
+
+
+def _attributes(node: Node) -> asyncssh.SFTPAttrs:
     return asyncssh.SFTPAttrs(
-        size=files.SIZES.get(path, 0), permissions=mode, atime=files.MTIME, mtime=files.MTIME
+        size=node.size, permissions=node.mode, atime=node.mtime, mtime=node.mtime
     )
 
 
+def _apply(node: Node, attrs: asyncssh.SFTPAttrs) -> None:
+    if attrs.size is not None and not node.is_folder:
+        node.size = attrs.size
+    if attrs.permissions is not None:
+        node.mode = stat.S_IFMT(node.mode) | stat.S_IMODE(attrs.permissions)
+    if attrs.mtime is not None:
+        node.mtime = attrs.mtime
+
+
+def _new_mode(kind: int, attrs: asyncssh.SFTPAttrs, default: int) -> int:
+    return kind | ((default if attrs.permissions is None else attrs.permissions) & 0o755)
+
+
 def _refuse(*arguments: Any, **named: Any) -> Any:
-    raise asyncssh.SFTPPermissionDenied("The demo's files are read-only")
+    raise asyncssh.SFTPOpUnsupported("The demo's servers cannot do that")
 
 
 class SimulatedFiles(asyncssh.SFTPServer):
-    _busy_until = 0.0
+    """Overrides every request: what is inherited would act on the real disk."""
+
+    def __init__(self, channel: asyncssh.SSHServerChannel[bytes], disk: SimulatedDisk) -> None:
+        super().__init__(channel)
+        self._disk = disk
+        self._busy_until = 0.0
 
     def realpath(self, path: bytes) -> bytes:
-        return _resolve(path).encode()
+        return _encode(_resolve(path))
 
     def stat(self, path: bytes) -> asyncssh.SFTPAttrs:
-        return _attributes(_resolve(path))
-
-    lstat = stat
+        return _attributes(self._disk.find(_resolve(path)))
 
     def fstat(self, file_obj: object) -> asyncssh.SFTPAttrs:
-        return _attributes(str(file_obj))
+        return _attributes(_opened(file_obj).node)
+
+    def setstat(self, path: bytes, attrs: asyncssh.SFTPAttrs) -> None:
+        _apply(self._disk.find(_resolve(path)), attrs)
+
+    def fsetstat(self, file_obj: object, attrs: asyncssh.SFTPAttrs) -> None:
+        _apply(_opened(file_obj).node, attrs)
 
     async def scandir(self, path: bytes) -> AsyncIterator[asyncssh.SFTPName]:
-        folder = _resolve(path)
-        if folder not in files.FOLDERS:
+        if not (folder := self._disk.find(_resolve(path))).is_folder:
             raise asyncssh.SFTPNoSuchFile("No such folder")
-        for name in sorted(files.FOLDERS[folder]):
-            yield asyncssh.SFTPName(name.encode(), attrs=_attributes(posixpath.join(folder, name)))
+        for name, node in list(folder.children.items()):
+            yield asyncssh.SFTPName(_encode(name), attrs=_attributes(node))
 
-    def open(self, path: bytes, pflags: int, attrs: asyncssh.SFTPAttrs) -> str:
-        if _resolve(path) not in files.SIZES:
-            raise asyncssh.SFTPNoSuchFile("No such file")
-        return _resolve(path)
+    def open(self, path: bytes, pflags: int, attrs: asyncssh.SFTPAttrs) -> OpenFile:
+        whole = _resolve(path)
+        try:
+            node = self._disk.find(whole)
+        except FileNotFoundError:
+            if not pflags & asyncssh.FXF_CREAT:
+                raise
+            return OpenFile(whole, self._disk.make(whole, _new_mode(stat.S_IFREG, attrs, 0o644)))
+        if node.is_folder or pflags & asyncssh.FXF_EXCL:
+            raise asyncssh.SFTPFailure("It exists, or is a folder")
+        if pflags & asyncssh.FXF_TRUNC:
+            node.size = 0
+        return OpenFile(whole, node)
 
     async def read(self, file_obj: object, offset: int, size: int) -> bytes:
-        data, now = files.content(str(file_obj), offset, size), time.monotonic()
-        self._busy_until = max(self._busy_until, now - 0.05) + len(data) / _BYTES_PER_S
-        await asyncio.sleep(max(self._busy_until - now, 0))
+        path, node = _opened(file_obj)
+        data = files.content(path, offset, max(min(size, node.size - offset), 0))
+        await self._take_time(len(data))
         return data
+
+    async def write(self, file_obj: object, offset: int, data: bytes) -> int:
+        node = _opened(file_obj).node
+        node.size, node.mtime = max(node.size, offset + len(data)), int(time.time())
+        await self._take_time(len(data))
+        return len(data)
 
     def close(self, file_obj: object) -> None:
         pass
 
-    # What is inherited would act on the real disk.
-    open56 = write = setstat = lsetstat = fsetstat = remove = mkdir = rmdir = _refuse
-    rename = posix_rename = readlink = symlink = link = statvfs = fstatvfs = fsync = _refuse
+    def mkdir(self, path: bytes, attrs: asyncssh.SFTPAttrs) -> None:
+        self._disk.make(_resolve(path), _new_mode(stat.S_IFDIR, attrs, 0o755))
+
+    def remove(self, path: bytes) -> None:
+        self._disk.remove(_resolve(path), is_folder=False)
+
+    def rmdir(self, path: bytes) -> None:
+        self._disk.remove(_resolve(path), is_folder=True)
+
+    def rename(self, oldpath: bytes, newpath: bytes) -> None:
+        self._disk.move(_resolve(oldpath), _resolve(newpath), replace=False)
+
+    def posix_rename(self, oldpath: bytes, newpath: bytes) -> None:
+        self._disk.move(_resolve(oldpath), _resolve(newpath), replace=True)
+
+    def statvfs(self, path: bytes) -> asyncssh.SFTPVFSAttrs:
+        blocks, names = CAPACITY_BYTES // _BLOCK_BYTES, MAX_ENTRIES - self._disk.entries
+        return asyncssh.SFTPVFSAttrs(
+            _BLOCK_BYTES, _BLOCK_BYTES, blocks, blocks, blocks, MAX_ENTRIES, names, names, 0, 0, 255
+        )
+
+    def fstatvfs(self, file_obj: object) -> asyncssh.SFTPVFSAttrs:
+        return self.statvfs(b"/")
+
+    async def _take_time(self, count: int) -> None:
+        now = time.monotonic()
+        self._busy_until = max(self._busy_until, now - 0.05) + count / _BYTES_PER_S
+        await asyncio.sleep(max(self._busy_until - now, 0))
+
+    lstat, lsetstat, fsync = stat, setstat, close
+    open56 = readlink = symlink = link = lock = unlock = _refuse
 
 
 class FileServer:
-    def __init__(self) -> None:
+    def __init__(self, servers: Sequence[Server] = LAB) -> None:
+        """It has the working directories of the jobs of those servers."""
+        of_jobs = {path: size for each in servers for path, size in files.of_jobs(each).items()}
+        self._disk = SimulatedDisk(files.SIZES | of_jobs)
         self._host_key = asyncssh.generate_private_key("ssh-ed25519")
         self._user_key = asyncssh.generate_private_key("ssh-ed25519")
         self._listener: asyncssh.SSHAcceptor | None = None
@@ -93,7 +174,7 @@ class FileServer:
             authorized_client_keys=asyncssh.import_authorized_keys(
                 self._user_key.export_public_key().decode()
             ),
-            sftp_factory=SimulatedFiles,
+            sftp_factory=lambda channel: SimulatedFiles(channel, self._disk),
             gss_host=None,
             x509_trusted_certs=None,
         )

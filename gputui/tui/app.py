@@ -1,5 +1,6 @@
 """The app: holds the panes, and routes keys to them and to the flows that change a host."""
 
+import os
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AsyncExitStack
 from dataclasses import dataclass
@@ -8,23 +9,24 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 from textual import events
+from textual.actions import parse
 from textual.app import ComposeResult, SystemCommand
 from textual.binding import BindingType
 from textual.filter import LineFilter
+from textual.notifications import SeverityLevel
 from textual.screen import Screen
 from textual.widgets import Button, ContentSwitcher, Footer
 
 from gputui.actions import daemons
 from gputui.actions.operator import Operator
 from gputui.monitor.fleet import Host
-from gputui.text import _, printable
-from gputui.tui import download_lines, host_flows, keys, look, mps_flows
+from gputui.text import _, ngettext, printable
+from gputui.tui import host_flows, keys, look, mps_flows, order_lines
 from gputui.tui.ascii_filter import AsciiFilter
 from gputui.tui.boxes import Passage
 from gputui.tui.detail import DetailScreen
 from gputui.tui.dialogs import DialogPrompter, Question
 from gputui.tui.doctor_pane import DoctorPane
-from gputui.tui.downloads import Downloads, Order
 from gputui.tui.files_pane import FilesPane
 from gputui.tui.fleet_pane import FleetPane
 from gputui.tui.forms import Choice
@@ -32,12 +34,15 @@ from gputui.tui.help import HelpScreen
 from gputui.tui.host_picker import HostPicker
 from gputui.tui.jobs_pane import JobsPane
 from gputui.tui.mps_pane import MpsPane
+from gputui.tui.order import Order
 from gputui.tui.pane import Pane, Selection, ShowDetails
 from gputui.tui.plan_flow import PlanFlow
 from gputui.tui.row_list import RowList
 from gputui.tui.textual_internals import DiscreetApp
 from gputui.tui.top_bar import TopBar
-from gputui.wording import prompts, report, transfers
+from gputui.tui.transfer_flows import TransferFlows
+from gputui.tui.transfer_queue import TransferQueue
+from gputui.wording import prompts, report
 
 _POLL_S = 0.25
 _FLOWS = {
@@ -58,7 +63,8 @@ _FLOWS = {
 class AppOptions:
     simulated: bool = False
     ascii_only: bool = False
-    save_to: str | None = None
+    save_to: str | None = None  # this machine's first folder; by default the working directory
+    journals: Path | None = None  # None: no transfer outlasts the app
 
 
 class GpuTui(DiscreetApp):
@@ -79,7 +85,7 @@ class GpuTui(DiscreetApp):
         prompter.app = self
         self.operator = operator
         self.fleet = fleet = operator.fleet
-        self.downloads = Downloads(self._announce)
+        self.transfers = TransferQueue(operator, options.journals, self._announce)
         self._prompter = prompter
         self._options = options
         self._on_offer = {host.name: host for host in on_offer}
@@ -88,8 +94,13 @@ class GpuTui(DiscreetApp):
         self._marked: set[str] = set()
         self._changing: set[str] = set()
         self._flow = PlanFlow(self, prompter, operator)
-        self._top_bar = TopBar(operator, self.downloads, self._marked, options.simulated)
-        self._files = FilesPane(fleet, self.downloads, prompter, options.save_to or str(Path.cwd()))
+        self._top_bar = TopBar(operator, self.transfers, self._marked, options.simulated)
+        self._copying = TransferFlows(
+            self, prompter, self.transfers, self._redraw, options.simulated
+        )
+        self._files = FilesPane(
+            fleet, self.transfers, self._copying, prompter, options.save_to or os.curdir
+        )
         self._panes: dict[str, Pane] = {
             "fleet": FleetPane(operator, self._marked),
             "jobs": JobsPane(fleet),
@@ -107,10 +118,12 @@ class GpuTui(DiscreetApp):
 
     async def on_mount(self) -> None:
         await self._resources.enter_async_context(self.fleet)
-        self._resources.push_async_callback(self.downloads.close)
+        self._resources.push_async_callback(self.transfers.close)
         self.set_interval(_POLL_S, self._redraw_if_changed)
         if self._on_offer:
             self.push_screen(HostPicker(list(self._on_offer)), self._watch_picked)
+        else:
+            self.run_worker(self._offer_unfinished())
 
     async def on_unmount(self) -> None:
         await self._resources.aclose()
@@ -133,6 +146,8 @@ class GpuTui(DiscreetApp):
         for key in (*keys.keys_in(self._top_bar.active), *keys.keys_in("app")):
             if key.changes_a_host and self._is_read_only():
                 continue
+            if "files" in key.places and not self._files.check_action(*parse(key.action)[1:]):
+                continue
             if not key.keys.startswith("ctrl+"):  # the palette itself, and a second way to quit
                 run = partial(self.run_action, key.action, self._pane)
                 yield SystemCommand(_(key.help), _("key: {key}").format(key=key.shown_as), run)
@@ -150,12 +165,14 @@ class GpuTui(DiscreetApp):
     def _watch_picked(self, names: list[str] | None) -> None:
         for name in names or ():
             self.fleet.add(self._on_offer[name])
-        if not names:
+        if names:
+            self.run_worker(self._offer_unfinished())
+        else:
             self.exit()
 
     def _redraw_if_changed(self) -> None:
-        situation = self.fleet.revision, int(self.fleet.clock())
-        if situation != self._drawn or self.downloads.is_busy:
+        situation = self.fleet.revision, self.transfers.revision, int(self.fleet.clock())
+        if situation != self._drawn:
             self._drawn = situation
             self._redraw()
 
@@ -167,34 +184,47 @@ class GpuTui(DiscreetApp):
                 screen.redraw()
 
     def _announce(self, order: Order) -> None:
+        self._files.transfer_stopped(order)
         self._redraw()
-        if self._pane is self._files or order.cancelled:
-            return
-        name = download_lines.label(order)
-        if order.errors:
-            self.notify(
-                f"{name}: {transfers.describe(order.errors[0])}", severity="error", markup=False
+        if self._pane is not self._files and (order.failures or order.summary):
+            severity: SeverityLevel = "error" if order.failures else "information"
+            self.notify(order_lines.outcome(order), severity=severity, markup=False)
+
+    async def _offer_unfinished(self) -> None:
+        if count := await self.transfers.offer_unfinished():
+            sentence = ngettext(
+                "{count} transfer is unfinished. Resume or discard it in Files (5).",
+                "{count} transfers are unfinished. Resume or discard them in Files (5).",
+                count,
             )
-        elif order.summary:
-            self.notify(f"{name}: {transfers.summary_line(order.summary)}", markup=False)
+            self.notify(sentence.format(count=count), markup=False)
 
     def on_show_details(self, message: ShowDetails) -> None:
         self.push_screen(DetailScreen(self.operator, message.selection, self._options.simulated))
 
     def action_show_pane(self, name: str) -> None:
-        browsed = self._files.selection if name == "files" else None
-        self._show_pane(name, browsed or self._pane.selection)
-
-    def _show_pane(self, name: str, selection: Selection | None) -> None:
-        selection = selection or self._panes["fleet"].selection
+        selection = self._pane.selection or self._panes["fleet"].selection
         self._switcher.current = self._top_bar.active = name
-        if selection:
-            self._pane.visit(selection.host)
+        if host := (selection.host if selection else next(iter(self.fleet.hosts), None)):
+            self._pane.visit(host)
         self._pane.focus_list()
         self._redraw()
 
     def action_browse(self) -> None:
-        self._show_pane("files", self._selection)
+        if not (selection := self._selection):
+            return
+        job = selection.process
+        if job and not job.cwd:
+            sentence = _(
+                "This job's working directory is unknown. "
+                "Linux shows it only to the job's owner and to root."
+            )
+            self.notify(sentence, markup=False)
+            return
+        if isinstance(self.screen, DetailScreen):
+            self.pop_screen()
+        self.action_show_pane("files")
+        self._files.browse(selection.host, job.cwd if job else None)
 
     def action_retry(self) -> None:
         if selection := self._selection:
@@ -262,8 +292,7 @@ class GpuTui(DiscreetApp):
             self.exit()
 
     def _reasons_to_stay(self) -> Iterator[str]:
-        if self.downloads.is_busy:
-            yield _("A download is running. Files that have arrived whole are kept.")
+        yield from self._copying.reasons_to_stay()
         if self.operator.is_busy:
             yield _("A change to a host is under way, and would be left half done.")
         for host, state in self.fleet.states.items():

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
+from rich.cells import cell_len, set_cell_size
 from rich.text import Text
 
 from gputui.tui import look
@@ -28,6 +29,18 @@ def fit(text: Text | str, width: int, right: bool = False) -> Text:
     fitted.truncate(width, overflow="ellipsis")
     padding = " " * (width - fitted.cell_len)
     return Text.assemble(padding, fitted) if right else Text.assemble(fitted, padding)
+
+
+def shortened(text: str, width: int) -> str:
+    """Without its middle: names and paths that look alike differ at either end."""
+    if cell_len(text) <= width:
+        return text
+    if width <= 0:
+        return ""
+    tail = text[len(text) - width // 2 :] if width // 2 < len(text) else text
+    while cell_len(tail) > width // 2:
+        tail = tail[1:]
+    return set_cell_size(text, width - cell_len(tail) - 1) + "…" + tail
 
 
 def spread(left: Text, right: Text, width: int) -> Text:

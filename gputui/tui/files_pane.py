@@ -1,202 +1,266 @@
-"""Browse a server, mark what is wanted, and download it."""
+"""Two folders side by side, each on any host, and the queue of what is copied between them."""
 
-import os
-import posixpath
-import stat
-from functools import partial
+from collections.abc import Collection
 from typing import ClassVar
 
+from rich.cells import cell_len
 from rich.text import Text
+from textual import events
 from textual.app import ComposeResult
 from textual.binding import BindingType
-from textual.widgets import Input, Static
-from textual.worker import WorkType
+from textual.containers import Horizontal
+from textual.message import Message
+from textual.widget import Widget
 
-from gputui.model.problem import Problem
 from gputui.monitor.fleet import Fleet
-from gputui.text import _, printable
-from gputui.tui import keys, look
-from gputui.tui.boxes import Passage
-from gputui.tui.dialogs import DialogPrompter, Question
-from gputui.tui.download_lines import order_lines
-from gputui.tui.downloads import Downloads, Order
-from gputui.tui.file_list import FileList, listing_order
-from gputui.tui.line_input import LineInput
+from gputui.text import N_, _, printable
+from gputui.tui import keys, look, order_lines
+from gputui.tui.cells import shortened
+from gputui.tui.dialogs import DialogPrompter
+from gputui.tui.file_side import FileSide
+from gputui.tui.folder_view import COLUMNS
+from gputui.tui.forms import Field, Form
+from gputui.tui.order import Direction, Order
 from gputui.tui.pane import Pane, Selection
-from gputui.wording import transfers
-from transfer.browse import Browser
-from transfer.failure import TransferError
-from transfer.sftp.client import Entry
-from transfer.sftp.wire import Attributes
-from transfer.walk import check_target
+from gputui.tui.queue_panel import QueuePanel
+from gputui.tui.transfer_flows import TransferFlows, read_only_sentence
+from gputui.tui.transfer_queue import TransferQueue
+from transfer.request import Place
 
-_PARENT = Entry("..", Attributes(mode=stat.S_IFDIR))
-_FINISHED_SHOWN = 3
+_OFFERS = {
+    Direction.DOWNLOAD: N_("download {what} to {folder}"),
+    Direction.UPLOAD: N_("upload {what} to {folder}"),
+    Direction.ACROSS: N_("copy {what} to {folder}"),
+}
+
+
+class CopyHint(Widget):
+    """Says what the key would copy, and where to. A click does the same."""
+
+    DEFAULT_CSS = "CopyHint { height: 1; text-align: center; text-wrap: nowrap; }"
+    ALLOW_SELECT = False
+
+    class Clicked(Message):
+        pass
+
+    text = Text()
+
+    def on_click(self, event: events.Click) -> None:
+        if event.chain == 1:
+            self.post_message(self.Clicked())
+
+    def render(self) -> Text:
+        return self.text
 
 
 class FilesPane(Pane):
-    DEFAULT_CSS = """
-    FilesPane > Static {
-        height: auto; max-height: 50%; padding: 0 1; border: round $border-blurred;
-    }
-    """
     BINDINGS: ClassVar[list[BindingType]] = keys.bindings("files")
 
     def __init__(
-        self, fleet: Fleet, downloads: Downloads, prompter: DialogPrompter, save_to: str
+        self,
+        fleet: Fleet,
+        queue: TransferQueue,
+        flows: TransferFlows,
+        prompter: DialogPrompter,
+        local_folder: str,
     ) -> None:
         super().__init__(fleet, "files")
-        self._downloads = downloads
+        self._queue = queue
+        self._flows = flows
         self._prompter = prompter
-        self._host: str | None = None
-        self._browsers: dict[str, Browser] = {}
-        self._folders: dict[str, str] = {}  # where each host was last seen
-        self._path = LineInput(Text())
-        self._list = FileList()
-        self._queue = Static()
-        self._target = LineInput(Text(_("Save to"), look.DIM), save_to)
+        self._sides = FileSide(queue, fleet.clock), FileSide(queue, fleet.clock)
+        for side in self._sides:
+            side.remember(None, local_folder)
+        self._panel = QueuePanel(queue, flows, fleet.clock)
+        self._hint = CopyHint()
+        self._side = self._sides[0]  # what is copied comes from here
+        self._in_queue = False
+        self._has_started = False
+        self._keys_shown: object = None
 
     def compose(self) -> ComposeResult:
-        self._queue.border_title = Text(_("Downloads"), look.DIM)
-        yield from (self._path, self._list, self._queue, self._target)
-
-    def on_unmount(self) -> None:
-        for browser in self._browsers.values():
-            browser.close()
+        yield from (Horizontal(*self._sides), self._hint, self._panel)
 
     @property
     def selection(self) -> Selection | None:
-        return Selection(self._host) if self._host else None
+        host = self._side.host or self._other.host
+        return Selection(host) if host else None
 
     @property
-    def _folder(self) -> str:
-        return self._folders.get(self._host or "", "~")
+    def _other(self) -> FileSide:
+        return self._sides[self._side is self._sides[0]]
+
+    @property
+    def _direction(self) -> Direction:
+        return Direction.between(self._side.host, self._other.host)
 
     def visit(self, host: str) -> None:
-        if host == self._host and self._list.items:
-            return
-        self._host = host
-        self._path.label.update(Text(f"{printable(host)}:", f"bold {look.GREEN}"))
-        self._list.marked.clear()
-        self._list.show([])
-        self._go(self._folder)
+        if not self._has_started:
+            self._has_started = True
+            servers = self._queue.servers
+            self._sides[0].show_host(host if host in servers else next(iter(servers), None))
+            self._sides[1].show_host(None)
+
+    def browse(self, name: str, folder: str | None) -> None:
+        """Shows that watched host: on a side that has it already, or else in place of a server."""
+        self.visit(name)
+        host = name if name in self._queue.servers else None
+        side = min(self._sides, key=lambda side: (side.host != host, side.host is None))
+        side.show_host(host, folder)
+        self._activate(side)
+
+    def transfer_stopped(self, order: Order) -> None:
+        for side in self._sides:
+            if side.host == order.request.target.host:
+                side.contents_changed()
+
+    def focus_list(self) -> None:
+        self.screen.set_focus(self._panel.list if self._in_queue else self._side.list)
+
+    def _activate(self, part: FileSide | QueuePanel) -> None:
+        self._in_queue = part is self._panel
+        self._side = part if isinstance(part, FileSide) else self._side
+        self.focus_list()
+        self.redraw()
 
     def redraw(self) -> None:
-        orders = self._downloads.orders
-        shown = [o for o in orders if not o.finished] + [o for o in orders if o.finished][::-1][
-            :_FINISHED_SHOWN
-        ]
-        lines = [
-            line for order in shown for line in order_lines(order, max(self.size.width - 4, 20))
-        ]
-        hint = Text(_("Mark files or folders with Space, then press d."), look.DIM)
-        self._queue.update(Text("\n").join(lines or [hint]))
-        count = len(self._list.marked)
-        self._queue.border_subtitle = Text(
-            _("{count} marked").format(count=count) if count else "", look.GREEN
-        )
+        if self._in_queue and not self._queue.orders:
+            self._in_queue = False
+            self.focus_list()
+        active = self._panel if self._in_queue else self._side
+        for part in (*self._sides, self._panel):
+            part.set_class(part is active, "active")
+            part.list.is_active = part is active
+        for side in self._sides:
+            side.redraw()
+        self._panel.redraw(self.size.height)
+        self._hint.text = self._offer()
+        self._hint.refresh()
+        order = self._panel.list.current if self._in_queue else None
+        situation = active, self._side.host, self._other.host, order, order and order.state
+        if situation != self._keys_shown:  # the footer is slow to rebuild
+            self._keys_shown = situation
+            self.refresh_bindings()
 
-    def _go(self, path: str, select: str | None = None) -> None:
-        if self._host:
-            self._path.field.value = printable(path)
-            self._list.when_empty = Text(_("Listing…"), look.DIM)
-            # Not a coroutine yet: one that is replaced before it starts would never be awaited.
-            listing: WorkType[None] = partial(self._list_folder, self._host, path, select)
-            self.run_worker(listing, group="list", exclusive=True)
-
-    async def _list_folder(self, host: str, path: str, select: str | None) -> None:
-        browser = self._browsers.setdefault(host, Browser(self.fleet.hosts[host].link.route))
-        try:
-            listing = await browser.look_at(path)
-        except (Problem, TransferError) as error:
-            sentence = transfers.describe(error if isinstance(error, Problem) else error.failure)
-            self._list.when_empty = Text(sentence, look.YELLOW)
-            self._list.refresh()
-            self.notify(sentence, severity="error", markup=False)
+    def _offer(self) -> Text:
+        files, target = self._side.list, self._other.place
+        if not self._queue.may_write_to(self._other.host):
+            return Text(read_only_sentence(self._other.host), look.YELLOW)
+        if self._flows.checking:
+            folder = order_lines.place_name(self._flows.checking[0])
+            return Text(_("Looking at what is in {folder}…").format(folder=folder), look.YELLOW)
+        if self._in_queue or not target or not (files.marked or files.chosen):
+            return Text()
+        offer = _(_OFFERS[self._direction])
+        room = self.size.width - cell_len(offer.format(what="", folder="")) - 8
+        folder = order_lines.place_name(target)
+        if files.marked or not files.chosen:
+            what = _("{count:,} marked").format(count=len(files.marked))
         else:
-            same = listing.folder == self._folder
-            self._list.marked &= {entry.name for entry in listing.entries} if same else set()
-            self._folders[host] = listing.folder
-            entries = sorted(listing.entries, key=listing_order)
-            wanted = listing.file_name or select or (entries[0].name if entries else "..")
-            self._list.show([_PARENT] * (listing.folder != "/") + entries, wanted)
-        self._path.field.value = printable(self._folder)
+            what = shortened(printable(files.chosen.name), max(room - cell_len(folder), room // 2))
+        words = offer.format(what=what, folder=shortened(folder, room - cell_len(what)))
+        arrow = ("→" if self._side is self._sides[0] else "←", f"bold {look.GREEN}")
+        return Text.assemble(arrow, (" d ", f"bold {look.GREEN}"), words, " ", arrow)
 
-    def on_row_list_opened(self) -> None:
-        self.action_open()
+    def selection_moved(self) -> None:
+        self.redraw()
 
-    def on_input_submitted(self, event: Input.Submitted) -> None:
+    def on_descendant_focus(self) -> None:
+        for part in (*self._sides, self._panel):
+            if self.screen.focused is part.list:
+                self._activate(part)
+
+    def on_copy_hint_clicked(self) -> None:
+        if not self._in_queue:
+            self.action_copy(self._direction.name)
+
+    def on_file_side_host_clicked(self) -> None:
+        self.on_descendant_focus()
+        self.action_choose_host()
+
+    def on_input_submitted(self) -> None:
         self.focus_list()
-        if event.input is self._path.field and event.value != printable(self._folder):
-            self._go(
-                event.value
-                if event.value.startswith("~")
-                else posixpath.join(self._folder, event.value)
-            )
 
     def on_line_input_abandoned(self) -> None:
-        self._path.field.value = printable(self._folder)
         self.focus_list()
 
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
+        if self._in_queue:
+            # The queue has these two keys itself, unless its target is read-only: then say so.
+            order = self._panel.list.current
+            guarded = bool(order and not self._queue.may_write_to(order.request.target.host))
+            return action == "switch" or (guarded and action in ("pause_or_resume", "give_up"))
+        if action == "copy":
+            allowed = self._queue.may_write_to(self._other.host)
+            return allowed and parameters == (self._direction.name,)
+        return True
+
+    def action_switch(self, by: int) -> None:
+        parts: list[FileSide | QueuePanel] = [*self._sides]
+        parts += [self._panel] if self._queue.orders else []
+        at = parts.index(self._panel if self._in_queue else self._side)
+        self._activate(parts[(at + by) % len(parts)])
+
     def action_open(self) -> None:
-        if (entry := self._list.current) is _PARENT:
-            self.action_up()
-        elif entry and entry.attributes.is_folder:
-            self._go(posixpath.join(self._folder, entry.name))
+        self._side.open_selected()
 
     def action_up(self) -> None:
-        if self._folder.startswith("/"):
-            self._go(*posixpath.split(self._folder))
+        self._side.go_up()
 
     def action_reload(self) -> None:
-        self._go(self._folder, entry.name if (entry := self._list.current) else None)
+        self._side.reload()
 
     def action_mark(self) -> None:
-        if entry := self._list.current:
-            self._list.toggle_mark(entry)
-            self._list.action_move(1)
+        if entry := self._side.list.current:
+            self._side.list.toggle_mark(entry)
+            self._side.list.action_move(1)
+
+    def action_mark_all(self) -> None:
+        self._side.list.toggle_all()
+
+    def action_sort(self) -> None:
+        at = COLUMNS.index(self._side.sorting.column)
+        self._side.sort_by(COLUMNS[(at + 1) % len(COLUMNS)])
+
+    def action_reverse(self) -> None:
+        self._side.sort_by(self._side.sorting.column)
 
     def action_type_path(self) -> None:
-        self.screen.set_focus(self._path.field)
+        self.screen.set_focus(self._side.path.field)
 
     def action_type_target(self) -> None:
-        self.screen.set_focus(self._target.field)
+        self.screen.set_focus(self._other.path.field)
 
     def action_next_host(self) -> None:
-        if self._host:
-            names = list(self.fleet.hosts)
-            self.visit(names[(names.index(self._host) + 1) % len(names)])
+        hosts = [*self._queue.servers, None]
+        self._side.show_host(hosts[(hosts.index(self._side.host) + 1) % len(hosts)])
 
-    def action_cancel(self) -> None:
-        self._downloads.cancel_oldest()
+    def action_choose_host(self) -> None:
+        self.run_worker(self._choose_host(self._side))
 
-    def action_download(self) -> None:
-        current = self._list.current
-        names = sorted(self._list.marked) or (
-            [current.name] if current and current is not _PARENT else []
-        )
-        if self._host and names:
-            sources = [f"{self._folder.rstrip('/')}/{name}" for name in names]
-            target = os.path.expanduser(self._target.field.value or ".")
-            self.run_worker(self._order(Order(self.fleet.hosts[self._host], sources, target)))
+    async def _choose_host(self, side: FileSide) -> None:
+        hosts = {host or "": order_lines.host_name(host) for host in (None, *self._queue.servers)}
+        field = Field(_("Host"), options=hosts)
+        form = Form(_("Whose files should this side show?"), [], [field], _("Show"), str)
+        if (host := await self._prompter.fill(form)) is not None:
+            side.show_host(host or None)
 
-    async def _order(self, order: Order) -> None:
-        try:
-            check_target(order.target, several_sources=True)
-        except TransferError as error:
-            self.notify(transfers.describe(error.failure), severity="error", markup=False)
-            return
-        existing = self._downloads.names_in_the_way(order)
-        warning = Passage(
-            _("Files of the same name in {folder} will be replaced.").format(
-                folder=printable(order.target)
-            ),
-            [printable(name) for name in existing[:8]] + ["…"] * (len(existing) > 8),
-        )
-        question = Question(_("Replace what is already here?"), [warning], _("Replace"))
-        if existing and not await self._prompter.ask(question):
-            return
-        self._downloads.add(order)
-        self._list.marked.clear()
-        self._list.refresh()
-        self.redraw()
+    def action_copy(self, direction: str) -> None:
+        side, files = self._side, self._side.list
+        names = set(files.marked) or ({files.chosen.name} if files.chosen else set())
+        if side.place and names:
+            self.run_worker(self._copy(side, side.place, names, self._other))
+
+    async def _copy(
+        self, side: FileSide, source: Place, names: Collection[str], other: FileSide
+    ) -> None:
+        if not (target := await other.destination()):
+            self.notify(_("Nothing was copied: the other side has no folder to copy to."))
+        elif await self._flows.copy(source, names, target) and side.list.marked == names:
+            side.list.unmark_all()
+
+    def action_pause_or_resume(self) -> None:
+        self._panel.action_pause()
+
+    def action_give_up(self) -> None:
+        self._panel.action_cancel()

@@ -39,12 +39,13 @@ class HelpScreen(ModalScreen[None]):
         table = Table.grid(padding=(0, 2))
         table.add_column(justify="right", style=look.GREEN, no_wrap=True)
         table.add_column()
-        places = sorted(keys.PLACES, key=lambda place: place != self._place)
+        first = (self._place, "transfers") if self._place == "files" else (self._place,)
+        places = sorted(keys.PLACES, key=lambda place: place not in first)
         sections = [
             (keys.PLACES[place], [(key.shown_as, key.help) for key in keys.keys_in(place)])
             for place in places
         ]
-        sections.insert(2, (N_("Reading the screen"), list(_LEGEND)))
+        sections.insert(len(first) + 1, (N_("Reading the screen"), list(_LEGEND)))
         for title, rows in sections:
             table.add_row()
             table.add_row("", Text(_(title), f"bold {look.BRIGHT}"))

@@ -28,6 +28,14 @@ def _changing(places: tuple[str, ...], key: str, flow: str, hint: str, text: str
     return Key(places, key, key, f"app.change('{flow}')", hint, text)
 
 
+def _files(keys: str, action: str, hint: str, text: str, shown_as: str = "") -> Key:
+    return Key(("files",), keys, shown_as or keys, action, hint, text)
+
+
+def _transfers(key: str, action: str, hint: str, text: str) -> Key:
+    return Key(("transfers",), key, key, action, hint, text)
+
+
 KEYS = (
     Key(("fleet", "jobs"), "enter", "enter", "details", N_("details"), N_("Show the details")),
     Key(("doctor",), "enter", "enter", "details", "", N_("Show the card or the host")),
@@ -70,23 +78,37 @@ KEYS = (
         N_("Mark this host; keys act on all marked"),
     ),
     Key(("fleet",), "d", "d", "app.browse", N_("files"), N_("Browse this host's files")),
+    Key(("jobs", "detail"), "d", "d", "app.browse", N_("files"), N_("Open the job's folder")),
     Key(("fleet", "doctor", "mps"), "r", "r", "app.retry", "", N_("Look again, or reconnect now")),
-    Key(("files",), "enter,right", "enter", "open", "", N_("Open the folder")),
-    Key(("files",), "backspace,left", "bksp", "up", "", N_("Go up one folder")),
-    Key(("files",), "space", "space", "mark", N_("mark"), N_("Mark or unmark")),
-    Key(
-        ("files",), "d", "d", "download", N_("download"), N_("Download what is marked, or selected")
-    ),
-    Key(("files",), "c", "c", "cancel", N_("cancel"), N_("Cancel the running download")),
-    Key(("files",), "slash", "/", "type_path", N_("path"), N_("Type a path on the server")),
-    Key(("files",), "t", "t", "type_target", N_("save to"), N_("Choose the folder to save in")),
-    Key(("files",), "h", "h", "next_host", N_("host"), N_("Browse the next host")),
-    Key(("files",), "r", "r", "reload", "", N_("List the folder again")),
+    _files("enter,right", "open", "", N_("Open the folder"), "enter"),
+    _files("backspace,left", "up", "", N_("Go up one folder"), "bksp"),
+    _files("space", "mark", N_("mark"), N_("Mark or unmark")),
+    _files("a", "mark_all", "", N_("Mark all, or none")),
+    _files("d", "copy('DOWNLOAD')", N_("download"), N_("Download what is marked, or selected")),
+    _files("d", "copy('UPLOAD')", N_("upload"), N_("Upload it, if this side is this machine")),
+    _files("d", "copy('ACROSS')", N_("copy"), N_("Copy it, if both sides are servers or local")),
+    _files("slash", "type_path", N_("path"), N_("Type a path or a glob"), "/"),
+    _files("t", "type_target", "", N_("Type a path on the other side")),
+    _files("h", "next_host", N_("host"), N_("Show the next host on this side")),
+    _files("H", "choose_host", "", N_("Choose the host of this side")),
+    _files("o", "sort", N_("sort"), N_("Sort by name, size or time")),
+    _files("O", "reverse", "", N_("Reverse the order")),
+    _files("r", "reload", "", N_("List the folder again")),
+    _files("p", "pause_or_resume", "", N_("Pause or resume the selected transfer")),
+    _files("c", "give_up", "", N_("Cancel the selected transfer")),
+    _files("tab", "switch(1)", N_("switch"), N_("Go to the other side, or the transfers")),
+    _files("shift+tab", "switch(-1)", "", N_("The same, backwards")),
+    _transfers("p", "pause", N_("pause"), N_("Pause the transfer")),
+    _transfers("p", "resume", N_("resume"), N_("Resume it, or try what failed again")),
+    _transfers("c", "cancel", N_("cancel"), N_("Cancel it, and remove its partial files")),
+    _transfers("c", "discard", N_("discard"), N_("The same, for one that has stopped")),
+    _transfers("c", "clear", N_("clear"), N_("Take it off the list, once it is over")),
+    _transfers("enter", "report", N_("details"), N_("Show all its failures and notices")),
     Key(("app",), "1", "1", "app.show_pane('fleet')", "", N_("Fleet: every GPU")),
     Key(("app",), "2", "2", "app.show_pane('jobs')", "", N_("Jobs: every process")),
     Key(("app",), "3", "3", "app.show_pane('doctor')", "", N_("Doctor: what is wrong")),
     Key(("app",), "4", "4", "app.show_pane('mps')", "", N_("MPS: daemons, servers, clients")),
-    Key(("app",), "5", "5", "app.show_pane('files')", "", N_("Files: browse and download")),
+    Key(("app",), "5", "5", "app.show_pane('files')", "", N_("Files: browse and copy")),
     Key(("app",), "ctrl+p,colon", "^p", "app.command_palette", "", N_("Search all commands")),
     Key(("app", "detail"), "question_mark", "?", "app.help", N_("help"), N_("Help")),
     Key(("app", "detail"), "q", "q", "app.quit", N_("quit"), N_("Quit")),
@@ -100,6 +122,7 @@ PLACES = {
     "doctor": N_("Doctor"),
     "mps": N_("MPS"),
     "files": N_("Files"),
+    "transfers": N_("Transfers, in Files"),
 }
 
 

@@ -49,6 +49,9 @@ class Pane(Vertical):
         self.redraw()
 
     def on_row_list_moved(self) -> None:
+        self.selection_moved()
+
+    def selection_moved(self) -> None:
         self.redraw()
         self.refresh_bindings()  # a read-only host has no keys that change it
 

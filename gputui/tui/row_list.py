@@ -9,6 +9,7 @@ from textual import events
 from textual.binding import Binding, BindingType
 from textual.geometry import Size
 from textual.message import Message
+from textual.reactive import reactive
 from textual.scroll_view import ScrollView
 from textual.strip import Strip
 
@@ -31,6 +32,9 @@ class RowList(ScrollView, Generic[Item], can_focus=True):
         Binding("home", f"move({-_END})", show=False),
         Binding("end", f"move({_END})", show=False),
     ]
+
+    # False where several lists share a pane, and the keys go to another.
+    is_active = reactive(True)
 
     class Moved(Message):
         pass
@@ -57,6 +61,9 @@ class RowList(ScrollView, Generic[Item], can_focus=True):
     def background_of(self, item: Item) -> str:
         return look.BACKGROUND
 
+    def position_of(self, items: Sequence[Item], key: Hashable) -> int | None:
+        return next((at for at, item in enumerate(items) if self.key_of(item) == key), None)
+
     def clicked(self, item: Item | None, x: int) -> None:
         """`item` is None for the header; `x` is as in `draw`."""
 
@@ -67,10 +74,10 @@ class RowList(ScrollView, Generic[Item], can_focus=True):
     def show(self, items: Sequence[Item], select: Hashable | None = None) -> None:
         current = self.current
         wanted = self.key_of(current) if select is None and current is not None else select
-        found = (at for at, item in enumerate(items) if wanted and self.key_of(item) == wanted)
+        found = self.position_of(items, wanted) if wanted else None
         self.items = items
         self.virtual_size = Size(1, len(items) + 1)
-        self._cursor = self._nearest_selectable(next(found, self._cursor), -1)
+        self._cursor = self._nearest_selectable(self._cursor if found is None else found, -1)
         if select is not None:
             self.call_after_refresh(self._reveal_cursor)
         self.refresh()
@@ -105,7 +112,7 @@ class RowList(ScrollView, Generic[Item], can_focus=True):
                 self.background_of(self.items[at]),
             )
             if at == self._cursor:
-                background, pointer = look.CURSOR, "▌"
+                background, pointer = (look.CURSOR, "▌") if self.is_active else (look.PANEL, "│")
         elif not self.items and y == 2:
             text = self.when_empty
         base = Style(color=look.TEXT, bgcolor=background)

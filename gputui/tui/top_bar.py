@@ -9,10 +9,9 @@ from gputui.doctor.finding import Severity
 from gputui.doctor.free import is_free
 from gputui.model.host import Status
 from gputui.text import _, ngettext
-from gputui.tui import keys, look
+from gputui.tui import keys, look, order_lines
 from gputui.tui.cells import as_many_as_fit, spread
-from gputui.tui.downloads import Downloads
-from gputui.wording import units
+from gputui.tui.transfer_queue import TransferQueue
 
 PANES = ("fleet", "jobs", "doctor", "mps", "files")
 _ROOM_FOR_THE_NAME = 96
@@ -27,13 +26,13 @@ class TopBar(Widget):
     ALLOW_SELECT = False
 
     def __init__(
-        self, operator: Operator, downloads: Downloads, marked: set[str], simulated: bool
+        self, operator: Operator, queue: TransferQueue, marked: set[str], simulated: bool
     ) -> None:
         super().__init__()
         self.active = PANES[0]
         self._operator = operator
         self._fleet = operator.fleet
-        self._downloads = downloads
+        self._queue = queue
         self._simulated = simulated
         self._marked = marked
         self._tab_cells: dict[str, range] = {}
@@ -51,6 +50,8 @@ class TopBar(Widget):
             )
             if pane == "doctor":
                 left.append(self._loud_findings(ground))
+            if pane == "files" and (count := sum(o.awaits_the_user for o in self._queue.orders)):
+                left.append(f"({count}) ", f"bold {look.YELLOW}{ground}")
             self._tab_cells[pane] = range(start, left.cell_len)
         badge = simulated_badge() if self._simulated else Text()
         room = self.size.width - left.cell_len - badge.cell_len - 2
@@ -76,10 +77,11 @@ class TopBar(Widget):
         )
         lost = sum(gpu.is_lost for _state, gpu in gpus)
         down = sum(state.status in (Status.UNREACHABLE, Status.LOGIN_FAILED) for state in states)
-        running = self._downloads.progress
+        running = self._queue.running
         total = ngettext("{count} GPU", "{count} GPUs", len(gpus)).format(count=len(gpus))
         parts = [
-            running and Text(f"↓ {units.rate(running.bytes_per_s)}", f"bold {look.BLUE}"),
+            running
+            and Text.assemble((running.direction.value, look.BLUE), " ", order_lines.pace(running)),
             bool(self._marked)
             and Text(_("{count} marked").format(count=len(self._marked)), f"bold {look.PINK}"),
             self._operator.read_only.everywhere and Text(_("read-only"), look.YELLOW),

@@ -6,6 +6,7 @@ import pytest
 
 from gputui.actions.operator import ReadOnly
 from gputui.demo.lab import demo_operator, invent_history
+from gputui.store.store import Store
 from gputui.tui.app import AppOptions, GpuTui
 from gputui.tui.dialogs import DialogPrompter
 from gputui.tui.textual_internals import screen_lines
@@ -20,9 +21,10 @@ def demo_app(clock=lambda: NOON, read_only=None, **options):
     return GpuTui(operator, DialogPrompter(), AppOptions(simulated=True, **options))
 
 
-def lab_app(lab, **options):
+def lab_app(lab, read_only_hosts=(), **options):
     prompter = DialogPrompter()
-    return GpuTui(lab.operator(prompter), prompter, AppOptions(**options))
+    operator = lab.operator(prompter, hosts=read_only_hosts)
+    return GpuTui(operator, prompter, AppOptions(journals=Store.of_this_user().journals, **options))
 
 
 class Screen:
@@ -50,7 +52,21 @@ class Screen:
             pytest.fail(f"no line with {words} in:\n{self.text}")
 
     async def hides(self, *words):
-        await until(lambda: not self.line_with(*words))
+        try:
+            await until(lambda: not self.line_with(*words))
+        except AssertionError:
+            pytest.fail(f"still a line with {words} in:\n{self.text}")
+
+    def hit(self, *keys):
+        """Unlike `press`, it does not wait for a busy app to fall idle."""
+        for key in keys:
+            self.app.simulate_key(key)
+
+    async def go_to(self, path, key="slash"):
+        """Enter a path in the Files pane; as a paste, since the pilot types slowly."""
+        await self.press(key)
+        self.app.focused.value = str(path)
+        await self.press("enter")
 
     async def settles(self):
         """Wait until no action is under way, or waits for an answer."""
@@ -59,8 +75,8 @@ class Screen:
         except AssertionError:
             pytest.fail(f"still at work:\n{self.text}")
 
-    async def click(self, word, times=1):
-        line = await self.shows(word)
+    async def click(self, word, *beside, times=1):
+        line = await self.shows(word, *beside)
         await self.pilot.click(offset=(line.index(word), self.lines.index(line)), times=times)
 
 

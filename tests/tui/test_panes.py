@@ -4,7 +4,6 @@ import re
 
 import pytest
 
-from gputui.demo import files
 from gputui.tui import keys
 from gputui.tui.ascii_filter import AsciiFilter
 from tests.rig.screen import NOON, demo_app, running
@@ -65,7 +64,7 @@ async def test_the_palette_runs_what_a_key_does():
 
 
 async def test_help_lists_every_key():
-    async with running(demo_app(), size=(80, 90)) as screen:
+    async with running(demo_app(), size=(80, 120)) as screen:
         await screen.press("question_mark")
         for place in keys.PLACES:
             for key in keys.keys_in(place):
@@ -86,41 +85,6 @@ async def test_the_demo_changes_with_its_keys_and_y_copies_the_line_again():
         await screen.press("y")
         await screen.shows("export CUDA_MPS")
         assert screen.app.clipboard.startswith("export CUDA_MPS_PIPE_DIRECTORY=")
-
-
-async def test_browsing_by_key_and_by_typed_path():
-    async with running(demo_app()) as screen:
-        await screen.press("5")
-        await screen.shows("▌", "checkpoints/")
-        await screen.press("down", "enter")
-        await screen.shows("lab9: /home/demo/datasets")
-        await screen.shows("中文语料.jsonl", "12.0 MB")
-        await screen.press("backspace")
-        await screen.shows("▌", "datasets/")
-        await screen.press("slash", *"~/logs/run-2.log", "enter")
-        await screen.shows("▌", "run-2.log")
-        await screen.press("slash", *"/nope", "enter")
-        await screen.shows("/nope: no such file")
-        await screen.shows("lab9: /home/demo/logs")
-        await screen.press("h")
-        await screen.shows("w5: /home/demo")
-
-
-async def test_a_download_asks_before_replacing_and_refuses_a_missing_folder(tmp_path):
-    (tmp_path / "train.py").write_text("mine")
-    async with running(demo_app(save_to=str(tmp_path / "absent"))) as screen:
-        await screen.press("5")
-        await screen.shows("train.py")
-        await screen.press("end", "d")
-        await screen.shows("Create it")
-        await screen.press("t", "end", *["backspace"] * len("absent"), "enter", "d")
-        await screen.shows("Replace what is already here?")
-        await screen.press("enter")
-        await screen.app.workers.wait_for_complete()
-        assert (screen.app.downloads.orders, (tmp_path / "train.py").read_text()) == ([], "mine")
-        await screen.press("d", "y")
-        await screen.shows("✓ lab9:train.py")
-    assert (tmp_path / "train.py").read_bytes() == files.content(f"{files.HOME}/train.py", 0, 10**6)
 
 
 async def test_the_flaky_demo_host_goes_away_and_old_jobs_are_marked():

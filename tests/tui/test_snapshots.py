@@ -1,16 +1,21 @@
 """After a change on purpose: run pytest with --snapshot-update, and look at the pictures."""
 
+import os
 import time
 
 import pytest
 
+from gputui.tui.order import Order, State
 from tests.rig.screen import NOON, Screen, demo_app
+from transfer.notice import Event, Notice
+from transfer.progress import Progress
+from transfer.request import Place, Request
 
 VIEWS = {
     "fleet": (["down"], "free"),
     "detail": (["down", "down", "down", "enter"], "SM clock"),
     "jobs": (["2"], "15 of 15"),
-    "files": (["5"], "train.py"),
+    "files": (["5"], "d download checkpoints"),
     "doctor": (["3", "down", "down", "down", "down"], "waiting: pid"),
     "mps": (["4"], "WAITING"),
     "form": (["4", "s"], "my jobs only"),
@@ -29,6 +34,14 @@ def utc(monkeypatch):
     time.tzset()
 
 
+@pytest.fixture(autouse=True)
+def downloads(private_home):
+    (folder := private_home / "Downloads").mkdir()
+    for name, age_s in [("today.md", 600), ("a-long-name-of-a-checkpoint-000123.pt", 10**8)]:
+        (folder / name).write_text(name)
+        os.utime(folder / name, (0, NOON - age_s))
+
+
 @sizes
 @pytest.mark.parametrize("view", VIEWS)
 def test_view(snap_compare, view, size):
@@ -42,6 +55,36 @@ def test_view(snap_compare, view, size):
         await pilot.pause(0.3)
 
     assert snap_compare(demo_app(save_to="~/Downloads"), terminal_size=size, run_before=open_view)
+
+
+@sizes
+def test_the_queue(snap_compare, size):
+    """With made-up figures: those of a real transfer differ in every run."""
+    app = demo_app(save_to="~/Downloads")
+    here, lab9, w5 = Place(None, "/data/set"), Place("lab9", "/runs/a"), Place("w5", "/scratch/")
+    for source, target, state in [
+        (lab9, here, State.RUNNING),
+        (here, w5, State.UNFINISHED),
+        (lab9, w5, State.PAUSED),
+    ]:
+        order = Order(Request((source,), target))
+        order.state, order.stopped_at = state, NOON - 4000
+        order.progress = Progress(3 * 10**9, 8 * 10**9, 12, 40, False)
+        app.transfers.orders.append(order)
+    first = app.transfers.orders[0]
+    first.progress = Progress(10**9, 8 * 10**9, 3, 40, False, 112e6, (41e6, 38e6, 25e6, 8e6))
+    first.rates.extend(min(step * 9e6, 112e6) for step in range(25))
+    first.notices[Notice(Event.RENAMED, "/runs/a/b:c", "b%3Ac", "lab9")] = None
+
+    async def open_queue(pilot):
+        screen = Screen(pilot)
+        await screen.shows("LOST")
+        await screen.press("5")
+        await screen.shows("d download checkpoints")
+        await screen.press("shift+tab", "home")
+        await pilot.pause(0.3)
+
+    assert snap_compare(app, terminal_size=size, run_before=open_queue)
 
 
 @sizes

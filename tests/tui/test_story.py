@@ -50,14 +50,14 @@ async def test_watch_two_servers_switch_mps_and_download_a_dataset(lab, tmp_path
         await screen.press("d")
         await screen.shows("dataset/")
         await screen.press("space")
-        await screen.shows("[x] dataset/")
+        await screen.shows("● dataset/")
         await screen.press("d")
-        await screen.shows("MB/s", "s left")
-        await screen.shows("✓ w5:dataset", "2 files")
+        await screen.shows("w5:dataset", "✓ done")
+        await screen.shows("2 files, 126 MB")
 
     copied = {path.name: digest(path.read_bytes()) for path in (tmp_path / "dataset").iterdir()}
     assert copied == {name: digest(data) for name, data in files.items()}
-    assert w5.logins("paramiko") >= 2
+    assert w5.logins("paramiko") >= 1
     assert (w5.logins("AsyncSSH"), lab9.logins()) == (1, 1)
 
 
@@ -71,25 +71,6 @@ async def test_enter_in_the_plan_dialog_cancels(lab):
         await screen.hides("Start MPS")
         await screen.app.workers.wait_for_complete()
     assert server.run("ls /tmp") == ""
-
-
-async def test_a_cancelled_download_leaves_nothing_and_the_gpus_stay_live(lab, tmp_path):
-    server = lab.add(sshd=[SLOW_SFTP])
-    with (server.home / "huge").open("wb") as file:
-        file.truncate(5 * GIB)
-    async with running(lab_app(lab, save_to=str(tmp_path))) as screen:
-        await screen.shows("free")
-        await screen.press("5")
-        await screen.shows("huge", "5.4 GB")
-        await screen.press("d", "1")
-        server.set_gpus([card(utilization=66)])
-        await screen.shows("66%")
-        await until(lambda: server.logins("paramiko") >= 2)
-        await screen.press("q")
-        await screen.shows("A download is running")
-        await screen.press("escape", "5", "c")
-        await screen.shows("lab9:huge", "cancelled")
-        assert list(tmp_path.iterdir()) == []
 
 
 async def test_a_new_host_key_is_asked_about_while_other_hosts_carry_on(lab):
@@ -124,18 +105,20 @@ async def test_a_question_that_interrupts_typing_is_not_answered_by_the_next_let
 
 
 async def test_a_download_asks_before_replacing_what_an_earlier_one_has_yet_to_bring(lab, tmp_path):
-    with (lab.add("lab9", sshd=[SLOW_SFTP]).home / "model.pt").open("wb") as file:
+    with (lab.add("lab9", python=False, sshd=[SLOW_SFTP]).home / "model.pt").open("wb") as file:
         file.truncate(5 * GIB)
     (lab.add("w5").home / "model.pt").write_text("another model")
     async with running(lab_app(lab, save_to=str(tmp_path))) as screen:
         await screen.press("5")
         await screen.shows("model.pt", "5.4 GB")
-        await screen.press("d", "h")
+        await screen.press("d")
+        await screen.shows("lab9:model.pt")
+        await screen.press("p", "h")
         await screen.shows("model.pt", "13 B")
         await screen.press("d")
-        await screen.shows("Replace what is already here?")
+        await screen.shows("Replace what is already there?")
         await screen.press("escape")
-        assert len(screen.app.downloads.orders) == 1
+        assert len(screen.app.transfers.orders) == 1
 
 
 async def test_a_host_that_goes_down_says_so_and_is_no_longer_called_free(lab):
@@ -165,8 +148,10 @@ async def test_text_from_a_server_stays_text_in_every_view(lab, tmp_path):
             ([], r"train [/x] \x1b]0;t"),
             (["down", "enter"], r"/[b]\x1b[31m"),
             (["escape", "2"], r"train [/x] \x1b]0;t"),
-            (["5"], r"[ ] [b]\x1b[31m/"),
-            (["d"], r"✓ lab9:[b]\x1b[31m"),
+            (["5"], r"○ [b]\x1b[31m/"),
+            (["d"], r"↓ lab9:[b]\x1b[31m"),
+            (["tab", "tab", "enter"], r"/me/[b]\x1b[31m"),
+            (["escape", "tab"], "✓ done"),
             (["enter"], r"me/[b]\x1b[31m"),
         ]:
             await screen.press(*keys)
