@@ -9,7 +9,6 @@ import pytest
 
 from tests.rig.files import tree
 from tests.rig.lab import ROOT, digest
-from tests.rig.server import SLOW_SFTP
 
 
 def run(*command, cwd):
@@ -38,7 +37,7 @@ def private_home():
 @pytest.mark.timeout(600)
 @pytest.mark.parametrize("package", [wheel, git_url])
 def test_an_installed_copy_runs_the_demo_watches_and_copies(lab, tmp_path, package):
-    server = lab.add(sshd=[SLOW_SFTP])
+    server = lab.add(slow=True)
     (server.home / "big").write_bytes(data := os.urandom(1 << 20) * 80)
     litter = shutil.ignore_patterns(".*cache", ".git", ".venv", "__pycache__", "dist")
     source = shutil.copytree(ROOT, tmp_path / "source", ignore=litter)

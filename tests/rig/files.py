@@ -1,11 +1,21 @@
 """Files to copy, and what became of them."""
 
+import contextlib
+import os
 import random
 import subprocess
 
+import pytest
+
+from gputui.ssh.route import connector
+from gputui.store.store import Store
 from tests.rig.lab import GPUTUI, digest, wait_for
+from transfer.request import Place, Request
+from transfer.transfer import Transfer
 
 BIG = 90_000_001  # worth extra connections
+DIRECTIONS = ("download", "upload", "relay")
+EVERY_WAY = (*DIRECTIONS, *(f"{direction} by SFTP" for direction in DIRECTIONS))
 
 
 def tree(folder):
@@ -27,4 +37,90 @@ def start_cp(lab, *arguments):
 
 
 def wait_for_workers(server, count=2):
-    wait_for(lambda: len(server.listener.pids("slow_pipe")) > count)
+    """Until so many have logged in and started a program."""
+    listener = server.listener
+
+    def is_at_work(number):
+        session = slice(number, number + 1)
+        return listener.pids("python3", session) or listener.pids("sftp-server", session)
+
+    wait_for(lambda: sum(map(bool, map(is_at_work, range(1, listener.connections)))) >= count)
+
+
+def partial_bytes(folder):
+    """What the partial files hold, not counting their holes."""
+    total = 0
+    for path in folder.rglob("*.gputui-part"):
+        with contextlib.suppress(FileNotFoundError):
+            total += 512 * path.stat().st_blocks
+    return total
+
+
+def going(*ways, **server_options):
+    """For the `trip` fixture. A way is a direction, perhaps followed by "by SFTP"."""
+    trips = [pytest.param((way, server_options), id=way) for way in ways]
+    return pytest.mark.parametrize("trip", trips, indirect=True)
+
+
+class Trip:
+    """A source folder and a target folder, each on this machine or on a server."""
+
+    def __init__(self, lab, folder, way, server_options):
+        self.lab = lab
+        direction, _, how = way.partition(" ")
+        options = {"python": how != "by SFTP"} | server_options
+        self._hosts = (
+            "lab9" if direction in ("download", "relay") else None,
+            "w5" if direction in ("upload", "relay") else None,
+        )
+        self.source, self.target = (
+            lab.add(host, **options).home if host else folder / name
+            for host, name in zip(self._hosts, ("from", "to"), strict=True)
+        )
+        self.source.mkdir(exist_ok=True)
+        self.target.mkdir(exist_ok=True)
+        self.journals = Store.of_this_user().journals
+        self.notices, self.transfer = [], None
+
+    @property
+    def events(self):
+        return [notice.event for notice in self.notices]
+
+    def put(self, name, size=10):
+        """A file that is at the target already, and is its owner's."""
+        data, owner = write(self.target / name, size), self.target.stat()
+        for path in self.target.rglob("*"):
+            os.chown(path, owner.st_uid, owner.st_gid)
+        return data
+
+    def request(self, source, target, **options):
+        ends = zip(self._hosts, (self.source, self.target), (source, target), strict=True)
+        source, target = (Place(host, path if host else f"{at}/{path}") for host, at, path in ends)
+        return Request((source,), target, **options)
+
+    @contextlib.asynccontextmanager
+    async def connector(self):
+        links = {name: self.lab.link(name) for name in self.lab.servers}
+        try:
+            yield connector(links.__getitem__)
+        finally:
+            for link in links.values():
+                await link.close()
+
+    async def copy(self, source, target, **options):
+        """In this process."""
+        request = self.request(source, target, **options)
+        async with self.connector() as connect:
+            self.transfer = Transfer(request, connect, self.journals, self.notices.append)
+            return await self.transfer.run()
+
+    def _arguments(self, *arguments):
+        request = self.request(*arguments[-2:])
+        places = (*request.sources, request.target)
+        return [*arguments[:-2], *(f"{p.host}:{p.path}" if p.host else p.path for p in places)]
+
+    def start(self, *arguments):
+        return start_cp(self.lab, *self._arguments(*arguments))
+
+    def cp(self, *arguments, **options):
+        return self.lab.gputui("cp", *self._arguments(*arguments), **options)

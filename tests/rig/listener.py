@@ -1,6 +1,8 @@
 """A loopback port that starts `sshd -i` for each connection, and can go down or go deaf."""
 
 import contextlib
+import functools
+import itertools
 import os
 import signal
 import socket
@@ -24,7 +26,10 @@ def send_signal(pids, number):
 
 
 class Listener:
-    def __init__(self, command, environment):
+    def __init__(self, command, environment, wire=None):
+        """`wire` is a program that carries each direction of each connection."""
+        self._wire = wire
+        self._wires = []
         self._command = command
         self._environment = environment
         self._sessions = []
@@ -50,11 +55,20 @@ class Listener:
                         self.before_second_connection()
                     if self.connections <= (self.most_connections or self.connections):
                         client.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-                        self._sessions.append(
-                            subprocess.Popen(
-                                self._command, stdin=client, stdout=client, env=self._environment
-                            )
-                        )
+                        self._serve(client)
+
+    def _serve(self, client):
+        start = functools.partial(subprocess.Popen, self._command, env=self._environment)
+        if not self._wire:
+            return self._sessions.append(start(stdin=client, stdout=client))
+        inward = subprocess.Popen([self._wire], stdin=client, stdout=subprocess.PIPE)
+        outward = subprocess.Popen([self._wire], stdin=subprocess.PIPE, stdout=client)
+        self._wires.append((inward, outward))
+        with inward.stdout, outward.stdin:
+            return self._sessions.append(start(stdin=inward.stdout, stdout=outward.stdin))
+
+    def wires(self, sessions=slice(None)):
+        return [wire.pid for pair in self._wires[sessions] for wire in pair if wire.poll() is None]
 
     def pids(self, name="sshd", sessions=slice(None)):
         def has_name(pid):
@@ -78,6 +92,6 @@ class Listener:
             self._socket.close()
             self._socket = None
         self.cut()
-        for session in self._sessions:
-            session.kill()
-            session.wait()
+        for process in itertools.chain(self._sessions, *self._wires):
+            process.kill()
+            process.wait()

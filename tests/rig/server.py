@@ -32,7 +32,6 @@ _DMESG = """while IFS=, read -r _ _ time rest; do
 printf '[%5d.%06d] %s\\n' $((time / 1000000)) $((time % 1000000)) "${{rest#*;}}"
 done <{}/kmsg"""
 BOOT_LINE = "6,0,0,-;Linux version 6.1.0\n"
-SLOW_SFTP = "Subsystem sftp {sftp_server} -d $HOME | slow_pipe"
 
 
 def make_key(path, kind="ed25519", passphrase=""):
@@ -58,6 +57,7 @@ class Server:
         sudo=None,
         systemd=None,
         sshd=(),
+        slow=False,
         host_keys=("ed25519",),
     ):
         """`python` is True for the tests' own, False for none, or the prefix of another.
@@ -65,6 +65,7 @@ class Server:
         `sudo` is a key of `sudoers.RULES`, or rules; it brings nvidia-smi too.
         `cuda` brings a stand-in libcuda, where `mps` brings the real one.
         `systemd` is a key of `units.HOSTS`.
+        `slow` holds each connection to about 16 MB/s.
         """
         self.isolated = parts.can_isolate()
         self.folder = folder
@@ -102,11 +103,17 @@ class Server:
         self._enter = self._boot() if self.isolated else []
         if self.units:
             self.units.install()
-        self.listener = Listener([*self._enter, *command], environment)
+        wire = parts.standins() / "slow_pipe" if slow else None
+        self.listener = Listener([*self._enter, *command], environment, wire)
 
     @property
     def remote_home(self):
         return "/home/me" if self.isolated else str(self.home)
+
+    @property
+    def root(self):
+        """An isolated server's files as it sees them, its own mounts included."""
+        return Path(f"/proc/{family(self._init.pid)[1]}/root")
 
     def share(self, name, path):
         if not self.isolated or path == Path("/"):
@@ -118,7 +125,6 @@ class Server:
         programs, libraries = {name: shutil.which(name) for name in TOOLS}, []
         standins = self.share("standins", parts.standins())
         programs["train"] = standins / "sleeper"
-        programs["slow_pipe"] = standins / "slow_pipe"
         if nvml:
             libraries.append(standins)
         if python:

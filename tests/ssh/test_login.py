@@ -7,7 +7,7 @@ import pytest
 
 from tests.rig import parts
 from tests.rig.lab import digest, gputui, only_complaint, wait_for
-from tests.rig.server import SLOW_SFTP, make_key, public_key
+from tests.rig.server import make_key, public_key
 from tests.rig.terminal import Terminal
 
 
@@ -39,7 +39,7 @@ def assert_workers_get_in(lab, server, tmp_path, *options):
 def test_each_kind_of_key_serves_the_first_connection_and_the_workers(
     lab, agent, tmp_path, kind, in_agent
 ):
-    server = lab.add(key=False, host_keys=[kind], sshd=[SLOW_SFTP])
+    server = lab.add(key=False, host_keys=[kind], slow=True)
     server.authorize(key := make_key(tmp_path / "key", kind))
     if in_agent:
         agent(make_key(tmp_path / "wrong"))
@@ -170,7 +170,9 @@ def test_a_different_key_on_port_22_does_not_make_another_port_look_changed(lab,
 
 def test_a_host_behind_a_jump_host_is_not_tried_directly(lab):
     server = lab.add()
-    assert "ProxyJump" in only_complaint(lab.gputui("status", "lab9", "-o", "ProxyJump=gate"))
+    lab.add("gate").listener.stop()
+    assert "refused" in only_complaint(lab.gputui("status", "lab9", "-o", "ProxyJump=gate"))
+    assert "ProxyCommand" in only_complaint(lab.gputui("status", "lab9", "-o", "ProxyCommand=nc"))
     assert server.listener.connections == 0
 
 

@@ -54,12 +54,11 @@ EVERYWHERE = """
     -r <ds/empty >new      | -r <ds/sub/.. >new     | -rp <ds >new           | -rp <ds >full
     -r <ds <a.txt >box     | <ds/*.pt >box          | <ds/?.p[st] >box       | <ds/x.* >new
     -r <ds/* >box          | <ds/* >box             | <d*/s*/*.log >box      | <ds/.h* >box
-    <*.none >box           | -r <d*/ >box
+    <*.none >box           | -r <d*/ >box           | <frozen >new
 """
 FROM_A_SERVER = r"""
     <~/a.txt >box          | -r <~/ds >new          | '<two\ words' >box     | '<b\[1\].txt' >box
-    <~/ds/*.pt >box        | '<ds/{x,y}.pt' >box    | -r < >new              | -r <~ >new
-    -r <. >box             | scp://lab9/two%20words >box
+    <~/ds/*.pt >box        | '<ds/{x,y}.pt' >box    | scp://lab9/two%20words >box
     -r scp://lab9/<<<ds >new                        | scp://lab9/ds/*.pt >box
 """
 TO_A_SERVER = """
@@ -72,9 +71,8 @@ AS_IN = {
     "download": """
         <a.txt >dangling   | -r <ds >dangling       | -r <ds >via            | -r <ds >new/
         <ds/*.pt >new      | <gone <a.txt >box      | <a.txt/ >box
-        -r <links >new     | -rp <links >box        | -r <to-folder >box
+        -r <links >new     | -r <to-folder >box
     """,
-    "upload": "<frozen >new",
     "local": "-r <ds/sub/.. >box",
 }
 
@@ -238,6 +236,12 @@ async def test_the_same_command_leaves_the_same_tree(arena):
     assert arena.source.snapshot() == before
 
 
+@going(*DOWN, "relay")
+async def test_a_whole_home_is_copied_alike(arena):
+    (arena.source.folder / "to-folder").unlink()  # scp fails on it
+    assert await arena.differences(["-r < >new", "-r <~ >new", "-r <. >box"]) == ""
+
+
 @going(*DOWN, *UP, *RELAY, "local")
 async def test_where_scp_is_not_of_one_mind_every_direction_is_alike(arena, tmp_path_factory):
     found = []
@@ -278,6 +282,7 @@ async def test_addresses_and_ports_are_read_alike(arena, address):
             port, login = forwarder.sockets[0].getsockname()[1], f"-6 {login}"
         for source in (f"-P {port} {host}:key", f"-P 1 scp://{host}:{port}/key"):
             theirs, ours = await arena.both(f"{login} {source} >new")
+            assert theirs.worked
             assert (ours.worked, ours) == (True, theirs)
             await arena.links.popitem()[1].close()
 

@@ -7,8 +7,10 @@ import pytest
 
 from gputui.demo import files, server
 from gputui.demo.lab import demo_host
-from transfer.download import Download
+from gputui.ssh.route import connector
 from transfer.failure import Reason
+from transfer.request import Place, Request
+from transfer.transfer import Transfer
 
 FILE = asyncssh.SFTPAttrs(size=1240, permissions=stat.S_IFREG | 0o644, atime=0, mtime=files.MTIME)
 
@@ -19,8 +21,8 @@ async def download(tmp_path):
     (tmp_path / "a/b").mkdir(parents=True)
 
     async def run(source):
-        route = await host.link.route()
-        return await Download(route, [source], str(tmp_path / "a/b"), recursive=True).run()
+        request = Request((Place("lab9", source),), Place(None, str(tmp_path / "a/b")), True)
+        return await Transfer(request, connector(lambda name: host.link), None, print).run()
 
     yield run
     await host.link.close()
@@ -57,7 +59,7 @@ async def test_a_file_replaced_between_listing_and_reading_is_reported(download,
 
 async def test_each_demo_server_takes_a_free_unprivileged_port_on_loopback():
     hosts = [demo_host("lab9"), demo_host("w5")]
-    logins = [(await host.link.route()).claim_login(insist=True) for host in hosts]
+    logins = [(await host.link.route()).claim_login()[0] for host in hosts]
     for host in hosts:
         await host.link.close()
     assert {login.address for login in logins} == {"127.0.0.1"}

@@ -7,12 +7,12 @@ import re
 from tests.rig.cards import GIB, card
 from tests.rig.lab import CUDA_JOB, digest, until, wait_for
 from tests.rig.screen import lab_app, running
-from tests.rig.server import SLOW_SFTP, public_key
+from tests.rig.server import public_key
 from tests.rig.terminal import Terminal
 
 
 async def test_watch_two_servers_switch_mps_and_download_a_dataset(lab, tmp_path):
-    lab9, w5 = lab.add("lab9"), lab.add("w5", mps="real server", sshd=[SLOW_SFTP])
+    lab9, w5 = lab.add("lab9"), lab.add("w5", mps="real server", slow=True)
     job = lab9.start("train --model big", "other")
     lab9.set_gpus([card(utilization=78, used=20 * GIB, compute=[(job, 20 * GIB)]), card()])
     w5.set_gpus([card(name="NVIDIA GeForce RTX 4090", total=24 * GIB)])
@@ -105,7 +105,7 @@ async def test_a_question_that_interrupts_typing_is_not_answered_by_the_next_let
 
 
 async def test_a_download_asks_before_replacing_what_an_earlier_one_has_yet_to_bring(lab, tmp_path):
-    with (lab.add("lab9", python=False, sshd=[SLOW_SFTP]).home / "model.pt").open("wb") as file:
+    with (lab.add("lab9", python=False, slow=True).home / "model.pt").open("wb") as file:
         file.truncate(5 * GIB)
     (lab.add("w5").home / "model.pt").write_text("another model")
     async with running(lab_app(lab, save_to=str(tmp_path))) as screen:

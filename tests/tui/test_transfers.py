@@ -10,7 +10,6 @@ from gputui.store.store import Store
 from tests.rig.cards import GIB, card
 from tests.rig.lab import GPUTUI, ROOT, digest, until
 from tests.rig.screen import lab_app, running
-from tests.rig.server import SLOW_SFTP
 from transfer.ends.local import LocalEnd
 from transfer.journals import unfinished
 from transfer.names import Rules
@@ -20,7 +19,7 @@ SMALL = (80, 24)
 
 
 def slow_server(lab, name="lab9"):
-    return lab.add(name, python=False, sshd=[SLOW_SFTP])
+    return lab.add(name, python=False, slow=True)
 
 
 def huge_file(path):
@@ -95,7 +94,7 @@ async def test_a_target_that_is_gone_is_not_replaced_by_the_file(lab, tmp_path):
 
 
 async def test_a_running_transfer_shows_its_rates_and_cancelling_leaves_nothing(lab, tmp_path):
-    server = lab.add(sshd=[SLOW_SFTP], python=False)
+    server = lab.add(slow=True, python=False)
     huge_file(server.home / "huge")
     (server.home / "next").write_text("after it")
     async with running(lab_app(lab, save_to=str(tmp_path)), (120, 40)) as screen:

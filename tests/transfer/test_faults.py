@@ -1,0 +1,93 @@
+"""Seeded faults at random moments of a copy. GPUTUI_FAULT_ROUNDS=200 gives the full run."""
+
+import contextlib
+import os
+import random
+import signal
+import time
+
+import pytest
+
+from tests.rig.files import DIRECTIONS, Trip, tree, write
+from tests.rig.lab import wait_for
+from tests.rig.listener import family, send_signal
+
+ROUNDS = int(os.environ.get("GPUTUI_FAULT_ROUNDS", "9"))
+SFTP = "Subsystem sftp {sftp_server} -d $HOME"  # a process of its own, which can be killed
+
+
+def kill_the_client(process, listener, dice):
+    everyone = family(process.pid)
+    number, pids = dice.choice(
+        [(signal.SIGKILL, everyone), (signal.SIGKILL, everyone[:1]), (signal.SIGINT, everyone[:1])]
+    )
+    send_signal(pids, number)
+    return pids
+
+
+def kill_the_servers_end(process, listener, dice):
+    programs = listener.pids("python3") + listener.pids("sftp-server")
+    pids = dice.choice([programs, listener.pids("sshd")]) or listener.pids("")
+    send_signal(pids, signal.SIGKILL)
+    return pids
+
+
+def cut_the_link(process, listener, dice):
+    send_signal(pids := listener.wires(), signal.SIGSTOP)
+    time.sleep(dice.uniform(0, 0.3))  # what is sent meanwhile is lost
+    send_signal(pids, signal.SIGKILL)
+    return pids
+
+
+FAULTS = (kill_the_client, kill_the_servers_end, cut_the_link)
+
+
+def files_in(folder):
+    found = {}
+    for above, _, names in os.walk(folder):
+        for path in (os.path.join(above, name) for name in names):
+            with contextlib.suppress(FileNotFoundError):
+                found[os.path.relpath(path, folder)] = os.stat(path)
+    return found
+
+
+@pytest.mark.parametrize("seed", range(ROUNDS))
+def test_whatever_strikes_the_copy_ends_identical(lab, tmp_path, seed):
+    dice = random.Random(seed)
+    way = DIRECTIONS[seed % 3] + dice.choice(["", "", " by SFTP"])
+    trip = Trip(lab, tmp_path, way, {"slow": True, "sshd": [SFTP, "RekeyLimit 3M"]})
+    sizes = {f"large/{n}": dice.randint(3 << 20, 20 << 20) for n in range(3)}
+    sizes |= {f"small{n % 5}/{n}": dice.randint(0, 80_000) for n in range(400)}
+    new = {name: write(trip.source / "ds" / name, size) for name, size in sizes.items()}
+    # Either the copy is made afresh, where a rerun could nest, or it replaces old files.
+    old = {name: trip.put(f"ds/{name}", 7) for name in list(sizes)[: dice.choice([0, 20])]}
+    copy = trip.target / "ds"
+    command = ("-r", "--connections", str(dice.randint(0, 2)), "ds", "." if old else "ds")
+
+    def arrived_bytes():
+        found = files_in(copy)
+        for name in found.keys() & sizes.keys():
+            assert found[name].st_size == sizes[name] or (name in old and found[name].st_size == 7)
+        return sum(512 * status.st_blocks for status in found.values())
+
+    listener = dice.choice(list(lab.servers.values())).listener
+    moment = dice.uniform(-0.1, 0.8) * sum(sizes.values())
+    with trip.start(*command) as process:
+        wait_for(lambda: listener.wires() and arrived_bytes() >= moment, seconds=60)
+        time.sleep(dice.uniform(0, 0.1))
+        assert process.poll() is None, process.stderr.read()
+        assert FAULTS[seed // 3 % 3](process, listener, dice)
+        wait_for(lambda: arrived_bytes() >= 0 and process.poll() is not None, seconds=90)
+        stderr = process.stderr.read()
+    print(way, command, process.returncode, stderr)
+    assert "Traceback" not in stderr
+    for name, found in tree(copy).items():
+        assert name not in new or found in (new[name], old.get(name)), name
+    assert old.keys() <= tree(copy).keys()
+    if process.returncode:
+        rerun = trip.cp(*command)
+        assert rerun.returncode == 0, rerun.stderr
+    assert tree(copy) == tree(trip.source / "ds")
+    assert (os.listdir(trip.target), os.listdir(trip.journals)) == (["ds"], [])
+    for server in lab.servers.values():
+        assert server.log().count("NEWKEYS received") > server.listener.connections

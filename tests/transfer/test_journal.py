@@ -1,0 +1,105 @@
+"""The journal never says that more is there than is."""
+
+import json
+import os
+import tempfile
+from pathlib import Path
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from transfer import journals
+from transfer.piece import File
+from transfer.request import Place, Request
+from transfer.spans import Spans
+
+SIZE = 60
+SPANS = st.lists(st.tuples(st.integers(0, SIZE), st.integers(0, SIZE)), max_size=12)
+REQUEST = Request((Place("lab9", "ds"),), Place(None, "/to"), recursive=True)
+
+VERSION_1 = """\
+{"version": 1, "token": "0123abcd"}
+["request",{"sources":[{"host":"lab9","path":"ds"}],"target":{"host":null,"path":"/to"},\
+"recursive":true,"preserve":false,"skip_existing":false,"verify":false,"include":[],"exclude":[],\
+"connections":null,"limit_bytes_per_s":null,"dry_run":false}]
+["into",false]
+["batch","0123abcd0000001",["/to/"]]
+["batch","0123abcd0000002",["/to/sub/"]]
+["done","0123abcd0000001",false,[["/to/a",5,77]]]
+["begin","/to/big","/to/big.0123abcd0000003.gputui-part",100,88]
+["ranges","/to/big","/to/big.0123abcd0000003.gputui-part",[[0,10],[20,30]]]
+["progress",25,105]
+"""
+
+
+def covered(spans):
+    return {at for start, end in spans for at in range(start, end)}
+
+
+@given(SPANS, st.integers(0, SIZE))
+def test_spans_are_the_set_of_their_bytes(added, size):
+    spans, expected = Spans(added), covered(added)
+    assert (covered(spans), spans.count) == (expected, len(expected))
+    assert covered(spans.gaps(size)) == set(range(size)) - expected
+    edges = [edge for span in spans for edge in span]
+    assert edges == sorted(set(edges))
+
+
+@given(st.lists(SPANS | st.none(), max_size=6), st.floats(0, 1), st.binary(max_size=20))
+def test_a_journal_cut_anywhere_holds_the_ranges_of_its_whole_lines(steps, cut, rubbish):
+    """None starts the file again, as when its source has changed."""
+    with tempfile.TemporaryDirectory() as folder:
+        journal = journals.take(path := Path(folder, "j.jsonl"), REQUEST)
+        truth, have = {0: set()}, set()
+        for number, spans in enumerate([None, *steps]):
+            if spans is None:
+                partial, have = f"big.{journal.tag(number)}.gputui-part", set()
+                journal.write("begin", "big", partial, SIZE, number)
+            else:
+                journal.write("ranges", "big", partial, [list(span) for span in spans])
+                have = have | covered(spans)
+            truth[path.stat().st_size] = have
+        journals.release(path, journal, keep=True)
+        length = int(cut * path.stat().st_size)
+        path.write_bytes(path.read_bytes()[:length] + b"\0" + rubbish)
+        for _ in range(2):  # the first opening must not spoil it for the next
+            journal = journals.take(path, REQUEST)
+            found = covered(journal.begun["big"].spans) if journal.begun else set()
+            assert found == truth[max(at for at in truth if at <= length)]
+            journals.release(path, journal, keep=True)
+
+
+def test_format_version_1_opens_whole(tmp_path):
+    path = journals.path_for(tmp_path, REQUEST)
+    assert path.name == "9c2e838d38084e30bbb5d2d7.jsonl"
+    path.write_text(VERSION_1)
+    (found,) = journals.unfinished(tmp_path)
+    assert (found.request, found.done_bytes, found.total_bytes) == (REQUEST, 25, 105)
+    journal = journals.peek(path, REQUEST)
+    assert (journal.into, journal.open_batches) == (False, {"0123abcd0000002": ["/to/sub/"]})
+    assert journal.begun["/to/big"].spans.gaps(100) == [(10, 20), (30, 100)]
+    finished = [journal.was_finished(File("a", 5, n, "/to/a", 0o644, None, 0)) for n in (77, 78)]
+    assert finished == [True, False]
+
+
+def test_a_journal_of_a_later_version_is_left_alone(tmp_path):
+    (path := tmp_path / "j.jsonl").write_text(text := VERSION_1.replace(": 1,", ": 2,", 1))
+    with pytest.raises(journals.LaterVersion):
+        journals.take(path, REQUEST)
+    assert (journals.unfinished(tmp_path), path.read_text()) == ([], text)
+
+
+def test_a_journal_cannot_claim_a_file_that_is_not_its_own_partial(tmp_path):
+    line = json.dumps(["begin", "/to/x", "/home/me/thesis.tex", 1, 1])
+    (path := tmp_path / "j.jsonl").write_text(f"{VERSION_1}{line}\n")
+    assert list(journals.peek(path, REQUEST).begun) == ["/to/big"]
+
+
+def test_only_old_journals_of_runs_that_ended_are_forgotten(tmp_path):
+    for name, ending in (("ended", '["ended"]\n'), ("recent", '["ended"]\n'), ("cut", "")):
+        (tmp_path / f"{name}.jsonl").write_text(VERSION_1 + ending)
+    for name in ("ended", "cut"):
+        os.utime(tmp_path / f"{name}.jsonl", (1, 1))
+    journals.forget_old(tmp_path)
+    assert sorted(os.listdir(tmp_path)) == ["cut.jsonl", "recent.jsonl"]
