@@ -62,7 +62,7 @@ class Intake:
         if leg.request.dry_run:
             leg.tell(Notice(Event.WOULD_COPY, source, target, leg.source.host))
             return self._work.pretend(file)
-        return self._work.add(file)
+        return self._work.add(file, replaces=bool(old))
 
     def _file(self, source: str, entry: Entry, target: str) -> File:
         mode, mtime = entry.mode & 0o777 | self._added_mode, entry.mtime

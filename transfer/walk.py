@@ -46,6 +46,7 @@ class Walk:
         self._exclude = Patterns(leg.request.exclude)
         self._visits: list[_Visit] = []
         self._listers = 0
+        self._root_targets: set[str] = set()  # of the folders among the roots
 
     @property
     def is_listing(self) -> bool:
@@ -78,19 +79,28 @@ class Walk:
             self._leg.tally.changed.set()
 
     async def _add_root(self, top: _Visit, root: Root, target: str, old: Entry | None) -> None:
-        leg, (source, entry) = self._leg, root
+        source, entry = root
+        # Where two sources meet, the first keeps its files: so it is listed to its end first.
+        earlier = self._root_targets
+        while self._listers > 1 and (not entry.name or {target, top.target.path} & earlier):
+            await asyncio.sleep(0.01)
         if not entry.is_folder:
             if self._is_wanted(top, entry):
                 self._claim(top, source, entry)
                 await self._intake.add(source, entry, target, old)
             return
         self._claim(top, source, entry)
-        real = await leg.source.real_path(source)
+        earlier.add(target)
+        self._visit(_Visit(source, self._subfolder(top, entry, target, old)))
+
+    async def _real_root(self, visit: _Visit) -> str:
+        leg, folder = self._leg, visit.target
+        real = await leg.source.real_path(visit.source)
         if leg.source.host == leg.target.host:
-            inner = await leg.target.real_path(target if old else leg.target.parent_of(target))
-            if self._is_within(inner, real):
-                raise leg.source.error(Reason.INTO_ITSELF, source)
-        self._visit(_Visit(source, self._subfolder(top, entry, target, old), trail=(real,)))
+            there = folder.path if folder.exists else leg.target.parent_of(folder.path)
+            if self._is_within(await leg.target.real_path(there), real):
+                raise leg.source.error(Reason.INTO_ITSELF, visit.source)
+        return real
 
     def _visit(self, visit: _Visit) -> None:
         self._visits.append(visit)
@@ -108,6 +118,7 @@ class Walk:
 
     async def _list(self, visit: _Visit) -> None:
         leg, folder = self._leg, visit.target
+        visit.trail = visit.trail or (await self._real_root(visit),)
         if visit.included or not self._include:  # or else only once a file needs it
             await self._folders.make(leg, folder)
         if folder.exists:

@@ -52,10 +52,12 @@ class Work:
     def large_files(self) -> list[LargeFile]:
         return list(self._active)
 
-    def add(self, file: File) -> None:
+    def add(self, file: File, replaces: bool = False) -> None:
         self._tally.total_files += 1
         self._tally.total_bytes += file.size
-        if file.size > self._small_bytes or file.target in self._leg.journal.begun:
+        # A batch is compared only after its files have their names, too late for an old file.
+        is_delicate = replaces and file.size and self._leg.request.verify
+        if file.size > self._small_bytes or is_delicate or file.target in self._leg.journal.begun:
             self._large.append(LargeFile(self._leg, file, last_try=False))
         else:
             self._small.append(file)
@@ -189,6 +191,8 @@ class Work:
                 self._tally.done_files -= 1
                 self._tally.done_bytes -= file.size
                 self._tally.skipped_files -= files[file]
+                if not files[file]:
+                    await self._leg.target.remove(file.target)
                 self._large.append(LargeFile(self._leg, file.unguarded(), last_try=True))
         finally:
             self._checks -= 1

@@ -103,7 +103,7 @@ def test_folders_merge_but_their_files_never_replace_each_other(lab, tmp_path, s
 def test_a_folder_that_cannot_be_written_is_one_line_however_many_files(lab):
     home = lab.add().home
     for number in range(5):
-        write(home / f"ds/{number}")
+        write(home / f"ds/file{number}")
     assert "Cannot write /proc (" in only_complaint(lab.gputui("cp", "-r", "lab9:ds/.", "/proc"))
 
 

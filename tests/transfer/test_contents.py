@@ -121,8 +121,10 @@ def test_a_dry_run_names_the_files_and_writes_nothing(trip):
 @going("download", "download by SFTP")
 @pytest.mark.parametrize("size", [100, 2 * SMALL_BYTES])
 @pytest.mark.parametrize("bad_writes", [1, 99])
-async def test_verify_catches_a_disk_that_flips_bits(trip, monkeypatch, size, bad_writes):
+@pytest.mark.parametrize("has_old", [False, True])
+async def test_verify_catches_a_disk_that_flips_bits(trip, monkeypatch, size, bad_writes, has_old):
     data, real, spoiled = write(trip.source / "a", size), os.write, []
+    before = {"a": trip.put("a")} if has_old else {}
 
     def flipping(descriptor, chunk):
         if len(chunk) >= 100 and len(spoiled) < bad_writes:
@@ -136,7 +138,7 @@ async def test_verify_catches_a_disk_that_flips_bits(trip, monkeypatch, size, ba
         assert (summary.failures, tree(trip.target)) == ((), {"a": data})
     else:
         assert [failure.reason for failure in summary.failures] == [Reason.DIFFERS]
-        assert tree(trip.target) == {}
+        assert tree(trip.target) == before
 
 
 @going("upload", "relay by SFTP")

@@ -280,11 +280,12 @@ async def test_addresses_and_ports_are_read_alike(arena, address):
         if address == "[::1]":
             forwarder = stack.enter_context(contextlib.closing(await forward_from_ipv6(port)))
             port, login = forwarder.sockets[0].getsockname()[1], f"-6 {login}"
-        for source in (f"-P {port} {host}:key", f"-P 1 scp://{host}:{port}/key"):
-            theirs, ours = await arena.both(f"{login} {source} >new")
-            assert theirs.worked
-            assert (ours.worked, ours) == (True, theirs)
-            await arena.links.popitem()[1].close()
+        theirs, ours = await arena.both(f"{login} -P {port} {host}:key >new")
+        assert (ours.worked, ours) == (True, theirs)
+        await arena.links.popitem()[1].close()
+        by_uri, ours = await arena.both(f"{login} -P 1 scp://{host}:{port}/key >new")
+        assert ours == theirs
+        assert by_uri == theirs or address == "[::1]"  # OpenSSH 9.2 calls that an invalid URI
 
 
 # The deliberate differences

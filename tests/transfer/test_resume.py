@@ -145,7 +145,7 @@ def test_a_plain_rerun_says_that_it_is_about_to_nest(trip):
 @going("download", "upload", slow=True)
 def test_two_runs_on_one_target_do_not_corrupt_it(trip):
     versions = [write(trip.source / name, BIG // 2 + at) for at, name in enumerate("ab")]
-    with trip.start("a", "copy") as first, trip.start("b", "copy") as second:
+    with trip.start("-q", "a", "copy") as first, trip.start("-q", "b", "copy") as second:
         wait_for(lambda: len(list(trip.target.iterdir())) == 2)
         first.send_signal(signal.SIGSTOP)
         twin = trip.cp("a", "copy")
