@@ -1,5 +1,7 @@
 """The command line of each tool: how to log in, what to copy, and no other option."""
 
+import compileall
+import importlib.util
 import os
 import shlex
 import shutil
@@ -29,6 +31,7 @@ class Copy:
 
 def commands(server, copy, scratch, peers):
     """For gputui, and for those of the peers that are installed."""
+    _compile_gputui()
     operands = copy.operands(f"{server.host}:")
     gputui = shutil.which("gputui", path=os.path.dirname(sys.executable)) or "gputui"
     ssh = shlex.join(["ssh", *server.options])
@@ -40,6 +43,12 @@ def commands(server, copy, scratch, peers):
         "rclone": lambda: _rclone(server, copy, scratch),
     }
     return {name: builders[name]() for name in ("gputui", *filter(shutil.which, peers))}
+
+
+def _compile_gputui():
+    """As pip does, but not for a checkout, where each run might compile it all again."""
+    for package in filter(None, map(importlib.util.find_spec, ("gputui", "transfer"))):
+        compileall.compile_dir(os.path.dirname(package.origin), quiet=2)
 
 
 def _pscp(server, copy, scratch):

@@ -66,8 +66,10 @@ def _run(program: str, arguments: Sequence[str] | None) -> int:
 
             spare.warm_up()  # it starts on another core while this process imports
         from gputui.cli import loop
+        from gputui.ssh import asyncssh_internals
 
-        module = importlib.import_module(f"gputui.cli.{command}")
+        with asyncssh_internals.lean_import():
+            module = importlib.import_module(f"gputui.cli.{command}")
         if arguments is None:  # the process is ours alone
             gc.freeze()  # spares every later collection, and the exit, a walk through it all
     finally:

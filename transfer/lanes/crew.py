@@ -68,8 +68,9 @@ class Crew:
         elif not self._reconnecting or self._reconnecting.done():
             self._reconnecting = self._leg.spawn(self._reconnect())
         lanes = [lane for lane in self._extras if lane.is_ready]
-        # Workers carry data more cheaply, and the first connection stays free to list.
-        if self._first and not any(isinstance(lane, WorkerLane) for lane in lanes):
+        # Workers carry data more cheaply, but on a long link it is connections that are scarce.
+        is_needed = self._staffing and self._staffing.is_long and not self._in_app
+        if self._first and (is_needed or not any(isinstance(lane, WorkerLane) for lane in lanes)):
             lanes.append(self._first)
         # Smaller toward the end, so that all finish together.
         piece_bytes = max(left // (8 * len(lanes) or 1) & ~0xFFFF, _LEAST_PIECE_BYTES)

@@ -15,9 +15,9 @@ class Staffing:
     def __init__(self, round_trip_s: float, cores: int) -> None:
         # On a long link each TCP connection is held to its buffer per round trip. On a short one,
         # decryption sets the pace, and then only spare cores help.
-        is_long = round_trip_s >= _LONG_ROUND_TRIP_S
-        self._most = MOST_UNASKED if is_long else min(max(cores, 2), MOST_UNASKED)
-        self._step = 2 if is_long or cores >= 8 else 1
+        self.is_long = round_trip_s >= _LONG_ROUND_TRIP_S
+        self._most = MOST_UNASKED if self.is_long else min(max(cores - 1, 1), MOST_UNASKED)
+        self._step = 2 if self.is_long or cores >= 8 else 1
         self._wanted = 0
         self._rate_before: float | None = None
         self._complete_at: float | None = None
