@@ -9,7 +9,7 @@ from transfer.leg import Leg
 from transfer.pace import Pace
 from transfer.piece import FILE_WEIGHT, SMALL_BYTES, Batch, File, Outcome, Piece, Range
 
-BATCH_WEIGHT = 1 << 20
+BATCH_WEIGHT = 2 << 20
 # Large files get ready ahead of need, since that takes round trips.
 _AHEAD_BYTES = 96 << 20
 _MAX_LARGE_AT_ONCE = 64
@@ -43,6 +43,10 @@ class Work:
     @property
     def queued_files(self) -> int:
         return len(self._small) + len(self._large) + len(self._unchecked)
+
+    @property
+    def has_small_files(self) -> bool:
+        return bool(self._small)
 
     @property
     def unsafe_bytes(self) -> int:

@@ -68,9 +68,7 @@ class Crew:
         elif not self._reconnecting or self._reconnecting.done():
             self._reconnecting = self._leg.spawn(self._reconnect())
         lanes = [lane for lane in self._extras if lane.is_ready]
-        # Workers carry data more cheaply, but on a long link it is connections that are scarce.
-        is_needed = self._staffing and self._staffing.is_long and not self._in_app
-        if self._first and (is_needed or not any(isinstance(lane, WorkerLane) for lane in lanes)):
+        if self._first and self._first_must_carry(lanes):
             lanes.append(self._first)
         # Smaller toward the end, so that all finish together.
         piece_bytes = max(left // (8 * len(lanes) or 1) & ~0xFFFF, _LEAST_PIECE_BYTES)
@@ -80,6 +78,14 @@ class Crew:
     async def stop(self) -> None:
         self._count()
         await asyncio.gather(*(lane.stop() for lane in self._lanes))
+
+    def _first_must_carry(self, others: list[Lane]) -> bool:
+        """Workers decrypt more cheaply. That counts for little on a long link, which wants
+        connections, and with small files, which want cores. The app keeps its own for itself."""
+        if not any(isinstance(lane, WorkerLane) for lane in others):
+            return True
+        is_long = bool(self._staffing and self._staffing.is_long)
+        return not self._in_app and (is_long or self._work.has_small_files)
 
     def _count(self) -> None:
         at_work = sum(lane.moved_bytes > 0 or lane is self._first for lane in self._lanes)

@@ -7,7 +7,7 @@ MAX_BYTES = 8 << 20
 # Room to speed up. More only queues inside sshd, which then spends its time moving buffers.
 _HEADROOM = 1.5
 # On a fast, short link the delay that matters is scheduling, not the round trip.
-_MIN_DELAY_S = 0.005
+_MIN_DELAY_S = 0.015
 
 
 class Window:
