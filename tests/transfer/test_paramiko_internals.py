@@ -35,6 +35,23 @@ def test_a_tapped_channel_crosses_our_own_rekeys_and_its_window(lab, monkeypatch
     assert server.log().count("SSH2_MSG_NEWKEYS received") > 3
 
 
+def test_sending_crosses_our_own_rekeys_and_the_servers_window(lab, monkeypatch, cipher):
+    monkeypatch.setattr(FastPacketizer, "REKEY_BYTES", 1 << 20)
+    server = lab.add(sshd=[f"Ciphers {cipher}"])
+    rest = memoryview(data := random.Random(1).randbytes(12_345_678))
+    with connect(lab, server) as transport:
+        channel = transport.open_session()
+        channel.exec_command("cat > ~/a")
+        while rest:
+            rest = rest[paramiko_internals.send(channel, rest) :]
+        channel.shutdown_write()
+        assert channel.recv_exit_status() == 0
+    assert digest((server.home / "a").read_bytes()) == digest(data)
+    assert server.log().count("SSH2_MSG_NEWKEYS received") > 3
+    with pytest.raises(OSError, match=r"lost|closed"):
+        paramiko_internals.send(channel, memoryview(b"late"))
+
+
 def test_a_channel_that_closes_during_a_rekey_does_not_end_the_connection(lab, monkeypatch, cipher):
     monkeypatch.setattr(FastPacketizer, "REKEY_BYTES", 10_000)
     server = lab.add(sshd=[f"Ciphers {cipher}", "LogLevel DEBUG2"])

@@ -12,10 +12,12 @@ from gputui.text import printable
 from gputui.wording import findings, plans, problems, transfers, units
 from tests.rig.lab import ROOT
 from transfer.failure import Reason
+from transfer.notice import Event
 
 
 def test_every_cause_and_reason_has_a_sentence():
     assert (set(problems.SENTENCES), set(transfers.SENTENCES)) == (set(Cause), set(Reason))
+    assert set(transfers.NOTICES) == set(Event)
 
 
 def test_every_finding_and_intent_has_its_words():

@@ -5,6 +5,7 @@ MOST_UNASKED = 4
 # A worker costs a process start and a login, so it needs this much left to repay them.
 _WORTH_WEIGHT = 64 << 20
 _WORTH_S = 5.0
+_START_S = 2.0  # from asking for a worker to its full speed
 _LONG_ROUND_TRIP_S = 0.005
 _SETTLE_S = 0.3
 _TRIAL_S = 0.7
@@ -40,10 +41,13 @@ class Staffing:
         elif self._trial is None:
             self._trial = (now, done_weight) if now - self._complete_at >= _SETTLE_S else None
         elif now - self._trial[0] >= _TRIAL_S and done_weight > self._trial[1]:
-            self._judge((done_weight - self._trial[1]) / (now - self._trial[0]))
+            self._judge((done_weight - self._trial[1]) / (now - self._trial[0]), left_weight)
         return self._wanted
 
-    def _judge(self, rate: float) -> None:
+    def _judge(self, rate: float, left_weight: int) -> None:
+        self._complete_at = self._trial = None
+        if left_weight / rate < _START_S:
+            return
         self._is_final = self._rate_before is not None and rate < _GAIN * self._rate_before
         if not self._is_final:
             self._wanted, self._rate_before = min(self._wanted + self._step, self._most), rate
