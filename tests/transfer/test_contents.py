@@ -99,6 +99,7 @@ async def test_a_read_only_file_keeps_its_mode_and_is_not_replaced(trip, size):
         ("--exclude cache", "a.pt a.log run run/b.pt"),
         ("--exclude run/cache --exclude a.*", "cache cache/c.pt run run/b.pt"),
         ("--include *.log", "a.log"),
+        ("--exclude a.*/ --exclude cache/", "a.pt a.log run run/b.pt"),
         ("--include run/", "run run/b.pt run/cache run/cache/d.pt"),
         ("--include *.pt --exclude cache/", "a.pt run run/b.pt"),
     ],

@@ -3,6 +3,7 @@
 import json
 import os
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -63,11 +64,20 @@ def test_a_journal_cut_anywhere_holds_the_ranges_of_its_whole_lines(steps, cut, 
         journals.release(path, journal, keep=True)
         length = int(cut * path.stat().st_size)
         path.write_bytes(path.read_bytes()[:length] + b"\0" + rubbish)
-        for _ in range(2):  # the first opening must not spoil it for the next
+        for run in range(2):  # what the next run adds must not be lost to the broken line
             journal = journals.take(path, REQUEST)
             found = covered(journal.begun["big"].spans) if journal.begun else set()
             assert found == truth[max(at for at in truth if at <= length)]
+            assert journal.into == (True if run else None)
+            journal.note_into(True)
             journals.release(path, journal, keep=True)
+
+
+def test_a_rerun_after_a_line_was_cut_off_is_listed_with_its_own_options(tmp_path):
+    (path := tmp_path / "j.jsonl").write_text(VERSION_1 + '["ranges",' + 1000 * " ")
+    journals.release(path, journals.take(path, again := replace(REQUEST, verify=True)), keep=True)
+    assert [found.request for found in journals.unfinished(tmp_path)] == [again]
+    assert path.read_text().endswith("}]\n")
 
 
 def test_format_version_1_opens_whole(tmp_path):

@@ -13,6 +13,7 @@ from tests.rig.files import BIG, DIRECTIONS, EVERY_WAY, going, partial_bytes, tr
 from tests.rig.lab import GPUTUI, only_complaint, until, wait_for
 from transfer import journals
 from transfer.failure import Reason
+from transfer.journal import Journal
 from transfer.notice import Event
 from transfer.transfer import discard
 
@@ -43,6 +44,23 @@ async def test_after_a_kill_at_most_64_mib_is_copied_again_and_nothing_nests(tri
     assert (summary.files, summary.skipped_files) == (1, 50)
     assert summary.bytes <= missing + (64 << 20)
     assert list(trip.journals.iterdir()) == []
+
+
+@going(*DIRECTIONS)
+async def test_the_journal_names_only_bytes_that_are_in_the_partial_file(trip, monkeypatch):
+    write(source := trip.source / "big", BIG)
+    data, real, verdicts = source.read_bytes(), Journal.write, []
+
+    def checking(journal, verb, *words):
+        if verb == "ranges":
+            (partial,) = trip.target.glob("*.gputui-part")
+            there = partial.read_bytes()
+            verdicts.extend(there[start:end] == data[start:end] for start, end in words[2])
+        real(journal, verb, *words)
+
+    monkeypatch.setattr(Journal, "write", checking)
+    await trip.copy("big", ".", connections=2, limit_bytes_per_s=40_000_000)
+    assert len(verdicts) > 2 and all(verdicts)
 
 
 @going("download", "upload", slow=True)
