@@ -16,7 +16,10 @@ def run(command: Awaitable[int]) -> int:
 
 async def _until_a_signal(command: Awaitable[int]) -> int:
     task = asyncio.current_task()
-    if task and sys.platform != "win32":
+    if sys.platform == "win32":
+        # Under Wine the loop's wake-up socket can be busy at Ctrl+C, and Python prints a traceback.
+        signal.set_wakeup_fd(signal.set_wakeup_fd(-1), warn_on_full_buffer=False)
+    elif task:
         for number in (signal.SIGTERM, signal.SIGHUP):
             if signal.getsignal(number) is not signal.SIG_IGN:  # nohup must keep working
                 asyncio.get_running_loop().add_signal_handler(number, task.cancel)

@@ -82,7 +82,7 @@ class LocalEnd(End):
         await self._write(path, lambda: files.publish(partial, path))
 
     async def _remove(self, path: str) -> None:
-        await self._write(path, lambda: os.unlink(path))
+        await self._write(path, lambda: files.remove(path))
 
     async def free_bytes(self, folder: str) -> int | None:
         try:

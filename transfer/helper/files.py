@@ -158,7 +158,31 @@ def set_attributes(path: str, mode: "int | None", mtime: "int | None") -> None:
         os.chmod(path, mode)
 
 
+def _is_locked_by_its_mode(path: str) -> bool:
+    """Windows neither replaces nor removes a read-only file."""
+    return _WINDOWS and os.path.isfile(path) and not os.stat(path).st_mode & stat.S_IWUSR
+
+
+def remove(path: str) -> None:
+    if _is_locked_by_its_mode(path):
+        os.chmod(path, stat.S_IRUSR | stat.S_IWUSR)
+    os.unlink(path)
+
+
 def publish(partial: str, target: str) -> None:
+    """Whether a read-only target may be replaced is the caller's decision."""
+    if not _is_locked_by_its_mode(target):
+        return _replace(partial, target)
+    mode = stat.S_IMODE(os.stat(target).st_mode)
+    os.chmod(target, mode | stat.S_IWUSR)
+    try:
+        return _replace(partial, target)
+    except OSError:
+        os.chmod(target, mode)
+        raise
+
+
+def _replace(partial: str, target: str) -> None:
     waited_s = 0.0
     while True:
         try:
@@ -194,7 +218,7 @@ def _write_file(write: "Write", data: "Data", partial_name: str) -> "Fault | Non
     except OSError as error:
         fault = writing_fault(error, path)
         try:  # noqa: SIM105 (contextlib is slow to import)
-            os.unlink(partial)
+            remove(partial)
         except OSError:
             pass
     return fault
