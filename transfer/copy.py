@@ -12,7 +12,7 @@ from transfer.leg import Leg
 from transfer.piece import SMALL_BYTES
 from transfer.placement import Placement
 from transfer.progress import Progress, RateMeter
-from transfer.roots import Root, find_roots
+from transfer.roots import Root, find_roots, with_new_stamps
 from transfer.walk import Walk
 from transfer.work import Work
 
@@ -78,14 +78,8 @@ class Copy:
 
     async def _help_source(self, roots: list[Root]) -> list[Root]:
         end = self._leg.source
-        if not await end.use_helper(end.parent_of(roots[0].path)):
-            return roots
-
-        async def with_its_stamp(root: Root) -> Root:
-            found = None if root.entry.is_folder else await end.find(root.path)
-            return Root(root.path, found._replace(name=root.entry.name)) if found else root
-
-        return await asyncio.gather(*map(with_its_stamp, roots))
+        is_helped = await end.use_helper(end.parent_of(roots[0].path))
+        return await with_new_stamps(end, roots) if is_helped else roots
 
     async def _coordinate(self, beginning: asyncio.Task[None]) -> None:
         leg, tally, loop = self._leg, self._leg.tally, asyncio.get_running_loop()

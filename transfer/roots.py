@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from transfer import globs, names
+from transfer import globs, lookups, names
 from transfer.ends.end import End
 from transfer.entry import Entry
 from transfer.failure import Reason, TransferError
@@ -17,35 +17,50 @@ class Root(NamedTuple):
 
 
 async def find_roots(leg: Leg, operands: Sequence[str]) -> list[Root]:
-    async def find(operand: str) -> list[Root]:
+    end, roots, paths = leg.source, [], list[str]()
+    for start in range(0, len(operands), lookups.AT_ONCE):
+        paths += [await end.resolve(each) for each in operands[start : start + lookups.AT_ONCE]]
+        await asyncio.sleep(0)  # the caller's screen must not freeze
+    looks = await lookups.look_at_all(end, paths)
+    for at, (operand, path, look) in enumerate(zip(operands, paths, looks, strict=True), 1):
         with leg.tally.recording_failure():
-            return await _expand(leg.source, operand)
-        return []
-
-    roots = []
-    for found in await asyncio.gather(*map(find, operands)):
-        for root in found:
-            if root.entry.is_folder and not leg.request.recursive:
-                leg.tally.record(leg.source.error(Reason.IS_FOLDER, root.path).failure)
-            else:
-                roots.append(root)
+            for root in await _expand(end, operand, path, look):
+                if root.entry.is_folder and not leg.request.recursive:
+                    leg.tally.record(end.error(Reason.IS_FOLDER, root.path).failure)
+                else:
+                    roots.append(root)
+        if not at % lookups.AT_ONCE:
+            await asyncio.sleep(0)
     return roots
 
 
-async def _expand(end: End, operand: str) -> list[Root]:
-    path = await end.resolve(operand)
-    try:
-        found = [(path, await end.look(path))]
-    except TransferError as error:
-        if error.failure.ends_the_transfer:
-            raise
+async def with_new_stamps(end: End, roots: Sequence[Root]) -> list[Root]:
+    """For when the helper has taken over from SFTP."""
+    files = [root.path for root in roots if not root.entry.is_folder]
+    looks = dict(zip(files, await lookups.look_at_all(end, files), strict=True))
+
+    def renewed(root: Root) -> Root:
+        if not isinstance(now := looks.get(root.path), Entry):
+            return root  # if it has gone, the copy says so
+        return Root(root.path, _named(now, root.entry.name))
+
+    return await asyncio.to_thread(list, map(renewed, roots))
+
+
+async def _expand(end: End, operand: str, path: str, look: Entry | TransferError) -> list[Root]:
+    if isinstance(look, TransferError):
         wants_folders = operand.endswith(end.paths.sep) and not path.endswith(end.paths.sep)
         if not (found := await globs.expand(end, path + end.paths.sep * wants_folders)):
-            raise
+            raise look
+    elif end.host is None and end.paths.basename(operand) == ".":  # Windows has dropped it
+        return [Root(path, _named(look, ""))]
     else:
-        if end.host is None and end.paths.basename(operand) == ".":  # Windows has dropped it
-            return [Root(path, found[0][1]._replace(name=""))]
-    return [Root(path, entry._replace(name=_name(end, path))) for path, entry in found]
+        found = [(path, look)]
+    return [Root(path, _named(entry, _name(end, path))) for path, entry in found]
+
+
+def _named(entry: Entry, name: str) -> Entry:
+    return entry if entry.name == name else entry._replace(name=name)
 
 
 def _name(end: End, path: str) -> str:

@@ -4,9 +4,9 @@ import asyncio
 from collections.abc import AsyncIterator, Sequence
 from dataclasses import dataclass, field
 
-from transfer import names
+from transfer import lookups, names
 from transfer.entry import Entry
-from transfer.failure import Reason
+from transfer.failure import Reason, TransferError
 from transfer.filters import Patterns
 from transfer.folders import Folders, TargetFolder
 from transfer.intake import Intake
@@ -62,21 +62,21 @@ class Walk:
     async def _add_roots(self, roots: Sequence[Root], target: str, inside: bool) -> None:
         end = self._leg.target
         top = _Visit("", self._folders.folder(target if inside else end.parent_of(target), True))
-        top.target.namer.reserve(root.entry.name for root in roots if root.entry.name and inside)
-        for start in range(0, len(roots), 256):
-            some, paths = roots[start : start + 256], []
-            for path, entry in some:
-                named = inside and entry.name
-                paths.append(
-                    end.paths.join(target, self._name(top, path, entry)) if named else target
-                )
-            present = await asyncio.gather(*map(end.find, paths), return_exceptions=True)
-            for root, path, old in zip(some, paths, present, strict=True):
-                with self._leg.tally.recording_failure():
-                    if isinstance(old, BaseException):
-                        raise old
-                    await self._add_root(top, root, path, old)
-            self._leg.tally.changed.set()
+        paths = await self._root_paths(top, roots, target) if inside else [target]
+        looks = await lookups.look_at_all(end, paths, self._rules.identity)
+        for at, (root, path, old) in enumerate(zip(roots, paths, looks, strict=True), 1):
+            with self._leg.tally.recording_failure():
+                if isinstance(old, TransferError) and old.failure.reason is not Reason.MISSING:
+                    raise old
+                await self._add_root(top, root, path, old if isinstance(old, Entry) else None)
+            if not at % lookups.AT_ONCE:
+                await self._take_a_breath()
+
+    async def _root_paths(self, top: _Visit, roots: Sequence[Root], target: str) -> list[str]:
+        named = (root.entry.name for root in roots if root.entry.name)
+        await asyncio.to_thread(top.target.namer.reserve, named)
+        prefix = self._leg.target.paths.join(target, "")
+        return [prefix + self._name(top, *root) if root.entry.name else target for root in roots]
 
     async def _add_root(self, top: _Visit, root: Root, target: str, old: Entry | None) -> None:
         source, entry = root
@@ -126,10 +126,13 @@ class Walk:
             visit.present = {self._rules.identity(entry.name): entry for entry in entries}
         async for page in self._pages(visit):
             await self._add_page(visit, page)
-            leg.tally.changed.set()
-            await asyncio.sleep(0)  # a huge folder must not freeze the caller's screen
-            while self._work.queued_files > _MAX_QUEUED_FILES:
-                await asyncio.sleep(0.1)
+            await self._take_a_breath()
+
+    async def _take_a_breath(self) -> None:
+        self._leg.tally.changed.set()
+        await asyncio.sleep(0)  # a huge folder must not freeze the caller's screen
+        while self._work.queued_files > _MAX_QUEUED_FILES:
+            await asyncio.sleep(0.1)
 
     async def _pages(self, visit: _Visit) -> AsyncIterator[list[Entry]]:
         if not self._rules.folds_case:
