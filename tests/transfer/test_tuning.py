@@ -41,7 +41,12 @@ def workers_after_a_while(round_trip_s, cores, rate_with, left_bytes=1 << 40, le
     [(LONG, 1, 4), (SHORT, 1, 1), (SHORT, 2, 1), (SHORT, 4, 3), (SHORT, 64, 4)],
 )
 def test_workers_that_help_are_added_up_to_the_limit(round_trip_s, cores, workers):
-    assert workers_after_a_while(round_trip_s, cores, lambda count: 30e6 * count) == workers
+    assert workers_after_a_while(round_trip_s, cores, lambda count: 300e6 * count) == workers
+
+
+def test_a_short_link_that_throttles_each_connection_gets_more_workers_than_cores():
+    assert workers_after_a_while(SHORT, 2, lambda count: 12e6 * count) == 4
+    assert workers_after_a_while(SHORT, 2, lambda count: 12e6) == 2
 
 
 def test_no_worker_follows_one_that_did_not_help():

@@ -10,6 +10,8 @@ _LONG_ROUND_TRIP_S = 0.005
 _SETTLE_S = 0.3
 _TRIAL_S = 0.7
 _GAIN = 1.15
+# Any core decrypts faster. A slower connection is held back by something else, such as a shaper.
+_BUSY_CORE_BYTES_PER_S = 80e6
 
 
 class Staffing:
@@ -17,7 +19,7 @@ class Staffing:
         # On a long link each TCP connection is held to its buffer per round trip. On a short one,
         # decryption sets the pace, and then only spare cores help.
         self.is_long = round_trip_s >= _LONG_ROUND_TRIP_S
-        self._most = MOST_UNASKED if self.is_long else min(max(cores - 1, 1), MOST_UNASKED)
+        self._spare_cores = MOST_UNASKED if self.is_long else max(cores - 1, 1)
         self._step = 2 if self.is_long or cores >= 8 else 1
         self._wanted = 0
         self._rate_before: float | None = None
@@ -30,7 +32,7 @@ class Staffing:
     ) -> int:
         """`ready` is how many of those wanted so far are at work."""
         is_worth_it = left_weight >= _WORTH_WEIGHT or (left_s is not None and left_s > _WORTH_S)
-        if self._is_final or not is_worth_it or self._wanted >= self._most:
+        if self._is_final or not is_worth_it or self._wanted >= MOST_UNASKED:
             return self._wanted
         if not self._wanted:
             self._wanted = self._step
@@ -48,6 +50,9 @@ class Staffing:
         self._complete_at = self._trial = None
         if left_weight / rate < _START_S:
             return
-        self._is_final = self._rate_before is not None and rate < _GAIN * self._rate_before
+        needs_cores = rate >= _BUSY_CORE_BYTES_PER_S * self._wanted
+        most = min(self._spare_cores, MOST_UNASKED) if needs_cores else MOST_UNASKED
+        has_helped = self._rate_before is None or rate >= _GAIN * self._rate_before
+        self._is_final = not has_helped or self._wanted >= most
         if not self._is_final:
-            self._wanted, self._rate_before = min(self._wanted + self._step, self._most), rate
+            self._wanted, self._rate_before = min(self._wanted + self._step, most), rate
