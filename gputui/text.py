@@ -1,10 +1,12 @@
 """Translation, and making text from a server safe to show."""
 
 import argparse
+import contextlib
 import gettext
 import os
 import re
 import sys
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -31,6 +33,17 @@ def use_language(code: str | None) -> None:
         _catalogue = gettext.translation("gputui", folder, [_LOCALES[code]], fallback=True)
     # argparse could be steered only through the environment, which ssh and shells would inherit.
     vars(argparse).update(_=_, ngettext=ngettext)
+
+
+@contextlib.contextmanager
+def in_english() -> Iterator[None]:
+    """For what programs read. Nothing within may await, or other tasks would speak English."""
+    global _catalogue
+    chosen, _catalogue = _catalogue, gettext.NullTranslations()
+    try:
+        yield
+    finally:
+        _catalogue = chosen
 
 
 def _users_language() -> str:

@@ -6,11 +6,17 @@ from rich.cells import cell_len
 
 from gputui.doctor.finding import Finding
 from gputui.model.gpu import Gpu
-from gputui.model.host import HostState
+from gputui.model.host import HostState, Status
 from gputui.model.sample import Sample
-from gputui.text import _, printable
+from gputui.text import N_, _, printable
 from gputui.wording import daemons, findings, hosts, units
 from gputui.wording.hosts import known
+
+_STATES = {
+    Status.CONNECTING: N_("connecting"),
+    Status.UNREACHABLE: N_("unreachable"),
+    Status.LOGIN_FAILED: N_("login-failed"),
+}
 
 
 def _table(rows: list[list[str]], align: str) -> Iterator[str]:
@@ -33,7 +39,7 @@ def _gpu_rows(gpu: Gpu, sample: Sample) -> Iterator[list[str]]:
         units.number(gpu.fan_pct, "%"),
         units.number(gpu.sm_clock_mhz),
         hosts.on_off(gpu.persistence),
-        known(gpu.compute_mode),
+        hosts.compute_mode(gpu.compute_mode),
         state.text if state else "",
     ]
     for part in gpu.mig_slices or ():
@@ -66,7 +72,7 @@ def _gpu_lines(sample: Sample) -> Iterator[str]:
 def host_lines(state: HostState, found: Sequence[Finding]) -> Iterator[str]:
     name, sample = printable(state.name), state.sample
     if sample is None:
-        yield f"{name}  {state.status}"
+        yield f"{name}  {_(_STATES.get(state.status, state.status))}"
         return
     machine = sample.machine
     yield _("{name}  driver {driver}  cpu {cpu}  ram {ram}  {mps}").format(

@@ -6,8 +6,10 @@ from typing import NamedTuple
 from rich.cells import cell_len, set_cell_size
 from rich.text import Text
 
-from gputui.tui import look
+from gputui.tui import look, rich_internals
 from gputui.wording.hosts import Phrase
+
+rich_internals.break_lines_within_chinese()
 
 
 class Column(NamedTuple):

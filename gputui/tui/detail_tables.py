@@ -47,7 +47,7 @@ def gpu_facts(gpu: Gpu, width: int) -> RenderableType:
             _("Persistence"),
             Text(hosts.on_off(gpu.persistence), look.YELLOW if gpu.persistence is False else ""),
         ),
-        (_("Compute mode"), known(gpu.compute_mode)),
+        (_("Compute mode"), hosts.compute_mode(gpu.compute_mode)),
     ]
     slices: list[Fact] = [
         (
@@ -70,7 +70,7 @@ def _real_load(gpu: Gpu) -> Text:
     if gpu.sm_activity_pct is not None:
         figures += _(", SMs {share} active").format(share=units.number(gpu.sm_activity_pct, "%"))
     caveat = _("UTIL only means that some kernel was running, however small.")
-    return Text.assemble(figures, ". ", (caveat, look.DIM))
+    return Text.assemble(_("{sentence}. ").format(sentence=figures), (caveat, look.DIM))
 
 
 def finding_lines(found: Sequence[Finding]) -> Text:

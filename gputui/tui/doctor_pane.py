@@ -3,6 +3,7 @@
 from collections.abc import Hashable, Iterator
 from typing import ClassVar, NamedTuple
 
+from rich.cells import cell_len
 from rich.console import Group, RenderableType
 from rich.table import Table as Grid
 from rich.text import Text
@@ -33,13 +34,13 @@ class FindingList(RowList[Row]):
     DEFAULT_CSS = "FindingList { min-height: 5; }"
 
     def _table(self, width: int) -> Table:
-        names = max((len(row.host) for row in self.items), default=0)
+        names = max((cell_len(row.host) for row in self.items), default=0)
         columns = [
             Column("level", _("LEVEL"), 9, gap=0),
             Column("host", _("HOST"), min(max(names, 5), 20)),
             width >= 104 and Column("id", _("ID"), 23, gap=2),
             Column("text", _("FINDING"), 0, gap=2),
-            Column("key", "", 5),
+            Column("key", "", cell_len(f"f {_('fix')}")),
         ]
         return Table((column for column in columns if column), width)
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Hashable
 from typing import Any, ClassVar, NamedTuple
 
+from rich.cells import cell_len
 from rich.text import Text
 from textual.app import ComposeResult
 from textual.binding import BindingType
@@ -75,7 +76,7 @@ class JobList(RowList[Job]):
         ranked = sorted(
             (job for job in jobs if value(job) is not None), key=value, reverse=self.descending
         )
-        self._host_width = min(max((len(job.host) for job in jobs), default=0), 20)
+        self._host_width = min(max((cell_len(job.host) for job in jobs), default=0), 20)
         self.show(ranked + [job for job in jobs if value(job) is None])
 
     def _table(self, width: int) -> Table:

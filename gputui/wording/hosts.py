@@ -40,6 +40,12 @@ _THROTTLING = {
     "power-brake": N_("power brake"),
     "display-clocks": N_("display clocks"),
 }
+_COMPUTE_MODES = {
+    "default": N_("default"),
+    "exclusive-process": N_("exclusive-process"),
+    "exclusive-thread": N_("exclusive-thread"),
+    "prohibited": N_("prohibited"),
+}
 
 
 def known(text: object) -> str:
@@ -48,6 +54,10 @@ def known(text: object) -> str:
 
 def on_off(value: bool | None) -> str:
     return {True: _("on"), False: _("off"), None: units.UNKNOWN}[value]
+
+
+def compute_mode(mode: str | None) -> str:
+    return _(_COMPUTE_MODES[mode]) if mode in _COMPUTE_MODES else known(mode)
 
 
 def throttling(reasons: tuple[str, ...] | None) -> str:

@@ -182,6 +182,6 @@ def aftermath(problem: Problem) -> list[str]:
     state = _("Now: {mps}; persistence: {persistence}; compute mode: {modes}.").format(
         mps=daemons.mps_summary(now).text,
         persistence=", ".join(hosts.on_off(gpu.persistence) for gpu in gpus) or hosts.known(None),
-        modes=", ".join(hosts.known(gpu.compute_mode) for gpu in gpus) or hosts.known(None),
+        modes=", ".join(hosts.compute_mode(gpu.compute_mode) for gpu in gpus) or hosts.known(None),
     )
     return [*lines, f"{state} {_at_boot(now)}"]

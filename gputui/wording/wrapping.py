@@ -1,0 +1,28 @@
+"""Breaking lines by cells, in Chinese too, where no space shows the end of a word."""
+
+import re
+
+from rich.cells import cell_len
+
+_CJK = "\u2e80-\u9fff\uf900-\ufaff\uff00-\uffef"
+_OPENING = "\uff08\u3010\u300c\u300a"  # brackets, which must not end a line
+_CLOSING = "\uff09\u3011\u300d\u300b\uff0c\u3002\u3001\uff1b\uff1a\uff01\uff1f"  # nor begin one
+
+
+def _unbreakable(letter: str) -> re.Pattern[str]:
+    return re.compile(rf"\s*[{_OPENING}]*(?:(?:{letter})+|[{_CJK}])[{_CLOSING}]*\s*")
+
+
+WORD = _unbreakable(rf"[^\s{_CJK}]")
+_WORD_OR_COMMAND = _unbreakable(rf"`[^`]*`|[^\s{_CJK}]")
+
+
+def wrapped(text: str, width: int, first_indent: str = "", indent: str = "") -> list[str]:
+    """A `command` stays on one line, to be copied."""
+    lines: list[str] = []
+    for word in _WORD_OR_COMMAND.findall(text):
+        if lines and cell_len(lines[-1] + word.rstrip()) <= width:
+            lines[-1] += word
+        else:
+            lines.append((indent if lines else first_indent) + word)
+    return [line.rstrip() for line in lines]
