@@ -10,6 +10,7 @@ from gputui.model.problem import Cause, Problem
 from gputui.model.sample import Sample
 from gputui.monitor.fleet import Fleet
 from gputui.ssh.command import AskPassword, Command, Result, Secret
+from gputui.ssh.shell import Shell
 
 _TRIES = 5
 _PAUSE_S = 0.3
@@ -64,6 +65,9 @@ class Run:
 
     async def _take_all(self) -> None:
         plan = self._plan
+        if isinstance(link := self._fleet.hosts[plan.host].link, Shell):
+            # Room for our commands may take a login, and the precondition must not grow old.
+            (await link.open_sh()).close()
         plan.precondition(await self._fleet.fresh_sample(plan.host))
         async with contextlib.AsyncExitStack() as stack:
             if plan.intent is Intent.RESET:

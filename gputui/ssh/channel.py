@@ -28,13 +28,18 @@ class Channel:
         write: Callable[[bytes], None],
         end_input: Callable[[], None],
         close: Callable[[], None],
+        kill: Callable[[], None],
     ) -> None:
-        """`read` returns nothing at the end; none of them raises."""
+        """`read` returns nothing at the end; none of them raises.
+
+        After `close` the shell finishes what it is doing. `kill` is for one that is stuck.
+        """
         self._read = read
         self._buffer = bytearray()
         self.write = write
         self.end_input = end_input
         self.close = close
+        self.kill = kill
 
     async def read_until(self, separator: bytes) -> bytes:
         """What comes before the next separator, which is dropped."""

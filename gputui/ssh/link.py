@@ -13,6 +13,7 @@ from gputui.ssh.channel import Channel
 from gputui.ssh.login import Login
 from gputui.ssh.prompter import Prompter
 from gputui.ssh.route import LoginBudget, SshRoute
+from gputui.ssh.sessions import Sessions
 from gputui.ssh.shell import SHELL_START_S, Shell
 from gputui.ssh.target import SshOptions, Target
 from transfer.route import Route
@@ -24,6 +25,7 @@ class SshLink(Shell):
         self._login: Login | None = None
         self._logging_in = asyncio.Lock()
         self._budget = LoginBudget()
+        self._sessions = Sessions(self._counted_login, self._budget.has_room)
 
     @classmethod
     def to(cls, name: str, target: Target, options: SshOptions, prompter: Prompter) -> Self:
@@ -36,9 +38,10 @@ class SshLink(Shell):
     async def route(self, insist: bool = True) -> Route:
         while not (insist or self._is_logged_in or self._budget.has_room()):
             await asyncio.sleep(0.5)
-        return SshRoute(await self._logged_in(), self._budget)
+        return SshRoute(await self._logged_in(), self._budget, self._sessions)
 
     async def close(self) -> None:
+        self._sessions.close()
         if self._login:
             self._login.close()
             self._login = None
@@ -52,20 +55,26 @@ class SshLink(Shell):
             if not self._is_logged_in:
                 await self.close()
             if not self._login:
-                self._budget.spend()
-                self._login = await self._log_in()
+                self._login = await self._counted_login()
             return self._login
 
+    async def _counted_login(self) -> Login:
+        self._budget.spend()
+        return await self._log_in()
+
     async def _spawn_sh(self) -> Channel:
-        connection = (await self._logged_in()).connection
-        try:
+        async def start(login: Login) -> asyncssh.SSHClientProcess[bytes]:
             async with asyncio.timeout(SHELL_START_S):
                 # Fixed text, because it passes through a login shell that may be tcsh or fish.
-                process: asyncssh.SSHClientProcess[bytes] = await connection.create_process(
+                return await login.connection.create_process(
                     "exec sh -s", encoding=None, stderr=asyncssh.STDOUT
                 )
+
+        first = await self._logged_in()
+        try:
+            _, process = await self._sessions.open(first, start)
         except (asyncssh.Error, OSError) as error:
-            if isinstance(error, asyncssh.ChannelOpenError) and not connection.is_closed():
+            if isinstance(error, asyncssh.ChannelOpenError) and not first.connection.is_closed():
                 raise Problem(Cause.NO_SHELL, detail=error.reason) from error
             raise Problem(Cause.CONNECTION_LOST) from error
 
@@ -83,4 +92,8 @@ class SshLink(Shell):
             with contextlib.suppress(BrokenPipeError):
                 process.stdin.write_eof()
 
-        return Channel(read, write, end_input, process.close)
+        def kill() -> None:
+            with contextlib.suppress(OSError):
+                process.kill()
+
+        return Channel(read, write, end_input, process.close, kill)

@@ -1,6 +1,7 @@
 """The host called `local`: this machine, without SSH."""
 
 import asyncio
+import contextlib
 import subprocess
 import sys
 
@@ -30,7 +31,12 @@ class LocalLink(Shell):
         exited.add_done_callback(self._exits.discard)
         assert process.stdin and process.stdout
         end_input = process.stdin.close
-        return Channel(process.stdout.read, process.stdin.write, end_input, end_input)
+
+        def kill() -> None:
+            with contextlib.suppress(ProcessLookupError):
+                process.kill()
+
+        return Channel(process.stdout.read, process.stdin.write, end_input, end_input, kill)
 
     async def route(self, insist: bool = True) -> Route:
         raise Problem(Cause.NO_REMOTE_FILES)

@@ -11,6 +11,7 @@ import asyncssh
 
 from gputui.model.problem import Problem
 from gputui.ssh.login import Login
+from gputui.ssh.sessions import Sessions
 from transfer.failure import Reason, TransferError
 from transfer.route import Connect, Hop, Route, Stream
 
@@ -66,9 +67,13 @@ class _StreamChannel(asyncssh.SSHClientSession[bytes]):
 
 
 class SshRoute:
-    def __init__(self, login: Login, budget: LoginBudget) -> None:
+    """Where the server has no room, the first stream is worth a login. Later ones are not."""
+
+    def __init__(self, login: Login, budget: LoginBudget, sessions: Sessions) -> None:
         self._login = login
         self._budget = budget
+        self._sessions = sessions
+        self._has_stream = False
 
     @property
     def is_alive(self) -> bool:
@@ -77,10 +82,10 @@ class SshRoute:
     async def open_stream(
         self, command: str | None, on_data: Callable[[bytes], None], on_close: Callable[[], None]
     ) -> Stream:
-        session = _StreamChannel(on_data, on_close)
-        try:
+        async def start(login: Login) -> Stream:
+            session = _StreamChannel(on_data, on_close)
             async with asyncio.timeout(_OPEN_TIMEOUT_S):
-                channel, _ = await self._login.connection.create_session(
+                channel, _ = await login.connection.create_session(
                     lambda: session,
                     command,
                     subsystem=None if command else "sftp",
@@ -88,12 +93,21 @@ class SshRoute:
                     window=_WINDOW_BYTES,
                     max_pktsize=_PACKET_BYTES,
                 )
+            session.session_opened(channel)
+            return session
+
+        is_first, self._has_stream = not self._has_stream, True
+        try:
+            if not is_first:
+                return await start(self._login)
+            self._login, stream = await self._sessions.open(self._login, start)
+        except Problem as problem:
+            raise _login_failure(problem, None) from problem
         except (asyncssh.Error, OSError) as error:
             if isinstance(error, asyncssh.ChannelOpenError) and self.is_alive:
                 raise TransferError(Reason.NO_SFTP, detail=error.reason) from error
             raise TransferError(Reason.CONNECTION_LOST) from error
-        session.session_opened(channel)
-        return session
+        return stream
 
     def may_log_in(self, insist: bool) -> bool:
         return all(map(_hop, self._login.chain)) and (insist or self._budget.has_room())
@@ -143,7 +157,11 @@ def connector(links: Callable[[str], HasRoute]) -> Connect:
         try:
             return await links(host).route(insist)
         except Problem as problem:
-            reason = Reason.LOGIN_REFUSED if problem.needs_the_user else Reason.UNREACHABLE
-            raise TransferError(reason, host=host, cause=problem) from problem
+            raise _login_failure(problem, host) from problem
 
     return connect
+
+
+def _login_failure(problem: Problem, host: str | None) -> TransferError:
+    reason = Reason.LOGIN_REFUSED if problem.needs_the_user else Reason.UNREACHABLE
+    return TransferError(reason, host=host, cause=problem)

@@ -21,10 +21,13 @@ class Shell(ABC):
         channel, marker = await self._spawn_sh(), new_marker()
         try:
             # One stream, or a command's last words on stderr could arrive after its end marker.
-            channel.write(f"exec 2>&1; cd /; echo {marker}\n".encode())
+            # In the user's locale, messages would be translated, and perhaps not in UTF-8.
+            channel.write(f"cd /; exec 2>&1; export LC_ALL=C; echo {marker}\n".encode())
             async with asyncio.timeout(SHELL_START_S):
                 await channel.read_until(f"{marker}\n".encode())
         except BaseException as error:
+            if isinstance(error, TimeoutError):
+                channel.kill()  # or on a hung home directory each try would leave one more
             channel.close()
             if isinstance(error, Ended) and error.last_line:
                 raise Problem(Cause.NO_SHELL, detail=error.last_line) from None

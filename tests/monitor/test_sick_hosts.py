@@ -11,7 +11,6 @@ from gputui.model.problem import Cause, Problem
 from gputui.monitor.fleet import Fleet, Host
 from gputui.monitor.source import Source
 from gputui.wording import hosts
-from tests.rig import parts
 from tests.rig.cards import card
 from tests.rig.lab import only_complaint, until, wait_for
 
@@ -127,12 +126,7 @@ async def test_the_probe_leaves_when_its_client_falls_silent(isolated_lab):
 
 def test_a_hung_mount_is_named_and_stalls_nothing(isolated_lab):
     server = isolated_lab.add()
-    # A FUSE mount whose daemon never answers.
-    mount = "mount -i -n -t fuse.sshfs -o fd=3,rootmode=40000,user_id=0,group_id=0,allow_other"
-    script = f"mkdir '/tmp/dead nas'; exec 3<>/dev/fuse; /bin/{mount} nas: '/tmp/dead nas'"
-    server.start("train", "root", "/", before=script)
-    if "fuse.sshfs" not in server.run("cat /proc/mounts"):
-        parts.give_up("no FUSE")
+    server.hang("/tmp/dead nas")
     (host,) = json.loads(isolated_lab.gputui("status", "lab9", "--json").stdout)["hosts"]
     disks = {disk["path"]: (disk["responding"], bool(disk["free_bytes"])) for disk in host["disks"]}
     assert (disks["/tmp/dead nas"], disks["/"]) == ((False, False), (True, True))

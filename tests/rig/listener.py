@@ -25,6 +25,16 @@ def send_signal(pids, number):
             os.kill(pid, number)
 
 
+def kill_family(process):
+    """Children first: a server's namespace lasts until they are reaped, which init may put off."""
+    if descendants := family(process.pid)[1:]:
+        send_signal(descendants, signal.SIGKILL)
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            process.wait(0.2)
+    process.kill()
+    process.wait()
+
+
 class Listener:
     def __init__(self, command, environment, wire=None):
         """`wire` is a program that carries each direction of each connection."""
@@ -34,6 +44,7 @@ class Listener:
         self._environment = environment
         self._sessions = []
         self._socket = None
+        self._is_unplugged = False
         self.port = 0
         self.connections = 0
         self.most_connections = None  # later ones are hung up on
@@ -64,6 +75,8 @@ class Listener:
         inward = subprocess.Popen([self._wire], stdin=client, stdout=subprocess.PIPE)
         outward = subprocess.Popen([self._wire], stdin=subprocess.PIPE, stdout=client)
         self._wires.append((inward, outward))
+        if self._is_unplugged:
+            send_signal([inward.pid, outward.pid], signal.SIGSTOP)
         with inward.stdout, outward.stdin:
             return self._sessions.append(start(stdin=inward.stdout, stdout=outward.stdin))
 
@@ -82,6 +95,17 @@ class Listener:
         """Open connections fall silent without closing, as after a pulled cable."""
         send_signal(self.pids(), signal.SIGSTOP)
 
+    def unplug(self):
+        """The wires carry nothing, those of new connections too. sshd itself runs on."""
+        assert self._wire
+        self._is_unplugged = True
+        send_signal(self.wires(), signal.SIGSTOP)
+
+    def plug_in(self, sessions=slice(None)):
+        """New connections work again, and of the old ones those given."""
+        self._is_unplugged = False
+        send_signal(self.wires(sessions), signal.SIGCONT)
+
     def cut(self, sessions=slice(None)):
         send_signal(self.pids("sshd", sessions), signal.SIGKILL)
 
@@ -93,5 +117,7 @@ class Listener:
             self._socket = None
         self.cut()
         for process in itertools.chain(self._sessions, *self._wires):
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                process.wait(0.1 if process in self._sessions else 0)  # nsenter reaps its sshd
             process.kill()
             process.wait()

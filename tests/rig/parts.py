@@ -117,12 +117,31 @@ def systemd():
 
 
 @part
+def shells():
+    """The folder that tcsh and fish are unpacked in."""
+    return _unpacked("shells", _with_what_they_need("tcsh", "fish", "fish-common"))
+
+
+@part
+def gbk_locale():
+    """A folder for LOCPATH that holds zh_CN.GBK."""
+    if not (folder := CACHE / "gbk").exists():
+        sources = _unpacked("locales", lambda apt: ["locales"]) / "usr/share/i18n"
+        (scratch := CACHE / "gbk.new").mkdir(exist_ok=True)
+        define = ("localedef", "-f", "GBK", "-i", "zh_CN", scratch / "zh_CN.GBK")
+        run("env", f"I18NPATH={sources}", *define)
+        scratch.rename(folder)
+    return folder
+
+
+@part
 def standins():
     folder = CACHE / "standins"
     folder.mkdir(exist_ok=True)
     for source, output, flags in (
         (HERE / "nvml_standin.c", folder / NVML_FILE, ("-shared", "-fPIC")),
         (HERE / "cuda_standin.c", folder / "libcuda.so", ("-shared", "-fPIC")),
+        (HERE / "nss_hung.c", folder / "libnss_hung.so.2", ("-shared", "-fPIC")),
         (HERE / "sleeper.c", folder / "sleeper", ()),
         (HERE / "slow_pipe.c", folder / "slow_pipe", ()),
     ):

@@ -9,7 +9,6 @@ import os
 import re
 import shlex
 import shutil
-import signal
 import subprocess
 import sys
 import time
@@ -19,9 +18,10 @@ from pathlib import Path
 from gputui.probe import procfs
 from gputui.probe.files import Files
 from tests.rig import cards, parts, sudoers, units
-from tests.rig.listener import Listener, family, send_signal
+from tests.rig.listener import Listener, family, kill_family
 
 UIDS = {"root": 0, "sshd": 990, "me": 4001, "other": 4002}
+STRANGER = 5001  # a uid that is not in /etc/passwd
 # All that a server offers besides Python, so the product cannot lean on anything else.
 TOOLS = (
     *("sh", "cat", "chmod", "cut", "env", "find", "grep", "head", "id", "ls", "mkdir"),
@@ -59,6 +59,9 @@ class Server:
         sshd=(),
         slow=False,
         host_keys=("ed25519",),
+        shell=None,
+        gbk=False,
+        hung_lookups=False,
     ):
         """`python` is True for the tests' own, False for none, or the prefix of another.
 
@@ -66,6 +69,8 @@ class Server:
         `cuda` brings a stand-in libcuda, where `mps` brings the real one.
         `systemd` is a key of `units.HOSTS`.
         `slow` holds each connection to about 16 MB/s.
+        `shell` is "tcsh" or "fish", to log in with in place of bash.
+        `hung_lookups` makes a look-up of anyone who is not in /etc/passwd wait for good.
         """
         self.isolated = parts.can_isolate()
         self.folder = folder
@@ -93,6 +98,12 @@ class Server:
             (folder / "lib").mkdir()
             shutil.copy(parts.standins() / "libcuda.so", folder / "lib/libcuda.so.1")
             self.environment["LD_LIBRARY_PATH"] += f":{self._inside}/lib"
+        self._shell = self._login_shell(shell)
+        if gbk:
+            locales = self.share("locales", parts.gbk_locale())
+            self.environment |= {"LOCPATH": str(locales), "LC_ALL": "zh_CN.GBK"}
+        if hung_lookups:
+            self._hang_lookups()
         self.set_gpus([cards.card()])
         (folder / "kmsg").write_text(BOOT_LINE)
         (folder / "boot_id").write_text(f"{uuid.uuid4()}\n")
@@ -155,6 +166,32 @@ class Server:
             "HOME": self.remote_home,
         }
 
+    def _login_shell(self, name):
+        if not name:
+            return "/bin/bash"
+        parts.isolation()
+        root, seen = parts.shells(), self.share("shells", parts.shells())
+        for folder in root.glob("**/lib/*-linux-gnu"):
+            self.environment["LD_LIBRARY_PATH"] += f":{seen / folder.relative_to(root)}"
+        return seen / next(root.glob(f"**/bin/{name}")).relative_to(root)
+
+    def _hang_lookups(self):
+        parts.isolation()
+        (self.folder / "nss").mkdir()
+        shutil.copy(parts.standins() / "libnss_hung.so.2", self.folder / "nss")
+        self.environment["LD_LIBRARY_PATH"] += f":{self._inside}/nss"
+        (self.folder / "etc/nsswitch.conf").write_text("passwd: files hung\ngroup: files hung\n")
+
+    def hang(self, folder):
+        """Mount a FUSE file system whose daemon never answers. Returns what takes it away."""
+        mount = "mount -i -n -t fuse.sshfs -o fd=3,rootmode=40000,user_id=0,group_id=0,allow_other"
+        folder = shlex.quote(folder)
+        script = f"mkdir -p {folder}; exec 3<>/dev/fuse; /bin/{mount} nas: {folder}"
+        daemon = self.start("train", "root", "/", before=script)
+        if "fuse.sshfs" not in self.run("cat /proc/mounts"):
+            parts.give_up("no FUSE")
+        return lambda: self.run(f"umount -c -i -l -n {folder}; kill {daemon}", "root")
+
     def offer_to_root(self, name):
         (self.folder / "usr/bin" / name).symlink_to(self._inside / "bin" / name)
 
@@ -184,7 +221,7 @@ class Server:
 
     def _boot(self):
         lines = {
-            "passwd": "{0}:x:{1}:{1}::/home/{0}:/bin/bash\n",
+            "passwd": "{0}:x:{1}:{1}::/home/{0}:" + f"{self._shell}\n",
             "group": "{0}:x:{1}:\n",
             "shadow": "{0}:" + sudoers.PASSWORD_HASH + ":19000::::::\n",
         }
@@ -260,11 +297,12 @@ class Server:
     def _command(self, script, user):
         if not self.isolated:
             return ["/bin/sh", "-c", script]
-        uid = str(UIDS[user])
+        uid = str(UIDS.get(user, user))
         return [*self._enter, "-S", uid, "-G", uid, "/bin/sh", "-c", script]
 
     def run(self, script, user="me"):
-        environment = self.environment | {"PATH": f"{self.environment['PATH']}:{os.defpath}"}
+        path = f"{self.environment['PATH']}:{os.defpath}"
+        environment = self.environment | {"PATH": path, "LC_ALL": "C"}
         result = subprocess.run(
             self._command(script, user), env=environment, capture_output=True, text=True, timeout=60
         )
@@ -301,7 +339,6 @@ class Server:
     def close(self):
         self.listener.stop()
         for process in self._processes:
-            send_signal(family(process.pid), signal.SIGKILL)
-            process.wait()
+            kill_family(process)
         if self._init:
             self._init.communicate(b"\n")

@@ -118,6 +118,8 @@ class RemoteEnd(End):
         contact = await Contact.open(route, self.host, lambda: self.on_failure())
         try:
             if self._uses_helper:
+                # On a route of its own, which may log in again: by now we cannot do without it.
+                route = await self._connect(self.host, self.insist)
                 helper = await HelperClient.open(route, self.host)
                 if not await contact.adopt(helper, contact.sftp.home):
                     raise self.error(Reason.CONNECTION_LOST, "")

@@ -110,7 +110,8 @@ class Channel:
             self._unsent_bytes,
             self._stream.unsent_bytes if self._stream else 0,
         )
-        waiting = self.session.expects_reply and self._unsent_bytes >= before
+        # Until there is a stream we may be waiting for a login, and so for the user.
+        waiting = self._stream and self.session.expects_reply and self._unsent_bytes >= before
         # Ticks, not the clock: time that we spend suspended is not the server's silence.
         self._silent_s = self._silent_s + 1 if waiting else 0
         if self._silent_s > STALL_S:
