@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from gputui.text import use_language
 from tests.rig import parts
 from tests.rig.lab import Lab
 
@@ -18,11 +19,14 @@ CAPTURES = Path(__file__).parent.parent.parent / "shared" / "captures"
 
 @pytest.fixture(autouse=True)
 def private_home(tmp_path_factory, monkeypatch):
-    """No test sees the real ~/.ssh, agent or audit log."""
+    """No test sees the real ~/.ssh, agent, settings or audit log."""
     home = tmp_path_factory.mktemp("home")
     monkeypatch.setenv("HOME", str(home))
     monkeypatch.setenv("USERPROFILE", str(home))
     monkeypatch.setenv("GPUTUI_STATE_DIR", str(home / "state"))
+    monkeypatch.setenv("GPUTUI_CONFIG", str(home / "settings.toml"))
+    monkeypatch.setenv("LANGUAGE", "en")
+    use_language("en")  # a command that an earlier test ran may have chosen another
     for name in ("SSH_AUTH_SOCK", "NO_COLOR", "FORCE_COLOR", "PYTHONUNBUFFERED"):
         monkeypatch.delenv(name, raising=False)
     return home

@@ -3,7 +3,7 @@
 import sys
 from argparse import Namespace
 
-from gputui.cli import hosts, terminal
+from gputui.cli import chosen, hosts, terminal
 from gputui.cli.arguments import UsageError
 from gputui.demo.lab import invent_history
 from gputui.ssh import config
@@ -15,7 +15,7 @@ from gputui.tui.dialogs import DialogPrompter
 
 async def run(options: Namespace) -> int:
     prompter = DialogPrompter()
-    operator = hosts.make_operator(options.hosts, options, prompter)
+    operator = hosts.make_operator(chosen.watched(options), options, prompter)
     fleet = operator.fleet
     on_offer = [] if fleet.hosts else config.list_aliases(hosts.ssh_options(options))
     if not fleet.hosts and not on_offer:

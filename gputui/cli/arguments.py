@@ -3,9 +3,9 @@
 import argparse
 from typing import NoReturn
 
-from gputui.text import _
+from gputui.text import LANGUAGES, _
 
-COMMON_OPTIONS_WITH_A_VALUE = ("-F", "-i", "-J", "-o", "--read-only-host")
+COMMON_OPTIONS_WITH_A_VALUE = ("-F", "-i", "-J", "-o", "--read-only-host", "--config", "--lang")
 
 
 class UsageError(Exception):
@@ -38,6 +38,8 @@ def new_parser(program: str, description: str) -> Parser:
     )
     add("-J", dest="jump", metavar="JUMP", help=_("connect through these hosts, as in gate1,gate2"))
     add("-o", dest="settings", metavar="K=V", action="append", default=[], help=_("any ssh option"))
+    add("--config", metavar="FILE", help=_("use this settings file"))
+    add("--lang", choices=LANGUAGES, help=_("English or Chinese (default: by the locale)"))
     add("--demo", action="store_true", help=_("use a simulated lab in place of real servers"))
     add("--read-only", action="store_true", help=_("refuse whatever would change a server"))
     add(

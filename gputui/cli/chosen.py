@@ -1,20 +1,47 @@
 """The hosts, cards and findings that a command line names."""
 
 from argparse import Namespace
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from gputui.actions import values
 from gputui.cli.arguments import UsageError
 from gputui.doctor.examiner import Diagnosis
 from gputui.doctor.finding import Finding, FindingId
 from gputui.model.problem import Cause, Problem
+from gputui.settings.values import Settings
 from gputui.text import _
 
 
 def hosts(options: Namespace) -> tuple[str, ...]:
     if not (names := values.names(options.host)):
         raise Problem(Cause.BAD_HOST, host=options.host)
-    return names
+    return with_groups(names, options)
+
+
+def watched(options: Namespace) -> tuple[str, ...]:
+    """For a command that only looks. With none named: the saved hosts, or all of the demo's."""
+    saved: Settings = options.settings_file.current
+    return with_groups(options.hosts, options) or (() if options.demo else saved.hosts)
+
+
+def with_groups(names: Iterable[str], options: Namespace) -> tuple[str, ...]:
+    """Each @group gives way to its hosts."""
+    saved: Settings = options.settings_file.current
+    each = (_members(name, saved) if name.startswith("@") else (name,) for name in names)
+    return tuple(dict.fromkeys(host for some in each for host in some))
+
+
+def _members(group: str, saved: Settings) -> tuple[str, ...]:
+    if members := saved.groups.get(group[1:]):
+        return members
+    if group[1:] in saved.groups:  # it must not come to mean all hosts
+        sentence = _("The group {group} has no hosts.")
+    elif saved.groups:
+        sentence = _("There is no group {group}. Your settings have: {groups}.")
+    else:
+        sentence = _("There is no group {group}. Make one in the app, under Hosts.")
+    groups = ", ".join(f"@{name}" for name in list(saved.groups)[:20])
+    raise UsageError(sentence.format(group=group[:60], groups=groups))
 
 
 def gpus(text: str | None) -> tuple[str, ...]:

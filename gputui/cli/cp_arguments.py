@@ -1,6 +1,7 @@
 """The command line of `gputui cp` and `gscp`."""
 
 import argparse
+import re
 from collections.abc import Iterator, Sequence
 
 from gputui import __version__
@@ -10,7 +11,7 @@ from gputui.ssh.target import parse_port
 from gputui.text import _
 from transfer.request import MAX_CONNECTIONS, Request
 
-_WITH_A_VALUE = (
+WITH_A_VALUE = (
     *COMMON_OPTIONS_WITH_A_VALUE,
     *("-P", "-l", "--connections", "--include", "--exclude"),
 )
@@ -25,6 +26,10 @@ def parse(program: str, arguments: Sequence[str]) -> argparse.Namespace:
     options = parser.parse_args(flags)
     if len(paths) < 2:
         parser.error(_("a source and a target are required"))
+    for path in paths:
+        if group := re.match("@[^@/:]+(?=:)", path):
+            sentence = _("{group} is a group, but each path is on one host. Name that host.")
+            raise UsageError(sentence.format(group=group[0]))
     port = None if options.port is None else parse_port(options.port)
     *sources, target = (operands.place(path, port) for path in paths)
     options.settings = [*_ssh_settings(options), *options.settings]  # ssh takes the first of a kind
@@ -76,7 +81,7 @@ def _sort_out(arguments: Sequence[str]) -> tuple[list[str], list[str]]:
         else:
             foreign_flags.refuse_password(argument)
             for flag, value in _unbundle(argument):
-                if flag in _WITH_A_VALUE and (value := value or next(rest, None)) is not None:
+                if flag in WITH_A_VALUE and (value := value or next(rest, None)) is not None:
                     flags += [f"{flag}={value}"] if value.startswith("-") else [flag, value]
                 else:
                     flags += foreign_flags.translate(flag)
@@ -91,7 +96,7 @@ def _unbundle(argument: str) -> Iterator[tuple[str, str | None]]:
     for at, letter in enumerate(argument[1:], start=2):
         if letter == "-":
             raise UsageError(_("'{word}' is not an option.").format(word=argument))
-        if f"-{letter}" in _WITH_A_VALUE:
+        if f"-{letter}" in WITH_A_VALUE:
             yield f"-{letter}", argument[at:]
             return
         yield f"-{letter}", None

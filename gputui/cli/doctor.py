@@ -25,7 +25,7 @@ async def run(options: Namespace) -> int:
     if not (options.acknowledge or options.forget):
         chosen.only_with(options, _("--acknowledge or --forget"), "--gpu")
     watch_s = values.duration_s(options.watch or "0")
-    operator = hosts.make_operator(options.hosts, options, terminal.TerminalPrompter())
+    operator = hosts.make_operator(chosen.watched(options), options, terminal.TerminalPrompter())
     fleet = operator.fleet
     if not fleet.hosts:
         raise hosts.no_hosts_error(options)

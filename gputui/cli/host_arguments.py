@@ -19,9 +19,8 @@ _NAMED_REMEDIES = (
 
 
 def _add_hosts(parser: Parser) -> None:
-    parser.add_argument(
-        "hosts", metavar="HOST", nargs="*", help=_("an ssh alias, [user@]host[:port], or local")
-    )
+    text = _("an ssh alias, [user@]host[:port], @group or local (default: the saved hosts)")
+    parser.add_argument("hosts", metavar="HOST", nargs="*", help=text)
 
 
 def _add_json(parser: Any) -> None:
@@ -92,7 +91,7 @@ def _doctor() -> Parser:
 
 def _changing(command: str, description: str) -> Parser:
     parser = new_parser(f"gputui {command}", description)
-    parser.add_argument("host", metavar="HOST", help=_("a host, or several as in lab9,w5"))
+    parser.add_argument("host", metavar="HOST", help=_("a host, or several: lab9,w5 or @group"))
     parser.add_argument("-y", "--yes", action="store_true", help=_("do not ask first"))
     parser.add_argument("--dry-run", action="store_true", help=_("print the commands and stop"))
     return parser

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from gputui.actions import values
 from gputui.actions.operator import Operator, ReadOnly
-from gputui.cli import terminal
+from gputui.cli import chosen, terminal
 from gputui.cli.arguments import UsageError
 from gputui.cli.links import ssh_link
 from gputui.cli.links import ssh_options as ssh_options
@@ -29,7 +29,8 @@ def make_host(name: str, options: Namespace, prompter: Prompter) -> Host:
 
 
 def make_read_only(names: Sequence[str], options: Namespace) -> ReadOnly:
-    guarded = [name for text in options.read_only_hosts for name in values.names(text)]
+    given = (name for text in options.read_only_hosts for name in values.names(text))
+    guarded = chosen.with_groups(given, options)
     for name in guarded:
         parse_target(name)  # refuses a bad one now, not in the middle of the app
     for name in guarded if names else ():

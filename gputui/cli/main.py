@@ -13,9 +13,10 @@ import warnings
 from argparse import Namespace
 from collections.abc import Sequence
 
-from gputui.cli import cp_arguments, foreign_flags
+from gputui.cli import cp_arguments, foreign_flags, preferences
 from gputui.cli.arguments import COMMON_OPTIONS_WITH_A_VALUE, UsageError
 from gputui.model.problem import Cause, Problem
+from gputui.settings.errors import SettingsError
 from gputui.text import _, printable
 from gputui.wording import problems
 
@@ -43,6 +44,8 @@ def main(arguments: Sequence[str] | None = None, program: str = "gputui") -> int
     except Problem as problem:
         complaint = problems.describe(problem)
         status = WRONG_USAGE if problem.cause in _USAGE_CAUSES else FAILED
+    except SettingsError as error:
+        complaint, status = _described(error), FAILED
     except KeyboardInterrupt:
         complaint, status = _("Interrupted."), INTERRUPTED
     except BrokenPipeError:  # as in `gputui status | head -1`
@@ -56,11 +59,21 @@ def gscp(arguments: Sequence[str] | None = None) -> int:
     return main(arguments, "gscp")
 
 
+def _described(error: SettingsError) -> str:
+    from gputui.wording import settings
+
+    return settings.describe(error)
+
+
 def _run(program: str, arguments: Sequence[str] | None) -> int:
     gc.disable()  # imports make much that lasts, and next to no garbage
     try:
-        command, options = _parse(program, sys.argv[1:] if arguments is None else arguments)
-        options.program = program
+        words = sys.argv[1:] if arguments is None else arguments
+        settings_file, mistake = preferences.load(words, cp_arguments.WITH_A_VALUE)
+        command, options = _parse(program, words)
+        options.program, options.settings_file = program, settings_file
+        for warning in preferences.check(command, options, mistake):
+            print(f"{program}: {_described(warning)}", file=sys.stderr, flush=True)
         if command == "cp" and cp_arguments.wants_a_worker(options):
             from transfer import spare
 

@@ -3,13 +3,13 @@
 import asyncio
 from argparse import Namespace
 
-from gputui.cli import hosts, status_json, status_text, terminal
+from gputui.cli import chosen, hosts, status_json, status_text, terminal
 from gputui.model.host import HostState
 from gputui.text import _
 
 
 async def run(options: Namespace) -> int:
-    operator = hosts.make_operator(options.hosts, options, terminal.TerminalPrompter())
+    operator = hosts.make_operator(chosen.watched(options), options, terminal.TerminalPrompter())
     fleet, doctor = operator.fleet, operator.doctor
     if not fleet.hosts:
         raise hosts.no_hosts_error(options)
