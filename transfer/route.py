@@ -7,7 +7,7 @@ from typing import Protocol
 
 @dataclass(frozen=True, slots=True)
 class Hop:
-    """Enough to log in again, short of the private key: workers ask the Route to sign.
+    """Enough to log in again, short of any secret: for those, workers ask the Route.
 
     Keys are in SSH wire format.
     """
@@ -19,6 +19,7 @@ class Hop:
     public_key: bytes
     signature_algorithm: str
     compress: bool = False
+    methods: tuple[str, ...] = ("publickey",)  # or "password" or "keyboard-interactive", in order
 
 
 class Stream(Protocol):
@@ -50,6 +51,9 @@ class Route(Protocol):
 
     async def sign(self, hop: int, data: bytes) -> bytes | None:
         """Sign a worker's login request; None if the key's holder will not."""
+
+    def password(self, hop: int) -> str | None:
+        """For a worker that has checked the host key."""
 
 
 # Takes a host and `insist`, and logs in if need be. Raises TransferError: UNREACHABLE or

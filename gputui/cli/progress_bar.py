@@ -8,7 +8,8 @@ import sys
 from collections.abc import Callable, Iterator
 
 from gputui.cli import terminal
-from gputui.ssh.prompter import NewHostKey
+from gputui.ssh.command import Secret
+from gputui.ssh.prompter import LoginQuestion, NewHostKey
 from gputui.wording import transfers, units
 from transfer.progress import Progress
 
@@ -67,6 +68,10 @@ class BarPrompter(terminal.TerminalPrompter):
     async def trust_host_key(self, question: NewHostKey) -> bool:
         with self._bar.hidden():
             return await super().trust_host_key(question)
+
+    async def answer(self, question: LoginQuestion) -> list[Secret]:
+        with self._bar.hidden():
+            return await super().answer(question)
 
 
 def bar_line(progress: Progress, width: int) -> str:

@@ -10,7 +10,7 @@ from collections.abc import Callable
 
 from gputui.model.problem import Problem
 from gputui.ssh.command import Secret
-from gputui.ssh.prompter import NewHostKey
+from gputui.ssh.prompter import LoginQuestion, NewHostKey, Prompter
 from gputui.text import _, printable
 from gputui.wording import problems
 
@@ -73,9 +73,25 @@ async def ask_secretly(prompt: str) -> Secret:
         say()
 
 
-class TerminalPrompter:
+class TerminalPrompter(Prompter):
     def __init__(self) -> None:
+        super().__init__()
         self._one_at_a_time = asyncio.Lock()
+
+    @property
+    def can_ask(self) -> bool:
+        return can_ask()
+
+    async def answer(self, question: LoginQuestion) -> list[Secret]:
+        from gputui.wording import prompts
+
+        title, lines, fields = prompts.login_question(question)
+        async with self._one_at_a_time:
+            say("\n".join([title, *(f"  {line}" for line in lines)]))
+            return [
+                Secret(await ask(f"  {text}: ")) if echo else await ask_secretly(f"  {text}: ")
+                for text, echo in fields
+            ]
 
     async def trust_host_key(self, question: NewHostKey) -> bool:
         if not can_ask():

@@ -22,6 +22,7 @@ class Cause(Dashed):
     UNKNOWN_HOST = auto()
     CONNECTION_REFUSED = auto()
     NO_ROUTE = auto()
+    PROXY_FAILED = auto()
     CONNECT_TIMEOUT = auto()
     CONNECTION_LOST = auto()
     NO_COMMON_ALGORITHM = auto()
@@ -36,6 +37,12 @@ class Cause(Dashed):
     KNOWN_HOSTS_UNWRITABLE = auto()
     LOGIN_REFUSED = auto()
     NO_KEY = auto()
+    ANSWER_REFUSED = auto()
+    LOGIN_CANCELLED = auto()
+    NOBODY_TO_ASK = auto()
+    ONLY_KERBEROS = auto()
+    ONLY_CONTROL_MASTER = auto()
+    PROXY_REFUSED = auto()
     KEY_ENCRYPTED = auto()
     KEY_PUTTY = auto()
     KEY_UNREADABLE = auto()
@@ -110,6 +117,12 @@ _NEEDS_THE_USER = frozenset(
         Cause.KNOWN_HOSTS_UNWRITABLE,
         Cause.LOGIN_REFUSED,
         Cause.NO_KEY,
+        Cause.ANSWER_REFUSED,
+        Cause.LOGIN_CANCELLED,
+        Cause.NOBODY_TO_ASK,
+        Cause.ONLY_KERBEROS,
+        Cause.ONLY_CONTROL_MASTER,
+        Cause.PROXY_REFUSED,
         Cause.KEY_ENCRYPTED,
         Cause.KEY_PUTTY,
         Cause.KEY_UNREADABLE,

@@ -1,9 +1,10 @@
-"""Every use of asyncssh's private names. They only save time, so nothing breaks if they go."""
+"""Every use of asyncssh's private names."""
 
 import ctypes.util
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import Any
 
 
 @contextmanager
@@ -27,3 +28,15 @@ def lean_import() -> Iterator[None]:
         yield
     finally:
         ctypes.util.find_library = find_library
+
+
+def report_auth_methods(connection: Any, report: Callable[[list[str]], None]) -> None:
+    """Each time that the server names the methods that can go on, those that we prefer."""
+    try_next_auth = connection.try_next_auth
+
+    def reporting(*, next_method: bool = False) -> None:
+        if not next_method and connection._auth_methods != [b"none"]:
+            report([name.decode() for name in connection._auth_methods])
+        try_next_auth(next_method=next_method)
+
+    connection.try_next_auth = reporting

@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from gputui.model.problem import Cause, Problem
-from gputui.ssh import config_file
+from gputui.ssh import config_file, ssh_as_proxy
 from gputui.ssh.config_file import Settings
 from gputui.ssh.target import SshOptions, Target, parse_port, parse_target
 
@@ -22,6 +22,11 @@ _DEFAULT_CONNECT_TIMEOUT_S = 10.0
 _DEFAULT_KEYS = ["~/.ssh/id_rsa", "~/.ssh/id_ecdsa", "~/.ssh/id_ed25519"]
 _DEFAULT_KNOWN_HOSTS = ["~/.ssh/known_hosts", "~/.ssh/known_hosts2"]
 _NEW_KEY_POLICIES = {"yes": "refuse", "true": "refuse", "ask": "ask"}
+_METHODS = {
+    "publickey": "pubkeyauthentication",
+    "keyboard-interactive": "kbdinteractiveauthentication",
+    "password": "passwordauthentication",
+}
 _ACCEPTING = ("no", "off", "false", "accept-new")
 
 
@@ -42,6 +47,21 @@ class HostConfig:
     address_family: int = socket.AF_UNSPEC
     compress: bool = False
     via: "HostConfig | None" = None  # the last jump host
+    alias: str = ""  # as the user or the config named it
+    proxy_command: str | None = None
+    certificate_files: tuple[str, ...] = ()
+    methods: tuple[str, ...] = tuple(_METHODS)  # of logging in, in order
+    password_tries: int = 3
+    hash_known_hosts: bool = False
+    # Only to explain a failure.
+    control_path: str | None = None
+    kerberos: bool = False
+
+    @property
+    def account(self) -> tuple[object, ...]:
+        """A password is never offered to any other."""
+        way = self.via and self.via.account, self.proxy_command, self.host_key_alias
+        return self.user, self.hostname, self.port, way
 
 
 def config_path(options: SshOptions) -> Path | None:
@@ -65,15 +85,29 @@ def _resolve(target: Target, options: SshOptions, jumps_left: int = _MAX_JUMPS) 
     else:
         settings = _read_ourselves(path, target, options)
     config = _interpret(settings, target, options)
-    if (jumps := settings.get("proxyjump", ["none"])[0]).lower() == "none":
+    if not (jump := _jump(settings, config, options)):
         return config
     if not jumps_left:
-        raise Problem(Cause.CONFIG_INVALID, detail=f"ProxyJump {jumps}: over {_MAX_JUMPS} hops")
+        raise Problem(Cause.CONFIG_INVALID, detail=f"{target.host}: over {_MAX_JUMPS} jump hosts")
+    via = _resolve(*jump, jumps_left - 1)
+    return replace(config, via=_in_batch(via) if config.batch else via, proxy_command=None)
+
+
+def _jump(
+    settings: Settings, config: HostConfig, options: SshOptions
+) -> tuple[Target, SshOptions] | None:
+    if config.proxy_command:
+        return ssh_as_proxy.jump_in(config.proxy_command, config.hostname, config.port)
+    if (jumps := settings.get("proxyjump", ["none"])[0]).lower() == "none":
+        return None
     # As for ssh, the last is reached through the others, and -i and -o are not for jump hosts.
     others, _, last = jumps.rpartition(",")
-    jump_options = SshOptions(options.config_file, settings=(f"ProxyJump={others}",) * bool(others))
-    via = _resolve(parse_target(last), jump_options, jumps_left - 1)
-    return replace(config, via=replace(via, batch=via.batch or config.batch))
+    through = (f"ProxyJump={others}",) if others else ()
+    return parse_target(last), SshOptions(options.config_file, settings=through)
+
+
+def _in_batch(config: HostConfig) -> HostConfig:
+    return replace(config, batch=True, via=config.via and _in_batch(config.via))
 
 
 def _ask_ssh(ssh: str, target: Target, options: SshOptions) -> Settings:
@@ -117,7 +151,8 @@ def _read_ourselves(path: Path | None, target: Target, options: SshOptions) -> S
             raise Problem(Cause.BAD_OPTION, detail=setting) from None
     if path:
         config_file.look_up(path, target.host, _local_user(), settings)
-    settings["hostname"] = [settings.get("hostname", ["%h"])[0].replace("%h", target.host).lower()]
+    else:
+        settings["hostname"] = [config_file.hostname(target.host, settings)]
     return settings
 
 
@@ -128,17 +163,22 @@ def _interpret(settings: Settings, target: Target, options: SshOptions) -> HostC
     def paths(keyword: str, default: list[str]) -> tuple[str, ...]:
         return tuple(expand(word) for word in settings.get(keyword, default) if word != "none")
 
+    def is_on(keyword: str, default: str = "no") -> bool:
+        return value(keyword, default).lower() not in ("no", "false")
+
     def expand(text: str) -> str:
-        text = re.sub(r"%(.)", lambda token: tokens.get(token[1], token[0]), text)
+        text = config_file.with_tokens(text, tokens)
         text = re.sub(r"\$\{(\w+)\}", lambda name: os.environ.get(name[1], ""), text)
         return os.path.expanduser(text.replace("__PROGRAMDATA__", os.getenv("PROGRAMDATA", "")))
 
-    if value("proxycommand", "none").lower() != "none":
-        raise Problem(Cause.PROXY_UNSUPPORTED, keyword="ProxyCommand")
+    proxy, control = value("proxycommand", "none"), value("controlpath", "none")
+    if proxy.lower() != "none" and is_on("proxyusefdpass"):
+        raise Problem(Cause.PROXY_UNSUPPORTED, keyword="ProxyUseFdpass")
     hostname, port = value("hostname", target.host), parse_port(value("port", "22"))
     user = value("user") or _local_user()
-    tokens = {"%": "%", "d": str(Path.home()), "h": hostname, "l": socket.gethostname()}
-    tokens |= {"n": target.host, "p": str(port), "r": user, "u": _local_user()}
+    tokens = config_file.tokens(target.host, _local_user(), settings, hostname)
+    preferred = value("preferredauthentications", ",".join(_METHODS)).split(",")
+    tries = value("numberofpasswordprompts", "3")
     strictness = value("stricthostkeychecking", "ask").lower()
     # -i replaces the default keys but not the configured ones. ssh -G prints either kind alike.
     keys = settings.get("identityfile", _DEFAULT_KEYS)
@@ -149,7 +189,7 @@ def _interpret(settings: Settings, target: Target, options: SshOptions) -> HostC
         port=port,
         user=user,
         identity_files=(*map(os.path.expanduser, options.identity_files), *map(expand, keys)),
-        identities_only=value("identitiesonly").lower() in ("yes", "true"),
+        identities_only=is_on("identitiesonly"),
         agent_path=_agent_path(expand(value("identityagent"))),
         user_known_hosts=paths("userknownhostsfile", _DEFAULT_KNOWN_HOSTS),
         global_known_hosts=paths("globalknownhostsfile", ["/etc/ssh/ssh_known_hosts"]),
@@ -157,10 +197,18 @@ def _interpret(settings: Settings, target: Target, options: SshOptions) -> HostC
         new_host_key=(
             "accept" if strictness in _ACCEPTING else _NEW_KEY_POLICIES.get(strictness, "ask")
         ),
-        batch=value("batchmode").lower() in ("yes", "true"),
+        batch=is_on("batchmode"),
         connect_timeout_s=_seconds(value("connecttimeout")) or _DEFAULT_CONNECT_TIMEOUT_S,
         address_family=_FAMILIES.get(value("addressfamily").lower(), socket.AF_UNSPEC),
-        compress=value("compression").lower() in ("yes", "true"),
+        compress=is_on("compression"),
+        alias=target.host,
+        proxy_command=None if proxy.lower() == "none" else config_file.with_tokens(proxy, tokens),
+        certificate_files=paths("certificatefile", []),
+        methods=tuple(m for m in preferred if m in _METHODS and is_on(_METHODS[m], "yes")),
+        password_tries=int(tries) if tries.isdecimal() else 3,
+        hash_known_hosts=is_on("hashknownhosts"),
+        control_path=None if control == "none" else expand(control),
+        kerberos=is_on("gssapiauthentication"),
     )
 
 

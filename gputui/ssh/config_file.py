@@ -2,8 +2,11 @@
 
 import codecs
 import glob
+import hashlib
 import os
 import re
+import socket
+import subprocess
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,6 +15,12 @@ from gputui.model.problem import Cause, Problem
 
 MAX_CONFIG_BYTES = 4 << 20
 _MAX_INCLUDE_DEPTH = 16
+_EXEC_TIMEOUT_S = 10
+_PROXIES = {"proxyjump", "proxycommand"}  # whichever comes first counts
+_SYNONYMS = {
+    "challengeresponseauthentication": "kbdinteractiveauthentication",
+    "skeyauthentication": "kbdinteractiveauthentication",
+}
 _LINE = re.compile(r"([A-Za-z][A-Za-z0-9]*)\s*(?:=|\s)\s*(\S.*)")
 _WORD = re.compile(r"""(?:"(?:\\.|[^"\\])*"|'[^']*'|\\[\\'" ]|[^\s"'])+""")
 _QUOTING = re.compile(r""""((?:\\.|[^"\\])*)"|'([^']*)'|\\([\\'" ])""")
@@ -125,37 +134,107 @@ def _matches(value: str, patterns: list[str]) -> bool:
 
 def add(settings: Settings, line: Line) -> None:
     """As in ssh, the first value given wins, but key files add up."""
-    if line.keyword == "identityfile":
-        settings.setdefault(line.keyword, []).append(line.words[0])
-    else:
-        settings.setdefault(line.keyword, line.words)
+    keyword = _SYNONYMS.get(line.keyword, line.keyword)
+    if keyword in ("identityfile", "certificatefile"):
+        if line.words[0] not in (files := settings.setdefault(keyword, [])):
+            files.append(line.words[0])
+    elif keyword not in _PROXIES or not _PROXIES & settings.keys():
+        settings.setdefault(keyword, line.words)
+
+
+def hostname(alias: str, settings: Settings) -> str:
+    return with_tokens(settings.get("hostname", ["%h"])[0], {"h": alias, "%": "%"}).lower()
+
+
+def tokens(alias: str, local_user: str, settings: Settings, host: str) -> dict[str, str]:
+    here = socket.gethostname()
+    port, user = settings.get("port", ["22"])[0], settings.get("user", [local_user])[0]
+    connection = os.fsencode(here + host + port + user)
+    return {
+        **dict(zip("%dhnpr", ("%", str(Path.home()), host, alias, port, user), strict=True)),
+        **dict(zip("lLu", (here, here.partition(".")[0], local_user), strict=True)),
+        "i": str(getattr(os, "getuid", int)()),
+        "k": settings.get("hostkeyalias", [alias])[0],
+        "C": hashlib.sha1(connection, usedforsecurity=False).hexdigest(),
+    }
+
+
+def with_tokens(text: str, values: dict[str, str]) -> str:
+    return re.sub(r"%(.)", lambda token: values.get(token[1], token[0]), text)
 
 
 def look_up(path: Path, alias: str, local_user: str, settings: Settings) -> None:
-    """Add what the file says about `alias` to `settings`."""
+    """Add what the file says about `alias` to `settings`, and settle its host name."""
+    reading = _Reading(alias, local_user, settings)
+    for line in _lines(path, reading.applies):
+        add(settings, line)
+    settings["hostname"] = [hostname(alias, settings)]
+    if reading.wants_a_final_pass:
+        reading.is_final = True
+        for line in _lines(path, reading.applies):
+            add(settings, line)
 
-    def applies(line: Line) -> bool:
+
+@dataclass(slots=True)
+class _Reading:
+    alias: str
+    local_user: str
+    settings: Settings
+    is_final: bool = False
+    wants_a_final_pass: bool = False
+
+    @property
+    def _hostname(self) -> str:
+        return (
+            self.settings["hostname"][0] if self.is_final else hostname(self.alias, self.settings)
+        )
+
+    def applies(self, line: Line) -> bool:
         if line.keyword == "host":
-            return _matches(alias, line.words)
-        subjects = {
-            "host": settings.get("hostname", [alias])[0].replace("%h", alias).lower(),
-            "originalhost": alias.lower(),
-            "user": settings.get("user", [local_user])[0],
-            "localuser": local_user,
-        }
-        words = iter(line.words)
+            return _matches(self._hostname if self.is_final else self.alias, line.words)
+        words, applies = iter(line.words), True
         for word in words:
             criterion = word.lower().removeprefix("!")
-            if criterion != "all" and criterion not in subjects:
-                raise Problem(
-                    Cause.CONFIG_INVALID, detail=f"{line.place}: Match {word} needs OpenSSH's ssh"
-                )
-            patterns = "*" if criterion == "all" else next(words, "")
-            patterns = patterns.lower() if criterion.endswith("host") else patterns
-            met = _matches(subjects.get(criterion, ""), patterns.split(","))
-            if met == word.startswith("!"):
-                return False
-        return True
+            argument = "" if criterion in ("all", "final", "canonical") else next(words, None)
+            if argument is None:
+                raise Problem(Cause.CONFIG_INVALID, detail=f"{line.place}: Match {word}")
+            if applies or criterion != "exec":  # no program is run for a line that has failed
+                applies &= self._is_met(criterion, argument, line) != word.startswith("!")
+        return applies
 
-    for line in _lines(path, applies):
-        add(settings, line)
+    def _is_met(self, criterion: str, argument: str, line: Line) -> bool:
+        match criterion:
+            case "all":
+                return True
+            case "final" | "canonical":
+                self.wants_a_final_pass |= criterion == "final"
+                return self.is_final
+            case "host" | "originalhost":
+                name = self._hostname if criterion == "host" else self.alias.lower()
+                return _matches(name, argument.lower().split(","))
+            case "user" | "localuser":
+                name = self.settings.get(criterion, [self.local_user])[0]
+                return _matches(name, argument.split(","))
+            case "tagged":
+                return _matches(self.settings.get("tag", [""])[0], argument.split(","))
+            case "exec":
+                values = tokens(self.alias, self.local_user, self.settings, self._hostname)
+                return _succeeds(with_tokens(argument, values), line)
+        raise Problem(
+            Cause.CONFIG_INVALID, detail=f"{line.place}: Match {criterion} needs OpenSSH's ssh"
+        )
+
+
+def _succeeds(command: str, line: Line) -> bool:
+    nowhere = subprocess.DEVNULL
+    try:
+        return not subprocess.call(
+            command,
+            shell=True,
+            stdin=nowhere,
+            stdout=nowhere,
+            stderr=nowhere,
+            timeout=_EXEC_TIMEOUT_S,
+        )
+    except (OSError, subprocess.TimeoutExpired) as error:
+        raise Problem(Cause.CONFIG_INVALID, detail=f"{line.place}: {error}") from error

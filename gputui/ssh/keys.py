@@ -1,81 +1,142 @@
-"""The keys that we may log in with: the agent's, and those in files."""
+"""The keys that we may log in with: the agents', and those in files, with their certificates."""
 
 import asyncio
 import contextlib
+import copy
 import os
-import sys
+from collections.abc import AsyncIterator, Awaitable, Callable
 from dataclasses import dataclass, field
 
 import asyncssh
 
 from gputui.model.problem import Cause, Problem
+from gputui.ssh import agents
 from gputui.ssh.config import HostConfig
 
-_AGENT_TIMEOUT_S = 5.0
+MAX_KEY_BYTES = 1 << 20
+
+# Takes a locked file's path and contents.
+Unlock = Callable[[str, bytes], Awaitable[asyncssh.SSHKey | None]]
+Opener = Callable[[], Awaitable[asyncssh.SSHKey | None]]
+
+
+class _LockedKey(asyncssh.SSHKeyPair):
+    """Offered by its public half, so the passphrase is wanted only if the server takes the key."""
+
+    def __init__(self, public: asyncssh.SSHKey, open_it: Opener) -> None:
+        kind, signatures = public.algorithm, public.sig_algorithms
+        super().__init__(kind, kind, signatures, signatures, public.public_data, None)
+        self._open_it = open_it
+
+    async def sign_async(self, data: bytes) -> bytes:
+        if not (key := await self._open_it()):
+            raise ValueError("the key stays locked")  # asyncssh goes on to the next
+        return await asyncio.to_thread(key.sign, data, self.sig_algorithm)
+
+
+async def sign(key: asyncssh.SSHKeyPair, data: bytes) -> bytes:
+    if isinstance(key, asyncssh.SSHAgentKeyPair | _LockedKey):
+        return await key.sign_async(data)
+    return key.sign(data)
 
 
 @dataclass(slots=True)
 class Keyring:
     keys: list[asyncssh.SSHKeyPair] = field(default_factory=list)
+    # Locked files of the old kind, which hide their public half too.
+    sealed: list[Opener] = field(default_factory=list)
     # Why a key file was passed over: the likely cause if the login is then refused.
     skipped: list[Problem] = field(default_factory=list)
-    agent: asyncssh.SSHAgentClient | None = None
+    agents: list[asyncssh.SSHAgentClient] = field(default_factory=list)
+
+    async def offers(self) -> AsyncIterator[asyncssh.SSHKeyPair]:
+        for key in self.keys:
+            yield key
+        for open_it in self.sealed:
+            if opened := await open_it():
+                yield asyncssh.load_keypairs([opened])[0]
 
     def close(self) -> None:
-        if self.agent:
-            self.agent.close()
+        for agent in self.agents:
+            agent.close()
 
 
-async def load_keyring(config: HostConfig) -> Keyring:
-    keyring = Keyring()
-    in_agent = await _agent_keys(config.agent_path, keyring)
-    for path in config.identity_files:
-        public = _public_half(path) if in_agent else None
-        held = [key for key in in_agent if key.key_public_data == public]
-        try:
-            keyring.keys += held or await asyncio.to_thread(_read_key_file, path)
-        except Problem as problem:
-            keyring.skipped.append(problem)
-    # Last, because each refused key counts against the server's MaxAuthTries.
-    if not config.identities_only:
-        keyring.keys += in_agent
-    keyring.keys = list({key.public_data: key for key in keyring.keys}.values())
+async def load_keyring(config: HostConfig, unlock: Unlock) -> Keyring:
+    keyring, in_agents = Keyring(), []
+    if "publickey" not in config.methods:
+        return keyring
+    for address in agents.addresses(config.agent_path):
+        in_agents += await agents.keys_in(address, keyring.agents)
+    await asyncio.to_thread(_add_files, keyring, config, in_agents, unlock)
     return keyring
 
 
-async def _agent_keys(path: str | None, keyring: Keyring) -> list[asyncssh.SSHKeyPair]:
-    if path is None or not (path or os.environ.get("SSH_AUTH_SOCK") or sys.platform == "win32"):
-        return []
-    try:
-        async with asyncio.timeout(_AGENT_TIMEOUT_S):
-            keyring.agent = await asyncssh.connect_agent(path)
-            return list(await keyring.agent.get_keys())
-    except (OSError, ValueError):  # as for ssh, a dead agent is no agent
-        return []
+def _add_files(
+    keyring: Keyring, config: HostConfig, in_agents: list[asyncssh.SSHKeyPair], unlock: Unlock
+) -> None:
+    keys = []
+    for path in config.identity_files:
+        public = public_half(path) if in_agents else None
+        held = [key for key in in_agents if public and _is_for(key, public)]
+        try:
+            keys += held or _read_key_file(path, keyring, unlock)
+        except Problem as problem:
+            keyring.skipped.append(problem)
+    # Last, because each refused key counts against the server's MaxAuthTries.
+    keys += [] if config.identities_only else in_agents
+    beside = [f"{path.removesuffix('.pub')}-cert.pub" for path in config.identity_files]
+    certified = []
+    for certificate in filter(None, map(_certificate, (*config.certificate_files, *beside))):
+        for key in (*keys, *in_agents):
+            if key.public_data == certificate.key.public_data:
+                certified.append(twin := copy.copy(key))
+                twin.set_certificate(certificate)
+    keyring.keys = list({key.public_data: key for key in reversed(certified + keys)}.values())
+    order = [key.public_data for key in certified + keys]
+    keyring.keys.sort(key=lambda key: order.index(key.public_data))
 
 
-def _public_half(path: str) -> bytes | None:
-    for candidate in (f"{path}.pub", path):
-        with contextlib.suppress(OSError, ValueError):
-            if os.path.isfile(candidate):
-                return asyncssh.read_public_key(candidate).public_data
+def _is_for(key: asyncssh.SSHKeyPair, public: asyncssh.SSHKey) -> bool:
+    """An agent's certificate holds the numbers of its key, after a name and a nonce."""
+    numbers = public.public_data[4 + len(public.algorithm) :]
+    return key.public_data == public.public_data or (key.has_cert and numbers in key.public_data)
+
+
+def _certificate(path: str) -> asyncssh.SSHCertificate | None:
+    with contextlib.suppress(OSError, ValueError):
+        return asyncssh.read_certificate(path) if os.path.isfile(path) else None
     return None
 
 
-def _read_key_file(path: str) -> list[asyncssh.SSHKeyPair]:
+def public_half(path: str) -> asyncssh.SSHKey | None:
+    for candidate in (f"{path}.pub", path):
+        with contextlib.suppress(OSError, ValueError):
+            if os.path.isfile(candidate):
+                return asyncssh.read_public_key(candidate)
+    return None
+
+
+def _read_key_file(path: str, keyring: Keyring, unlock: Unlock) -> list[asyncssh.SSHKeyPair]:
+    async def open_it() -> asyncssh.SSHKey | None:
+        if not (key := await unlock(path, contents)):
+            keyring.skipped.insert(0, Problem(Cause.KEY_ENCRYPTED, path=path))
+        return key
+
     try:
         with open(path, "rb") as file:
-            if file.read(20).startswith(b"PuTTY-User-Key-File-"):
-                raise Problem(Cause.KEY_PUTTY, path=path)
+            contents = file.read(MAX_KEY_BYTES)
+        if contents.startswith(b"PuTTY-User-Key-File-"):
+            raise Problem(Cause.KEY_PUTTY, path=path)
         # Checking an RSA key takes up to a second, and this one is the user's own.
-        with contextlib.suppress(ValueError):  # a stale certificate beside it must not spoil it
-            return list(asyncssh.load_keypairs([path], unsafe_skip_rsa_key_validation=True))
-        key = asyncssh.read_private_key(path, unsafe_skip_rsa_key_validation=True)
+        key = asyncssh.import_private_key(contents, unsafe_skip_rsa_key_validation=True)
         return list(asyncssh.load_keypairs([key]))
     except FileNotFoundError:
         return []
     except (OSError, ValueError) as error:
-        if "passphrase" in str(error).lower():
-            raise Problem(Cause.KEY_ENCRYPTED, path=path) from error
-        detail = error.strerror if isinstance(error, OSError) else error
-        raise Problem(Cause.KEY_UNREADABLE, path=path, detail=detail) from error
+        if isinstance(error, OSError) or "passphrase" not in str(error).lower():
+            detail = error.strerror if isinstance(error, OSError) else error
+            raise Problem(Cause.KEY_UNREADABLE, path=path, detail=detail) from error
+    if public := public_half(path):
+        return [_LockedKey(public, open_it)]
+    keyring.sealed.append(open_it)
+    return []

@@ -1,6 +1,8 @@
 """The user's known_hosts files, which are only ever appended to."""
 
+import base64
 import contextlib
+import hmac
 import os
 from dataclasses import dataclass
 from pathlib import Path
@@ -68,6 +70,7 @@ def remember(config: HostConfig, key: asyncssh.SSHKey) -> None:
     if not config.user_known_hosts:
         return
     path = Path(config.user_known_hosts[0])
+    name = _hashed(entry_name(config)) if config.hash_known_hosts else entry_name(config)
     algorithm, data = key.export_public_key().decode().split()[:2]
     try:
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -77,7 +80,13 @@ def remember(config: HostConfig, key: asyncssh.SSHKey) -> None:
             file.seek(0, os.SEEK_END)
             encoding = {b"\xff\xfe": "utf-16-le", b"\xfe\xff": "utf-16-be"}.get(before[:2], "utf-8")
             unfinished = before and not before.endswith("\n".encode(encoding))
-            line = f"{entry_name(config)} {algorithm} {data}\n"
+            line = f"{name} {algorithm} {data}\n"
             file.write(("\n" + line if unfinished else line).encode(encoding))
     except OSError as error:
         raise Problem(Cause.KNOWN_HOSTS_UNWRITABLE, path=path, detail=error.strerror) from error
+
+
+def _hashed(name: str) -> str:
+    salt = os.urandom(20)
+    parts = salt, hmac.digest(salt, name.encode(), "sha1")
+    return "|1|" + "|".join(base64.b64encode(part).decode() for part in parts)

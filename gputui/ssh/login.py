@@ -1,21 +1,24 @@
 """Opens one checked, logged-in asyncssh connection."""
 
 import asyncio
-import socket
+import contextlib
 from dataclasses import dataclass
 
 import asyncssh
 
 from gputui.model.problem import Cause, Problem
-from gputui.ssh import known_hosts
+from gputui.ssh import diagnosis, known_hosts
+from gputui.ssh.command import Secret
 from gputui.ssh.config import HostConfig
+from gputui.ssh.dialogue import Dialogue
 from gputui.ssh.keys import Keyring, load_keyring
 from gputui.ssh.known_hosts import KnownKeys
+from gputui.ssh.methods import Methods
 from gputui.ssh.prompter import NewHostKey, Prompter
+from gputui.ssh.proxy import Proxy
 
 # A dead link is noticed after 4 silent intervals.
 _KEEPALIVE_S = 3
-_LOGIN_TIMEOUT_S = 60.0
 _CIPHERS = "^aes128-gcm@openssh.com,aes256-gcm@openssh.com"
 _HOST_KEY_ALGORITHMS = (
     "ssh-ed25519",
@@ -28,22 +31,34 @@ _HOST_KEY_ALGORITHMS = (
 )
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True, eq=False)
 class Login:
     connection: asyncssh.SSHClientConnection
     config: HostConfig
-    key: asyncssh.SSHKeyPair | None  # the one that the server accepted
     keyring: Keyring
+    key: asyncssh.SSHKeyPair | None  # the one that the server accepted
+    password: Secret | None
+    steps: tuple[str, ...]  # the methods that it took; none if it took a code or a touch
     via: "Login | None" = None  # the jump host
+    proxy: Proxy | None = None
+    holders: int = 1  # many hosts share a jump host's
 
     @property
     def chain(self) -> list["Login"]:
         return [*self.via.chain, self] if self.via else [self]
 
+    @property
+    def is_repeatable(self) -> bool:
+        """Without the user. A ProxyCommand may open a browser, or log in somewhere itself."""
+        return all(login.steps and not login.proxy for login in self.chain)
+
     def close(self) -> None:
-        for login in reversed(self.chain):
-            login.connection.close()
-            login.keyring.close()
+        self.holders -= 1
+        if not self.holders:
+            self.connection.close()
+            for part in (self.keyring, self.proxy, self.via):
+                if part:
+                    part.close()
 
 
 class _UntrustedHostKey(Exception):
@@ -51,58 +66,55 @@ class _UntrustedHostKey(Exception):
         self.key = key
 
 
-class _Client(asyncssh.SSHClient):
-    """Offers our keys one at a time, so that we learn which one worked."""
-
-    def __init__(self, keyring: Keyring, deadline: asyncio.Timeout) -> None:
-        self._keys = iter(keyring.keys)
-        self._deadline = deadline
-        self.offered: asyncssh.SSHKeyPair | None = None
-        self.untrusted: asyncssh.SSHKey | None = None
-
-    # Must stay a plain def: asyncssh takes the coroutine of an async def for a yes.
-    def validate_host_public_key(
-        self, host: str, addr: str, port: int, key: asyncssh.SSHKey
-    ) -> bool:
-        self.untrusted = key
-        return False
-
-    def public_key_auth_requested(self) -> asyncssh.SSHKeyPair | None:
-        # The server is there; an agent may now wait for a touch or a click.
-        if not self._deadline.expired():
-            self._deadline.reschedule(asyncio.get_running_loop().time() + _LOGIN_TIMEOUT_S)
-        self.offered = next(self._keys, None)
-        return self.offered
+class _AnsweredLate(Exception):
+    """The server had hung up by then."""
 
 
 async def log_in(name: str, config: HostConfig, prompter: Prompter) -> Login:
-    if not config.via:
-        return await _log_in(name, config, prompter, None)
-    via = await log_in(config.via.hostname, config.via, prompter)
-    try:
-        return await _log_in(name, config, prompter, via)
-    except BaseException:
-        via.close()
-        raise
+    with contextlib.ExitStack() as on_failure:
+        via = await _jump_host(config.via, prompter) if config.via else None
+        if via:
+            on_failure.callback(via.close)
+        known = await asyncio.to_thread(known_hosts.look_up, config)
+        with contextlib.closing(Dialogue(name, config, prompter)) as dialogue:
+            keyring = await load_keyring(config, dialogue.unlock)
+            on_failure.callback(keyring.close)
+            was_just_accepted = False
+            while True:  # each turn follows an answer from the user
+                try:
+                    login = await connect(config, known, keyring, via, dialogue)
+                except _AnsweredLate:
+                    dialogue.start_over()
+                except _UntrustedHostKey as untrusted:
+                    if was_just_accepted:
+                        detail = untrusted.key.get_fingerprint()
+                        raise Problem(Cause.HOST_KEY_REJECTED, detail=detail) from None
+                    await _accept_or_refuse(name, config, known, untrusted.key, prompter)
+                    known, was_just_accepted = KnownKeys((untrusted.key,), (), known.revoked), True
+                else:
+                    on_failure.pop_all()
+                    return login
 
 
-async def _log_in(name: str, config: HostConfig, prompter: Prompter, via: Login | None) -> Login:
-    known = await asyncio.to_thread(known_hosts.look_up, config)
-    keyring = await load_keyring(config)
-    try:
+async def _jump_host(config: HostConfig, prompter: Prompter) -> Login:
+    """One login serves all hosts behind it, so its password or code is asked for once."""
+    vault = prompter.vault
+
+    async def open_it() -> Login:
         try:
-            return await connect(config, known, keyring, via)
-        except _UntrustedHostKey as untrusted:
-            await _accept_or_refuse(name, config, known, untrusted.key, prompter)
-            pinned = KnownKeys(trusted=(untrusted.key,), revoked=known.revoked)
-        try:
-            return await connect(config, pinned, keyring, via)
-        except _UntrustedHostKey as untrusted:
-            detail = untrusted.key.get_fingerprint()
-            raise Problem(Cause.HOST_KEY_REJECTED, detail=detail) from None
-    except BaseException:
-        keyring.close()
-        raise
+            login = await log_in(config.alias, config, prompter)
+        except Problem as problem:
+            problem.details.setdefault("jump_host", config.alias)
+            raise
+        login.holders = 0  # each who waits for it counts itself
+        vault.jump_hosts[config] = login
+        return login
+
+    login = vault.jump_hosts.get(config)
+    if not login or not login.holders or login.connection.is_closed():
+        login = await vault.jumping.result(config, open_it)
+    login.holders += 1
+    return login
 
 
 async def _accept_or_refuse(
@@ -131,58 +143,63 @@ def _host_key_algorithms(known: KnownKeys) -> list[str]:
 
 
 async def connect(
-    config: HostConfig, known: KnownKeys, keyring: Keyring, via: Login | None = None
+    config: HostConfig,
+    known: KnownKeys,
+    keyring: Keyring,
+    via: Login | None = None,
+    dialogue: Dialogue | None = None,
 ) -> Login:
-    deadline = asyncio.timeout(config.connect_timeout_s)
-    client = _Client(keyring, deadline)
-    try:
-        async with deadline:
-            connection = await asyncssh.connect(
-                config.hostname,
-                config.port,
-                tunnel=via.connection if via else (),
-                family=config.address_family,
-                username=config.user,
-                client_factory=lambda: client,
-                config=None,
-                known_hosts=(known.trusted, known.authorities, known.revoked),
-                host_key_alias=config.host_key_alias,
-                server_host_key_algs=_host_key_algorithms(known),
-                x509_trusted_certs=None,
-                client_keys=None,
-                agent_path=None,
-                gss_host=None,
-                preferred_auth="publickey",
-                encryption_algs=_CIPHERS,
-                compression_algs=["none", "zlib@openssh.com"][:: -1 if config.compress else 1],
-                keepalive_interval=_KEEPALIVE_S,
-                keepalive_count_max=3,
-            )
-    except asyncssh.HostKeyNotVerifiable as error:
-        if client.untrusted:
-            raise _UntrustedHostKey(client.untrusted) from None
-        raise Problem(Cause.HOST_KEY_REJECTED, detail=error.reason) from error
-    except (OSError, asyncssh.Error, ValueError) as error:
-        raise _diagnose(error, config, keyring, client.offered is not None) from error
-    return Login(connection, config, client.offered, keyring, via)
+    dialogue = dialogue or Dialogue(config.hostname, config, Prompter())
+    deadline, proxy = asyncio.timeout(config.connect_timeout_s), None
+    methods = Methods(keyring, dialogue, deadline)
+    with contextlib.ExitStack() as on_failure:
+        try:
+            if config.proxy_command:
+                on_failure.callback((proxy := await Proxy.start(config.proxy_command)).close)
+            async with deadline:
+                connection = await _open(config, known, methods, via, proxy)
+        except asyncssh.HostKeyNotVerifiable as error:
+            if methods.untrusted:
+                raise _UntrustedHostKey(methods.untrusted) from None
+            raise Problem(Cause.HOST_KEY_REJECTED, detail=error.reason) from error
+        except (OSError, asyncssh.Error, ValueError) as error:
+            if late := await dialogue.late_answer():
+                raise _AnsweredLate from None
+            if late is False or diagnosis.is_refusal(error, methods, dialogue):
+                dialogue.refused()
+                raise diagnosis.of_refusal(config, keyring, methods, dialogue) from error
+            if proxy and not methods.allowed and (words := await proxy.last_words()):
+                raise diagnosis.of_proxy(words) from error
+            raise diagnosis.of_connection(error, config) from error
+        on_failure.pop_all()
+    dialogue.succeeded()
+    steps = tuple(methods.steps) if methods.is_repeatable else ()
+    return Login(connection, config, keyring, methods.key, dialogue.password, steps, via, proxy)
 
 
-def _diagnose(error: Exception, config: HostConfig, keyring: Keyring, offered: bool) -> Problem:
-    address = f"{config.hostname}:{config.port}"
-    # "Too many authentication failures" is a disconnect, and must not be retried either.
-    thrown_out = offered and isinstance(error, asyncssh.ProtocolError | ValueError)
-    if isinstance(error, asyncssh.PermissionDenied) or thrown_out:
-        if keyring.skipped:
-            return keyring.skipped[0]
-        return Problem(Cause.LOGIN_REFUSED if keyring.keys else Cause.NO_KEY, user=config.user)
-    if isinstance(error, asyncssh.KeyExchangeFailed) and error.reason.startswith("No matching"):
-        detail = error.reason.partition(",")[0]  # the rest lists every algorithm on both sides
-        return Problem(Cause.NO_COMMON_ALGORITHM, address=address, detail=detail)
-    if isinstance(error, socket.gaierror | UnicodeError):
-        return Problem(Cause.UNKNOWN_HOST, hostname=config.hostname)
-    if isinstance(error, TimeoutError):
-        return Problem(Cause.CONNECT_TIMEOUT, address=address)
-    if isinstance(error, ConnectionRefusedError):
-        return Problem(Cause.CONNECTION_REFUSED, address=address)
-    detail = (error.strerror if isinstance(error, OSError) else None) or str(error)
-    return Problem(Cause.NO_ROUTE, address=address, detail=detail)
+async def _open(
+    config: HostConfig, known: KnownKeys, methods: Methods, via: Login | None, proxy: Proxy | None
+) -> asyncssh.SSHClientConnection:
+    return await asyncssh.connect(
+        config.hostname,
+        config.port,
+        tunnel=via.connection if via else (),
+        sock=proxy.socket if proxy else None,
+        family=config.address_family,
+        username=config.user,
+        client_factory=lambda: methods,
+        config=None,
+        known_hosts=(known.trusted, known.authorities, known.revoked),
+        host_key_alias=config.host_key_alias,
+        server_host_key_algs=_host_key_algorithms(known),
+        x509_trusted_certs=None,
+        client_keys=None,
+        agent_path=None,
+        gss_host=None,
+        preferred_auth=[*config.methods, "gssapi-with-mic"],  # the last only to see it offered
+        login_timeout=0,  # ours stands still while the user is asked
+        encryption_algs=_CIPHERS,
+        compression_algs=["none", "zlib@openssh.com"][:: -1 if config.compress else 1],
+        keepalive_interval=_KEEPALIVE_S,
+        keepalive_count_max=3,
+    )

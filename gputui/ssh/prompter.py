@@ -1,7 +1,16 @@
-"""The questions that a login may have for the user."""
+"""The questions that a login may have for the user, and the answers that serve again."""
 
-from dataclasses import dataclass
-from typing import Protocol
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, NamedTuple
+
+from gputui.ssh.command import Secret
+from gputui.ssh.shared import Shared
+
+if TYPE_CHECKING:
+    from asyncssh import SSHKey
+
+    from gputui.ssh.login import Login
 
 
 @dataclass(frozen=True, slots=True)
@@ -12,6 +21,47 @@ class NewHostKey:
     fingerprint: str
 
 
-class Prompter(Protocol):
+class Prompt(NamedTuple):
+    text: str  # the server's own words
+    echo: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class LoginQuestion:
+    """A key's passphrase, or else the server's prompts, or else the account's password."""
+
+    host: str
+    user: str
+    key_path: str | None = None
+    prompts: tuple[Prompt, ...] = ()
+    instructions: str = ""
+    again: bool = False  # the last answer was wrong
+
+
+@dataclass(slots=True, repr=False)
+class Vault:
+    """In memory only, for as long as the program runs."""
+
+    passwords: dict[Hashable, Secret] = field(default_factory=dict)  # each for one account
+    keys: dict[bytes, "SSHKey"] = field(default_factory=dict)  # by the locked file's contents
+    unlocking: "Shared[SSHKey | None]" = field(default_factory=Shared)
+    jump_hosts: dict[Hashable, "Login"] = field(default_factory=dict)
+    jumping: "Shared[Login]" = field(default_factory=Shared)
+
+
+class Prompter:
+    """This one has nobody to ask. All hosts of one Prompter share what it has been told."""
+
+    def __init__(self) -> None:
+        self.vault = Vault()
+
+    @property
+    def can_ask(self) -> bool:
+        return False
+
     async def trust_host_key(self, question: NewHostKey) -> bool:
-        """False also when there is nobody to ask."""
+        return False
+
+    async def answer(self, question: LoginQuestion) -> Sequence[Secret] | None:
+        """One for each prompt; None if the user will not."""
+        return None

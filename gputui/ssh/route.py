@@ -10,6 +10,7 @@ from typing import Protocol
 import asyncssh
 
 from gputui.model.problem import Problem
+from gputui.ssh import keys
 from gputui.ssh.login import Login
 from gputui.ssh.sessions import Sessions
 from transfer.failure import Reason, TransferError
@@ -120,11 +121,13 @@ class SshRoute:
         key = self._login.chain[hop].key
         assert key is not None
         try:
-            if isinstance(key, asyncssh.SSHAgentKeyPair):
-                return await key.sign_async(data)
-            return key.sign(data)
+            return await keys.sign(key, data)
         except ValueError:
             return None
+
+    def password(self, hop: int) -> str | None:
+        secret = self._login.chain[hop].password
+        return secret.text.encode(errors="replace").decode() if secret else None
 
 
 def _hop(login: Login) -> Hop | None:
@@ -133,17 +136,17 @@ def _hop(login: Login) -> Hop | None:
     peer = (
         (config.hostname, config.port) if login.via else login.connection.get_extra_info("peername")
     )
-    # A hardware key would want a touch for every worker.
-    if not (key and host_key and peer) or key.algorithm.startswith(b"sk-"):
+    if not (login.is_repeatable and host_key and peer):
         return None
     return Hop(
         address=peer[0],
         port=peer[1],
         user=config.user,
         host_key=host_key.public_data,
-        public_key=key.public_data,
-        signature_algorithm=key.sig_algorithm.decode(),
+        public_key=key.public_data if key else b"",
+        signature_algorithm=key.sig_algorithm.decode() if key else "",
         compress=config.compress,
+        methods=login.steps,
     )
 
 

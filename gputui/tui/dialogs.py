@@ -4,17 +4,21 @@ import asyncio
 from collections.abc import Callable, Sequence
 from typing import Any, ClassVar, NamedTuple
 
+from rich.cells import cell_len
 from rich.text import Text
 from textual.app import App, ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Horizontal, Vertical
 from textual.widgets import Button, Input
 
-from gputui.ssh.prompter import NewHostKey
+from gputui.ssh.command import Secret
+from gputui.ssh.prompter import LoginQuestion, NewHostKey, Prompter
 from gputui.text import _
 from gputui.tui.boxes import Answer, Box, Passage, Passages
-from gputui.tui.forms import Filled, Form, FormDialog
+from gputui.tui.forms import Field, Filled, Form, FormDialog
 from gputui.wording import prompts
+
+_LABEL_CELLS = 36
 
 
 class Question(NamedTuple):
@@ -65,8 +69,9 @@ class Dialog(Box[bool]):
         self.action_answer(event.button.id == "confirm")
 
 
-class DialogPrompter:
+class DialogPrompter(Prompter):
     def __init__(self) -> None:
+        super().__init__()
         self.app: App[Any] | None = None
         self._one_at_a_time = asyncio.Lock()
 
@@ -88,6 +93,24 @@ class DialogPrompter:
     async def trust_host_key(self, question: NewHostKey) -> bool:
         title, fingerprint, advice = prompts.host_key_question(question)
         return await self.ask(Question(title, [Passage(advice, [fingerprint])], _("Trust")))
+
+    @property
+    def can_ask(self) -> bool:
+        return True
+
+    async def answer(self, question: LoginQuestion) -> list[Secret] | None:
+        title, lines, asked = prompts.login_question(question)
+        fields = []
+        for text, echo in asked:
+            fits = cell_len(text) <= _LABEL_CELLS
+            lines += [] if fits else [text]
+            fields.append(Field(text if fits else _("Answer"), masked=not echo))
+        if not question.prompts:
+            lines.append(_("It is kept in memory until you quit, and never saved."))
+        passages = [Passage("\n".join(lines))]
+        return await self.fill(
+            Form(title, passages, fields, _("Log in"), lambda *texts: list(map(Secret, texts)))
+        )
 
     async def _show(self, make: Callable[[App[Any]], Box[Answer]]) -> Answer | None:
         assert self.app

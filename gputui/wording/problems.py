@@ -10,8 +10,8 @@ SENTENCES = {
     Cause.CONFIG_UNREADABLE: N_("Cannot read {path} ({detail}). Check the path and its rights."),
     Cause.CONFIG_INVALID: N_("The ssh config cannot be used ({detail}). Correct that line."),
     Cause.PROXY_UNSUPPORTED: N_(
-        "This host needs {keyword}, which gputui cannot use yet. "
-        "Forward a port with ssh -L and connect to that."
+        "This host needs {keyword}, which gputui cannot use. "
+        "Use ProxyJump, or a ProxyCommand without it."
     ),
     Cause.LOCAL_UNSUPPORTED: N_("'local' works only on Linux. Name a server instead."),
     Cause.NOT_IN_DEMO: N_("The demo has no host '{host}'. Choose from: {hosts}."),
@@ -63,6 +63,28 @@ SENTENCES = {
     ),
     Cause.NO_KEY: N_(
         "No key was found to log in as {user}. Pass one with -i, or load one into ssh-agent."
+    ),
+    Cause.ANSWER_REFUSED: N_(
+        "The password or code for {user} was refused. Check the user name before you try again: "
+        "servers ban an address after a few failures."
+    ),
+    Cause.LOGIN_CANCELLED: N_("The login as {user} was cancelled. Try again to be asked again."),
+    Cause.NOBODY_TO_ASK: N_(
+        "Login as {user} needs a password or a code, which cannot be asked for without a terminal "
+        "or in batch mode. Run this in a terminal, or log in with a key."
+    ),
+    Cause.ONLY_KERBEROS: N_(
+        "This login needs Kerberos, which gputui does not have. "
+        "Use a key or a password, or ask the administrator to allow one."
+    ),
+    Cause.ONLY_CONTROL_MASTER: N_(
+        "ssh gets in through a connection that is already open ({path}), which gputui cannot "
+        "share. Log in from a terminal with your password or code, or pass a key with -i."
+    ),
+    Cause.PROXY_FAILED: N_("The ProxyCommand failed ({detail}). Check it in your ssh config."),
+    Cause.PROXY_REFUSED: N_(
+        "The ProxyCommand could not log in ({detail}), and it has no terminal to ask on. "
+        "Use ProxyJump instead, or give it a key."
     ),
     Cause.KEY_ENCRYPTED: N_(
         'Login failed, and the key {path} needs a passphrase. Run: ssh-add "{path}"'
@@ -200,4 +222,7 @@ SENTENCES = {
 def describe(problem: Problem) -> str:
     from gputui.wording.messages import say  # late: it loads the whole model, and `cp` needs none
 
-    return say(Message(SENTENCES[problem.cause], **problem.details))
+    message = Message(SENTENCES[problem.cause], **problem.details)
+    if host := problem.details.get("jump_host"):
+        message = Message(N_("At the jump host {host}: {problem}"), host=host, problem=message)
+    return say(message)

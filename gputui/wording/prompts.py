@@ -1,8 +1,10 @@
 """Short questions and hints that both the app and the commands show."""
 
 from gputui.model.host import HostState
-from gputui.ssh.prompter import NewHostKey
+from gputui.ssh.prompter import LoginQuestion, NewHostKey, Prompt
 from gputui.text import _, printable
+
+_MOST_LINES = 20
 
 
 def password_question(state: HostState) -> str:
@@ -35,3 +37,22 @@ def host_key_question(question: NewHostKey) -> tuple[str, str, str]:
             "`ssh-keygen -lf` shows on the server."
         ).format(address=printable(question.address)),
     )
+
+
+def login_question(question: LoginQuestion) -> tuple[str, list[str], list[Prompt]]:
+    """The title, which always names the host; what else there is to read; and the fields."""
+    names = {"host": printable(question.host), "user": printable(question.user)}
+    lines = [_("That was not accepted.")] if question.again else []
+    lines += map(printable, question.instructions.strip().splitlines()[-_MOST_LINES:])
+    if question.key_path:
+        lines.append(_("The key {path} is locked.").format(path=printable(question.key_path)))
+        fields = [Prompt(_("Passphrase"))]
+    elif question.prompts:
+        fields = []
+        for text, echo in question.prompts:
+            *above, last = map(printable, text.strip().splitlines()[-_MOST_LINES:] or [""])
+            lines += above
+            fields.append(Prompt(last.rstrip(":\uff1a ") or _("Answer"), echo))
+    else:
+        fields = [Prompt(_("Password"))]
+    return _("Log in to {host} as {user}").format(**names), lines, fields

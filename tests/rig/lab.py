@@ -13,6 +13,7 @@ from gputui.actions.operator import Operator, ReadOnly
 from gputui.monitor.fleet import Fleet, Host
 from gputui.monitor.live import LiveSource
 from gputui.ssh.link import SshLink
+from gputui.ssh.prompter import Prompter
 from gputui.ssh.target import SshOptions, parse_target
 from gputui.store.store import Store
 from tests.rig.server import Server, make_key, public_key
@@ -20,11 +21,6 @@ from tests.rig.server import Server, make_key, public_key
 ROOT = Path(__file__).parent.parent.parent
 CUDA_JOB = """python3 -c 'import ctypes; print(ctypes.CDLL("libcuda.so.1").cuInit(0))'"""
 GPUTUI = (sys.executable, "-m", "gputui")
-
-
-class NobodyToAsk:
-    async def trust_host_key(self, question):
-        return False
 
 
 def gputui(*arguments, env=None, **options):
@@ -117,7 +113,7 @@ class Lab:
 
     def link(self, name="lab9", prompter=None):
         options = SshOptions(str(self.config))
-        return SshLink.to(name, parse_target(name), options, prompter or NobodyToAsk())
+        return SshLink.to(name, parse_target(name), options, prompter or Prompter())
 
     def fleet(self, prompter=None):
         links = {name: self.link(name, prompter) for name in self.servers}

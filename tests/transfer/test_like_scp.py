@@ -17,7 +17,7 @@ import pytest
 
 from gputui.cli import cp_arguments, links
 from gputui.ssh.route import connector
-from tests.rig.lab import Lab, NobodyToAsk, wait_for
+from tests.rig.lab import Lab, wait_for
 from transfer.failure import Reason
 from transfer.transfer import Transfer
 
@@ -162,7 +162,7 @@ class Arena:
         options = cp_arguments.parse("gscp", self._arguments(command))
 
         def link(host):
-            return self.links.setdefault(host, links.ssh_link(host, options, NobodyToAsk()))
+            return self.links.setdefault(host, links.ssh_link(host, options, Prompter()))
 
         summary = await Transfer(options.request, connector(link), self.journals, print).run()
         self.reasons = [failure.reason for failure in summary.failures]

@@ -12,7 +12,7 @@ from transfer.lanes.shared import Contacts, delay_of
 from transfer.piece import Piece
 from transfer.work import Work
 from transfer.worker import messages
-from transfer.worker.messages import Briefing, Report, Server, Sign
+from transfer.worker.messages import Briefing, Password, Report, Server, Sign
 
 _EXIT_WAIT_S = 2.0
 
@@ -83,10 +83,13 @@ class WorkerLane(Lane):
             self._on_change()
 
     async def _handle(self, message: Any) -> None:
-        if isinstance(message, Sign):
+        if isinstance(message, Sign | Password):
             contact = self._contacts[message.end]
             assert contact
-            self._send(await contact.route.sign(message.hop, message.data))
+            if isinstance(message, Sign):
+                self._send(await contact.route.sign(message.hop, message.data))
+            else:
+                self._send(contact.route.password(message.hop))
             return
         self._report, self.is_ready = message, True
         for outcome in message.outcomes:

@@ -15,11 +15,12 @@ _TUNNEL_WINDOW_BYTES = 16 << 20
 _FAST_CIPHERS = ("aes128-gcm@openssh.com", "aes256-gcm@openssh.com")
 _RSA_SIGNATURES = ("rsa-sha2-512", "rsa-sha2-256")
 
-Sign = Callable[[bytes], bytes]
+# Gives the signature of some data, or for None the password.
+Ask = Callable[[bytes | None], Any]
 
 
 class _ParentsKey(paramiko.PKey):
-    def __init__(self, public_key: bytes, sign: Sign) -> None:
+    def __init__(self, public_key: bytes, sign: Ask) -> None:
         self._public_key = public_key
         self._sign = sign
         self.public_blob = None
@@ -37,19 +38,19 @@ class _ParentsKey(paramiko.PKey):
         return paramiko.Message(self._sign(data))
 
 
-def log_in(hops: Sequence[Hop], sign: Callable[[int, bytes], bytes]) -> paramiko.Transport:
+def log_in(hops: Sequence[Hop], ask: Callable[[int, bytes | None], Any]) -> paramiko.Transport:
     connection = socket.create_connection((hops[0].address, hops[0].port), _TIMEOUT_S)
     connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    transport = _log_in_over(connection, hops[0], bind(sign, 0))
+    transport = _log_in_over(connection, hops[0], bind(ask, 0))
     for at, hop in enumerate(hops[1:], 1):
         tunnel = transport.open_channel(
             "direct-tcpip", (hop.address, hop.port), ("", 0), _TUNNEL_WINDOW_BYTES, None, _TIMEOUT_S
         )
-        transport = _log_in_over(tunnel, hop, bind(sign, at))
+        transport = _log_in_over(tunnel, hop, bind(ask, at))
     return transport
 
 
-def _log_in_over(connection: Any, hop: Hop, sign: Sign) -> paramiko.Transport:
+def _log_in_over(connection: Any, hop: Hop, ask: Ask) -> paramiko.Transport:
     pinned = paramiko.PKey.from_type_string(paramiko.Message(hop.host_key).get_text(), hop.host_key)
     # The parent signs in the one way that has already worked.
     unwanted = [name for name in _RSA_SIGNATURES if name != hop.signature_algorithm]
@@ -58,7 +59,20 @@ def _log_in_over(connection: Any, hop: Hop, sign: Sign) -> paramiko.Transport:
     options = transport.get_security_options()
     options.ciphers = (*_FAST_CIPHERS, *(c for c in options.ciphers if c not in _FAST_CIPHERS))
     # connect() compares the host key before it sends anything of ours.
-    transport.connect(pinned, hop.user, pkey=_ParentsKey(hop.public_key, sign))
+    transport.connect(pinned)
+    for method in hop.methods:
+        if method == "publickey":
+            transport.auth_publickey(hop.user, _ParentsKey(hop.public_key, ask))
+        elif method == "password":
+            transport.auth_password(hop.user, ask(None), fallback=False)
+        else:
+            transport.auth_interactive(hop.user, bind(_answer, [ask(None)]))
     if not transport.is_authenticated():
-        raise paramiko.AuthenticationException("the server wants more than a key")
+        raise paramiko.AuthenticationException("the server wants more this time")
     return transport
+
+
+def _answer(unsent: list[str], title: str, words: str, prompts: list[Any]) -> list[str]:
+    if len(prompts) > len(unsent):
+        raise paramiko.AuthenticationException("the server wants more than a password")
+    return [unsent.pop() for _ in prompts]

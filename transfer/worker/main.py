@@ -7,7 +7,7 @@ import sys
 import threading
 import time
 from functools import partial as bind
-from typing import NoReturn
+from typing import Any, NoReturn
 
 import paramiko
 
@@ -16,7 +16,7 @@ from transfer.lanes.copier import Copier
 from transfer.piece import Outcome
 from transfer.worker import messages
 from transfer.worker.login import log_in
-from transfer.worker.messages import Briefing, Report, Sign
+from transfer.worker.messages import Briefing, Password, Report, Sign
 from transfer.worker.pipe import Pipe
 
 _TICK_S = 0.1
@@ -27,7 +27,7 @@ class Worker:
     def __init__(self) -> None:
         self._briefing: Briefing = messages.read(sys.stdin.buffer)
         self._lock = threading.Lock()
-        self._signatures: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
+        self._answers: queue.SimpleQueue[Any] = queue.SimpleQueue()
         self._copier: Copier | None = None
 
     def run(self) -> NoReturn:
@@ -35,7 +35,7 @@ class Worker:
         try:
             ends = [
                 server
-                and Pipe(server, log_in(server.hops, bind(self._sign, at)), self._lock, self._exit)
+                and Pipe(server, log_in(server.hops, bind(self._ask, at)), self._lock, self._exit)
                 for at, server in enumerate((self._briefing.source, self._briefing.target))
             ]
             source, target = (pipe.mover if pipe else DiskMover() for pipe in ends)
@@ -70,15 +70,15 @@ class Worker:
                     with self._lock:
                         self._copier.add(message)
                 else:
-                    self._signatures.put(message)
+                    self._answers.put(message)
         finally:
             self._exit()
 
-    def _sign(self, end: int, hop: int, data: bytes) -> bytes:
-        _tell(Sign(end, hop, data))
-        if (signature := self._signatures.get()) is None:
+    def _ask(self, end: int, hop: int, data: bytes | None) -> Any:
+        _tell(Password(end, hop) if data is None else Sign(end, hop, data))
+        if (answer := self._answers.get()) is None:
             raise paramiko.AuthenticationException("the key would not sign again")
-        return signature
+        return answer
 
     def _report(self, *outcomes: Outcome) -> None:
         assert self._copier

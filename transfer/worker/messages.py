@@ -1,7 +1,7 @@
 """What a worker and its parent say to each other. Pickles, since both ends are ours.
 
-From the parent: a Briefing, then a signature or None for each Sign, then lists of Pieces.
-To the parent: Sign, Report, and at last a str that says what went wrong.
+From the parent: a Briefing, then an answer or None for each Sign or Password, then lists of Pieces.
+To the parent: Sign, Password, Report, and at last a str that says what went wrong.
 """
 
 import pickle
@@ -32,6 +32,11 @@ class Sign(NamedTuple):
     end: int  # 0 for the source, 1 for the target
     hop: int
     data: bytes
+
+
+class Password(NamedTuple):
+    end: int
+    hop: int
 
 
 class Report(NamedTuple):

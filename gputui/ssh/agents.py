@@ -1,0 +1,40 @@
+"""The ssh agents that may hold the user's keys."""
+
+import asyncio
+import contextlib
+import getpass
+import os
+import sys
+
+import asyncssh
+
+_TIMEOUT_S = 5.0
+_PIPES = "\\\\.\\pipe\\"
+
+
+def addresses(configured: str | None) -> list[str]:
+    """`configured` is empty for the usual ones, and None for none."""
+    if configured is None:
+        return []
+    if configured or sys.platform != "win32":
+        return list(filter(None, [configured or os.environ.get("SSH_AUTH_SOCK")]))
+    names: list[str] = []
+    with contextlib.suppress(OSError):
+        names = os.listdir(_PIPES)
+    return windows_pipes(names, getpass.getuser(), os.environ.get("SSH_AUTH_SOCK", ""))
+
+
+def windows_pipes(names: list[str], user: str, from_environment: str) -> list[str]:
+    """Pageant has had a pipe since PuTTY 0.75. Git Bash's own sockets are no use to us."""
+    pageants = [name for name in names if name.lower().startswith(f"pageant.{user.lower()}.")]
+    chosen = [from_environment] if from_environment.replace("/", "\\").startswith(_PIPES) else []
+    return [*chosen, *(_PIPES + name for name in ("openssh-ssh-agent", *pageants))]
+
+
+async def keys_in(address: str, opened: list[asyncssh.SSHAgentClient]) -> list[asyncssh.SSHKeyPair]:
+    try:
+        async with asyncio.timeout(_TIMEOUT_S):
+            opened.append(agent := await asyncssh.connect_agent(address))
+            return list(await agent.get_keys())
+    except (OSError, ValueError):  # as for ssh, a dead agent is no agent
+        return []

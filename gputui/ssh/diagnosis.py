@@ -1,0 +1,66 @@
+"""Why a login failed, and so what the user can do about it."""
+
+import os
+import socket
+import sys
+
+import asyncssh
+
+from gputui.model.problem import Cause, Problem
+from gputui.ssh.config import HostConfig
+from gputui.ssh.dialogue import Dialogue
+from gputui.ssh.keys import Keyring
+from gputui.ssh.methods import PASSWORD_METHODS, Methods
+
+
+def is_refusal(error: Exception, methods: Methods, dialogue: Dialogue) -> bool:
+    # "Too many authentication failures" is a disconnect, and must not be retried either.
+    thrown_out = methods.has_begun and isinstance(error, asyncssh.ProtocolError | ValueError)
+    return isinstance(error, asyncssh.PermissionDenied) or thrown_out or dialogue.has_sent
+
+
+def of_refusal(
+    config: HostConfig, keyring: Keyring, methods: Methods, dialogue: Dialogue
+) -> Problem:
+    user, allowed = config.user, set(methods.allowed)
+    takes_a_password = bool(allowed & set(config.methods) & set(PASSWORD_METHODS))
+    if dialogue.was_declined:
+        return Problem(Cause.LOGIN_CANCELLED, user=user)
+    if dialogue.has_sent:
+        return Problem(Cause.ANSWER_REFUSED, user=user)
+    if config.control_path and os.path.exists(config.control_path):
+        return Problem(Cause.ONLY_CONTROL_MASTER, path=config.control_path)
+    kerberos = {method for method in allowed if method.startswith("gssapi")}
+    if kerberos and (kerberos == allowed or (config.kerberos and _has_a_ticket())):
+        return Problem(Cause.ONLY_KERBEROS)
+    if keyring.skipped:
+        return keyring.skipped[0]
+    if takes_a_password and not dialogue.can_ask:
+        return Problem(Cause.NOBODY_TO_ASK, user=user)
+    return Problem(Cause.LOGIN_REFUSED if methods.has_begun else Cause.NO_KEY, user=user)
+
+
+def _has_a_ticket() -> bool:
+    usual = sys.platform != "win32" and os.path.exists(f"/tmp/krb5cc_{os.getuid()}")
+    return usual or "KRB5CCNAME" in os.environ
+
+
+def of_proxy(last_words: str) -> Problem:
+    """If it logs in somewhere itself, its refusal must not be retried either."""
+    refused = any(words in last_words for words in ("denied", "verification", "authentication"))
+    return Problem(Cause.PROXY_REFUSED if refused else Cause.PROXY_FAILED, detail=last_words[:300])
+
+
+def of_connection(error: Exception, config: HostConfig) -> Problem:
+    address = f"{config.hostname}:{config.port}"
+    if isinstance(error, asyncssh.KeyExchangeFailed) and error.reason.startswith("No matching"):
+        detail = error.reason.partition(",")[0]  # the rest lists every algorithm on both sides
+        return Problem(Cause.NO_COMMON_ALGORITHM, address=address, detail=detail)
+    if isinstance(error, socket.gaierror | UnicodeError):
+        return Problem(Cause.UNKNOWN_HOST, hostname=config.hostname)
+    if isinstance(error, TimeoutError):
+        return Problem(Cause.CONNECT_TIMEOUT, address=address)
+    if isinstance(error, ConnectionRefusedError):
+        return Problem(Cause.CONNECTION_REFUSED, address=address)
+    detail = (error.strerror if isinstance(error, OSError) else None) or str(error)
+    return Problem(Cause.NO_ROUTE, address=address, detail=detail)

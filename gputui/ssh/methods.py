@@ -1,0 +1,114 @@
+"""Leads asyncssh through the ways of logging in, and notes which of them it took."""
+
+import asyncio
+from collections.abc import Sequence
+
+import asyncssh
+
+from gputui.ssh import asyncssh_internals
+from gputui.ssh.command import Secret
+from gputui.ssh.dialogue import Dialogue, asks_for_the_password
+from gputui.ssh.keys import Keyring
+from gputui.ssh.prompter import Prompt
+
+# For each step: an agent may wait for a touch, and a server for a tap on a phone.
+_STEP_S = 60.0
+_MAX_PROMPTS = 8
+_MAX_WORDS = 2000
+PASSWORD_METHODS = ("keyboard-interactive", "password")
+
+
+class Methods(asyncssh.SSHClient):
+    def __init__(self, keyring: Keyring, dialogue: Dialogue, deadline: asyncio.Timeout) -> None:
+        self.key: asyncssh.SSHKeyPair | None = None  # the last one offered
+        self.steps: list[str] = []  # what another login would have to do, in order
+        self.used_a_code = False
+        self.has_begun = False  # to offer keys or answers
+        self.untrusted: asyncssh.SSHKey | None = None
+        self.allowed: list[str] = []  # by the server, when it last said
+        self._offers = keyring.offers()
+        self._dialogue = dialogue
+        self._deadline = deadline
+        self._is_round_silent = False
+        self._instructions = ""
+        dialogue.on_waiting = self._allow_time
+
+    @property
+    def is_repeatable(self) -> bool:
+        """A round that passed with no question was most likely approved on a phone."""
+        needs_a_touch = bool(self.key and self.key.algorithm.startswith(b"sk-"))
+        return bool(self.steps) and not (self.used_a_code or self._is_round_silent or needs_a_touch)
+
+    def connection_made(self, conn: asyncssh.SSHClientConnection) -> None:
+        asyncssh_internals.report_auth_methods(conn, self._hear_of)
+
+    def _hear_of(self, allowed: list[str]) -> None:
+        if self.allowed and allowed != self.allowed:
+            self._dialogue.next_factor()
+        self.allowed = allowed
+
+    # Must stay a plain def: asyncssh takes the coroutine of an async def for a yes.
+    def validate_host_public_key(
+        self, host: str, addr: str, port: int, key: asyncssh.SSHKey
+    ) -> bool:
+        self.untrusted = key
+        return False
+
+    async def public_key_auth_requested(self) -> asyncssh.SSHKeyPair | None:
+        """One at a time, so that we learn which one worked."""
+        self._allow_time()
+        self.key = await anext(self._offers, None)
+        self._note(["publickey"], "publickey" if self.key else None)
+        return self.key
+
+    def kbdint_auth_requested(self) -> str | None:
+        self._allow_time()
+        # A server that asked nothing last time has nothing to ask.
+        if self._is_round_silent or not self._dialogue.may_begin_again():
+            return None
+        self._is_round_silent = self.has_begun = True
+        return ""
+
+    async def kbdint_challenge_received(
+        self, name: str, instructions: str, lang: str, prompts: Sequence[tuple[str, bool]]
+    ) -> list[str] | None:
+        self._allow_time()
+        words = "\n".join(filter(None, (self._instructions, name, instructions)))[-_MAX_WORDS:]
+        if not prompts:
+            self._instructions = words
+            return []
+        if len(prompts) > _MAX_PROMPTS:
+            return None
+        asked = tuple(Prompt(text[:_MAX_WORDS], echo) for text, echo in prompts)
+        self._is_round_silent, self._instructions = False, ""
+        if not (answers := await self._dialogue.answer(asked, words)):
+            return None
+        if asks_for_the_password(asked):
+            self._note(PASSWORD_METHODS, "keyboard-interactive")
+        else:
+            self.used_a_code = True
+        return list(map(_text, answers))
+
+    async def password_auth_requested(self) -> str | None:
+        self._allow_time()
+        if not (self._dialogue.may_begin_again() and (answers := await self._dialogue.answer())):
+            return None
+        self._is_round_silent = False
+        self._note(PASSWORD_METHODS, "password")
+        return _text(answers[0])
+
+    def _note(self, instead_of: Sequence[str], step: str | None) -> None:
+        self.steps = [each for each in self.steps if each not in instead_of]
+        if step:
+            self.steps.append(step)
+            self.has_begun = True
+
+    def _allow_time(self, is_waiting_for_the_user: bool = False) -> None:
+        if not self._deadline.expired():
+            now = asyncio.get_running_loop().time()
+            self._deadline.reschedule(None if is_waiting_for_the_user else now + _STEP_S)
+
+
+def _text(secret: Secret) -> str:
+    """An error about a stray byte would quote the whole secret."""
+    return secret.text.encode(errors="replace").decode()
