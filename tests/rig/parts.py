@@ -112,6 +112,13 @@ def sudo():
 
 
 @part
+def one_time_codes():
+    """A PAM module."""
+    root = _unpacked("codes", lambda apt: ["libpam-google-authenticator"])
+    return next(root.rglob("pam_google_authenticator.so"))
+
+
+@part
 def systemd():
     return _unpacked("systemd", _with_what_they_need("systemd", "libsystemd-shared"))
 

@@ -6,20 +6,9 @@ import subprocess
 import pytest
 
 from tests.rig import parts
-from tests.rig.lab import digest, gputui, only_complaint, wait_for
+from tests.rig.lab import digest, gputui, only_complaint
 from tests.rig.server import make_key, public_key
 from tests.rig.terminal import Terminal
-
-
-@pytest.fixture
-def agent(tmp_path_factory, monkeypatch):
-    parts.openssh()
-    socket = tmp_path_factory.mktemp("a") / "s"
-    monkeypatch.setenv("SSH_AUTH_SOCK", str(socket))
-    with subprocess.Popen(["ssh-agent", "-D", "-a", socket], stdout=subprocess.DEVNULL) as process:
-        wait_for(socket.exists)
-        yield lambda key: parts.run("ssh-add", key)
-        process.terminate()
 
 
 def fingerprint(key):
@@ -96,7 +85,7 @@ def test_too_many_wrong_keys_count_as_a_refused_login(lab, agent, tmp_path):
     ("prepare", "words"),
     [
         (lambda path: make_key(path), "was refused. Check the user name"),
-        (lambda path: make_key(path, passphrase="secret"), "ssh-add"),
+        (lambda path: make_key(path, passphrase="secret"), "was refused. Check the user name"),
         (lambda path: path.write_text("PuTTY-User-Key-File-3: ssh-ed25519\n"), "PuTTYgen"),
         (lambda path: path.write_text("hello"), "cannot be read"),
     ],
@@ -172,7 +161,8 @@ def test_a_host_behind_a_jump_host_is_not_tried_directly(lab):
     server = lab.add()
     lab.add("gate").listener.stop()
     assert "refused" in only_complaint(lab.gputui("status", "lab9", "-o", "ProxyJump=gate"))
-    assert "ProxyCommand" in only_complaint(lab.gputui("status", "lab9", "-o", "ProxyCommand=nc"))
+    line = only_complaint(lab.gputui("status", "lab9", "-o", "ProxyCommand=no-such-program %h"))
+    assert ("ProxyCommand failed" in line, "no-such-program" in line) == (True, True)
     assert server.listener.connections == 0
 
 

@@ -16,6 +16,7 @@ from typing import NamedTuple
 import pytest
 
 from gputui.cli import cp_arguments, links
+from gputui.ssh.prompter import Prompter
 from gputui.ssh.route import connector
 from tests.rig.lab import Lab, wait_for
 from transfer.failure import Reason
