@@ -54,15 +54,17 @@ class Terminal:
                 except OSError:  # the other end has closed
                     return
 
-    def expect(self, text):
-        self._read_while(lambda: text not in self.output)
-        assert text in self.output
+    def expect(self, text, times=1):
+        self._read_while(lambda: self.output.count(text) < times)
+        assert self.output.count(text) >= times, self.output[-2000:]
 
     def type(self, text):
         os.write(self._master, text.encode())
 
-    def finish(self):
-        self._read_while(
-            lambda: self.process.poll() is None or select.select([self._master], [], [], 0)[0]
-        )
+    def finish(self, meanwhile=lambda: None):
+        def has_more():
+            meanwhile()
+            return self.process.poll() is None or select.select([self._master], [], [], 0)[0]
+
+        self._read_while(has_more)
         return self.process.wait(30)
