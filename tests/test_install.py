@@ -48,7 +48,7 @@ def test_an_installed_copy_runs_the_demo_watches_and_copies(lab, tmp_path, packa
     gputui, login = tmp_path / "venv/bin/gputui", ("-F", lab.config, "-o", "IdentityAgent=none")
     assert "lab9" in run(gputui, "status", "--demo", cwd=tmp_path)
     assert "L40" in run(gputui, "status", "lab9", *login, cwd=tmp_path)
-    run(gputui, "cp", *login, "lab9:big", ".", cwd=tmp_path)
+    run(gputui, "cp", *login, "--connections", "2", "lab9:big", ".", cwd=tmp_path)
     assert digest((tmp_path / "big").read_bytes()) == digest(data)
     assert server.logins("paramiko") >= 2
 
