@@ -4,7 +4,6 @@ Lists the messages that still need a translation, and exits with 1 if there are 
 """
 
 import ast
-import io
 import re
 import string
 import sys
@@ -64,11 +63,6 @@ def read(path: Path) -> Catalog:
         return read_po(file, abort_invalid=True)
 
 
-def compiled(catalogue: Catalog) -> bytes:
-    write_mo(data := io.BytesIO(), catalogue)
-    return data.getvalue()
-
-
 def forms(text: object) -> list[str]:
     """A message has one form, or one for each plural."""
     return [str(form) for form in text] if isinstance(text, list | tuple) else [str(text or "")]
@@ -106,7 +100,8 @@ def update(path: Path, template: Catalog) -> Catalog:
     with path.open("wb") as file:
         write_po(file, catalogue, width=0, no_location=True, sort_output=True, ignore_obsolete=True)
     catalogue = read(path)
-    path.with_suffix(".mo").write_bytes(compiled(catalogue))
+    with path.with_suffix(".mo").open("wb") as file:
+        write_mo(file, catalogue)
     return catalogue
 
 

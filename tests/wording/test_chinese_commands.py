@@ -1,0 +1,77 @@
+"""The real commands, in Chinese."""
+
+import os
+import subprocess
+
+import pytest
+
+from gputui.cli.main import main
+from tests.rig.lab import GPUTUI, ROOT, gputui
+from tests.wording.reading import cells_of, column_of, english_in
+
+COMMANDS = ["", "status", "doctor", "fix", "mps", "persistence", "kill", "cp"]
+
+
+@pytest.fixture(autouse=True)
+def chinese_locale(monkeypatch, private_home, chinese):
+    monkeypatch.setenv("LANGUAGE", "zh_CN")
+    monkeypatch.delenv("LC_ALL", raising=False)
+    monkeypatch.delenv("LC_MESSAGES", raising=False)
+    monkeypatch.setenv("LANG", "C.UTF-8")
+    monkeypatch.setenv("COLUMNS", "80")
+
+
+def help_of(command, capsys):
+    with pytest.raises(SystemExit):
+        main([*command.split(), "--help"])
+    return capsys.readouterr().out
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_the_usage_line_is_whole(capsys, command):
+    """argparse may cut seven characters from it, which is the length of "usage: "."""
+    assert help_of(command, capsys).split()[:2] == ["用法:", "gputui"]
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_help_fits_the_window(capsys, command):
+    _usage, text = help_of(command, capsys).split("\n\n", 1)
+    assert "显示本帮助并退出" in text
+    assert [line for line in text.splitlines() if cells_of(line) > 80] == []
+
+
+@pytest.mark.parametrize(
+    ("arguments", "complaint"),
+    [
+        ("status --x", "无法识别的参数"),
+        ("kill", "缺少必需的参数"),
+        ("status -F", "需要一个值"),
+        ("mps lab9 go", "无效的取值"),
+        ("mps lab9 stop --force --when-idle", "不能与参数"),
+        ("status --json=1", "不接受值"),
+    ],
+)
+def test_argparse_complains_in_chinese(capsys, arguments, complaint):
+    assert main(arguments.split()) == 2
+    assert complaint in capsys.readouterr().err
+
+
+def test_status_through_a_gbk_pipe_is_chinese_and_lines_up():
+    env = os.environ | {"PYTHONPATH": str(ROOT), "PYTHONIOENCODING": "gbk"}
+    result = subprocess.run([*GPUTUI, "status", "--demo", "w5"], env=env, capture_output=True)
+    text = result.stdout.decode("gbk")
+    assert (result.returncode, english_in(text), "\\" in text) == (0, set(), False)
+    heads, *rows = (line for line in text.splitlines() if "模式  " in line + "  " or "RTX" in line)
+    assert {column_of("关", row) for row in rows[:3]} == {column_of("持久", heads)}
+    assert {column_of("默认|进程独占", row) for row in rows[:3]} == {column_of("模式", heads)}
+
+
+def test_doctor_and_its_exit_status():
+    result = gputui("doctor", "--demo", "lab9", "h100", "a100")
+    prose = [line for line in result.stdout.splitlines() if not line.startswith("    |")]
+    assert "MPS 服务进程阻塞" in result.stdout
+    assert (result.returncode, english_in("\n".join(prose) + result.stderr)) == (1, set())
+
+
+def test_english_is_noticed():
+    assert english_in("空闲 free, lab9 python train.py --epochs 50 Cancel") == {"free", "Cancel"}
