@@ -1,26 +1,30 @@
 """`gputui [HOST...]`"""
 
+import os
 import sys
 from argparse import Namespace
+from functools import partial
 
 from gputui.cli import chosen, hosts, terminal
 from gputui.cli.arguments import UsageError
-from gputui.demo.lab import invent_history
+from gputui.demo.lab import demo_names, invent_history
+from gputui.settings.file import SettingsFile
+from gputui.settings.values import is_host
 from gputui.ssh import config
+from gputui.ssh.target import SshOptions
 from gputui.store.store import Store
 from gputui.text import _
 from gputui.tui.app import AppOptions, GpuTui
 from gputui.tui.dialogs import DialogPrompter
+from gputui.tui.roster import HostSupply
 
 
 async def run(options: Namespace) -> int:
     prompter = DialogPrompter()
     operator = hosts.make_operator(chosen.watched(options), options, prompter)
-    fleet = operator.fleet
-    on_offer = [] if fleet.hosts else config.list_aliases(hosts.ssh_options(options))
-    if not fleet.hosts and not on_offer:
-        raise hosts.no_hosts_error(options)
     if not (terminal.can_ask() and sys.stdout.isatty()):
+        if not operator.fleet.hosts:
+            raise hosts.no_hosts_error(options)
         raise UsageError(
             _(
                 "The live view needs a terminal. "
@@ -28,17 +32,31 @@ async def run(options: Namespace) -> int:
             )
         )
     if options.demo:
-        invent_history(fleet)
-    journals = None if options.demo else Store.of_this_user().journals
-    app = GpuTui(
-        operator,
-        prompter,
-        AppOptions(simulated=options.demo, ascii_only=options.ascii, journals=journals),
-        on_offer=[hosts.make_host(_as_alias(name), options, prompter) for name in on_offer],
+        invent_history(operator.fleet)
+    ssh = SshOptions() if options.demo else hosts.ssh_options(options)
+    supply = HostSupply(
+        partial(hosts.make_host, options=options, prompter=prompter),
+        demo_names if options.demo else partial(_aliases, ssh),
     )
+    app_options = AppOptions(
+        simulated=options.demo,
+        ascii_only=options.ascii,
+        save_to=_download_folder(options.settings_file),
+        journals=None if options.demo else Store.of_this_user().journals,
+        settings=options.settings_file,
+        supply=supply,
+        ssh=ssh,
+    )
+    app = GpuTui(operator, prompter, app_options)
     await app.run_async()
     return app.return_code or 0
 
 
-def _as_alias(name: str) -> str:
-    return "ssh://local" if name == "local" else name
+def _aliases(ssh: SshOptions) -> list[str]:
+    names = filter(is_host, config.list_aliases(ssh))
+    return ["ssh://local" if name == "local" else name for name in names]
+
+
+def _download_folder(file: SettingsFile) -> str | None:
+    folder = file.current.download_folder
+    return folder and os.path.expandvars(folder)

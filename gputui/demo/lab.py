@@ -72,19 +72,23 @@ class SimulatedHost(Source):
             raise Problem(Cause.CONNECT_TIMEOUT, address=f"{self.server.name}:22")
 
 
+def demo_names() -> list[str]:
+    return [server.name for server in LAB]
+
+
 def demo_host(name: str, clock: Callable[[], float] = time.time) -> Host:
     for server in LAB:
         if server.name == name:
             simulated = SimulatedHost(server, clock)
             return Host(name, simulated, simulated)
-    raise Problem(Cause.NOT_IN_DEMO, host=name, hosts=", ".join(server.name for server in LAB))
+    raise Problem(Cause.NOT_IN_DEMO, host=name, hosts=", ".join(demo_names()))
 
 
 def demo_operator(
     names: Sequence[str], read_only: ReadOnly, clock: Callable[[], float] = time.time
 ) -> Operator:
     """Its doctor has been watching for a while already."""
-    fleet = Fleet([demo_host(name, clock) for name in names or [s.name for s in LAB]], clock)
+    fleet = Fleet([demo_host(name, clock) for name in names or demo_names()], clock)
     operator, now = Operator(fleet, Store(), read_only), clock()
     for host in fleet.hosts.values():
         assert isinstance(host.source, SimulatedHost)

@@ -36,6 +36,11 @@ class Host:
     link: Link
 
 
+async def _close_after(watch: asyncio.Task[None], host: Host) -> None:
+    await asyncio.wait([watch])
+    await host.link.close()
+
+
 class Fleet:
     def __init__(self, hosts: Iterable[Host], clock: Callable[[], float] = time.time) -> None:
         self.clock = clock
@@ -45,6 +50,7 @@ class Fleet:
         self.listeners: list[Callable[[HostState], None]] = []
         self.revision = 0  # grows with every change, for those who poll
         self._tasks: dict[str, asyncio.Task[None]] = {}
+        self._leaving: set[asyncio.Task[None]] = set()
         self._retry_now: dict[str, asyncio.Event] = {}
         self._changed = asyncio.Event()
         self._watching = False
@@ -57,13 +63,12 @@ class Fleet:
         return self
 
     async def __aexit__(self, *exception: object) -> None:
-        await asyncio.gather(*map(self.stop_watching, list(self._tasks)))
+        await asyncio.gather(*map(self.stop_watching, list(self._tasks)), *self._leaving)
 
     async def stop_watching(self, name: str) -> None:
         task = self._tasks.pop(name)
         task.cancel()
-        await asyncio.wait([task])
-        await self.hosts[name].link.close()
+        await _close_after(task, self.hosts[name])
 
     def add(self, host: Host) -> None:
         if host.name not in self.hosts:
@@ -72,6 +77,16 @@ class Fleet:
             self._publish(HostState(host.name, since=self.clock()))
             if self._watching:
                 self._tasks[host.name] = asyncio.create_task(self._watch(host))
+
+    def remove(self, name: str) -> None:
+        """It is gone at once, and its connection closes in the background."""
+        if host := self.hosts.pop(name, None):
+            if task := self._tasks.pop(name, None):
+                task.cancel()
+                self._leaving.add(leaving := asyncio.create_task(_close_after(task, host)))
+                leaving.add_done_callback(self._leaving.discard)
+            self._publish(HostState(name))  # so that listeners let go of its last sample
+            del self.states[name], self._retry_now[name]
 
     def retry(self, name: str) -> None:
         """Connect now, or take a fresh look if connected."""
@@ -151,6 +166,8 @@ class Fleet:
         failures, retry_now = 0, self._retry_now[host.name]
         while True:
             problem = await self._follow(host)
+            if self.hosts.get(host.name) is not host:  # removed, and its clean-up raised an error
+                return
             state, now = self.states[host.name], self.clock()
             # A probe that dies right after each start must back off too.
             if state.status is Status.UP and now - state.since > _STABLE_AFTER_S:

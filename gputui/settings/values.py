@@ -107,12 +107,12 @@ def _groups(keys: KeyPath, value: object) -> dict[str, tuple[str, ...]]:
 
 def _keys(keys: KeyPath, value: object) -> dict[str, tuple[str, ...]]:
     """The app checks their meaning, for only it knows its commands."""
-    chosen = {}
+    chosen: dict[str, tuple[str, ...]] = {}
     for name, given in _section(keys, value).items():
         several = given if isinstance(given, list) else [given]
         if not (several and all(isinstance(key, str) for key in several)):
             raise _write_as((*keys, name), f'{name[:_SHOWN]} = "f2"')
-        chosen[name] = tuple(several)
+        chosen[name] = tuple(map(str, several))
     return chosen
 
 

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AsyncExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import Any, ClassVar
@@ -11,17 +11,20 @@ from typing import Any, ClassVar
 from textual import events
 from textual.actions import parse
 from textual.app import ComposeResult, SystemCommand
-from textual.binding import BindingType
+from textual.binding import Binding, BindingType
 from textual.filter import LineFilter
 from textual.notifications import SeverityLevel
 from textual.screen import Screen
-from textual.widgets import Button, ContentSwitcher, Footer
+from textual.widgets import Button, ContentSwitcher
 
 from gputui.actions import daemons
 from gputui.actions.operator import Operator
-from gputui.monitor.fleet import Host
+from gputui.demo.lab import demo_host, demo_names
+from gputui.settings.errors import Mistake
+from gputui.settings.file import SettingsFile
+from gputui.ssh.target import SshOptions
 from gputui.text import _, ngettext, printable
-from gputui.tui import host_flows, keys, look, mps_flows, order_lines
+from gputui.tui import host_flows, keymap, keys, look, mps_flows, order_lines
 from gputui.tui.ascii_filter import AsciiFilter
 from gputui.tui.boxes import Passage
 from gputui.tui.detail import DetailScreen
@@ -31,20 +34,23 @@ from gputui.tui.files_pane import FilesPane
 from gputui.tui.fleet_pane import FleetPane
 from gputui.tui.forms import Choice
 from gputui.tui.help import HelpScreen
-from gputui.tui.host_picker import HostPicker
+from gputui.tui.hints import Hints
 from gputui.tui.jobs_pane import JobsPane
 from gputui.tui.mps_pane import MpsPane
 from gputui.tui.order import Order
 from gputui.tui.pane import Pane, Selection, ShowDetails
 from gputui.tui.plan_flow import PlanFlow
+from gputui.tui.roster import HostSupply, Roster
 from gputui.tui.row_list import RowList
+from gputui.tui.shell_flow import ShellFlow
 from gputui.tui.textual_internals import DiscreetApp
 from gputui.tui.top_bar import TopBar
 from gputui.tui.transfer_flows import TransferFlows
 from gputui.tui.transfer_queue import TransferQueue
-from gputui.wording import prompts, report
+from gputui.wording import prompts, report, settings
 
 _POLL_S = 0.25
+_SIMULATED_HOSTS = HostSupply(demo_host, demo_names)
 _FLOWS = {
     "fix": host_flows.fix,
     "persistence": host_flows.switch_persistence,
@@ -65,35 +71,36 @@ class AppOptions:
     ascii_only: bool = False
     save_to: str | None = None  # this machine's first folder; by default the working directory
     journals: Path | None = None  # None: no transfer outlasts the app
+    settings: SettingsFile = field(default_factory=SettingsFile)
+    supply: HostSupply = _SIMULATED_HOSTS
+    ssh: SshOptions = field(default_factory=SshOptions)
 
 
 class GpuTui(DiscreetApp):
     TITLE = "gputui"
-    AUTO_FOCUS = "RowList, VerticalScroll, SelectionList, Input"
-    CSS = "Footer FooterKey { margin-right: 2; } Footer { padding-left: 1; }"
+    AUTO_FOCUS = "RowList, VerticalScroll, Input"
     BINDINGS: ClassVar[list[BindingType]] = keys.bindings("app")
 
-    def __init__(
-        self,
-        operator: Operator,
-        prompter: DialogPrompter,
-        options: AppOptions,
-        on_offer: Sequence[Host] = (),
-    ) -> None:
+    def __init__(self, operator: Operator, prompter: DialogPrompter, options: AppOptions) -> None:
+        """Raises a SettingsError for keys that cannot be."""
         self._ascii_filter = AsciiFilter(enabled=options.ascii_only)
         super().__init__()
+        self._use_settings(options.settings)
         prompter.app = self
         self.operator = operator
         self.fleet = fleet = operator.fleet
         self.transfers = TransferQueue(operator, options.journals, self._announce)
         self._prompter = prompter
         self._options = options
-        self._on_offer = {host.name: host for host in on_offer}
         self._resources = AsyncExitStack()
         self._drawn: object = None
         self._marked: set[str] = set()
         self._changing: set[str] = set()
         self._flow = PlanFlow(self, prompter, operator)
+        self._shell = ShellFlow(
+            self, prompter, operator, None if options.simulated else options.ssh
+        )
+        self._roster = Roster(self, fleet, options.settings, options.supply, self._busy_hosts)
         self._top_bar = TopBar(operator, self.transfers, self._marked, options.simulated)
         self._copying = TransferFlows(
             self, prompter, self.transfers, self._redraw, options.simulated
@@ -102,28 +109,36 @@ class GpuTui(DiscreetApp):
             fleet, self.transfers, self._copying, prompter, options.save_to or os.curdir
         )
         self._panes: dict[str, Pane] = {
-            "fleet": FleetPane(operator, self._marked),
+            "fleet": FleetPane(operator, self._marked, options.settings),
             "jobs": JobsPane(fleet),
             "doctor": DoctorPane(operator),
             "mps": MpsPane(fleet, self._marked),
             "files": self._files,
         }
         self._switcher = ContentSwitcher(*self._panes.values(), initial="fleet")
-        self.register_theme(look.THEME)
-        self.theme = look.THEME.name
+
+    def _use_settings(self, file: SettingsFile) -> None:
+        try:
+            keys.move(self, keymap.checked(file.current.keys))
+        except Mistake as mistake:
+            raise file.located(mistake) from None
+        self.register_theme(theme := look.use_theme(file.current.theme))
+        self.theme = theme.name
 
     def compose(self) -> ComposeResult:
         self._switcher.styles.height = "1fr"
-        yield from (self._top_bar, self._switcher, Footer(show_command_palette=False, compact=True))
+        yield from (self._top_bar, self._switcher, Hints())
 
     async def on_mount(self) -> None:
         await self._resources.enter_async_context(self.fleet)
         self._resources.push_async_callback(self.transfers.close)
         self.set_interval(_POLL_S, self._redraw_if_changed)
-        if self._on_offer:
-            self.push_screen(HostPicker(list(self._on_offer)), self._watch_picked)
-        else:
+        for warning in self._options.settings.warnings():
+            self.notify(settings.describe(warning), severity="warning", timeout=15, markup=False)
+        if self.fleet.hosts:
             self.run_worker(self._offer_unfinished())
+        else:
+            self._roster.ask(lambda taken: self._hosts_changed(taken) if taken else self.exit())
 
     async def on_unmount(self) -> None:
         await self._resources.aclose()
@@ -138,6 +153,9 @@ class GpuTui(DiscreetApp):
                 return
         await super().on_event(event)
 
+    def get_key_display(self, binding: Binding) -> str:
+        return keys.display(binding.key)
+
     def get_line_filters(self) -> Sequence[LineFilter]:
         ours = [self._ascii_filter] if self._ascii_filter.enabled else []
         return [*super().get_line_filters(), *ours]
@@ -146,7 +164,8 @@ class GpuTui(DiscreetApp):
         for key in (*keys.keys_in(self._top_bar.active), *keys.keys_in("app")):
             if key.changes_a_host and self._is_read_only():
                 continue
-            if "files" in key.places and not self._files.check_action(*parse(key.action)[1:]):
+            namespace, action, parameters = parse(key.action)
+            if not (namespace or self._pane.check_action(action, parameters)):
                 continue
             if not key.keys.startswith("ctrl+"):  # the palette itself, and a second way to quit
                 run = partial(self.run_action, key.action, self._pane)
@@ -162,16 +181,27 @@ class GpuTui(DiscreetApp):
             self.screen.selection if isinstance(self.screen, DetailScreen) else self._pane.selection
         )
 
-    def _watch_picked(self, names: list[str] | None) -> None:
-        for name in names or ():
-            self.fleet.add(self._on_offer[name])
-        if names:
+    def _busy_hosts(self) -> set[str | None]:
+        requests = (order.request for order in self.transfers.orders if not order.is_over)
+        return {place.host for r in requests for place in (*r.sources, r.target)} | self._changing
+
+    def _hosts_changed(self, taken: bool) -> None:
+        if taken:
+            self._marked.intersection_update(self.fleet.hosts)
+            self.transfers.clear_of_removed_hosts()
+            self._files.leave_removed_hosts()
+            for pane in self._panes.values():  # or a hidden one keeps a removed host selected
+                pane.redraw()
+            self.refresh_bindings()
             self.run_worker(self._offer_unfinished())
-        else:
-            self.exit()
 
     def _redraw_if_changed(self) -> None:
-        situation = self.fleet.revision, self.transfers.revision, int(self.fleet.clock())
+        interval_s, now = self._options.settings.current.interval, self.fleet.clock()
+        figures: object = self.fleet.revision
+        if interval_s > 1:  # a host that comes or goes still shows at once
+            states = self.fleet.states.values()
+            figures = [(s.status, s.sample and s.sample.is_conclusive) for s in states]
+        situation = figures, self.transfers.revision, now // interval_s, len(self._changing)
         if situation != self._drawn:
             self._drawn = situation
             self._redraw()
@@ -193,11 +223,11 @@ class GpuTui(DiscreetApp):
     async def _offer_unfinished(self) -> None:
         if count := await self.transfers.offer_unfinished():
             sentence = ngettext(
-                "{count} transfer is unfinished. Resume or discard it in Files (5).",
-                "{count} transfers are unfinished. Resume or discard them in Files (5).",
+                "{count} transfer is unfinished. Resume or discard it in Files ({key}).",
+                "{count} transfers are unfinished. Resume or discard them in Files ({key}).",
                 count,
             )
-            self.notify(sentence.format(count=count), markup=False)
+            self.notify(sentence.format(count=count, key=keys.shown("files")), markup=False)
 
     def on_show_details(self, message: ShowDetails) -> None:
         self.push_screen(DetailScreen(self.operator, message.selection, self._options.simulated))
@@ -225,6 +255,13 @@ class GpuTui(DiscreetApp):
             self.pop_screen()
         self.action_show_pane("files")
         self._files.browse(selection.host, job.cwd if job else None)
+
+    def action_edit_hosts(self) -> None:
+        self._roster.ask(self._hosts_changed)
+
+    def action_shell(self) -> None:
+        if selection := self._selection:
+            self.run_worker(self._shell.open(selection))
 
     def action_retry(self) -> None:
         if selection := self._selection:

@@ -19,7 +19,7 @@ Answer = TypeVar("Answer")
 class Line(NamedTuple):
     text: str
     bullet: str = ""
-    colour: str = look.GREEN
+    colour: str | None = None  # green
 
 
 class Passage(NamedTuple):
@@ -35,7 +35,7 @@ def _drawn(passage: Passage, is_first: bool) -> RenderableType:
         grid.add_column(style=look.DIM, no_wrap=True)
         grid.add_column(overflow="fold")
         for line in (Line(line) if isinstance(line, str) else line for line in passage.lines):
-            grid.add_row(line.bullet, Text(line.text, line.colour))
+            grid.add_row(line.bullet, Text(line.text, line.colour or look.GREEN))
         parts += [Text()] if passage.explanation else []
         parts.append(Padding(grid, (0, 1), style=f"on {look.BACKGROUND}"))
     return Group(*parts)

@@ -7,7 +7,7 @@ from textual.app import ComposeResult
 from textual.binding import BindingType
 from textual.containers import VerticalScroll
 from textual.screen import ModalScreen
-from textual.widgets import Footer, Static
+from textual.widgets import Static
 
 from gputui.actions.operator import Operator
 from gputui.model.gpu import Gpu
@@ -16,6 +16,7 @@ from gputui.text import _, printable
 from gputui.tui import detail_tables, keys, look
 from gputui.tui.cells import spread, styled
 from gputui.tui.graphs import Graphs
+from gputui.tui.hints import Hints
 from gputui.tui.pane import Selection
 from gputui.tui.top_bar import simulated_badge
 from gputui.wording import hosts, problems
@@ -50,7 +51,7 @@ class DetailScreen(ModalScreen[None]):
         yield VerticalScroll(
             self._problem, self._findings, self._graphs, self._gpu, self._processes, self._host
         )
-        yield Footer(show_command_palette=False, compact=True)
+        yield Hints()
 
     def on_mount(self) -> None:
         self._processes.border_title = Text(_("Processes"), look.DIM)

@@ -15,7 +15,7 @@ from textual.widgets import Input
 from textual.worker import WorkType
 
 from gputui.text import _, ngettext, printable
-from gputui.tui import look, order_lines
+from gputui.tui import keys, look, order_lines
 from gputui.tui.file_list import FileList
 from gputui.tui.folder_view import PARENT, FolderView, Sorting
 from gputui.tui.line_input import LineInput
@@ -226,7 +226,8 @@ class FileSide(Vertical):
         if failure.reason in (Reason.MISSING, Reason.UNREADABLE) and trip.path != _HOME:
             self._go(Trip(_HOME))
         else:
-            self.list.when_empty = Text(_("Not listed. Press r to try again."), look.YELLOW)
+            advice = _("Not listed. Press {key} to try again.").format(key=keys.shown("refresh"))
+            self.list.when_empty = Text(advice, look.YELLOW)
             self.list.refresh()
 
     async def _sort(self) -> None:

@@ -109,6 +109,12 @@ class FilesPane(Pane):
         side.show_host(host, folder)
         self._activate(side)
 
+    def leave_removed_hosts(self) -> None:
+        servers = self._queue.servers
+        for side in self._sides:
+            if side.host is not None and side.host not in servers:
+                side.show_host(next(iter(servers), None))
+
     def transfer_stopped(self, order: Order) -> None:
         for side in self._sides:
             if side.host == order.request.target.host:
@@ -160,7 +166,8 @@ class FilesPane(Pane):
             what = shortened(printable(files.chosen.name), max(room - cell_len(folder), room // 2))
         words = offer.format(what=what, folder=shortened(folder, room - cell_len(what)))
         arrow = ("→" if self._side is self._sides[0] else "←", f"bold {look.GREEN}")
-        return Text.assemble(arrow, (" d ", f"bold {look.GREEN}"), words, " ", arrow)
+        key = (f" {keys.shown('copy')} ", f"bold {look.GREEN}")
+        return Text.assemble(arrow, key, words, " ", arrow)
 
     def selection_moved(self) -> None:
         self.redraw()

@@ -69,6 +69,7 @@ class HostNotes(NamedTuple):
     findings: Sequence[Finding]
     marked: bool
     read_only: bool
+    groups: Sequence[str] = ()
 
 
 def host_name(state: HostState, trouble: Phrase | None, marked: bool) -> Text:
@@ -113,6 +114,9 @@ def host_line(state: HostState, notes: HostNotes, now: float, width: int) -> Tex
         if alarms := _alarms(notes.findings, width - taken - meters.cell_len - 1):
             parts.append(alarms)
     left.append(Text("  ").join(parts))
+    groups = Text(printable("".join(f"  @{name}" for name in notes.groups)), look.TEAL)
+    if left.cell_len + groups.cell_len + meters.cell_len < width:
+        left.append(groups)
     return spread(left, meters, width)
 
 

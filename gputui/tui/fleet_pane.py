@@ -11,7 +11,8 @@ from textual.widgets import Static
 
 from gputui.actions.operator import Operator
 from gputui.model.host import HostState
-from gputui.text import printable
+from gputui.settings.file import SettingsFile
+from gputui.text import _, printable
 from gputui.tui import fleet_lines, keys, look
 from gputui.tui.graphs import Graphs
 from gputui.tui.pane import Pane, Selection
@@ -52,10 +53,12 @@ class FleetPane(Pane):
     DEFAULT_CSS = "FleetPane > Static { height: 1; padding: 0 1; }"
     BINDINGS: ClassVar[list[BindingType]] = keys.bindings("fleet")
 
-    def __init__(self, operator: Operator, marked: set[str]) -> None:
+    def __init__(self, operator: Operator, marked: set[str], settings: SettingsFile) -> None:
         super().__init__(operator.fleet, "fleet")
         self._operator = operator
         self._marked = marked
+        self._settings = settings
+        self._group: str | None = None  # None for all hosts
         self._list = FleetList()
         self._caption = Static()
         self._graphs = Graphs(self.fleet)
@@ -70,9 +73,36 @@ class FleetPane(Pane):
     def on_row_list_opened(self) -> None:
         self.action_details()
 
+    @property
+    def _groups(self) -> dict[str, list[str]]:
+        """Those that have a watched host."""
+        groups = self._settings.current.groups.items()
+        watched = {name: [h for h in self.fleet.hosts if h in members] for name, members in groups}
+        return {name: hosts for name, hosts in watched.items() if hosts}
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
+        return action != "next_group" or bool(self._groups)
+
+    def action_next_group(self) -> None:
+        names = [None, *self._groups]
+        at = names.index(self._group) if self._group in names else 0
+        self._group = names[(at + 1) % len(names)]
+        self.selection_moved()
+
+    def _blocks(self) -> Iterator[list[Row]]:
+        if shown := self._groups.get(self._group or ""):
+            sentence = _("Only @{group}: {count} of {total} hosts. {key} shows the next group.")
+            counts = {"count": len(shown), "total": len(self.fleet.hosts)}
+            sentence = sentence.format(group=self._group, key=keys.shown("group"), **counts)
+            yield [_fixed(Text(sentence, look.TEAL))]
+        for name in shown or self.fleet.hosts:
+            yield list(self._rows(self.fleet.states[name]))
+
     def redraw(self) -> None:
         height = self.size.height - 1
-        blocks = [list(self._rows(state)) for state in self.fleet.states.values()]
+        blocks = list(self._blocks())
+        advice = _("No host is watched. Press {key} to add one.").format(key=keys.shown("hosts"))
+        self._list.when_empty = Text(advice, look.DIM)
         needed = sum(map(len, blocks))
         roomy = (
             height - (_GRAPHS_MIN_HEIGHT + 1 if height >= _TALL else 0) >= needed + len(blocks) - 1
@@ -85,7 +115,10 @@ class FleetPane(Pane):
         now, sample = self.fleet.clock(), state.sample
         found, guard = self._operator.doctor.findings(state.name), self._operator.read_only
         notes = fleet_lines.HostNotes(
-            found, state.name in self._marked, not guard.everywhere and guard.covers(state.name)
+            found,
+            marked=state.name in self._marked,
+            read_only=not guard.everywhere and guard.covers(state.name),
+            groups=self._settings.current.groups_of(state.name),
         )
         draw = partial(fleet_lines.host_line, state, notes, now)
         yield Row(Selection(state.name), draw, is_host=True)

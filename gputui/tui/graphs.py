@@ -1,6 +1,7 @@
 """The history of one GPU, as a row of graphs."""
 
 import re
+from collections.abc import Callable
 
 from rich.cells import cell_len
 from rich.text import Text
@@ -17,11 +18,11 @@ from gputui.tui.cells import spread
 from gputui.wording import units
 
 _TITLE_MARGIN = 4
-_METRICS: dict[Metric, tuple[str, look.Ramp]] = {
-    "utilization_pct": (N_("Util"), look.ACTIVITY),
-    "memory_used_bytes": (N_("Memory"), look.MEMORY),
-    "power_w": (N_("Power"), look.POWER),
-    "temperature_c": (N_("Temp"), look.HEAT),
+_METRICS: dict[Metric, tuple[str, Callable[[], look.Ramp]]] = {
+    "utilization_pct": (N_("Util"), lambda: look.ACTIVITY),
+    "memory_used_bytes": (N_("Memory"), lambda: look.MEMORY),
+    "power_w": (N_("Power"), lambda: look.POWER),
+    "temperature_c": (N_("Temp"), lambda: look.HEAT),
 }
 
 
@@ -58,7 +59,7 @@ class Graph(Widget):
         self.refresh()
 
     def on_resize(self) -> None:
-        if self._subject:
+        if self._subject and self._subject[0] in self._fleet.hosts:  # it may have been removed
             self.show(*self._subject)
 
     def render(self) -> Text:
@@ -71,7 +72,7 @@ class Graph(Widget):
         )
         top = _reading_and_top(self._metric, gpu)[1] or max(filter(None, values), default=None)
         fractions = gauges.scaled(values, top)
-        lines = gauges.graph(fractions, height - 1, _METRICS[self._metric][1])
+        lines = gauges.graph(fractions, height - 1, _METRICS[self._metric][1]())
         axis = spread(Text(f"-{span_s}s", look.DIM), Text(_("now"), look.DIM), width)
         return Text("\n").join([*lines, axis])
 

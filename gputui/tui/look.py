@@ -1,4 +1,7 @@
-"""Colours. None of them carries a meaning that is not also written out."""
+"""Colours. None of them carries a meaning that is not also written out.
+
+They follow the theme, so read them when drawing, not when importing.
+"""
 
 from functools import cache
 
@@ -8,61 +11,80 @@ from textual.theme import Theme
 
 from gputui.wording.hosts import Tone
 
-BACKGROUND = "#0f1219"
-PANEL = "#1a1f2d"
-CURSOR = "#27324d"
-TRACK = "#2d3448"
-DIM = "#7f89a8"
-TEXT = "#ccd4ec"
-BRIGHT = "#ffffff"
-GREEN = "#7ddb8a"
-TEAL = "#3fc1b0"
-YELLOW = "#eccb6b"
-ORANGE = "#f59d62"
-RED = "#f7708a"
-BLUE = "#6ea2f8"
-PURPLE = "#b899f7"
-PINK = "#ee8ad0"
-
-THEME = Theme(
-    name="gputui",
-    primary=BLUE,
-    secondary=PURPLE,
-    accent=GREEN,
-    foreground=TEXT,
-    background=BACKGROUND,
-    surface=PANEL,
-    panel=PANEL,
-    success=GREEN,
-    warning=YELLOW,
-    error=RED,
-    variables={
-        "border-blurred": TRACK,
-        "button-focus-text-style": "bold",
-        "footer-background": PANEL,
-        "footer-key-foreground": GREEN,
-        "footer-description-foreground": DIM,
-        "scrollbar": TRACK,
-        "scrollbar-background": BACKGROUND,
-    },
-)
-
-TONES = {
-    Tone.PLAIN: TEXT,
-    Tone.QUIET: DIM,
-    Tone.GOOD: f"bold {GREEN}",
-    Tone.MPS: PURPLE,
-    Tone.WARNING: YELLOW,
-    Tone.BAD: f"bold {RED}",
-}
-
 Ramp = tuple[str, ...]
-LOAD: Ramp = (TEAL, GREEN, YELLOW, ORANGE)
-ACTIVITY: Ramp = (BLUE, TEAL, GREEN)
-MEMORY: Ramp = (BLUE, PURPLE, PINK)
-POWER: Ramp = (RED, ORANGE, YELLOW)
-HEAT: Ramp = (BLUE, TEAL, YELLOW, RED)
+
+# In the order in which `use_theme` unpacks them: grounds, inks, hues.
+_PALETTES = {
+    "dark": (
+        ("#0f1219", "#1a1f2d", "#27324d", "#2d3448"),
+        ("#7f89a8", "#ccd4ec", "#ffffff"),
+        ("#7ddb8a", "#3fc1b0", "#eccb6b", "#f59d62", "#f7708a", "#6ea2f8", "#b899f7", "#ee8ad0"),
+    ),
+    "light": (
+        ("#fbfbfd", "#e9ecf4", "#d0dcf7", "#c9cedd"),
+        ("#5d6682", "#262b3b", "#000000"),
+        ("#1a7a34", "#0b7a70", "#8a6200", "#b4500e", "#c4203f", "#1f5cc9", "#6f42c8", "#ad2d8a"),
+    ),
+}
 _SHADES = 32
+
+BACKGROUND = PANEL = CURSOR = TRACK = DIM = TEXT = BRIGHT = ""
+GREEN = TEAL = YELLOW = ORANGE = RED = BLUE = PURPLE = PINK = ""
+LOAD: Ramp = ()
+ACTIVITY = MEMORY = POWER = HEAT = LOAD
+TONES: dict[Tone, str] = {}
+
+
+def use_theme(name: str) -> Theme:
+    """Sets this module's colours, and returns the same for Textual's own widgets."""
+    global BACKGROUND, PANEL, CURSOR, TRACK, DIM, TEXT, BRIGHT
+    global GREEN, TEAL, YELLOW, ORANGE, RED, BLUE, PURPLE, PINK
+    global LOAD, ACTIVITY, MEMORY, POWER, HEAT
+    grounds, inks, hues = _PALETTES[name]
+    BACKGROUND, PANEL, CURSOR, TRACK = grounds
+    DIM, TEXT, BRIGHT = inks
+    GREEN, TEAL, YELLOW, ORANGE, RED, BLUE, PURPLE, PINK = hues
+    LOAD = (TEAL, GREEN, YELLOW, ORANGE)
+    ACTIVITY = (BLUE, TEAL, GREEN)
+    MEMORY = (BLUE, PURPLE, PINK)
+    POWER = (RED, ORANGE, YELLOW)
+    HEAT = (BLUE, TEAL, YELLOW, RED)
+    TONES.update(
+        {
+            Tone.PLAIN: TEXT,
+            Tone.QUIET: DIM,
+            Tone.GOOD: f"bold {GREEN}",
+            Tone.MPS: PURPLE,
+            Tone.WARNING: YELLOW,
+            Tone.BAD: f"bold {RED}",
+        }
+    )
+    return Theme(
+        name="gputui",
+        dark=name == "dark",
+        primary=BLUE,
+        secondary=PURPLE,
+        accent=GREEN,
+        foreground=TEXT,
+        background=BACKGROUND,
+        surface=PANEL,
+        panel=PANEL,
+        success=GREEN,
+        warning=YELLOW,
+        error=RED,
+        variables={
+            "border-blurred": TRACK,
+            "button-focus-text-style": "bold",
+            "footer-background": PANEL,
+            "footer-key-foreground": GREEN,
+            "footer-description-foreground": DIM,
+            "scrollbar": TRACK,
+            "scrollbar-background": BACKGROUND,
+        },
+    )
+
+
+use_theme("dark")
 
 
 @cache

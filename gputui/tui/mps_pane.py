@@ -59,8 +59,8 @@ def _cells(part: Text, process: Process, text: Text | str) -> dict[str, Text | s
     return {"part": part, "pid": pid, "user": user, "text": text}
 
 
-def _note(text: str, colour: str = look.DIM) -> Row:
-    return Row(None, None, {"text": Text(text, colour)})
+def _note(text: str, colour: str | None = None) -> Row:
+    return Row(None, None, {"text": Text(text, colour or look.DIM)})
 
 
 def _job_row(at: Selection, part: Text, job: Process) -> Row:
@@ -80,7 +80,8 @@ def _daemon_rows(host: str, daemon: MpsDaemon, sample: Sample) -> Iterator[Row]:
     if daemon.shared and not daemon.idle_stops:
         yield _note(_("no idle stop"), look.YELLOW)
     if daemon is sample.my_daemon:
-        yield _note(_("y copies the export line for your jobs"), look.GREEN)
+        advice = _("{key} copies the export line for your jobs")
+        yield _note(advice.format(key=keys.shown("copy_export")), look.GREEN)
     for server in daemon.servers:
         state = _("clients unknown") if server.clients is None else _("no clients")
         state = "" if server.clients else state

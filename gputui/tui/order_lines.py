@@ -10,18 +10,19 @@ from gputui.text import N_, _, ngettext, printable
 from gputui.tui import look
 from gputui.tui.order import Order, State, name_of
 from gputui.wording import problems, transfers, units
+from gputui.wording.hosts import Tone
 from transfer.failure import Failure
 from transfer.request import Place
 
 _STATES = {
-    State.WAITING: (N_("waiting"), look.DIM),
-    State.STOPPING: (N_("stopping"), look.DIM),
-    State.PAUSED: (N_("paused"), look.YELLOW),
-    State.UNFINISHED: (N_("unfinished"), look.YELLOW),
-    State.DISCARDING: (N_("discarding"), look.DIM),
-    State.DONE: (N_("✓ done"), look.GREEN),
-    State.FAILED: (N_("! failed"), f"bold {look.RED}"),
-    State.CANCELLED: (N_("× cancelled"), look.DIM),
+    State.WAITING: (N_("waiting"), Tone.QUIET),
+    State.STOPPING: (N_("stopping"), Tone.QUIET),
+    State.PAUSED: (N_("paused"), Tone.WARNING),
+    State.UNFINISHED: (N_("unfinished"), Tone.WARNING),
+    State.DISCARDING: (N_("discarding"), Tone.QUIET),
+    State.DONE: (N_("✓ done"), Tone.GOOD),
+    State.FAILED: (N_("! failed"), Tone.BAD),
+    State.CANCELLED: (N_("× cancelled"), Tone.QUIET),
 }
 
 
@@ -74,7 +75,8 @@ def state(order: Order, now: float) -> Text:
         if left_s is not None and not order.progress.reconnecting:
             extra = _("{time} left").format(time=units.duration(left_s))
     else:
-        name, style = _STATES[order.state]
+        name, tone = _STATES[order.state]
+        style = look.TONES[tone]
         words = Text(_(name), style)
         if order.state is State.UNFINISHED and order.stopped_at:
             extra = _("{time} ago").format(time=units.duration(now - order.stopped_at))

@@ -122,7 +122,9 @@ class OrderDetails(Widget):
         elif order.progress.reconnecting:
             texts.append(Text(_("The connection was lost. Trying again…"), look.YELLOW))
         elif order.state in (State.PAUSED, State.UNFINISHED):
-            texts.append(Text(_("p resumes it; c discards its partial files."), look.DIM))
+            advice = _("{resume} resumes it; {discard} discards its partial files.")
+            advice = advice.format(resume=keys.shown("pause"), discard=keys.shown("cancel"))
+            texts.append(Text(advice, look.DIM))
         elif order.notices and order.state is State.DONE:
             texts.append(Text(transfers.notice(next(reversed(order.notices))), look.DIM))
         return texts

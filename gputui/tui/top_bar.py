@@ -40,10 +40,10 @@ class TopBar(Widget):
     def render(self) -> Text:
         left = Text.assemble((" gputui ", f"bold {look.BACKGROUND} on {look.GREEN}"), " ")
         left = left if self.size.width >= _ROOM_FOR_THE_NAME else Text()
-        for number, pane in enumerate(PANES, 1):
+        for pane in PANES:
             start, active = left.cell_len, pane == self.active
             ground = f" on {look.CURSOR}" if active else ""
-            left.append(f" {number} ", look.GREEN + ground)
+            left.append(f" {keys.shown(pane)} ", look.GREEN + ground)
             left.append(
                 f"{_(keys.PLACES[pane])} ",
                 f"bold underline {look.BRIGHT}{ground}" if active else look.DIM,

@@ -108,6 +108,13 @@ class TransferQueue:
             self.orders.remove(order)
             self.revision += 1
 
+    def clear_of_removed_hosts(self) -> None:
+        """A failed one could not be tried again."""
+        for order in list(self.orders):
+            places = (*order.request.sources, order.request.target)
+            if {place.host for place in places} - {None, *self.servers}:
+                self.clear(order)
+
     async def close(self) -> None:
         self._on_stopped = lambda order: None
         self._once_stopped = {o: f for o, f in self._once_stopped.items() if f == self.cancel}

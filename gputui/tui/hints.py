@@ -1,0 +1,30 @@
+"""The footer. In a narrow window it leaves out what is easiest to guess, and never the help."""
+
+from rich.cells import cell_len
+from textual.app import ComposeResult
+from textual.widgets import Footer
+
+_GAP = 2
+_FIRST_TO_GO = ("details", "next_group", "app.change('end_job')", "app.change('persistence')")
+
+
+class Hints(Footer):
+    DEFAULT_CSS = f"Hints {{ padding-left: 1; }} Hints FooterKey {{ margin-right: {_GAP}; }}"
+
+    def __init__(self) -> None:
+        super().__init__(show_command_palette=False, compact=True)
+
+    def compose(self) -> ComposeResult:
+        shown = (each.binding for each in self.screen.active_bindings.values())
+        widths = {
+            binding.action: cell_len(f"{self.app.get_key_display(binding)} {binding.description}")
+            for binding in shown
+            if binding.show
+        }
+        for action in _FIRST_TO_GO:
+            if sum(widths.values()) + _GAP * (len(widths) - 1) >= self.app.size.width:
+                widths.pop(action, None)
+        yield from (hint for hint in super().compose() if getattr(hint, "action", "") in widths)
+
+    def on_resize(self) -> None:
+        self.screen.refresh_bindings()
