@@ -193,7 +193,7 @@ def _interpret(settings: Settings, target: Target, options: SshOptions) -> HostC
         agent_path=_agent_path(expand(value("identityagent"))),
         user_known_hosts=paths("userknownhostsfile", _DEFAULT_KNOWN_HOSTS),
         global_known_hosts=paths("globalknownhostsfile", ["/etc/ssh/ssh_known_hosts"]),
-        host_key_alias=value("hostkeyalias") or None,
+        host_key_alias=value("hostkeyalias").lower() or None,
         new_host_key=(
             "accept" if strictness in _ACCEPTING else _NEW_KEY_POLICIES.get(strictness, "ask")
         ),
@@ -219,8 +219,9 @@ def _agent_path(setting: str) -> str | None:
 
 
 def _seconds(text: str) -> float:
-    units = {"": 1, "s": 1, "m": 60, "h": 3600}
-    return sum(int(count) * units[unit] for count, unit in re.findall(r"(\d+)([smh]?)", text))
+    units = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
+    parts = re.findall(r"(\d+)([smhdw]?)", text.lower())
+    return sum(int(count) * units[unit] for count, unit in parts)
 
 
 def _local_user() -> str:

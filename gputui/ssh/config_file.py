@@ -16,7 +16,6 @@ from gputui.model.problem import Cause, Problem
 MAX_CONFIG_BYTES = 4 << 20
 _MAX_INCLUDE_DEPTH = 16
 _EXEC_TIMEOUT_S = 10
-_PROXIES = {"proxyjump", "proxycommand"}  # whichever comes first counts
 _SYNONYMS = {
     "challengeresponseauthentication": "kbdinteractiveauthentication",
     "skeyauthentication": "kbdinteractiveauthentication",
@@ -138,8 +137,15 @@ def add(settings: Settings, line: Line) -> None:
     if keyword in ("identityfile", "certificatefile"):
         if line.words[0] not in (files := settings.setdefault(keyword, [])):
             files.append(line.words[0])
-    elif keyword not in _PROXIES or not _PROXIES & settings.keys():
+    elif not _has_another_proxy(settings, keyword):
         settings.setdefault(keyword, line.words)
+
+
+def _has_another_proxy(settings: Settings, keyword: str) -> bool:
+    """Whichever of the two comes first counts, unless that is `ProxyJump none`."""
+    if keyword == "proxycommand":
+        return settings.get("proxyjump", ["none"])[0].lower() != "none"
+    return keyword == "proxyjump" and "proxycommand" in settings
 
 
 def hostname(alias: str, settings: Settings) -> str:
@@ -154,7 +160,7 @@ def tokens(alias: str, local_user: str, settings: Settings, host: str) -> dict[s
         **dict(zip("%dhnpr", ("%", str(Path.home()), host, alias, port, user), strict=True)),
         **dict(zip("lLu", (here, here.partition(".")[0], local_user), strict=True)),
         "i": str(getattr(os, "getuid", int)()),
-        "k": settings.get("hostkeyalias", [alias])[0],
+        "k": settings["hostkeyalias"][0].lower() if "hostkeyalias" in settings else alias,
         "C": hashlib.sha1(connection, usedforsecurity=False).hexdigest(),
     }
 
@@ -169,7 +175,9 @@ def look_up(path: Path, alias: str, local_user: str, settings: Settings) -> None
     for line in _lines(path, reading.applies):
         add(settings, line)
     settings["hostname"] = [hostname(alias, settings)]
-    if reading.wants_a_final_pass:
+    # Even one in a file that is included only for other hosts makes ssh read everything again.
+    matches = (line.words for line in _lines(path, lambda _: True) if line.keyword == "match")
+    if any(word.lower().removeprefix("!") == "final" for words in matches for word in words):
         reading.is_final = True
         for line in _lines(path, reading.applies):
             add(settings, line)
@@ -181,7 +189,6 @@ class _Reading:
     local_user: str
     settings: Settings
     is_final: bool = False
-    wants_a_final_pass: bool = False
 
     @property
     def _hostname(self) -> str:
@@ -207,7 +214,6 @@ class _Reading:
             case "all":
                 return True
             case "final" | "canonical":
-                self.wants_a_final_pass |= criterion == "final"
                 return self.is_final
             case "host" | "originalhost":
                 name = self._hostname if criterion == "host" else self.alias.lower()

@@ -1,6 +1,7 @@
 """Leads asyncssh through the ways of logging in, and notes which of them it took."""
 
 import asyncio
+import re
 from collections.abc import Sequence
 
 import asyncssh
@@ -15,6 +16,8 @@ from gputui.ssh.prompter import Prompt
 _STEP_S = 60.0
 _MAX_PROMPTS = 8
 _MAX_WORDS = 2000
+_RSA_CERTIFICATE = b"ssh-rsa-cert-v01@openssh.com"
+_BEFORE_SHA2_CERTIFICATES = re.compile(r"OpenSSH_([56]\.|7\.[0-7])")
 PASSWORD_METHODS = ("keyboard-interactive", "password")
 
 
@@ -29,6 +32,7 @@ class Methods(asyncssh.SSHClient):
         self._offers = keyring.offers()
         self._dialogue = dialogue
         self._deadline = deadline
+        self._connection: asyncssh.SSHClientConnection | None = None
         self._is_round_silent = False
         self._instructions = ""
         dialogue.on_waiting = self._allow_time
@@ -40,6 +44,7 @@ class Methods(asyncssh.SSHClient):
         return bool(self.steps) and not (self.used_a_code or self._is_round_silent or needs_a_touch)
 
     def connection_made(self, conn: asyncssh.SSHClientConnection) -> None:
+        self._connection = conn
         asyncssh_internals.report_auth_methods(conn, self._hear_of)
 
     def _hear_of(self, allowed: list[str]) -> None:
@@ -58,8 +63,20 @@ class Methods(asyncssh.SSHClient):
         """One at a time, so that we learn which one worked."""
         self._allow_time()
         self.key = await anext(self._offers, None)
+        if self.key and self.key.algorithm == _RSA_CERTIFICATE:
+            self._settle_on_one_name(self.key)
         self._note(["publickey"], "publickey" if self.key else None)
         return self.key
+
+    def _settle_on_one_name(self, key: asyncssh.SSHKeyPair) -> None:
+        """Or asyncssh tries a second name, but only after it has asked us for the next key."""
+        assert self._connection
+        if _BEFORE_SHA2_CERTIFICATES.search(self._connection.get_extra_info("server_version")):
+            key.sig_algorithms = (b"ssh-rsa",)
+        else:
+            key.algorithm = b"rsa-sha2-256-cert-v01@openssh.com"
+            key.sig_algorithms = (b"rsa-sha2-256",)
+        key.set_sig_algorithm(key.sig_algorithms[0])
 
     def kbdint_auth_requested(self) -> str | None:
         self._allow_time()

@@ -1,0 +1,95 @@
+"""Servers that want more than a key, servers behind others, and a user who answers."""
+
+import asyncio
+import ctypes
+import os
+import re
+import shutil
+import socket
+import struct
+from concurrent.futures import ThreadPoolExecutor
+
+from gputui.ssh.command import Secret
+from gputui.ssh.prompter import Prompter
+from tests.rig import parts
+from tests.rig.server import UIDS
+from tests.rig.sudoers import PASSWORD
+
+CODES = ("11112222", "33334444", "55556666")  # each works once
+_PAM = {
+    "password": "auth required pam_unix.so nodelay",
+    "code": "auth required /run/rig/codes.so",
+}
+_SET_INTERFACE_FLAGS, _UP = 0x8914, 0x41
+
+
+def add_with_password(lab, name="lab9", sshd=(), key=False, **options):
+    parts.isolation()
+    return lab.add(name, key=key, sshd=["PasswordAuthentication yes", *sshd], **options)
+
+
+def add_with_pam(lab, asks, name="lab9", sshd=(), key=False, **options):
+    """`asks` names what PAM asks for, in order: "password", "code"."""
+    parts.isolation()
+    settings = ["UsePAM yes", "KbdInteractiveAuthentication yes", *sshd]
+    server = lab.add(name, key=key, sshd=settings, **options)
+    if "code" in asks:
+        shutil.copy(parts.one_time_codes(), server.folder / "codes.so")
+        secrets = server.home / ".google_authenticator"
+        secrets.write_text("\n".join(("ABCDEFGHIJKLMNOP", '" TOTP_AUTH', *CODES, "")))
+        secrets.chmod(0o600)
+        os.chown(secrets, UIDS["me"], UIDS["me"])
+    rules = [*map(_PAM.get, asks), *(f"{n} required pam_permit.so" for n in ("account", "session"))]
+    (server.root / "etc/pam.d").mkdir(exist_ok=True)
+    (server.root / "etc/pam.d/sshd").write_text("\n".join(rules) + "\n")
+    return server
+
+
+def put_behind(gate, server):
+    """From now on its port is open only in the gate's own network."""
+    import fcntl
+
+    def listen_there():
+        with open(gate.root.parent / "ns/net") as network:
+            assert ctypes.CDLL(None).setns(network.fileno(), 0) == 0  # for this thread alone
+        with socket.socket() as any_socket:
+            fcntl.ioctl(any_socket, _SET_INTERFACE_FLAGS, struct.pack("16sH14x", b"lo", _UP))
+        server.listener.start()
+
+    server.listener.stop()
+    with ThreadPoolExecutor(1) as thread:
+        thread.submit(listen_there).result()
+
+
+def configure(lab, text):
+    """Ahead of all else in the ssh config."""
+    lab.config.write_text(f"{text}\nHost *\n{lab.config.read_text()}")
+
+
+def failures(server):
+    """The lines that fail2ban would count."""
+    pattern = r"^(?:error: )?(?:Failed (?!publickey|none)|maximum authentication attempts)"
+    return len(re.findall(pattern, server.log(), re.M))
+
+
+def accepted(server):
+    return len(re.findall(r"^Accepted \S+ for ", server.log(), re.M))
+
+
+class User(Prompter):
+    """Gives these answers in turn; None cancels."""
+
+    can_ask = True
+
+    def __init__(self, *answers):
+        super().__init__()
+        self.answers = list(answers or [PASSWORD])
+        self.questions = []
+        self.present = asyncio.Event()
+        self.present.set()
+
+    async def answer(self, question):
+        self.questions.append(question)
+        await self.present.wait()
+        answer = self.answers.pop(0)
+        return None if answer is None else [Secret(answer)]
