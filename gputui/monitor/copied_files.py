@@ -78,7 +78,7 @@ class CopiedFiles(Files):
         return self._text("test", "-f", path) is not None
 
     def is_executable(self, path: str) -> bool:
-        return (self._text("ls", "-lL", path) or "")[3:4] == "x"
+        return (self._text("ls", "-nL", path) or "")[3:4] == "x"
 
     def owner(self, path: str) -> int | None:
         uid = (self._text("stat", "-c", "%u", path) or "").strip()
@@ -99,7 +99,8 @@ class CopiedFiles(Files):
         return cuda_variables_in(self.result_of(command)[1])
 
     def open_files(self, pid: int) -> list[str]:
-        return re.findall(r"-> (.*)", self._text("ls", "-l", f"/proc/{pid}/fd") or "")
+        # -n, since -l would look up the owner's name, and LDAP can hang.
+        return re.findall(r"-> (.*)", self._text("ls", "-n", f"/proc/{pid}/fd") or "")
 
     def output(
         self,

@@ -1,13 +1,15 @@
 """Watches a host that has no Python, with nvidia-smi and a POSIX shell."""
 
 import asyncio
+import contextlib
 import shlex
 import time
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, AsyncIterator
 from dataclasses import replace
 
 from gputui.model.problem import Cause, Problem
 from gputui.model.sample import Sample
+from gputui.monitor import watchdog
 from gputui.monitor.copied_files import CopiedFiles, run_all
 from gputui.monitor.decode import decode
 from gputui.monitor.probe_source import SILENT_AFTER_S
@@ -21,6 +23,15 @@ _INTERVAL_S = 2.0
 _DRIVER_PATIENCE_S = 1.5
 _POLL_S = 0.05
 _SMI_NAME = "gputui-smi"
+
+
+@contextlib.asynccontextmanager
+async def _unless_silent() -> AsyncIterator[None]:
+    try:
+        async with asyncio.timeout(SILENT_AFTER_S):
+            yield
+    except TimeoutError:
+        raise Problem(Cause.SILENT, seconds=SILENT_AFTER_S) from None
 
 
 class _SmiWatch:
@@ -88,6 +99,7 @@ class _SmiWatch:
 class ShellWatch:
     def __init__(self, channel: Channel, smi_channel: Channel, refreshes: Refreshes) -> None:
         self._channel = channel
+        self._smi_channel = smi_channel
         self._refreshes = refreshes
         self._smi = _SmiWatch(smi_channel, refreshes)
         self._machine = procfs.MachineReader()
@@ -98,21 +110,22 @@ class ShellWatch:
         self._mps_for: object = None
 
     async def samples(self) -> AsyncGenerator[Sample, None]:
+        async with _unless_silent():
+            await watchdog.start(self._channel, self._smi_channel)
         query = asyncio.create_task(self._smi.query())
         try:
             files = CopiedFiles(self._channel)
-            await files.evaluate(lambda: self._machine.read(files))
+            async with _unless_silent():
+                await files.evaluate(lambda: self._machine.read(files))
             await asyncio.sleep(procfs.CPU_BASELINE_S)
             while True:
                 await asyncio.wait([query], timeout=_DRIVER_PATIENCE_S)
                 if query.done():
                     query.result()
                     query = asyncio.create_task(self._smi.query())
-                try:
-                    async with asyncio.timeout(SILENT_AFTER_S):
-                        message = await self._look(CopiedFiles(self._channel))
-                except TimeoutError:
-                    raise Problem(Cause.SILENT, seconds=SILENT_AFTER_S) from None
+                watchdog.feed(self._channel)
+                async with _unless_silent():
+                    message = await self._look(CopiedFiles(self._channel))
                 yield replace(decode(message, time.time()), has_python=False)
                 await self._refreshes.rest(_INTERVAL_S - _DRIVER_PATIENCE_S)
         finally:
@@ -135,7 +148,7 @@ class ShellWatch:
         await self._survey_system(files, mps_pids, refresh_id)
         await self._survey_mps(files, mps_pids, gpu_pids, refresh_id)
         owners = [owned["uid"] for owned in (machine, *processes.values())]
-        await self._learn_names(files, owners + mps_survey.uids_in(self._mps))
+        await self._learn_names(owners + mps_survey.uids_in(self._mps))
         return {
             **report,
             "reading": {**report["reading"], "processes": processes},
@@ -175,8 +188,12 @@ class ShellWatch:
                 lambda: mps_survey.survey(files, pids, ask, mps.anonymous_peers)
             )
 
-    async def _learn_names(self, files: CopiedFiles, uids: list[int | None]) -> None:
+    async def _learn_names(self, uids: list[int | None]) -> None:
         new = {str(uid) for uid in uids if uid is not None} - set(self._names)
-        self._names |= await files.evaluate(
-            lambda: {u: (files.output(["id", "-un", u], timeout_s=1) or "").strip() for u in new}
-        )
+        if new:
+            # All at once: where LDAP hangs, each takes its full second.
+            look_up = 'echo "$uid:$(timeout 1 id -un $uid)" &'
+            script = f"( for uid in {' '.join(new)}; do {look_up} done; wait )"
+            output = (await run_all(self._channel, [script]))[script][1]
+            found = dict(line.partition(":")[::2] for line in output.splitlines())
+            self._names |= {uid: found.get(uid, "") for uid in new}

@@ -7,6 +7,9 @@ import signal
 import time
 from typing import Any, Callable, List, Optional
 
+# Whatever we run on a server leaves after this long without a word from the client.
+SILENCE_S = 30.0
+
 
 def set_process_name(name: str) -> None:
     with contextlib.suppress(OSError), open("/proc/self/comm", "w") as file:

@@ -6,7 +6,7 @@ import time
 from typing import Dict, List, Optional
 
 from .child import Child
-from .files import Files, Json
+from .files import Files, Json, as_sent
 
 MAX_DISKS = 24
 _EVERY_S = 30.0
@@ -30,7 +30,7 @@ def data_mounts(mounts: str) -> List[str]:
 
 def vital_paths() -> List[str]:
     """Jobs fail in odd ways when one of these is full."""
-    return [os.environ.get("HOME") or "/", "/", "/dev/shm"]
+    return [as_sent(os.environ.get("HOME") or "/"), "/", "/dev/shm"]
 
 
 def _measure(path: str) -> Json:

@@ -18,6 +18,11 @@ def _decode(data: Union[bytes, bytearray]) -> str:
     return data.decode("utf-8", "surrogateescape")
 
 
+def as_sent(text: str) -> str:
+    """Python 3.6 decodes what the system gives it by the locale. We take all text for UTF-8."""
+    return _decode(os.fsencode(text))
+
+
 def cuda_variables_in(environment: Optional[str]) -> Optional[Dict[str, str]]:
     if not environment:
         return None
@@ -79,13 +84,15 @@ class Files:
         environment: Optional[Dict[str, str]] = None,
         timeout_s: float = PROGRAM_TIMEOUT_S,
     ) -> Optional[str]:
+        """`environment` adds to ours."""
+        added = {_encode(name): _encode(value) for name, value in (environment or {}).items()}
         try:
             result = subprocess.run(
-                argv,
+                list(map(_encode, argv)),
                 input=text.encode(),
                 stdout=subprocess.PIPE,
                 stderr=subprocess.DEVNULL,
-                env=environment,
+                env={**os.environb, **added},
                 timeout=timeout_s,
                 # So that it ends even if we are not there any more to end it.
                 preexec_fn=lambda: signal.alarm(int(timeout_s) + 2),
@@ -101,12 +108,12 @@ class Files:
             return None
 
     def is_file(self, path: str) -> bool:
-        return os.path.isfile(path)
+        return os.path.isfile(_encode(path))
 
     def is_executable(self, path: str) -> bool:
         """By its owner."""
         try:
-            return bool(os.stat(path).st_mode & 0o100)
+            return bool(os.stat(_encode(path)).st_mode & 0o100)
         except OSError:
             return False
 

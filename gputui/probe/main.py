@@ -8,12 +8,12 @@ The word "release" after the number asks the probe to let go of the driver.
 import json
 import os
 import select
-import sys
+import signal
 import time
 from typing import Any, Callable, List, Optional
 
 from . import mps, mps_survey
-from .child import Child, reap, set_process_name
+from .child import SILENCE_S, Child, reap, set_process_name
 from .disks import DiskWatch
 from .driver_watch import PROBE_NAME, DriverWatch
 from .files import Files
@@ -22,7 +22,6 @@ from .procfs import CPU_BASELINE_S, MachineReader, ProcessTable
 from .system import SystemWatch
 from .users import UserNames
 
-SILENCE_S = 30.0
 _RESCAN_S = 30.0
 _DRIVER_PATIENCE_S = 1.5
 _PATIENCE_S = 1.0
@@ -30,6 +29,10 @@ _PATIENCE_S = 1.0
 
 class _ClientGone(Exception):
     pass
+
+
+def _give_up(number: int, frame: Any) -> None:
+    raise _ClientGone
 
 
 class Probe:
@@ -42,7 +45,7 @@ class Probe:
         self._disks = DiskWatch(self._files)
         self._mps = MpsWatch(self._files)
         self._system = SystemWatch()
-        self._users = UserNames()
+        self._users = UserNames(self._files)
         self._release_driver = False
         self._wanted_id = refresh_id
         self._served_id = -1
@@ -52,6 +55,7 @@ class Probe:
 
     def run(self) -> None:
         set_process_name(PROBE_NAME)
+        signal.signal(signal.SIGALRM, _give_up)
         self._machine.read(self._files)
         try:
             while True:
@@ -104,8 +108,17 @@ class Probe:
             users=self._users.report(),
             refresh_id=min(self._mps.refresh_id, self._system.refresh_id),
         )
-        sys.stdout.write(json.dumps(sample, separators=(",", ":")) + "\n")
-        sys.stdout.flush()
+        self._write(json.dumps(sample, separators=(",", ":")).encode() + b"\n")
+
+    def _write(self, line: bytes) -> None:
+        """On a dead link sshd stops reading once its buffers are full, and a write would block."""
+        signal.alarm(max(round(self._heard_at + SILENCE_S - time.monotonic()), 1))
+        try:
+            unsent = memoryview(line)
+            while unsent:
+                unsent = unsent[os.write(1, unsent) :]
+        finally:
+            signal.alarm(0)
 
     def _uids(self) -> List[Optional[int]]:
         owners = [item["uid"] for item in self._driver.reading.get("processes", {}).values()]

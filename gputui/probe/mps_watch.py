@@ -1,6 +1,5 @@
 """Decides when to survey MPS. A query grows the daemon's log and competes with starting jobs."""
 
-import os
 import time
 from typing import Any, List, Optional
 
@@ -16,7 +15,7 @@ _QUERY_TRIES = 4
 
 def _ask(folder: str, lines: str) -> str:
     for attempt in range(_QUERY_TRIES):
-        environment = dict(os.environ, CUDA_MPS_PIPE_DIRECTORY=folder)
+        environment = {mps.PIPE_VARIABLE: folder}
         output = Files().output([mps.CONTROL], lines + "\n", environment, _QUERY_TIMEOUT_S)
         if output is None or mps_survey.is_whole(output):
             break

@@ -1,10 +1,11 @@
-"""Names for user ids. A child looks them up, since LDAP can hang."""
+"""Names for user ids. A child looks up those that /etc/passwd lacks, since LDAP can hang."""
 
 import contextlib
 import time
 from typing import Dict, Iterable, List, Optional, Set
 
 from .child import Child
+from .files import Files, as_sent
 
 _PATIENCE_S = 0.9
 
@@ -15,14 +16,22 @@ def _look_up(uids: List[int]) -> Dict[str, str]:
     names = {}
     for uid in uids:
         with contextlib.suppress(KeyError):
-            names[str(uid)] = pwd.getpwuid(uid).pw_name
+            names[str(uid)] = as_sent(pwd.getpwuid(uid).pw_name)
     return names
 
 
+def _local_names(files: Files) -> Dict[str, str]:
+    rows = [line.split(":") for line in (files.read("/etc/passwd") or "").split("\n")]
+    # Reversed, because a uid's first line counts. A sign in front refers to NIS.
+    return {row[2]: row[0] for row in reversed(rows) if len(row) > 2 and row[0][:1] not in "+-#"}
+
+
 class UserNames:
-    def __init__(self) -> None:
+    def __init__(self, files: Files) -> None:
+        self._files = files
         self._names: Dict[str, str] = {}
-        self._asked: Set[int] = set()
+        self._seen: Set[int] = set()
+        self._to_look_up: List[int] = []
         self._child: Optional[Child] = None
 
     @property
@@ -32,10 +41,17 @@ class UserNames:
 
     def ask(self, uids: Iterable[Optional[int]]) -> None:
         self.report()
-        new = {uid for uid in uids if uid is not None} - self._asked
-        if new and self._child is None:
-            self._asked |= new
-            self._child = Child("gputui-users", _look_up).ask(sorted(new))
+        new = {uid for uid in uids if uid is not None} - self._seen
+        self._seen |= new
+        local = _local_names(self._files) if new else {}
+        for uid in sorted(new):
+            if str(uid) in local:
+                self._names[str(uid)] = local[str(uid)]
+            else:
+                self._to_look_up.append(uid)
+        if self._to_look_up and self._child is None:
+            self._child = Child("gputui-users", _look_up).ask(self._to_look_up)
+            self._to_look_up = []
 
     def report(self) -> Dict[str, str]:
         if self._child is not None and not self._child.busy:

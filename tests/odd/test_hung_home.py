@@ -1,0 +1,47 @@
+"""A home directory on a file server that has stopped answering."""
+
+import pytest
+
+from gputui.actions import signals
+from gputui.model.problem import Cause, Problem
+from gputui.ssh import shell
+from tests.rig.cards import GIB, card
+from tests.rig.lab import until
+from transfer.failure import Reason, TransferError
+from transfer.sftp import client
+
+
+@pytest.fixture(autouse=True)
+def little_patience(monkeypatch):
+    monkeypatch.setattr(shell, "SHELL_START_S", 1.5)
+    monkeypatch.setattr(client, "START_S", 1)
+
+
+async def test_watching_goes_on_and_a_plan_changes_nothing(isolated_lab):
+    server = isolated_lab.add()
+    server.set_gpus([card(compute=[(job := server.start("train"), GIB)])])
+    operator = isolated_lab.operator()
+    async with operator.fleet as fleet:
+        await fleet.first_look("lab9")
+        server.hang("/home/me")
+        site = await operator.fresh_site("lab9")
+        home = site.sample.machine.disks[0]
+        assert (home.path, home.responding) == ("/home/me", False)
+        with pytest.raises(Problem) as refusal:
+            await operator.run(signals.plan(site, signals.find(site.sample, job)), None)
+        assert (refusal.value.cause, server.is_alive(job)) == (Cause.SILENT, True)
+        with pytest.raises(TransferError) as no_files:
+            await client.SftpClient.open(await fleet.hosts["lab9"].link.route(), "lab9")
+        assert no_files.value.failure.reason is Reason.SFTP_SILENT
+        assert fleet.states["lab9"].gpus_are_live(fleet.clock())
+
+
+async def test_tries_leave_no_shell_stuck_and_the_host_comes_up_with_its_home(isolated_lab):
+    server = isolated_lab.add()
+    mend = server.hang("/home/me")
+    async with isolated_lab.fleet() as fleet:
+        assert (await fleet.first_look("lab9")).problem.cause is Cause.SILENT
+        await until(lambda: len(server.listener.pids()) == 2, 5)  # sshd's own two for a login
+        mend()
+        await until(lambda: fleet.states["lab9"].gpus_are_live(fleet.clock()))
+    assert server.listener.connections == 1
