@@ -46,6 +46,8 @@ def syntax_mistake(text: str, error: tomllib.TOMLDecodeError) -> tuple[Message, 
     advice = Message(N_("This is not TOML ({detail})."), detail=detail[:_SHOWN])
     if at and _FULL_WIDTH.match(line, int(at[2]) - 1):
         advice = Message(N_("Type the quotes, commas and spaces with an English keyboard."))
+    elif at and re.match(r"(?![\0-~])\w", line[int(at[2]) - 1 :]):
+        advice = Message(N_("Put a name that is not in English letters between quotes."))
     elif "\\" in line and re.search(r"\\|hex|Escaped", detail):
         advice = backslash_advice()
     sentence = N_("{advice} The line is: {line}")

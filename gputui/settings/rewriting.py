@@ -9,9 +9,12 @@ import tomlkit
 from gputui.settings.values import VERSION, Settings
 from gputui.text import _
 
-# tomlkit drops the comment beside an item that it removes, so the item is cut from the text.
-_GONE = "gputui removes this"
-_CUTS = (
+# tomlkit drops the comment beside an item that it removes, and can put a new item inside the last
+# one's comment. So such items are marked, and then dealt with in the text.
+_GONE, _NEW = "gputui removes this", "gputui adds this: "
+_REPAIRS = (
+    (rf'(#[^\n]*?) ?"{_NEW}', r'\1\n    "'),
+    (_NEW, ""),
     (rf'(?m)^[ \t]*"{_GONE}"[ \t]*,[ \t]*\n', ""),
     (rf'"{_GONE}"((?:\s|#[^\n]*\n)*),[ \t]*', r"\1"),
     (rf'(?m)^[ \t]*"{_GONE}"[ \t]*\n', ""),
@@ -49,7 +52,7 @@ def rewritten(text: str, before: Settings, after: Settings) -> str:
         else:
             del groups[name]
     text = document.as_string()
-    for pattern, replacement in _CUTS:
+    for pattern, replacement in _REPAIRS:
         text = re.sub(pattern, replacement, text)
     return text
 
@@ -62,7 +65,7 @@ def _set_list(table: Any, key: str, wanted: Sequence[str]) -> None:
     present = list(array)
     for name in wanted:
         if name not in present:
-            array.append(name)
+            array.append(_NEW + name)
     for at, name in enumerate(present):
         if name not in wanted:
             array[at] = _GONE

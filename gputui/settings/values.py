@@ -91,8 +91,8 @@ def _section(keys: KeyPath, value: object) -> dict[str, object]:
     if not isinstance(value, dict):
         raise _write_as(keys, f"[{keys[0]}]")
     for key, inner in value.items():
-        # In TOML a line that is added at the end of the file belongs to the last section.
-        if key in _READERS and not isinstance(inner, list):
+        # A line added at the end of the file is in the last section. "hosts" is a command too.
+        if key in _READERS and key != "hosts" and not isinstance(inner, list):
             sentence = N_("'{key}' is under [{section}]. Move it above the first [section].")
             raise Mistake((*keys, key), Message(sentence, key=key, section=keys[0]))
     return value

@@ -26,7 +26,7 @@ from gputui.ssh.target import SshOptions
 from gputui.text import _, ngettext, printable
 from gputui.tui import host_flows, keymap, keys, look, mps_flows, order_lines
 from gputui.tui.ascii_filter import AsciiFilter
-from gputui.tui.boxes import Passage
+from gputui.tui.boxes import Box, Passage
 from gputui.tui.detail import DetailScreen
 from gputui.tui.dialogs import DialogPrompter, Question
 from gputui.tui.doctor_pane import DoctorPane
@@ -148,6 +148,8 @@ class GpuTui(DiscreetApp):
         # first, and the x of "4 x" would end a job instead of stopping MPS.
         if isinstance(event, events.Key) and not event.is_forwarded:
             in_order = isinstance(self.focused, RowList | Button | Choice)
+            # Nor may what is typed after a tab land in the field before it.
+            in_order |= isinstance(self.screen, Box) and event.key in ("tab", "shift+tab")
             bound = in_order and self.screen.active_bindings.get(event.key)
             if bound and await self.run_action(bound.binding.action, bound.node):
                 return

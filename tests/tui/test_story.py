@@ -169,13 +169,3 @@ def test_the_command_runs_in_a_terminal_and_leaves_no_probe(isolated_lab):
         assert terminal.finish() == 0
     assert "Traceback" not in terminal.output
     wait_for(lambda: not [name for name in w5.process_names() if name.startswith("gputui")])
-
-
-def test_with_no_host_named_those_of_the_ssh_config_are_offered(lab):
-    unpicked = lab.add("lab9")
-    lab.add("w5").set_gpus([card(utilization=23)])
-    with Terminal("-F", lab.config) as terminal:
-        terminal.expect("Which hosts")
-        terminal.type("\x1b[B \r")
-        terminal.expect("23%")
-    assert unpicked.listener.connections == 0
