@@ -1,25 +1,13 @@
 """Puts new hosts and groups into the file's text, and leaves the rest as the user wrote it."""
 
-import re
 from collections.abc import Sequence
 from typing import Any
 
 import tomlkit
 
+from gputui.settings import list_text
 from gputui.settings.values import VERSION, Settings
 from gputui.text import _
-
-# tomlkit drops the comment beside an item that it removes, and can put a new item inside the last
-# one's comment. So such items are marked, and then dealt with in the text.
-_GONE, _NEW = "gputui removes this", "gputui adds this: "
-_REPAIRS = (
-    (rf'(#[^\n]*?) ?"{_NEW}', r'\1\n    "'),
-    (_NEW, ""),
-    (rf'(?m)^[ \t]*"{_GONE}"[ \t]*,[ \t]*\n', ""),
-    (rf'"{_GONE}"((?:\s|#[^\n]*\n)*),[ \t]*', r"\1"),
-    (rf'(?m)^[ \t]*"{_GONE}"[ \t]*\n', ""),
-    (rf'(?:,[ \t]*)?"{_GONE}"', ""),
-)
 
 
 def new_text() -> str:
@@ -51,21 +39,12 @@ def rewritten(text: str, before: Settings, after: Settings) -> str:
             _set_list(groups, name, members)
         else:
             del groups[name]
-    text = document.as_string()
-    for pattern, replacement in _REPAIRS:
-        text = re.sub(pattern, replacement, text)
-    return text
+    return str(document.as_string())
 
 
 def _set_list(table: Any, key: str, wanted: Sequence[str]) -> None:
-    if key not in table:
+    if key in table:
+        array = table[key]
+        table[key] = tomlkit.array(list_text.edited(array.as_string(), list(array), wanted))
+    else:
         table[key] = list(wanted)
-        return
-    array = table[key]
-    present = list(array)
-    for name in wanted:
-        if name not in present:
-            array.append(_NEW + name)
-    for at, name in enumerate(present):
-        if name not in wanted:
-            array[at] = _GONE

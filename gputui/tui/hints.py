@@ -9,7 +9,10 @@ _FIRST_TO_GO = ("details", "next_group", "app.change('end_job')", "app.change('p
 
 
 class Hints(Footer):
-    DEFAULT_CSS = f"Hints {{ padding-left: 1; }} Hints FooterKey {{ margin-right: {_GAP}; }}"
+    DEFAULT_CSS = f"""
+    Hints {{ padding-left: 1; }}
+    Hints.-compact FooterKey {{ margin-right: {_GAP} !important; }}
+    """
 
     def __init__(self) -> None:
         super().__init__(show_command_palette=False, compact=True)

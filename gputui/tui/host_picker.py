@@ -60,7 +60,7 @@ class _HostList(RowList[Entry]):
 
     def draw_header(self, width: int) -> Text:
         ticked = _("{count} ticked").format(count=sum(entry.ticked for entry in self.items))
-        return spread(Text(_("space ticks one, a all"), look.DIM), Text(ticked, look.DIM), width)
+        return spread(Text(_("space: tick   a: all"), look.DIM), Text(ticked, look.DIM), width)
 
     def clicked(self, item: Entry | None, x: int) -> None:
         (self.action_tick if item else self.action_tick_all)()

@@ -5,14 +5,12 @@ import re
 from collections.abc import Mapping, Sequence
 
 from textual.binding import Binding
-from textual.keys import Keys
 
 from gputui.settings.errors import Mistake
 from gputui.text import N_, Message
-from gputui.tui.keys import KEYS, Key, display
+from gputui.tui.keys import KEYS, NAMED, Key, display
 
 _SPELLINGS = {",": "comma", " ": "space", "esc": "escape", "return": "enter", "del": "delete"}
-_NAMED = {key.value for key in Keys if re.fullmatch("[a-z0-9+]+", key.value)}
 _FIXED = (
     *("up", "down", "j", "k", "pageup", "pagedown", "home", "end", "tab", "shift+tab"),
     *("ctrl+c", "ctrl+q"),
@@ -46,7 +44,7 @@ def _key(name: str, written: str) -> str:
     key = _SPELLINGS.get(key, key)
     if key in _FIXED:
         sentence = N_("'{key}' is taken: it moves the cursor or quits.")
-    elif key in (*_NAMED, "comma") or re.fullmatch("[!-~]|alt[+][a-z0-9]", key):
+    elif key in (*NAMED, "comma") or re.fullmatch("[!-~]|alt[+][a-z0-9]", key):
         return next(iter(Binding.make_bindings([Binding(key, "")]))).key
     else:
         sentence = N_("'{key}' is not a key. Write one as in s, S, /, f2, space or ctrl+s.")

@@ -1,11 +1,12 @@
 """Every key, once. The bindings, the footer, the help and the palette are all made from this."""
 
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from textual.app import App
 from textual.binding import Binding, BindingType
-from textual.keys import key_to_character
+from textual.keys import Keys, format_key
 
 from gputui.text import N_, _
 
@@ -30,6 +31,7 @@ class Key(NamedTuple):
 _WATCHING = ("fleet", "jobs", "detail")
 _CARDS = ("fleet", "detail")
 _FLEET, _JOBS, _DOCTOR, _MPS = ("fleet",), ("jobs",), ("doctor",), ("mps",)
+NAMED = {key.value for key in Keys if re.fullmatch("[a-z0-9+]+", key.value)}
 _SHORT = {"escape": "esc", "backspace": "bksp"}
 
 _moved: dict[str, Sequence[str]] = {}
@@ -189,8 +191,8 @@ def keys_in(place: str) -> list[Key]:
 
 
 def display(key: str) -> str:
-    if len(character := key_to_character(key) or "") == 1 and character.isprintable():
-        return character.strip() or key
+    if key not in NAMED:  # a character, which Textual spells out as in "slash"
+        return format_key(key)
     return _SHORT.get(key, key.replace("ctrl+", "^"))
 
 

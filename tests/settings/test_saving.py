@@ -63,6 +63,7 @@ LAYOUTS = [
     'hosts = [ "lab9" # one, two\n  , \'w5\' # three\n]\ngroups.spare = ["w5"] # four\n# five\n',
     '[groups] # one\n# two\nspare = [\n  "w5" # three\n]\n[keys]\n# four\n',
     'hosts = ["lab9", "w5",  # one\n]\n[groups]\nspare = [  # two\n]\n',
+    'hosts = [\n  "lab9"\n  # "w5"\n]\n[groups]\nspare = [\n"w5" # one\n,\n]\n',
     "# only a comment",
 ]
 names = st.sampled_from(["lab9", "w5", "h100", "me@10.0.0.5:2222", "机房"])

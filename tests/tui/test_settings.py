@@ -54,6 +54,12 @@ def test_a_bad_key_is_named_with_its_line(settings, line, words):
     assert "line 3: " in describe(raised.value) and words in describe(raised.value)
 
 
+@pytest.mark.parametrize("written", [*"/?,:@-_+\\[S", "f2", "space", "enter", "alt+s", "esc"])
+def test_a_key_is_shown_as_it_is_written(written):
+    (key,) = keymap.checked({"back": [written], "help": ["f1"]})["back"]
+    assert keys.display(key) == written
+
+
 def test_the_manual_names_every_command_with_a_key_that_clashes_with_none():
     manual = (ROOT / "docs/settings.md").read_text("utf-8").partition("## Keys")[2]
     listed = dict(re.findall(r"`(\w+)` \(`([^`]+)`\)", manual))
