@@ -16,16 +16,26 @@ def programs(server):
     return sorted(name for name in server.process_names() if not name.startswith("sshd"))
 
 
+async def comes_to(server, condition):
+    deadline = time.monotonic() + 30
+    while not condition(names := programs(server)):
+        assert time.monotonic() < deadline, f"{server.folder.name} still runs {names}"
+        await asyncio.sleep(0.5)
+
+
 async def test_every_host_turns_stale_recovers_by_itself_and_keeps_no_probe(isolated_lab):
     lab = isolated_lab
-    blip, back, gone = (lab.add(name, slow=True) for name in ("blip", "back", "gone"))
-    no_python = lab.add("no-python", slow=True, nvml=False, python=False)
+    back, gone = (lab.add(name, slow=True) for name in ("back", "gone"))
+    blip, no_python = (
+        lab.add(name, slow=True, nvml=False, python=False) for name in ("blip", "no-python")
+    )
     wordy = lab.add("wordy", slow=True, nvml=False)  # its samples fill every buffer on the way
     at_rest = programs(blip)
 
     def set_loads(tens):
-        for ones, server in enumerate((blip, back, gone)):
+        for ones, server in enumerate((back, gone)):
             server.set_gpus([card(utilization=tens + ones)])
+        blip.replay_smi(REPORT.format(load=tens + 2, padding=""))
         no_python.replay_smi(REPORT.format(load=tens + 3, padding=""))
         wordy.replay_smi(REPORT.format(load=tens + 4, padding="x" * 400_000))
 
@@ -38,6 +48,7 @@ async def test_every_host_turns_stale_recovers_by_itself_and_keeps_no_probe(isol
     set_loads(10)
     async with running(lab_app(lab), (120, 40)) as screen:
         await all_live(10)
+        blip_before = screen.app.fleet.states["blip"].since
         for server in lab.servers.values():
             server.listener.unplug()
         await until(lambda: all(screen.line_with(name, "no data for") for name in lab.servers), 15)
@@ -52,12 +63,10 @@ async def test_every_host_turns_stale_recovers_by_itself_and_keeps_no_probe(isol
         for server in (gone, no_python, wordy):
             server.listener.plug_in(slice(1, None))
         await all_live(70)
-    assert blip.listener.connections == 1
-    deadline = time.monotonic() + 30
-    for name, server in lab.servers.items():
-        while (left := programs(server)) != at_rest:
-            assert time.monotonic() < deadline, f"{name} still runs {left}"
-            await asyncio.sleep(0.5)
+        await comes_to(no_python, lambda names: names.count("gputui-watchdog") == 1)
+        assert screen.app.fleet.states["blip"].since == blip_before  # its watchdog was fed
+    for server in lab.servers.values():
+        await comes_to(server, lambda names: names == at_rest)
 
 
 async def test_samples_that_queued_up_while_we_slept_are_not_taken_for_live(lab, monkeypatch):
