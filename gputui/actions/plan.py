@@ -1,6 +1,6 @@
 """A Plan is data. One dialog, one --dry-run, one audit log and one runner serve every action."""
 
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from enum import auto
 from typing import NamedTuple
@@ -35,6 +35,7 @@ class Intent(Dashed):
     OPEN_CONTEXT = auto()
     FIND_HOLDERS = auto()
     SIGNAL = auto()
+    INSTALL_KEY = auto()
 
 
 class Site(NamedTuple):
@@ -100,6 +101,8 @@ class Plan:
     cures: tuple[Finding, ...] = ()  # log lines stay after their cure, so these are acknowledged
     follow_up: "Planner | None" = None  # to offer once it has worked
     fallback: "Planner | None" = None  # to offer if it has not
+    prepare: Callable[[], None] | None = None  # on this machine, before the first Step
+    proof: Callable[[], Awaitable[None]] | None = None  # of an outcome that no Sample shows
 
     @property
     def forces(self) -> bool:

@@ -51,17 +51,22 @@ class Run:
 
     async def carry_out(self) -> Sample:
         """Returns the Sample that shows that it worked. Otherwise it raises a Problem."""
+        if self._plan.prepare:
+            self._plan.prepare()
         try:
             try:
                 await self._take_all()
             except _StartOver:
                 self.results.clear()
                 await self._take_all()
-            return await self._see(self._plan.outcome)
+            sample = await self._see(self._plan.outcome)
         except Problem as problem:
             if not self._done and not self._unsure:
                 raise
             raise await self._roll_back(problem) from None
+        if self._plan.proof:
+            await self._plan.proof()
+        return sample
 
     async def _take_all(self) -> None:
         plan = self._plan

@@ -46,8 +46,8 @@ def print_export_line(line: str) -> None:
     print(printable(line), flush=True)
 
 
-async def change(options: Namespace, propose: Propose) -> int:
-    operator = hosts.make_operator(chosen.hosts(options), options, terminal.TerminalPrompter())
+async def change(options: Namespace, propose: Propose, hints: bool = True) -> int:
+    operator = hosts.make_operator(chosen.hosts(options), options, terminal.TerminalPrompter(hints))
     failed: set[str] = set()
 
     async def proposals_for(host: str) -> Sequence[Proposal]:

@@ -18,7 +18,7 @@ _ACCEPTED: dict[str, tuple[str, ...]] = {
 }
 
 _LEAVE_OUT = N_("Leave it out.")
-_USE_A_KEY = N_("Log in with a key: pass it with -i, or load it into ssh-agent.")
+_USE_A_KEY = N_("Log in with a key (see `gputui install-key`), or leave it out to be asked.")
 _SFTP_ONLY = N_("The server needs SFTP, and paths no quotes for its shell. Leave it out.")
 _OWN_SSH = N_("No other program makes the connection. Give its options with -F, -J or -o.")
 _NO_LOG = N_("Use -v to see more.")
@@ -31,13 +31,14 @@ _REFUSED = {
     "-d": N_("End the target with / to insist on a folder."),
     "-load": N_("PuTTY's sessions are not read. Write user@host, or add it to ~/.ssh/config."),
     "-ls": N_("Use --dry-run, or the Files pane of `gputui HOST`."),
-    "-proxycmd": N_("Use -J to connect through another host."),
+    "-proxycmd": N_("Use -J, or -o ProxyCommand=COMMAND."),
+    "-cert": N_("Use -o CertificateFile=FILE."),
     "-loghost": N_("Use -o HostKeyAlias=NAME."),
     "-hostkey": N_(
         "Accept the key once in a terminal, or name a file that has it with "
         "-o UserKnownHostsFile=FILE."
     ),
-    **dict.fromkeys(("-pw", "-pwfile", "-cert"), _USE_A_KEY),
+    **dict.fromkeys(("-pw", "-pwfile"), _USE_A_KEY),
     **dict.fromkeys(("-O", "-scp"), _SFTP_ONLY),
     **dict.fromkeys(("-S", "-share", "-ssh-connection"), _OWN_SSH),
     **dict.fromkeys(("-sshlog", "-sshrawlog", "-logoverwrite", "-logappend"), _NO_LOG),

@@ -39,6 +39,7 @@ def app() -> Parser:
             "  gputui mps HOST status|start|stop|limit\n"
             "  gputui persistence HOST on|off       now, and at every boot\n"
             "  gputui kill HOST PID                 end one GPU process\n"
+            "  gputui install-key HOST              log in without a password from now on\n"
             "  gputui cp [-r] SOURCE... TARGET      copy as scp does; also called gscp"
         ),
     )
@@ -154,6 +155,10 @@ def _kill() -> Parser:
     return parser
 
 
+def _install_key() -> Parser:
+    return _changing("install-key", _("Put your public key on a host that wants a password."))
+
+
 COMMANDS = {
     "status": _status,
     "doctor": _doctor,
@@ -161,4 +166,5 @@ COMMANDS = {
     "mps": _mps,
     "persistence": _persistence,
     "kill": _kill,
+    "install-key": _install_key,
 }

@@ -82,7 +82,7 @@ def _run(program: str, arguments: Sequence[str] | None) -> int:
         from gputui.ssh import asyncssh_internals
 
         with asyncssh_internals.lean_import():
-            module = importlib.import_module(f"gputui.cli.{command}")
+            module = importlib.import_module("gputui.cli." + command.replace("-", "_"))
         if arguments is None:  # the process is ours alone
             gc.freeze()  # spares every later collection, and the exit, a walk through it all
     finally:

@@ -18,11 +18,13 @@ _REMOTE = re.compile(
 _URI = re.compile(r"scp://(?:([^/]*)@)?([^/]*?):?(?:/(.*))?", re.DOTALL)
 _BAD_ESCAPE = re.compile("%(?![0-9A-Fa-f]{2})|%00")
 _LOCAL_ON_WINDOWS = re.compile(r"[A-Za-z]:|[^:@]*\\")
+_REWRITTEN_BY_GIT_BASH = re.compile(r"[\w@.-]{2,};[A-Za-z]:[/\\]")  # as if it were a PATH
 
 
 def place(operand: str, port: int | None = None, platform: str = sys.platform) -> Place:
     """`port` is for a host that names none itself."""
     windows = platform == "win32"
+    operand = _as_it_was_meant(operand) if windows else operand
     if not operand:
         raise UsageError(_("A path is empty. For the current folder, write `.`"))
     if uri := _URI.fullmatch(operand):
@@ -36,6 +38,20 @@ def place(operand: str, port: int | None = None, platform: str = sys.platform) -
     else:
         return Place(None, _local_path(operand, windows))
     return Place(_with_port(host, port), path or ".")
+
+
+def _as_it_was_meant(operand: str) -> str:
+    """Undoes what Windows' shells do to an argument."""
+    if len(operand) > 2 and operand[0] == operand[-1] == "'" and not os.path.lexists(operand):
+        return operand[1:-1]  # cmd knows only double quotes
+    if operand.endswith('"') and _LOCAL_ON_WINDOWS.match(operand):
+        return operand[:-1] + "\\"  # in "C:\my data\" the last backslash escapes the quote
+    if "MSYSTEM" not in os.environ:
+        return operand
+    if _REWRITTEN_BY_GIT_BASH.match(operand):
+        sentence = _("Git Bash has rewritten '{operand}'. Put MSYS_NO_PATHCONV=1 before gscp.")
+        raise UsageError(sentence.format(operand=operand))
+    return re.sub(r"^/([a-z])(?:/|$)", r"\1:/", operand)
 
 
 def forgot_the_colon(request: Request) -> bool:

@@ -74,13 +74,20 @@ async def ask_secretly(prompt: str) -> Secret:
 
 
 class TerminalPrompter(Prompter):
-    def __init__(self) -> None:
+    def __init__(self, hints: bool = True) -> None:
         super().__init__()
+        self._hints = hints
         self._one_at_a_time = asyncio.Lock()
 
     @property
     def can_ask(self) -> bool:
         return can_ask()
+
+    def offer_a_key(self, host: str) -> None:
+        # Not in the middle of another host's question.
+        if self._hints and not self._one_at_a_time.locked():
+            sentence = _("To log in without the password, run: gputui install-key {host}")
+            say(sentence.format(host=printable(host)))
 
     async def answer(self, question: LoginQuestion) -> list[Secret]:
         from gputui.wording import prompts

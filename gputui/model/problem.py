@@ -107,6 +107,10 @@ class Cause(Dashed):
     MPS_DID_NOT_START = auto()
     MPS_DID_NOT_STOP = auto()
     NO_REMOTE_FILES = auto()
+    KEY_UNWRITABLE = auto()
+    KEY_NOT_TAKEN = auto()
+    KEY_NOT_ENOUGH = auto()
+    NO_PLACE_FOR_A_KEY = auto()
 
 
 _NEEDS_THE_USER = frozenset(

@@ -40,7 +40,7 @@ class Dialogue:
         self.password: Secret | None = None  # the last one sent
         self.was_declined = False
         self.on_waiting: Callable[[bool], None] = lambda is_waiting: None
-        self._prompter = prompter
+        self.prompter = prompter
         self._vault = prompter.vault
         self._about = LoginQuestion(name, config.user)
         self._account = config.account
@@ -85,7 +85,7 @@ class Dialogue:
         return answers
 
     async def _ask(self, question: LoginQuestion) -> bool:
-        answers = await self._prompter.answer(question)
+        answers = await self.prompter.answer(question)
         # An empty password is a slip of the finger, and would cost a failed login.
         if answers and (question.prompts or answers[0].text):
             self._unsent[question.prompts] = answers
@@ -97,7 +97,7 @@ class Dialogue:
         async def ask() -> asyncssh.SSHKey | None:
             for count in range(_PASSPHRASE_TRIES):
                 question = replace(self._about, key_path=path, again=bool(count))
-                if not (answers := await self._prompter.answer(question)) or not answers[0].text:
+                if not (answers := await self.prompter.answer(question)) or not answers[0].text:
                     break
                 if key := await asyncio.to_thread(_decrypt, contents, answers[0]):
                     return self._vault.keys.setdefault(contents, key)

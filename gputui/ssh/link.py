@@ -47,6 +47,10 @@ class SshLink(Shell):
             self._login = None
 
     @property
+    def login(self) -> Login | None:
+        return self._login
+
+    @property
     def _is_logged_in(self) -> bool:
         return bool(self._login and not self._login.connection.is_closed())
 

@@ -39,6 +39,8 @@ class Login:
     key: asyncssh.SSHKeyPair | None  # the one that the server accepted
     password: Secret | None
     steps: tuple[str, ...]  # the methods that it took; none if it took a code or a touch
+    could_use_a_key: bool  # in place of the password
+    prompter: Prompter
     via: "Login | None" = None  # the jump host
     proxy: Proxy | None = None
     holders: int = 1  # many hosts share a jump host's
@@ -71,6 +73,14 @@ class _AnsweredLate(Exception):
 
 
 async def log_in(name: str, config: HostConfig, prompter: Prompter) -> Login:
+    is_first = config.account not in prompter.vault.passwords
+    login = await _log_in(name, config, prompter)
+    if is_first and login.could_use_a_key:
+        prompter.offer_a_key(name)
+    return login
+
+
+async def _log_in(name: str, config: HostConfig, prompter: Prompter) -> Login:
     with contextlib.ExitStack() as on_failure:
         via = await _jump_host(config.via, prompter) if config.via else None
         if via:
@@ -102,7 +112,7 @@ async def _jump_host(config: HostConfig, prompter: Prompter) -> Login:
 
     async def open_it() -> Login:
         try:
-            login = await log_in(config.alias, config, prompter)
+            login = await _log_in(config.alias, config, prompter)
         except Problem as problem:
             problem.details.setdefault("jump_host", config.alias)
             raise
@@ -174,7 +184,10 @@ async def connect(
         on_failure.pop_all()
     dialogue.succeeded()
     steps = tuple(methods.steps) if methods.is_repeatable else ()
-    return Login(connection, config, keyring, methods.key, dialogue.password, steps, via, proxy)
+    return Login(
+        *(connection, config, keyring, methods.key, dialogue.password, steps),
+        *(methods.could_use_a_key, dialogue.prompter, via, proxy),
+    )
 
 
 async def _open(

@@ -43,6 +43,11 @@ class Methods(asyncssh.SSHClient):
         needs_a_touch = bool(self.key and self.key.algorithm.startswith(b"sk-"))
         return bool(self.steps) and not (self.used_a_code or self._is_round_silent or needs_a_touch)
 
+    @property
+    def could_use_a_key(self) -> bool:
+        took_a_password = len(self.steps) == 1 and self.steps[0] in PASSWORD_METHODS
+        return took_a_password and self.is_repeatable and "publickey" in self.allowed
+
     def connection_made(self, conn: asyncssh.SSHClientConnection) -> None:
         self._connection = conn
         asyncssh_internals.report_auth_methods(conn, self._hear_of)

@@ -44,6 +44,7 @@ class Vault:
 
     passwords: dict[Hashable, Secret] = field(default_factory=dict)  # each for one account
     keys: dict[bytes, "SSHKey"] = field(default_factory=dict)  # by the locked file's contents
+    new_keys: dict[str, "SSHKey"] = field(default_factory=dict)  # by where they would be saved
     unlocking: "Shared[SSHKey | None]" = field(default_factory=Shared)
     jump_hosts: dict[Hashable, "Login"] = field(default_factory=dict)
     jumping: "Shared[Login]" = field(default_factory=Shared)
@@ -65,3 +66,6 @@ class Prompter:
     async def answer(self, question: LoginQuestion) -> Sequence[Secret] | None:
         """One for each prompt; None if the user will not."""
         return None
+
+    def offer_a_key(self, host: str) -> None:
+        """The user has just typed a password that a key could spare them."""

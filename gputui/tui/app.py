@@ -57,6 +57,7 @@ _FLOWS = {
     "mode": host_flows.switch_mode,
     "reset": host_flows.reset,
     "end_job": host_flows.end_job,
+    "install_key": host_flows.install_my_key,
     "toggle_mps": mps_flows.toggle,
     "start_mps": mps_flows.start,
     "stop_mps": mps_flows.stop,

@@ -13,7 +13,8 @@ from textual.widgets import Button, Input
 
 from gputui.ssh.command import Secret
 from gputui.ssh.prompter import LoginQuestion, NewHostKey, Prompter
-from gputui.text import _
+from gputui.text import _, printable
+from gputui.tui import keys
 from gputui.tui.boxes import Answer, Box, Passage, Passages
 from gputui.tui.forms import Field, Filled, Form, FormDialog
 from gputui.wording import prompts
@@ -97,6 +98,13 @@ class DialogPrompter(Prompter):
     @property
     def can_ask(self) -> bool:
         return True
+
+    def offer_a_key(self, host: str) -> None:
+        # No dialog: the next host's password may be typed at any moment, and `y` would confirm.
+        assert self.app
+        sentence = _("To log in to {host} without the password, select it and press {key}.")
+        key = keys.shown("install_key")
+        self.app.notify(sentence.format(host=printable(host), key=key), timeout=12, markup=False)
 
     async def answer(self, question: LoginQuestion) -> list[Secret] | None:
         title, lines, asked = prompts.login_question(question)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from functools import partial
 
-from gputui.actions import cards, persistence, remedies, signals
+from gputui.actions import cards, install_key, persistence, remedies, signals
 from gputui.actions.plan import Plan, Proposal, Site
 from gputui.doctor.finding import Finding
 from gputui.model.gpu import SIGNALS, Gpu, Process
@@ -75,6 +75,10 @@ async def reset(flow: PlanFlow, selection: Selection, hosts: Sequence[str]) -> N
         await flow.tell(selection.host, _("Select the card to reset."))
     else:
         await flow.propose([selection.host], by(partial(cards.plan_reset, gpu=gpus[0])))
+
+
+async def install_my_key(flow: PlanFlow, selection: Selection, hosts: Sequence[str]) -> None:
+    await flow.propose(hosts, partial(install_key.propose, flow.operator.fleet))
 
 
 async def end_job(flow: PlanFlow, selection: Selection, hosts: Sequence[str]) -> None:

@@ -126,6 +126,7 @@ KEYS = (
         N_("shell"),
         N_("Open a shell there, set to this card"),
     ),
+    _changing(_FLEET, "i", "install_key", "", N_("Install my key, to need no password")),
     Key("hosts", _FLEET, "h", "app.edit_hosts", N_("hosts"), N_("Add, remove and group hosts")),
     Key("group", _FLEET, "g", "next_group", N_("group"), N_("Show the next group of hosts")),
     Key(

@@ -70,6 +70,12 @@ WORDS = {
         N_("End server"),
         N_("The leftover server on {host} has ended."),
     ),
+    Intent.INSTALL_KEY: PlanWords(
+        N_("Install your key on {host}?"),
+        N_("Whoever has that key can then log in as you there, with no password."),
+        N_("Install key"),
+        N_("Your key is on {host}, and a login with it alone has worked."),
+    ),
     Intent.PERSISTENCE_ON: PlanWords(
         N_("Turn persistence on for {host}?"),
         N_("Running jobs are not affected, and an idle card draws a few watts more."),

@@ -89,6 +89,19 @@ SENTENCES = {
     Cause.KEY_ENCRYPTED: N_(
         'Login failed, and the key {path} needs a passphrase. Run: ssh-add "{path}"'
     ),
+    Cause.KEY_UNWRITABLE: N_(
+        "Cannot save the new key as {path} ({detail}). Make one with ssh-keygen, and try again."
+    ),
+    Cause.KEY_NOT_TAKEN: N_(
+        "The key is in ~/.ssh/authorized_keys there, but a login with it was refused. "
+        "Check that only you can write to your home and ~/.ssh, or ask the administrator."
+    ),
+    Cause.KEY_NOT_ENOUGH: N_(
+        "This host does not take a key in place of the password. Ask its administrator."
+    ),
+    Cause.NO_PLACE_FOR_A_KEY: N_(
+        "None of your key files for this host shows its public key. Name one that does with -i."
+    ),
     Cause.KEY_PUTTY: N_(
         "Login failed, and {path} is a PuTTY key. Export it from PuTTYgen as an OpenSSH key."
     ),

@@ -1,0 +1,44 @@
+"""The Plan that puts the user's public key on a host. Windows has no ssh-copy-id."""
+
+from functools import partial
+
+from gputui.actions.plan import Intent, NothingToDo, Plan, Proposal, Site, Step, always
+from gputui.model.problem import Cause, Problem
+from gputui.monitor.fleet import Fleet
+from gputui.ssh import own_key
+from gputui.ssh.command import Command
+from gputui.ssh.link import SshLink
+from gputui.text import N_, Message
+
+# The argument is the key. A last line with no end would swallow it; SELinux wants its label.
+_APPEND = """\
+umask 077; cd && mkdir -p .ssh && cd .ssh || exit
+grep -qxF "$1" authorized_keys 2>/dev/null && exit
+[ -z "$(tail -c 1 authorized_keys 2>/dev/null)" ] || echo >>authorized_keys
+echo "$1" >>authorized_keys || exit
+restorecon -F . authorized_keys 2>/dev/null; exit 0"""
+
+
+def propose(fleet: Fleet, site: Site) -> list[Proposal]:
+    link = fleet.hosts[site.host].link
+    login = link.login if isinstance(link, SshLink) else None
+    if not (login and login.password):
+        raise NothingToDo(Message(N_("This login needs no password.")))
+    if not login.could_use_a_key:
+        raise Problem(Cause.KEY_NOT_ENOUGH)
+    key = own_key.choose(login)
+    if key.unsaved:
+        note = N_("You have no key yet: a new one, with no passphrase, is saved as {path}.")
+    else:
+        note = N_("It is the public half of {path}.") if key.path else N_("It is your agent's.")
+    plan = Plan(
+        Intent.INSTALL_KEY,
+        site.host,
+        (Step(Command(("sh", "-c", _APPEND, "gputui-key", key.public))),),
+        precondition=always,
+        outcome=always,
+        notes=(Message(note, path=key.path),),
+        prepare=key.save,
+        proof=partial(own_key.prove, login),
+    )
+    return [Proposal(plan)]
