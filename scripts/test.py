@@ -39,4 +39,4 @@ environment.install("[dev]")
 install_system_packages()
 os.chdir(environment.ROOT)
 # More workers than cores: most tests wait for a server's next sample.
-environment.run("pytest", "-n", "3", *sys.argv[1:])
+environment.run("pytest", "-n", "3", "--dist", "loadgroup", *sys.argv[1:])

@@ -108,7 +108,7 @@ def test_a_journal_cannot_claim_a_file_that_is_not_its_own_partial(tmp_path):
 
 def test_only_old_journals_of_runs_that_ended_are_forgotten(tmp_path):
     for name, ending in (("ended", '["ended"]\n'), ("recent", '["ended"]\n'), ("cut", "")):
-        (tmp_path / f"{name}.jsonl").write_text(VERSION_1 + ending)
+        (tmp_path / f"{name}.jsonl").write_text(VERSION_1 + ending, newline="")
     for name in ("ended", "cut"):
         os.utime(tmp_path / f"{name}.jsonl", (1, 1))
     journals.forget_old(tmp_path)

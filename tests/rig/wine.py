@@ -1,0 +1,103 @@
+"""Windows' own CPython under Wine, with gputui's dependencies, in .cache/."""
+
+import contextlib
+import hashlib
+import os
+import shutil
+import subprocess
+import sys
+import tomllib
+
+from tests.rig import parts
+from tests.rig.lab import ROOT
+
+_FOR_TESTS = ("pytest<9", "pytest-asyncio", "pytest-timeout", "hypothesis", "colorama", "babel")
+# Wine 8 lacks this library, which cryptography and bcrypt need for one function.
+_RANDOM_DLL = "LIBRARY bcryptprimitives\nEXPORTS\nProcessPrng = advapi32.SystemFunction036\n"
+
+
+def path_of(path):
+    return "Z:" + str(path).replace("/", "\\")
+
+
+@parts.part
+def windows_python():
+    if not shutil.which("wine"):
+        raise parts.Unavailable("wine is not installed")
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    wheels = [*project["dependencies"], *_FOR_TESTS]
+    prefix = parts.CACHE / f"windows-{hashlib.sha256(repr(wheels).encode()).hexdigest()[:8]}"
+    if not (prefix / "bcryptprimitives.dll").exists():
+        shutil.rmtree(prefix, ignore_errors=True)
+        create = ("micromamba", "create", "-y", "-p", prefix, "--platform", "win-64")
+        parts.run(*create, "-c", "conda-forge", "python=3.12")
+        parts.run(
+            *(sys.executable, "-m", "pip", "install", "--target", prefix / "Lib/site-packages"),
+            *("--platform", "win_amd64", "--python-version", "3.12", "--only-binary=:all:"),
+            *("--no-compile", *wheels),
+        )
+        (prefix / "random.def").write_text(_RANDOM_DLL)
+        link = ("ld", "-m", "i386pep", "--shared", "-e", "0", "random.def")
+        parts.run(*link, "-o", "bcryptprimitives.dll", cwd=prefix)
+    return prefix / "python.exe"
+
+
+class Windows:
+    """One machine. `profile` is its user's folder."""
+
+    def __init__(self, folder):
+        self.python = windows_python()
+        self.profile = folder / "用户 me"
+        (self.profile / ".ssh").mkdir(parents=True)
+        self._environment = {
+            **{name: os.environ[name] for name in ("PATH", "HOME")},
+            "LANG": "C.UTF-8",
+            "WINEPREFIX": str(folder / "prefix"),
+            "WINEDEBUG": "-all",
+            "WINEDLLOVERRIDES": "mscoree,mshtml=",  # or Wine offers to download them
+            "PYTHONPATH": path_of(ROOT),
+            "PYTHONPYCACHEPREFIX": path_of(parts.CACHE / "windows-bytecode"),
+        }
+        (folder / "prefix").mkdir()
+        for command in (["wineserver", "-p"], ["wine", "winecfg", "-v", "win10"]):
+            self._quietly(command)
+
+    def _quietly(self, command):
+        # Wine's own services would hold a pipe open for good.
+        nowhere = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL)
+        subprocess.run(command, env=self._environment, timeout=100, check=True, **nowhere)
+
+    def start(self, *arguments, cwd=None, env=None):
+        """Python, with its home at `profile`: Wine lets no USERPROFILE in from outside."""
+        boot = (
+            "import os, runpy, sys; os.environ['USERPROFILE'] = sys.argv.pop(1);"
+            "sys.modules['_wmi'] = None;"  # `platform` would ask it what Wine 8 cannot answer
+            "runpy.run_module(sys.argv.pop(1), run_name='__main__', alter_sys=True)"
+        )
+        return subprocess.Popen(
+            ["wine", self.python, "-c", boot, path_of(self.profile), *map(str, arguments)],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            cwd=cwd,
+            env=self._environment | (env or {}),
+        )
+
+    def run(self, *arguments, encoding="utf-8", env=None, **options):
+        env = {"PYTHONIOENCODING": encoding} | (env or {})
+        with self.start(*arguments, env=env, **options) as process:
+            try:
+                output = process.communicate(timeout=280)
+            finally:
+                process.kill()
+        texts = (each.decode(encoding).replace("\r\n", "\n") for each in output)
+        return subprocess.CompletedProcess(arguments, process.returncode, *texts)
+
+    def trust(self, lab):
+        """The lab's ssh set-up, at home, as PowerShell's > saves it."""
+        config = lab.config.read_text().replace(str(lab.folder), path_of(lab.folder))
+        (self.profile / ".ssh/config").write_text(config, "utf-16", newline="\r\n")
+
+    def close(self):
+        with contextlib.suppress(subprocess.SubprocessError):
+            self._quietly(["wineserver", "-k"])

@@ -1,0 +1,90 @@
+"""The client on Windows' CPython under Wine, with no ssh program, against real sshd."""
+
+import json
+import os
+import re
+import signal
+
+import pytest
+
+from tests.rig.files import partial_bytes, tree, write
+from tests.rig.lab import ROOT, wait_for
+from tests.rig.logins import add_with_password, failures
+from tests.rig.wine import Windows, path_of
+
+# One worker takes them all, or each would set up a Windows of its own.
+pytestmark = [pytest.mark.timeout(420), pytest.mark.xdist_group("wine")]
+
+WITHOUT_A_SERVER = (
+    "tests/settings",
+    "tests/transfer/test_journal.py",
+    "tests/transfer/test_parsers.py",
+)
+
+
+@pytest.fixture(scope="module")
+def windows(tmp_path_factory):
+    machine = Windows(tmp_path_factory.mktemp("windows"))
+    yield machine
+    machine.close()
+
+
+def succeeded(result):
+    assert result.returncode == 0, result.stdout[-3000:] + result.stderr[-3000:]
+    return result
+
+
+def test_status_in_chinese_piped_under_gbk(windows, lab):
+    lab.add()
+    windows.trust(lab)
+    (host,) = json.loads(succeeded(windows.run("gputui", "status", "lab9", "--json")).stdout)[
+        "hosts"
+    ]
+    assert (host["state"], host["gpus"][0]["name"]) == ("up", "NVIDIA L40")
+    result = succeeded(windows.run("gputui", "status", "lab9", "--lang", "zh", encoding="gbk"))
+    assert ("L40" in result.stdout, "持久" in result.stdout) == (True, True)
+
+
+def test_every_name_arrives_and_what_the_shells_do_to_paths_is_undone(windows, lab, tmp_path):
+    server = lab.add()
+    windows.trust(lab)
+    names = ("12:30.log", "con.txt", "A.jpg", "a.jpg", "数据.txt", os.fsdecode(b"caf\xe9"))
+    deep = "/".join(["d" * 60] * 5)
+    contents = {write(server.home / "ds" / name, at) for at, name in enumerate((*names, deep))}
+    (target := tmp_path / "my data").mkdir()
+    as_cmd_and_powershell_pass_them = "'lab9:ds/*'", f'{path_of(target)}"'
+    result = succeeded(windows.run("gputui", "cp", "-r", *as_cmd_and_powershell_pass_them))
+    assert (set(tree(target).values()), result.stderr.count("renamed")) == ({None, *contents}, 4)
+    as_git_bash_does = f"/z{target}/*.TXT", "lab9:."
+    succeeded(windows.run("gputui", "cp", *as_git_bash_does, env={"MSYSTEM": "MINGW64"}))
+    assert sorted(path.name for path in server.home.glob("*.txt")) == ["con_.txt", "数据.txt"]
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
+def test_an_interrupted_download_with_workers_resumes(windows, lab, tmp_path, number):
+    server = lab.add(slow=True)
+    windows.trust(lab)
+    data = write(server.home / "big", 120 << 20)
+    command = ("gputui", "cp", "--connections", "1", "lab9:big", ".")
+    with windows.start(*command, "-l", "100000", cwd=tmp_path) as process:
+        wait_for(lambda: server.logins("paramiko") and partial_bytes(tmp_path) > 70 << 20, 90)
+        process.send_signal(number)  # Wine turns SIGINT into Ctrl+C
+        stderr = process.communicate(timeout=60)[1].decode()
+    if number == signal.SIGINT:
+        said = "gputui: Interrupted. The same command continues from here."
+        assert (process.returncode, stderr.strip()) == (130, said)
+    wait_for(lambda: not server.listener.pids())
+    result = succeeded(windows.run(*command, cwd=tmp_path))
+    assert float(re.search(r"1 file, ([\d.]+) MB", result.stderr)[1]) < 100
+    assert tree(tmp_path) == {"big": data}
+
+
+def test_the_app_and_the_tests_that_need_no_server_pass(windows, lab):
+    server = add_with_password(lab)
+    (server.home / "12:30.log").write_text("loss 0.1")
+    windows.trust(lab)
+    tests = ("tests/windows/app_with_a_password.py", *WITHOUT_A_SERVER)
+    env = {"LAB_CONFIG": path_of(windows.profile / ".ssh/config")}
+    options = ("-q", "--tb=short", "-p", "no:cacheprovider")
+    succeeded(windows.run("pytest", *options, *tests, cwd=ROOT, env=env))
+    assert (server.listener.connections, failures(server)) == (1, 0)
