@@ -15,7 +15,7 @@ from gputui.model.host import HostState, Status
 from gputui.model.problem import Cause, Problem
 from gputui.model.sample import Sample
 from gputui.monitor.fleet import Fleet, Host
-from gputui.monitor.source import INTERVAL_S, Source
+from gputui.monitor.source import Source
 from gputui.ssh.command import AskPassword, Command, Result
 from gputui.ssh.link import SshLink
 from gputui.store.store import Store
@@ -50,7 +50,7 @@ class SimulatedHost(Source):
             sample = self.sample_at(self._clock())
             driver = replace(sample.driver, released=self.refreshes.release_driver)
             yield replace(sample, driver=driver, refresh_id=self.refreshes.latest)
-            await self.refreshes.rest(INTERVAL_S)
+            await self.refreshes.rest(self.refreshes.interval_s)
 
     async def run(self, command: Command, ask_password: AskPassword | None = None) -> Result:
         self._check_reachable()

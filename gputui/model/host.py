@@ -4,7 +4,7 @@ from enum import StrEnum
 from gputui.model.problem import Problem
 from gputui.model.sample import Sample
 
-STALE_AFTER_S = 4.0
+STALE_AFTER_S = 4.0  # with a Sample every second
 
 
 class Status(StrEnum):
@@ -22,6 +22,7 @@ class HostState:
     sample: Sample | None = None  # the last one, kept while the host is away
     problem: Problem | None = None
     retry_at: float | None = None
+    stale_after_s: float = STALE_AFTER_S
 
     def gpus_age_s(self, now: float) -> float | None:
         if self.sample is None or self.sample.gpus_read_at is None:
@@ -30,4 +31,4 @@ class HostState:
 
     def gpus_are_live(self, now: float) -> bool:
         age_s = self.gpus_age_s(now)
-        return self.status is Status.UP and age_s is not None and age_s < STALE_AFTER_S
+        return self.status is Status.UP and age_s is not None and age_s < self.stale_after_s

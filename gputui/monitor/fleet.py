@@ -7,11 +7,11 @@ from collections.abc import AsyncIterator, Callable, Iterable
 from dataclasses import dataclass, replace
 from typing import Protocol, Self
 
-from gputui.model.host import HostState, Status
+from gputui.model.host import STALE_AFTER_S, HostState, Status
 from gputui.model.problem import Cause, Problem
 from gputui.model.sample import Sample
 from gputui.monitor.history import History
-from gputui.monitor.source import Source
+from gputui.monitor.source import INTERVAL_S, Source
 from gputui.ssh.command import AskPassword, Command, Result
 from transfer.route import Route
 
@@ -54,6 +54,7 @@ class Fleet:
         self._retry_now: dict[str, asyncio.Event] = {}
         self._changed = asyncio.Event()
         self._watching = False
+        self._interval_s = INTERVAL_S
         for host in hosts:
             self.add(host)
 
@@ -69,6 +70,11 @@ class Fleet:
         task = self._tasks.pop(name)
         task.cancel()
         await _close_after(task, self.hosts[name])
+
+    def sample_every(self, interval_s: float) -> None:
+        """For the hosts that connect from now on."""
+        self._interval_s = interval_s
+        self.history.stale_after_s = STALE_AFTER_S + interval_s - INTERVAL_S
 
     def add(self, host: Host) -> None:
         if host.name not in self.hosts:
@@ -186,13 +192,15 @@ class Fleet:
             self._publish(replace(state, retry_at=self.clock()))
 
     async def _follow(self, host: Host) -> Problem:
+        host.source.refreshes.interval_s = self._interval_s
         try:
             async with contextlib.aclosing(host.source.samples()) as samples:
                 async for sample in samples:
                     before = self.states[host.name]
                     since = before.since if before.status is Status.UP else self.clock()
                     self.history.add(host.name, sample)
-                    self._publish(HostState(host.name, Status.UP, since, sample))
+                    state = HostState(host.name, Status.UP, since, sample)
+                    self._publish(replace(state, stale_after_s=self.history.stale_after_s))
                     await asyncio.sleep(0)  # a host that floods us must not starve the others
         except Problem as problem:
             return problem

@@ -21,6 +21,7 @@ class _Point(NamedTuple):
 
 class History:
     def __init__(self) -> None:
+        self.stale_after_s = STALE_AFTER_S
         self._points: dict[tuple[str, int], deque[_Point]] = defaultdict(
             lambda: deque(maxlen=SPAN_S)
         )
@@ -52,7 +53,7 @@ class History:
         held_until = now
         for point in reversed(self._points.get((host, index), ())):
             # A reading stands until the next one, or until it is stale.
-            start, end = point.at, min(held_until, point.at + STALE_AFTER_S)
+            start, end = point.at, min(held_until, point.at + self.stale_after_s)
             if end < first * step_s:
                 break
             if (value := getattr(point, metric)) is not None:

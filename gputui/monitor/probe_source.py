@@ -14,7 +14,7 @@ from pathlib import Path
 from gputui.model.problem import Cause, Problem
 from gputui.model.sample import Sample
 from gputui.monitor.decode import decode
-from gputui.monitor.source import INTERVAL_S, Refreshes
+from gputui.monitor.source import Refreshes
 from gputui.probe.boot import PACKAGE
 from gputui.ssh.channel import Channel, Ended, new_marker
 
@@ -53,7 +53,7 @@ def _payload() -> bytes:
 
 
 async def probe_samples(channel: Channel, refreshes: Refreshes) -> AsyncGenerator[Sample, None]:
-    await _launch(channel, refreshes.latest)
+    await _launch(channel, refreshes)
     pings = asyncio.create_task(_keep_pinging(channel, refreshes))
     try:
         while True:
@@ -62,14 +62,14 @@ async def probe_samples(channel: Channel, refreshes: Refreshes) -> AsyncGenerato
         pings.cancel()
 
 
-async def _launch(channel: Channel, refresh_id: int) -> None:
+async def _launch(channel: Channel, refreshes: Refreshes) -> None:
     marker, payload = new_marker(), _payload()
     loader = _LOADER.format(
         marker=marker,
         size=len(payload),
         package=PACKAGE,
-        interval_s=INTERVAL_S,
-        refresh_id=refresh_id,
+        interval_s=refreshes.interval_s,
+        refresh_id=refreshes.latest,
     )
     # -I and -S keep the user's own packages and settings out of it; -B writes no file.
     channel.write(

@@ -15,6 +15,7 @@ class Refreshes:
 
     def __init__(self) -> None:
         self.latest = 0
+        self.interval_s = INTERVAL_S  # between the looks that nobody asks for
         self.release_driver = False  # a reset needs every handle on the driver closed
         self._requested = asyncio.Event()
 

@@ -90,6 +90,7 @@ class GpuTui(DiscreetApp):
         prompter.app = self
         self.operator = operator
         self.fleet = fleet = operator.fleet
+        fleet.sample_every(options.settings.current.interval)
         self.transfers = TransferQueue(operator, options.journals, self._announce)
         self._prompter = prompter
         self._options = options
@@ -199,12 +200,7 @@ class GpuTui(DiscreetApp):
             self.run_worker(self._offer_unfinished())
 
     def _redraw_if_changed(self) -> None:
-        interval_s, now = self._options.settings.current.interval, self.fleet.clock()
-        figures: object = self.fleet.revision
-        if interval_s > 1:  # a host that comes or goes still shows at once
-            states = self.fleet.states.values()
-            figures = [(s.status, s.sample and s.sample.is_conclusive) for s in states]
-        situation = figures, self.transfers.revision, now // interval_s, len(self._changing)
+        situation = self.fleet.revision, self.transfers.revision, int(self.fleet.clock())
         if situation != self._drawn:
             self._drawn = situation
             self._redraw()

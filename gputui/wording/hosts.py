@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from gputui.doctor import free
 from gputui.model.gpu import Gpu, Process
-from gputui.model.host import STALE_AFTER_S, HostState, Status
+from gputui.model.host import HostState, Status
 from gputui.model.sample import Disk, Sample
 from gputui.text import N_, _, printable
 from gputui.wording import units
@@ -102,17 +102,17 @@ def connection(state: HostState, now: float) -> Phrase | None:
         time = units.duration(now - state.since)
         return Phrase(sentence.format(time=time, wait=units.duration(wait_s)), Tone.BAD)
     assert state.sample
-    if (silent_s := now - state.sample.taken_at) >= STALE_AFTER_S:
+    if (silent_s := now - state.sample.taken_at) >= state.stale_after_s:
         return Phrase(_("no data for {time}").format(time=units.duration(silent_s)), Tone.WARNING)
-    return _driver_pace(state.sample, state.gpus_age_s(now))
+    return _driver_pace(state.sample, state.gpus_age_s(now), state.stale_after_s)
 
 
-def _driver_pace(sample: Sample, age_s: float | None) -> Phrase | None:
+def _driver_pace(sample: Sample, age_s: float | None, stale_after_s: float) -> Phrase | None:
     if sample.driver.released:
         phrase = Phrase(_("paused for a reset"), Tone.QUIET)
     elif sample.driver.is_hung:
         phrase = Phrase(_("driver hung"), Tone.BAD)
-    elif sample.driver.is_slow or (age_s or 0) >= STALE_AFTER_S:
+    elif sample.driver.is_slow or (age_s or 0) >= stale_after_s:
         phrase = Phrase(_("driver slow"), Tone.WARNING)
     elif not sample.is_conclusive:
         phrase = Phrase(_("waiting for the driver…"), Tone.QUIET)

@@ -9,8 +9,9 @@ from gputui.settings.file import SettingsFile
 from gputui.tui import keymap, keys
 from gputui.tui.textual_internals import screen_lines
 from gputui.wording.settings import describe
+from tests.rig.cards import card
 from tests.rig.lab import ROOT
-from tests.rig.screen import NOON, demo_app, running
+from tests.rig.screen import demo_app, lab_app, running
 from tests.rig.terminal import Terminal
 
 
@@ -84,19 +85,16 @@ async def test_the_light_theme_leaves_no_light_ink(settings):
                         assert sum(style.color.get_truecolor()) < 450, text
 
 
-async def test_the_figures_stand_still_for_the_interval(settings):
-    now = NOON
-    async with running(demo_app(lambda: now, settings=settings("interval = 10"))) as screen:
-        await screen.shows("LOST")
-        await screen.pilot.pause(0.3)
-        before, now = screen.text, NOON + 3
-        await screen.app.fleet.fresh_sample("lab9")
-        await screen.pilot.pause(0.3)
-        assert screen.text == before
-        now = NOON + 10
-        await screen.app.fleet.fresh_sample("lab9")
-        await screen.pilot.pause(0.3)
-        assert screen.text != before
+async def test_the_probe_keeps_the_interval_and_the_wait_does_not_look_stale(lab, settings):
+    lab.add().set_gpus([card(utilization=23)])
+    async with running(lab_app(lab, settings=settings("interval = 5"))) as screen:
+        await screen.shows("23%")
+        fleet = screen.app.fleet
+        first, second = fleet.states["lab9"], await fleet.next_state("lab9")
+    assert second.sample.taken_at - first.sample.taken_at > 2.5
+    now = second.sample.gpus_read_at
+    assert (second.gpus_are_live(now + 7), second.gpus_are_live(now + 9)) == (True, False)
+    assert fleet.history.series("lab9", 0, "utilization_pct", now + 6, 3, 2) == [23] * 3
 
 
 def test_the_files_pane_starts_in_the_download_folder(settings, private_home):
