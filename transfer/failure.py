@@ -28,6 +28,7 @@ class Reason(StrEnum):
     ALREADY_RUNNING = "already-running"
     NO_SFTP = "no-sftp"
     SFTP_SILENT = "sftp-silent"
+    STUCK = "stuck"  # the link lives, but a request gets no answer
     NOISY_SHELL = "noisy-shell"
     PROTOCOL = "protocol"
     CONNECTION_LOST = "connection-lost"
@@ -51,7 +52,7 @@ class Failure:
 _FATAL = (
     *(Reason.DISK_FULL, Reason.NO_ROOM, Reason.CONNECTION_LOST),
     *(Reason.UNREACHABLE, Reason.LOGIN_REFUSED, Reason.NO_SFTP, Reason.SFTP_SILENT),
-    *(Reason.NOISY_SHELL, Reason.PROTOCOL),
+    *(Reason.STUCK, Reason.NOISY_SHELL, Reason.PROTOCOL),
 )
 
 

@@ -27,6 +27,7 @@ class Cause(Dashed):
     CONNECTION_LOST = auto()
     NO_COMMON_ALGORITHM = auto()
     NO_SHELL = auto()
+    SHELL_SILENT = auto()
     SILENT = auto()
     BAD_DATA = auto()
     INTERNAL = auto()

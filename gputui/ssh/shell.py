@@ -34,7 +34,7 @@ class Shell(ABC):
             if isinstance(error, Ended):
                 raise Problem(Cause.CONNECTION_LOST) from None
             if isinstance(error, TimeoutError):
-                raise Problem(Cause.SILENT, seconds=round(SHELL_START_S)) from None
+                raise Problem(Cause.SHELL_SILENT, seconds=round(SHELL_START_S)) from None
             raise
         return channel
 

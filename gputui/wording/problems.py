@@ -41,6 +41,10 @@ SENTENCES = {
     Cause.NO_SHELL: N_(
         "This account cannot run commands ({detail}). Watching needs a shell; gputui cp does not."
     ),
+    Cause.SHELL_SILENT: N_(
+        "The login worked, but no shell started within {seconds} s. Check that the home directory "
+        "answers, and that ~/.bashrc starts no other shell."
+    ),
     Cause.SILENT: N_("The host has sent nothing for {seconds} s. Check whether it is overloaded."),
     Cause.BAD_DATA: N_("The host sent data that we cannot use ({detail}). Please report this."),
     Cause.INTERNAL: N_("gputui hit a fault of its own ({detail}). Please report this."),

@@ -38,8 +38,12 @@ SENTENCES = {
     Reason.ALREADY_RUNNING: N_("The same copy is already running. Wait for it, or stop it."),
     Reason.NO_SFTP: N_("The server refused SFTP ({detail}). Ask its administrator to enable it."),
     Reason.SFTP_SILENT: N_(
-        "SFTP did not start on the server. Check that ~/.bashrc starts no other shell, "
-        "or ask the administrator to check sshd's Subsystem line."
+        "SFTP did not start on the server. Check that the home directory answers and that "
+        "~/.bashrc starts no other shell, or ask the administrator to check sshd's Subsystem line."
+    ),
+    Reason.STUCK: N_(
+        "The server is connected but does not answer about these files. A disk or its user "
+        "directory may hang: try `ls -l` there, and tell its administrator."
     ),
     Reason.NOISY_SHELL: N_(
         "A login script on the server prints text ({detail}), which breaks SFTP. "

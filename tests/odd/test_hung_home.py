@@ -1,20 +1,29 @@
-"""A home directory on a file server that has stopped answering."""
+"""A home directory, a disk or a user directory whose server has stopped answering."""
+
+import os
 
 import pytest
 
 from gputui.actions import signals
 from gputui.model.problem import Cause, Problem
 from gputui.ssh import shell
+from gputui.ssh.route import connector
+from gputui.wording import transfers
 from tests.rig.cards import GIB, card
 from tests.rig.lab import until
+from tests.rig.server import STRANGER
+from transfer.browse import Browser
 from transfer.failure import Reason, TransferError
-from transfer.sftp import client
+from transfer.request import Place, Request
+from transfer.sftp import channel, client
+from transfer.transfer import Transfer
 
 
 @pytest.fixture(autouse=True)
 def little_patience(monkeypatch):
     monkeypatch.setattr(shell, "SHELL_START_S", 1.5)
     monkeypatch.setattr(client, "START_S", 1)
+    monkeypatch.setattr(channel, "STALL_S", 1)
 
 
 async def test_watching_goes_on_and_a_plan_changes_nothing(isolated_lab):
@@ -29,7 +38,7 @@ async def test_watching_goes_on_and_a_plan_changes_nothing(isolated_lab):
         assert (home.path, home.responding) == ("/home/me", False)
         with pytest.raises(Problem) as refusal:
             await operator.run(signals.plan(site, signals.find(site.sample, job)), None)
-        assert (refusal.value.cause, server.is_alive(job)) == (Cause.SILENT, True)
+        assert (refusal.value.cause, server.is_alive(job)) == (Cause.SHELL_SILENT, True)
         with pytest.raises(TransferError) as no_files:
             await client.SftpClient.open(await fleet.hosts["lab9"].link.route(), "lab9")
         assert no_files.value.failure.reason is Reason.SFTP_SILENT
@@ -40,8 +49,24 @@ async def test_tries_leave_no_shell_stuck_and_the_host_comes_up_with_its_home(is
     server = isolated_lab.add()
     mend = server.hang("/home/me")
     async with isolated_lab.fleet() as fleet:
-        assert (await fleet.first_look("lab9")).problem.cause is Cause.SILENT
+        assert (await fleet.first_look("lab9")).problem.cause is Cause.SHELL_SILENT
         await until(lambda: len(server.listener.pids()) == 2, 5)  # sshd's own two for a login
         mend()
         await until(lambda: fleet.states["lab9"].gpus_are_live(fleet.clock()))
     assert server.listener.connections == 1
+
+
+async def test_a_request_that_hangs_is_not_blamed_on_the_network(isolated_lab, tmp_path):
+    server = isolated_lab.add(hung_lookups=True, sshd=["Subsystem sftp {sftp_server}"])
+    (server.home / "theirs").touch()
+    os.chown(server.home / "theirs", STRANGER, STRANGER)  # SFTP lists each owner by name
+    server.hang("/tmp/nas")
+    link = isolated_lab.link()
+    connect = connector(lambda name: link)
+    with pytest.raises(TransferError) as listing:
+        await Browser(connect, "lab9").look_at("~")
+    request = Request((Place("lab9", "/tmp/nas/a"),), Place(None, str(tmp_path)))
+    (copying,) = (await Transfer(request, connect, None, print).run()).failures
+    await link.close()
+    for failure in (listing.value.failure, copying):
+        assert "connected but does not answer" in transfers.describe(failure)

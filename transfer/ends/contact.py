@@ -30,6 +30,11 @@ class Contact:
         return min(failures, key=lambda each: each.reason is Reason.CONNECTION_LOST, default=None)
 
     @property
+    def is_stuck(self) -> bool:
+        """Keep-alives would have closed a dead link long before a channel stalls."""
+        return self.route.is_alive and any(channel.has_stalled for channel in self._channels)
+
+    @property
     def mover(self) -> Mover:
         return (self.helper or self.sftp).mover
 

@@ -134,16 +134,21 @@ class RemoteEnd(End):
         again: Callable[[Contact], Awaitable[Result]] | None = None,
     ) -> Result:
         """`again` takes over after a lost connection, where the first try may have worked."""
-        for _ in range(_TRIES):
+        for attempt in range(_TRIES):
             contact = await self.connected()
             try:
                 return await request(contact)
             except TransferError as error:
-                if error.failure.reason is not Reason.CONNECTION_LOST:
-                    raise
+                self._raise_unless_passing(error, contact, attempt)
                 contact.close()
             request = again or request
         raise self.error(Reason.CONNECTION_LOST, "")
+
+    def _raise_unless_passing(self, error: TransferError, contact: Contact, attempt: int) -> None:
+        if error.failure.reason is not Reason.CONNECTION_LOST:
+            raise error
+        if contact.is_stuck and (attempt or not self.patient):
+            raise self.error(Reason.STUCK, "")
 
     async def resolve(self, path: str) -> str:
         return await self._call(lambda contact: contact.sftp.without_tilde(path))
@@ -168,8 +173,7 @@ class RemoteEnd(End):
                     yield news
                 return
             except TransferError as error:
-                if error.failure.reason is not Reason.CONNECTION_LOST:
-                    raise
+                self._raise_unless_passing(error, contact, attempt)
         raise self.error(Reason.CONNECTION_LOST, "")
 
     async def make_folder(self, path: str, mode: int) -> None:

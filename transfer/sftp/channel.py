@@ -30,6 +30,7 @@ class Channel:
         self.session = (launch.session if launch else Session)(self._flush_soon, on_version)
         self.on_failure: Callable[[], None] = lambda: None
         self.round_trip_s = float("inf")
+        self.has_stalled = False
 
     @classmethod
     async def open(cls, route: Route, host: str, start_s: float, launch: Launch | None) -> Self:
@@ -115,6 +116,7 @@ class Channel:
         # Ticks, not the clock: time that we spend suspended is not the server's silence.
         self._silent_s = self._silent_s + 1 if waiting else 0
         if self._silent_s > STALL_S:
+            self.has_stalled = True
             self.close()
 
     def _fail(self, failure: Failure) -> None:
