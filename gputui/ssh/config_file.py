@@ -1,6 +1,7 @@
 """Our own reading of ssh_config. It lists aliases, and stands in where `ssh -G` cannot serve."""
 
 import codecs
+import contextlib
 import glob
 import hashlib
 import os
@@ -65,8 +66,15 @@ def read_bytes(path: Path) -> bytes:
 
 
 def is_beyond_openssh(path: Path) -> bool:
-    """Whether the file's encoding or line ends are ones that `ssh` rejects or misreads."""
-    data = read_bytes(path)
+    """Whether it, or a file that it includes, is saved in a way that `ssh` rejects or misreads."""
+    paths = [path]
+    with contextlib.suppress(Problem):  # ssh may make more of it than we do
+        for _line in _lines(path, lambda _: True, seen=paths):
+            continue
+    return any(_is_oddly_saved(read_bytes(each)) for each in dict.fromkeys(paths))
+
+
+def _is_oddly_saved(data: bytes) -> bool:
     return data.startswith(_MARKS) or b"\0" in data[:2] or (b"\r" in data and b"\n" not in data)
 
 
@@ -96,11 +104,15 @@ def _unquote(match: re.Match[str]) -> str:
     return match[2] if match[2] is not None else match[3]
 
 
-def _lines(path: Path, applies: Callable[[Line], bool], depth: int = 0) -> Iterator[Line]:
-    """The lines of the blocks that apply, with Include followed."""
+def _lines(
+    path: Path, applies: Callable[[Line], bool], depth: int = 0, seen: list[Path] | None = None
+) -> Iterator[Line]:
+    """The lines of the blocks that apply, with Include followed. `seen` gets the included files."""
+    text, seen = decode(read_bytes(path)), [] if seen is None else seen
+    seen.append(path)
     active = True
-    for number, text in enumerate(re.split(r"\r\n|\r|\n", decode(read_bytes(path))), 1):
-        if (line := parse_line(text, f"{path} line {number}")) is None:
+    for number, row in enumerate(re.split(r"\r\n|\r|\n", text), 1):
+        if (line := parse_line(row, f"{path} line {number}")) is None:
             continue
         if line.keyword in ("host", "match"):
             active = applies(line)
@@ -113,7 +125,7 @@ def _lines(path: Path, applies: Callable[[Line], bool], depth: int = 0) -> Itera
                 folder = glob.escape(str(default_path().parent))
                 for name in sorted(glob.glob(os.path.join(folder, os.path.expanduser(word)))):
                     if os.path.isfile(name):
-                        yield from _lines(Path(name), applies, depth + 1)
+                        yield from _lines(Path(name), applies, depth + 1, seen)
 
 
 def aliases(path: Path) -> list[str]:

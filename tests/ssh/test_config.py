@@ -64,6 +64,11 @@ async def test_a_config_saved_on_windows_means_the_same(path, encoding, newline)
     assert await resolve("lab9", path) == before
 
 
+async def test_so_does_an_included_one(path):
+    (path.parent / "extra1.conf").write_text("Port 7\n", "utf-16")
+    assert (await resolve("w5", path)).port == 7
+
+
 def test_aliases_are_listed_without_patterns(path):
     assert config.list_aliases(SshOptions(str(path))) == ["lab9", "lab9b", "included"]
 

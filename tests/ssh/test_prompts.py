@@ -2,6 +2,7 @@
 
 import asyncio
 import socket
+import sys
 
 import pytest
 
@@ -27,6 +28,7 @@ from tests.rig.logins import (
 from tests.rig.screen import lab_app, running
 from tests.rig.server import make_key, public_key
 from tests.rig.sudoers import PASSWORD
+from tests.rig.terminal import Terminal
 
 BOTH_WAYS = pytest.mark.parametrize(
     "add",
@@ -237,3 +239,22 @@ async def test_the_app_asks_one_host_at_a_time_while_the_others_carry_on(lab):
         await screen.shows("was cancelled")
         await until(lambda: app.fleet.states[first].sample)
         assert app.fleet.states[second].retry_at is None
+
+
+CRASHING = """import sys
+from gputui.cli.main import main
+from gputui.tui.forms import FormDialog
+def crash(dialog):
+    typed = dialog.focused.value
+    raise RuntimeError(f"fault_after_{len(typed)}_keys")
+FormDialog.action_submit = crash
+sys.exit(main())"""
+
+
+def test_a_crash_report_shows_no_password(lab):
+    add_with_password(lab)
+    with Terminal("lab9", "-F", lab.config, program=(sys.executable, "-c", CRASHING)) as terminal:
+        terminal.expect("Log in to lab9")
+        terminal.type("qzqzqzqzq\r")
+        assert terminal.finish() == 1
+    assert ("fault_after_9_keys" in terminal.output, "qzq" in terminal.output) == (True, False)
