@@ -26,7 +26,6 @@ async def test_the_app_logs_in_watches_and_downloads(tmp_path):
         await screen.press("enter")
         await screen.shows("lab9", "L40")
         await screen.press("5")
-        await screen.go_to("12:30.log")
         await screen.shows("download 12:30.log")
         await screen.press("d")
         await screen.shows("lab9:12:30.log", "done")
