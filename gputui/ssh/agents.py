@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import getpass
 import os
 import sys
 
@@ -21,7 +20,7 @@ def addresses(configured: str | None) -> list[str]:
     names: list[str] = []
     with contextlib.suppress(OSError):
         names = os.listdir(_PIPES)
-    return windows_pipes(names, getpass.getuser(), os.environ.get("SSH_AUTH_SOCK", ""))
+    return windows_pipes(names, os.environ.get("USERNAME", ""), os.environ.get("SSH_AUTH_SOCK", ""))
 
 
 def windows_pipes(names: list[str], user: str, from_environment: str) -> list[str]:
