@@ -55,6 +55,9 @@ class Route(Protocol):
     def password(self, hop: int) -> str | None:
         """For a worker that has checked the host key."""
 
+    def note_refusal(self) -> None:
+        """A worker's login was refused, so no later one may repeat it."""
+
 
 # Takes a host and `insist`, and logs in if need be. Raises TransferError: UNREACHABLE or
 # LOGIN_REFUSED.

@@ -13,6 +13,7 @@ from gputui.model.sample import Sample
 from gputui.monitor.history import History
 from gputui.monitor.source import INTERVAL_S, Source
 from gputui.ssh.command import AskPassword, Command, Result
+from gputui.ssh.link import SshLink
 from transfer.route import Route
 
 BACK_OFF_S = (1, 2, 4, 8, 15, 30)
@@ -96,6 +97,8 @@ class Fleet:
 
     def retry(self, name: str) -> None:
         """Connect now, or take a fresh look if connected."""
+        if isinstance(link := self.hosts[name].link, SshLink):
+            link.forget_refusals()
         if self.states[name].problem:
             self._retry_now[name].set()
         self.hosts[name].source.refreshes.request()

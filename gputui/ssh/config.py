@@ -101,7 +101,8 @@ def _jump(
     if (jumps := settings.get("proxyjump", ["none"])[0]).lower() == "none":
         return None
     # As for ssh, the last is reached through the others, and -i and -o are not for jump hosts.
-    others, _, last = jumps.rpartition(",")
+    tokens = {"h": config.hostname, "n": config.alias, "p": str(config.port), "r": config.user}
+    others, _, last = config_file.with_tokens(jumps, tokens).rpartition(",")
     through = (f"ProxyJump={others}",) if others else ()
     return parse_target(last), SshOptions(options.config_file, settings=through)
 

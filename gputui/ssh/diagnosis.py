@@ -1,6 +1,7 @@
 """Why a login failed, and so what the user can do about it."""
 
 import os
+import re
 import socket
 import sys
 
@@ -12,11 +13,13 @@ from gputui.ssh.dialogue import Dialogue
 from gputui.ssh.keys import Keyring
 from gputui.ssh.methods import PASSWORD_METHODS, Methods
 
+_REFUSAL = re.compile("denied|verification failed|authentication fail", re.I)
+
 
 def is_refusal(error: Exception, methods: Methods, dialogue: Dialogue) -> bool:
     # "Too many authentication failures" is a disconnect, and must not be retried either.
     thrown_out = methods.has_begun and isinstance(error, asyncssh.ProtocolError | ValueError)
-    return isinstance(error, asyncssh.PermissionDenied) or thrown_out or dialogue.has_sent
+    return isinstance(error, asyncssh.PermissionDenied) or thrown_out or dialogue.is_in_doubt
 
 
 def of_refusal(
@@ -45,10 +48,12 @@ def _has_a_ticket() -> bool:
     return usual or "KRB5CCNAME" in os.environ
 
 
-def of_proxy(last_words: str) -> Problem:
+def of_proxy(last_words: list[str]) -> Problem:
     """If it logs in somewhere itself, its refusal must not be retried either."""
-    refused = any(words in last_words for words in ("denied", "verification", "authentication"))
-    return Problem(Cause.PROXY_REFUSED if refused else Cause.PROXY_FAILED, detail=last_words[:300])
+    refusal = next((line for line in last_words if _REFUSAL.search(line)), None)
+    if refusal or last_words == ["exit status 255"]:  # a quiet ssh
+        return Problem(Cause.PROXY_REFUSED, detail=(refusal or last_words[0])[:300])
+    return Problem(Cause.PROXY_FAILED, detail=last_words[-1][:300])
 
 
 def of_connection(error: Exception, config: HostConfig) -> Problem:

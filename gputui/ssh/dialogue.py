@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Coroutine, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any, TypeVar
 
 import asyncssh
@@ -54,6 +55,11 @@ class Dialogue:
     def has_sent(self) -> bool:
         return bool(self._sent)
 
+    @property
+    def is_in_doubt(self) -> bool:
+        """Whether a server that hangs up now may mean no. A proven password alone leaves none."""
+        return self.has_sent and (self._account not in self._vault.passwords or len(self._sent) > 1)
+
     def may_begin_again(self) -> bool:
         """Settled beforehand: a round that is begun and then abandoned counts as a failed login."""
         has_tries = max(self._asked.values(), default=0) < self._most_tries
@@ -85,7 +91,11 @@ class Dialogue:
         return answers
 
     async def _ask(self, question: LoginQuestion) -> bool:
-        answers = await self.prompter.answer(question)
+        ask = partial(self.prompter.answer, question)
+        # A jump host may be watched too, and then wants its password twice at once.
+        answers = await (
+            ask() if question.prompts else self._vault.asking.result(self._account, ask)
+        )
         # An empty password is a slip of the finger, and would cost a failed login.
         if answers and (question.prompts or answers[0].text):
             self._unsent[question.prompts] = answers

@@ -11,7 +11,7 @@ from gputui.model.problem import Cause, Problem
 from gputui.ssh import config, login
 from gputui.ssh.channel import Channel
 from gputui.ssh.login import Login
-from gputui.ssh.prompter import Prompter
+from gputui.ssh.prompter import Prompter, Vault
 from gputui.ssh.route import LoginBudget, SshRoute
 from gputui.ssh.sessions import Sessions
 from gputui.ssh.shell import SHELL_START_S, Shell
@@ -20,8 +20,10 @@ from transfer.route import Route
 
 
 class SshLink(Shell):
-    def __init__(self, log_in: Callable[[], Awaitable[Login]]) -> None:
+    def __init__(self, log_in: Callable[[], Awaitable[Login]], vault: Vault | None = None) -> None:
         self._log_in = log_in
+        self._vault = vault or Vault()
+        self._refusal: Problem | None = None
         self._login: Login | None = None
         self._logging_in = asyncio.Lock()
         self._budget = LoginBudget()
@@ -33,12 +35,17 @@ class SshLink(Shell):
             # Read anew each time, so that a mended config needs no restart.
             return await login.log_in(name, await config.resolve(target, options), prompter)
 
-        return cls(log_in)
+        return cls(log_in, prompter.vault)
 
     async def route(self, insist: bool = True) -> Route:
         while not (insist or self._is_logged_in or self._budget.has_room()):
             await asyncio.sleep(0.5)
         return SshRoute(await self._logged_in(), self._budget, self._sessions)
+
+    def forget_refusals(self) -> None:
+        """Only when the user asks: until then, nobody who wants this link tries its login again."""
+        self._refusal = None
+        self._vault.refusals.clear()
 
     async def close(self) -> None:
         self._sessions.close()
@@ -63,8 +70,14 @@ class SshLink(Shell):
             return self._login
 
     async def _counted_login(self) -> Login:
+        if self._refusal:
+            raise self._refusal
         self._budget.spend()
-        return await self._log_in()
+        try:
+            return await self._log_in()
+        except Problem as problem:
+            self._refusal = problem if problem.needs_the_user else None
+            raise
 
     async def _spawn_sh(self) -> Channel:
         async def start(login: Login) -> asyncssh.SSHClientProcess[bytes]:

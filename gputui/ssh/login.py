@@ -54,6 +54,10 @@ class Login:
         """Without the user. A ProxyCommand may open a browser, or log in somewhere itself."""
         return all(login.steps and not login.proxy for login in self.chain)
 
+    def repeat_was_refused(self) -> None:
+        self.steps = ()
+        self.prompter.vault.passwords.pop(self.config.account, None)
+
     def close(self) -> None:
         self.holders -= 1
         if not self.holders:
@@ -115,11 +119,19 @@ async def _jump_host(config: HostConfig, prompter: Prompter) -> Login:
             login = await _log_in(config.alias, config, prompter)
         except Problem as problem:
             problem.details.setdefault("jump_host", config.alias)
+            if problem.needs_the_user:
+                vault.refusals[config] = problem
             raise
-        login.holders = 0  # each who waits for it counts itself
+        # Each who waits for it counts itself. One that took a code stays open to the end, or a
+        # host that is down behind it would ask for another at every try.
+        login.holders = 0 if login.steps else 1
+        if (lost := vault.jump_hosts.get(config)) and not lost.steps:
+            lost.close()  # our own hold
         vault.jump_hosts[config] = login
         return login
 
+    if config in vault.refusals:
+        raise vault.refusals[config]
     login = vault.jump_hosts.get(config)
     if not login or not login.holders or login.connection.is_closed():
         login = await vault.jumping.result(config, open_it)

@@ -4,6 +4,7 @@ from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, NamedTuple
 
+from gputui.model.problem import Problem
 from gputui.ssh.command import Secret
 from gputui.ssh.shared import Shared
 
@@ -43,10 +44,12 @@ class Vault:
     """In memory only, for as long as the program runs."""
 
     passwords: dict[Hashable, Secret] = field(default_factory=dict)  # each for one account
+    asking: Shared[Sequence[Secret] | None] = field(default_factory=Shared)
     keys: dict[bytes, "SSHKey"] = field(default_factory=dict)  # by the locked file's contents
     new_keys: dict[str, "SSHKey"] = field(default_factory=dict)  # by where they would be saved
     unlocking: "Shared[SSHKey | None]" = field(default_factory=Shared)
     jump_hosts: dict[Hashable, "Login"] = field(default_factory=dict)
+    refusals: dict[Hashable, Problem] = field(default_factory=dict)  # of jump hosts
     jumping: "Shared[Login]" = field(default_factory=Shared)
 
 

@@ -9,6 +9,8 @@ import subprocess
 import sys
 from typing import Self
 
+from gputui.ssh.ssh_as_proxy import in_batch_mode
+
 _CHUNK_BYTES = 1 << 18
 _KEPT_BYTES = 2000
 _LAST_WORDS_S = 1.0
@@ -26,7 +28,7 @@ class Proxy:
 
     @classmethod
     async def start(cls, command: str) -> Self:
-        pipe = subprocess.PIPE
+        pipe, command = subprocess.PIPE, in_batch_mode(command)
         if sys.platform == "win32":
             starting = asyncio.create_subprocess_shell(
                 command, pipe, pipe, pipe, creationflags=subprocess.CREATE_NO_WINDOW
@@ -42,9 +44,15 @@ class Proxy:
             )
         return cls(await starting)
 
-    async def last_words(self) -> str:
-        await asyncio.wait([self._listening], timeout=_LAST_WORDS_S)
-        return self._said.decode(errors="replace").strip().rpartition("\n")[2]
+    async def last_words(self) -> list[str]:
+        """Empty if it is still running, and has said nothing."""
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(_LAST_WORDS_S):
+                await asyncio.wait([self._listening])
+                await self._process.wait()
+        status = self._process.returncode
+        lines = self._said.decode(errors="replace").strip().splitlines()
+        return lines or ([f"exit status {status}"] if status else [])
 
     async def _listen(self) -> None:
         assert self._process.stderr

@@ -125,6 +125,9 @@ class SshRoute:
         except ValueError:
             return None
 
+    def note_refusal(self) -> None:
+        self._login.repeat_was_refused()
+
     def password(self, hop: int) -> str | None:
         secret = self._login.chain[hop].password
         return secret.text.encode(errors="replace").decode() if secret else None

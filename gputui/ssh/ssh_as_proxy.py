@@ -31,3 +31,13 @@ def jump_in(command: str, hostname: str, port: int) -> tuple[Target, SshOptions]
     keys, settings = (tuple(value for flag, value in flags if flag == f) for f in ("-i", "-o"))
     target = replace(target, user=given.get("-l", target.user), port=port_there)
     return target, SshOptions(given.get("-F"), keys, settings)
+
+
+def in_batch_mode(command: str) -> str:
+    """With no terminal, ssh would send empty passwords, and with -q not say that they failed."""
+    if not (
+        ssh := re.match(r"""(?i)\s*("[^"]*[/\\]ssh(\.exe)?"|(\S*[/\\])?ssh(\.exe)?) """, command)
+    ):
+        return command
+    rest = re.sub(r"(?<!\S)-q ", "", command[ssh.end() :], count=1)
+    return f"{ssh[0]}-oBatchMode=yes {rest}"

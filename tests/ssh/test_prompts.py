@@ -10,10 +10,12 @@ from gputui.model.problem import Cause, Problem
 from gputui.ssh import agents, keys
 from gputui.ssh.command import Command
 from gputui.ssh.config import HostConfig
-from gputui.ssh.dialogue import asks_for_the_password
+from gputui.ssh.dialogue import Dialogue, asks_for_the_password
 from gputui.ssh.prompter import Prompt
+from gputui.ssh.route import connector
 from gputui.wording.problems import describe
 from tests.rig import parts
+from tests.rig.files import write
 from tests.rig.lab import only_complaint, until
 from tests.rig.logins import (
     CODES,
@@ -29,12 +31,19 @@ from tests.rig.screen import lab_app, running
 from tests.rig.server import make_key, public_key
 from tests.rig.sudoers import PASSWORD
 from tests.rig.terminal import Terminal
+from transfer.request import Place, Request
+from transfer.transfer import Transfer
 
 BOTH_WAYS = pytest.mark.parametrize(
     "add",
     [add_with_password, lambda lab, **more: add_with_pam(lab, ["password"], **more)],
     ids=["password", "pam"],
 )
+
+
+def change_the_password(server):
+    shadow = server.root / "etc/shadow"
+    shadow.write_text(shadow.read_text().replace("$6$rig$", "$6$new$"))
 
 
 async def attempt(link):
@@ -61,6 +70,7 @@ async def attempt(link):
 async def test_each_failed_login_follows_an_answer(lab, add, answers, cause, failed):
     server = add(lab, sshd=["PasswordAuthentication yes"])
     problem = await attempt(lab.link(prompter=(user := User(*answers))))
+    await until(lambda: not server.listener.pids())  # only then is its log complete
     assert (problem and problem.cause, failures(server)) == (cause, failed)
     assert [question.again for question in user.questions] == [at > 0 for at in range(len(answers))]
     assert (not problem or problem.needs_the_user, server.listener.connections) == (True, 1)
@@ -71,8 +81,7 @@ async def test_a_password_serves_a_reconnection_until_it_is_refused_and_no_other
     user = User(PASSWORD, None, None, None)
     assert [await attempt(lab.link(prompter=user)) for _ in range(2)] == [None, None]
     assert (await attempt(lab.link("w5", user))).cause is Cause.LOGIN_CANCELLED
-    shadow = server.root / "etc/shadow"
-    shadow.write_text(shadow.read_text().replace("$6$rig$", "$6$new$"))
+    change_the_password(server)
     for _ in range(2):
         assert (await attempt(lab.link(prompter=user))).cause is Cause.LOGIN_CANCELLED
     asked = [(question.host, question.again) for question in user.questions]
@@ -115,17 +124,68 @@ async def test_hosts_that_share_a_locked_key_share_its_question(lab, answers):
     assert [question.key_path for question in user.questions] == [str(key)] * len(answers)
 
 
-async def test_hosts_behind_one_jump_host_share_its_code_and_its_connection(lab):
-    gate, user = add_with_pam(lab, ["code"], "gate"), User(CODES[0], CODES[0], None)
-    for name in ("a", "b", "late"):
+async def test_hosts_behind_one_jump_host_share_its_code_even_if_they_are_down(lab):
+    gate, user = add_with_pam(lab, ["code"], "gate"), User(CODES[0])
+    for name in "ab":
         put_behind(gate, lab.add(name))
-    configure(lab, "Host a b late\nProxyJump gate")
-    first, second = links = [lab.link(name, user) for name in "ab"]
-    await asyncio.gather(*(link.route() for link in links))
-    assert [await attempt(link) for link in (first, lab.link("late", user), second)] == [None] * 3
+    lab.add("down")
+    configure(lab, "Host a b down\nProxyJump %r@gate")
+    assert await asyncio.gather(*(attempt(lab.link(name, user)) for name in "ab")) == [None] * 2
+    assert [(await attempt(lab.link("down", user))).cause for _ in "12"] == [Cause.NO_ROUTE] * 2
     assert ([question.host for question in user.questions], accepted(gate)) == (["gate"], 1)
+
+
+async def test_a_jump_host_that_is_watched_too_is_asked_for_once_and_let_go(lab):
+    gate, user = add_with_password(lab, "gate"), User()
+    put_behind(gate, lab.add())
+    configure(lab, "Host lab9\nProxyJump gate")
+    user.present.clear()
+    trying = asyncio.gather(*(attempt(lab.link(name, user)) for name in lab.servers))
+    await until(lambda: gate.log().count("method none") == 2)
+    await asyncio.sleep(0.5)
+    user.present.set()
+    assert (await trying, len(user.questions)) == ([None, None], 1)
     await until(lambda: not gate.listener.pids())
-    assert describe(await attempt(first)).startswith("At the jump host gate: The login as me was")
+
+
+async def test_after_a_refusal_nobody_tries_again_until_the_user_asks(lab):
+    gate, user = add_with_password(lab, "gate"), User(None, PASSWORD)
+    for name in "ab":
+        put_behind(gate, lab.add(name))
+    configure(lab, "Host a b\nProxyJump gate")
+    direct = lab.add(key=False)
+    for link in (refused := lab.link(), refused, first := lab.link("a", user), lab.link("b", user)):
+        problem = await attempt(link)
+    assert describe(problem).startswith("At the jump host gate: The login as me was cancelled")
+    assert (gate.listener.connections, direct.listener.connections) == (1, 1)
+    first.forget_refusals()
+    assert await attempt(first) is None
+
+
+async def test_a_password_that_a_worker_had_refused_is_not_sent_again(lab, tmp_path):
+    server = add_with_password(lab, slow=True)
+    write(server.home / "big", 40 << 20)
+    await (link := lab.link(prompter=(user := User()))).route()
+    change_the_password(server)
+    request = Request((Place("lab9", "big"),), Place(None, str(tmp_path)), connections=1)
+    for _ in range(2):
+        assert not (await Transfer(request, connector(lambda _: link), None, print).run()).failures
+    await link.close()
+    assert (failures(server), user.vault.passwords) == (1, {})
+
+
+async def test_a_link_that_drops_as_a_proven_password_is_sent_is_no_refusal(lab, monkeypatch):
+    server, user, answer = add_with_password(lab), User(), Dialogue.answer
+    assert await attempt(lab.link(prompter=user)) is None
+
+    async def cutting(*arguments):
+        server.listener.cut()
+        return await answer(*arguments)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Dialogue, "answer", cutting)
+        assert not (await attempt(link := lab.link(prompter=user))).needs_the_user
+    assert (await attempt(link), len(user.questions)) == (None, 1)
 
 
 @BOTH_WAYS
@@ -159,12 +219,13 @@ def test_kerberos_and_a_control_master_are_named(lab, tmp_path_factory):
         parts.run(*ssh, "-O", "exit")
 
 
-async def test_a_proxy_command_that_is_refused_is_not_run_again_unasked(lab):
-    server, gate = lab.add(), lab.add("gate", key=False)
-    configure(lab, f"Host lab9\nProxyCommand env ssh -F {lab.config} -W %h:%p gate")
+@pytest.mark.parametrize("ssh", ["ssh", "ssh -q", "env ssh -qoBatchMode=yes"])
+async def test_a_proxy_command_that_is_refused_is_not_run_again_unasked(lab, ssh):
+    server, gate = lab.add(), add_with_password(lab, "gate")
+    configure(lab, f"Host lab9\nProxyCommand {ssh} -F {lab.config} gate nc %h %p")
     problem = await attempt(lab.link())
     assert (problem.cause, problem.needs_the_user) == (Cause.PROXY_REFUSED, True)
-    assert (gate.listener.connections, server.listener.connections) == (1, 0)
+    assert (gate.listener.connections, failures(gate), server.listener.connections) == (1, 0, 0)
 
 
 def test_a_host_certificate_is_trusted_through_its_authority_and_only_for_its_names(lab):

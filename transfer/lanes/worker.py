@@ -12,7 +12,7 @@ from transfer.lanes.shared import Contacts, delay_of
 from transfer.piece import Piece
 from transfer.work import Work
 from transfer.worker import messages
-from transfer.worker.messages import Briefing, Password, Report, Server, Sign
+from transfer.worker.messages import Briefing, Password, Refused, Report, Server, Sign
 
 _EXIT_WAIT_S = 2.0
 
@@ -83,13 +83,15 @@ class WorkerLane(Lane):
             self._on_change()
 
     async def _handle(self, message: Any) -> None:
-        if isinstance(message, Sign | Password):
+        if isinstance(message, Sign | Password | Refused):
             contact = self._contacts[message.end]
             assert contact
             if isinstance(message, Sign):
                 self._send(await contact.route.sign(message.hop, message.data))
-            else:
+            elif isinstance(message, Password):
                 self._send(contact.route.password(message.hop))
+            else:
+                contact.route.note_refusal()
             return
         self._report, self.is_ready = message, True
         for outcome in message.outcomes:

@@ -16,7 +16,7 @@ from transfer.lanes.copier import Copier
 from transfer.piece import Outcome
 from transfer.worker import messages
 from transfer.worker.login import log_in
-from transfer.worker.messages import Briefing, Password, Report, Sign
+from transfer.worker.messages import Briefing, Password, Refused, Report, Server, Sign
 from transfer.worker.pipe import Pipe
 
 _TICK_S = 0.1
@@ -34,8 +34,7 @@ class Worker:
         threading.Thread(target=self._listen_to_parent, daemon=True).start()
         try:
             ends = [
-                server
-                and Pipe(server, log_in(server.hops, bind(self._ask, at)), self._lock, self._exit)
+                server and Pipe(server, self._log_in(at, server), self._lock, self._exit)
                 for at, server in enumerate((self._briefing.source, self._briefing.target))
             ]
             source, target = (pipe.mover if pipe else DiskMover() for pipe in ends)
@@ -43,6 +42,13 @@ class Worker:
             self._watch([pipe for pipe in ends if pipe])
         except Exception as error:  # whatever it was, the parent carries on without us
             self._exit(error)
+
+    def _log_in(self, end: int, server: Server) -> paramiko.Transport:
+        try:
+            return log_in(server.hops, bind(self._ask, end))
+        except paramiko.AuthenticationException:
+            _tell(Refused(end))
+            raise
 
     def _watch(self, pipes: list[Pipe]) -> NoReturn:
         while True:

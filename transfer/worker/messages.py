@@ -1,7 +1,7 @@
 """What a worker and its parent say to each other. Pickles, since both ends are ours.
 
 From the parent: a Briefing, then an answer or None for each Sign or Password, then lists of Pieces.
-To the parent: Sign, Password, Report, and at last a str that says what went wrong.
+To the parent: Sign, Password, Refused, Report, and at last a str that says what went wrong.
 """
 
 import pickle
@@ -37,6 +37,10 @@ class Sign(NamedTuple):
 class Password(NamedTuple):
     end: int
     hop: int
+
+
+class Refused(NamedTuple):
+    end: int
 
 
 class Report(NamedTuple):
