@@ -121,11 +121,29 @@ def _lines(
         elif active:
             if depth >= _MAX_INCLUDE_DEPTH:
                 raise Problem(Cause.CONFIG_INVALID, detail=f"{line.place}: Include loops")
-            for word in line.words:
-                folder = glob.escape(str(default_path().parent))
-                for name in sorted(glob.glob(os.path.join(folder, os.path.expanduser(word)))):
-                    if os.path.isfile(name):
-                        yield from _lines(Path(name), applies, depth + 1, seen)
+            for included in _included_by(line):
+                yield from _lines(included, applies, depth + 1, seen)
+
+
+def _included_by(line: Line) -> Iterator[Path]:
+    folder = glob.escape(str(default_path().parent))
+    for word in line.words:
+        names = glob.glob(os.path.join(folder, os.path.expanduser(word)))
+        yield from map(Path, filter(os.path.isfile, sorted(names)))
+
+
+def copy_for_openssh(path: Path, folder: Path) -> Path:
+    """In UTF-8, and including such copies of the files that it includes."""
+    copy = folder / hashlib.sha256(os.fsencode(path)).hexdigest()[:16]
+    if not copy.exists():
+        copy.touch(0o600)  # first, so that a loop of Includes ends
+        rows = re.split(r"\r\n|\r|\n", decode(read_bytes(path)))
+        for at, row in enumerate(rows):
+            if (line := parse_line(row, f"{path} line {at + 1}")) and line.keyword == "include":
+                copies = (copy_for_openssh(each, folder) for each in _included_by(line))
+                rows[at] = "\n".join(f'Include "{each.as_posix()}"' for each in copies)
+        copy.write_bytes("\n".join(rows).encode("utf-8", "surrogateescape"))
+    return copy
 
 
 def aliases(path: Path) -> list[str]:

@@ -78,7 +78,6 @@ def readable_by_ssh(options: SshOptions) -> Iterator[SshOptions]:
     if not (path and config_file.is_beyond_openssh(path)):
         yield options
         return
-    text = re.sub("\r\n?", "\n", config_file.decode(config_file.read_bytes(path)))
     with tempfile.TemporaryDirectory(prefix="gputui-") as folder:
-        (copy := Path(folder, "ssh_config")).write_bytes(text.encode("utf-8", "surrogateescape"))
+        copy = config_file.copy_for_openssh(path, Path(folder))
         yield replace(options, config_file=str(copy))

@@ -6,6 +6,7 @@ import pytest
 from gputui.cli.main import main
 from gputui.model.problem import Cause, Problem
 from gputui.ssh import config
+from gputui.ssh.config_file import copy_for_openssh
 from gputui.ssh.target import SshOptions, Target, parse_target
 from tests.rig import parts
 
@@ -67,6 +68,8 @@ async def test_a_config_saved_on_windows_means_the_same(path, encoding, newline)
 async def test_so_does_an_included_one(path):
     (path.parent / "extra1.conf").write_text("Port 7\n", "utf-16")
     assert (await resolve("w5", path)).port == 7
+    (folder := path.parent / "for ssh").mkdir()
+    assert "\nport 7\n" in parts.run("ssh", "-GF", copy_for_openssh(path, folder), "w5")
 
 
 def test_aliases_are_listed_without_patterns(path):
