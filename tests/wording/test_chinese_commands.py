@@ -9,7 +9,7 @@ from gputui.cli.main import main
 from tests.rig.lab import GPUTUI, ROOT, gputui
 from tests.wording.reading import cells_of, column_of, english_in
 
-COMMANDS = ["", "status", "doctor", "fix", "mps", "persistence", "kill", "cp"]
+COMMANDS = ["", "status", "doctor", "fix", "mps", "persistence", "kill", "install-key", "cp"]
 
 
 @pytest.fixture(autouse=True)
