@@ -132,7 +132,12 @@ def _parser(program: str) -> Parser:
         ),
     )
     parser.usage = _("%(prog)s [options] SOURCE... TARGET")
-    parser.add_argument("--version", action="version", version=f"gputui {__version__}")
+    parser.add_argument(
+        "--version",
+        action="version",
+        version=f"gputui {__version__}",
+        help=_("show program's version number and exit"),
+    )
 
     add = parser.add_argument_group(_("as in scp")).add_argument
     add("-r", dest="recursive", action="store_true", help=_("copy folders too"))

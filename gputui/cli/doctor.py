@@ -1,9 +1,7 @@
 """`gputui doctor [HOST...] [--json] [--report]`"""
 
 import asyncio
-import re
 import shutil
-import textwrap
 from argparse import Namespace
 from collections.abc import Iterator
 
@@ -15,7 +13,7 @@ from gputui.doctor.finding import Finding, FindingId
 from gputui.model.problem import Problem
 from gputui.model.sample import Sample
 from gputui.text import _, printable
-from gputui.wording import findings, report
+from gputui.wording import findings, report, wrapping
 from gputui.wording.messages import say
 
 _WIDEST = 100
@@ -87,16 +85,8 @@ def _text(operator: Operator, host: str, result: Diagnosis | Problem) -> str:
 
 
 def _wrapped(text: str, first_indent: str = "    ") -> list[str]:
-    # A command must stay on one line, to be copied.
-    lines = textwrap.wrap(
-        re.sub("`[^`]*`", lambda span: span[0].replace(" ", "\0"), text),
-        min(max(shutil.get_terminal_size().columns - 1, 40), _WIDEST),
-        initial_indent=first_indent,
-        subsequent_indent="    ",
-        break_long_words=False,
-        break_on_hyphens=False,
-    )
-    return [line.replace("\0", " ") for line in lines]
+    width = min(max(shutil.get_terminal_size().columns - 1, 40), _WIDEST)
+    return wrapping.wrapped(text, width, first_indent, "    ")
 
 
 def _details(host: str, finding: Finding, sample: Sample) -> Iterator[str]:

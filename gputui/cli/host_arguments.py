@@ -44,7 +44,12 @@ def app() -> Parser:
         ),
     )
     _add_hosts(parser)
-    parser.add_argument("--version", action="version", version=f"gputui {__version__}")
+    parser.add_argument(
+        "--version",
+        action="version",
+        version=f"gputui {__version__}",
+        help=_("show program's version number and exit"),
+    )
     return parser
 
 

@@ -49,7 +49,7 @@ class ProgressBar:
             await asyncio.sleep(_REDRAW_S)
             if not self._hiders and _is_in_the_foreground():
                 width = _width()
-                _write("\r" + bar_line(progress(), width).ljust(width))
+                _write("\r" + bar_line(progress(), width))
                 self._drawn_cells = width
 
     def _erase(self) -> None:
@@ -79,13 +79,16 @@ class BarPrompter(terminal.TerminalPrompter):
 
 
 def bar_line(progress: Progress, width: int) -> str:
+    """Padded to the width, so that it covers the line before."""
+    from rich.cells import cell_len, set_cell_size  # late: a short copy draws no bar
+
     bar = ("#" * int(progress.fraction * _CELLS)).ljust(_CELLS, "-")
     line = f"[{bar}] {units.percent(progress.fraction):>4}"
     for part in transfers.progress_parts(progress):
-        if len(line) + len(part) + 2 > width:
+        if cell_len(line + part) + 2 > width:
             break
         line += f"  {part}"
-    return line[:width]
+    return set_cell_size(line, width)
 
 
 def _width() -> int:

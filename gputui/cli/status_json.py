@@ -15,6 +15,7 @@ from gputui.model.host import HostState
 from gputui.model.mps import MpsDaemon, MpsLimits, MpsServer
 from gputui.model.problem import Problem
 from gputui.model.sample import Sample
+from gputui.text import in_english
 from gputui.wording import findings, problems
 from gputui.wording.messages import say
 
@@ -130,6 +131,7 @@ def _host(state: HostState, diagnosis: Diagnosis | None) -> Json:
     }
 
 
+@in_english()
 def render(states: list[HostState], diagnoses: Mapping[str, Diagnosis], simulated: bool) -> str:
     hosts = [_host(state, diagnoses.get(state.name)) for state in states]
     document = {"version": VERSION, "simulated": simulated, "hosts": hosts}

@@ -12,6 +12,7 @@ from textual import events
 from textual.actions import parse
 from textual.app import ComposeResult, SystemCommand
 from textual.binding import Binding, BindingType
+from textual.command import CommandPalette
 from textual.filter import LineFilter
 from textual.notifications import SeverityLevel
 from textual.screen import Screen
@@ -265,6 +266,10 @@ class GpuTui(DiscreetApp):
     def action_retry(self) -> None:
         if selection := self._selection:
             self.fleet.retry(selection.host)
+
+    def action_command_palette(self) -> None:
+        if not isinstance(self.screen, CommandPalette):
+            self.push_screen(CommandPalette(placeholder=_("Search all commands")))
 
     def action_help(self) -> None:
         self.push_screen(HelpScreen(self._top_bar.active))

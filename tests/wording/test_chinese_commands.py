@@ -1,13 +1,17 @@
 """The real commands, in Chinese."""
 
+import json
 import os
 import subprocess
 
 import pytest
 
 from gputui.cli.main import main
+from gputui.cli.progress_bar import bar_line
+from gputui.doctor.finding import Remedy
 from tests.rig.lab import GPUTUI, ROOT, gputui
 from tests.wording.reading import cells_of, column_of, english_in
+from transfer.progress import Progress
 
 COMMANDS = ["", "status", "doctor", "fix", "mps", "persistence", "kill", "install-key", "cp"]
 
@@ -35,8 +39,14 @@ def test_the_usage_line_is_whole(capsys, command):
 
 @pytest.mark.parametrize("command", COMMANDS)
 def test_help_fits_the_window(capsys, command):
-    _usage, text = help_of(command, capsys).split("\n\n", 1)
+    usage, text = help_of(command, capsys).split("\n\n", 1)
     assert "显示本帮助并退出" in text
+    assert (
+        english_in(
+            text, " ".join([usage, "en zh KEY JUMP FILE PORT LIMIT GLOB", *COMMANDS, *Remedy])
+        )
+        == set()
+    )
     assert [line for line in text.splitlines() if cells_of(line) > 80] == []
 
 
@@ -71,6 +81,29 @@ def test_doctor_and_its_exit_status():
     prose = [line for line in result.stdout.splitlines() if not line.startswith("    |")]
     assert "MPS 服务进程阻塞" in result.stdout
     assert (result.returncode, english_in("\n".join(prose) + result.stderr)) == (1, set())
+
+
+def test_doctor_wraps_to_the_window():
+    lines = gputui("doctor", "--demo", "h100").stdout.splitlines()
+    widths = [cells_of(line) for line in lines if not line.startswith("    |")]
+    assert 76 <= max(widths) < 80
+
+
+@pytest.mark.parametrize("command", ["status", "doctor"])
+def test_json_and_the_exit_status_do_not_change_with_the_language(command):
+    def run(language):
+        result = gputui(command, "--demo", "w5", "--json", "--lang", language)
+        (host,) = json.loads(result.stdout)["hosts"]
+        assert "\\u" not in result.stdout
+        return result.returncode, host["not_checked"], [f["advice"] for f in host["findings"]]
+
+    assert run("zh") == run("en")
+
+
+def test_the_progress_bar_is_as_wide_as_the_window():
+    progress = Progress(10**9, 8 * 10**9, 3, 40, False, 112e6, (60e6, 52e6))
+    assert "2 条连接" in bar_line(progress, 120)
+    assert [w for w in range(1, 120) if cells_of(bar_line(progress, w)) != w] == []
 
 
 def test_english_is_noticed():

@@ -24,6 +24,7 @@ DIALOGS = {
     "help": ("escape escape question_mark", "查看详情"),
     "mps form": ("escape 4 s", "仅我的任务"),
     "hosts": ("escape 5 H", "这一侧显示"),
+    "palette": ("escape ctrl+p", "搜索所有命令"),
 }
 
 
@@ -37,7 +38,7 @@ async def tour(views, size, ascii_only):
             await screen.press(*keys.split())
             await screen.shows(sign)
             await screen.pilot.pause()
-            await screen.shows("退出" if name in PANES else "esc")
+            await screen.shows("退出" if name in PANES else "按键" if name == "palette" else "esc")
             shown = screen.app.screen
             x, y, width, height = (shown if name in PANES else shown.children[0]).region
             strips = screen_lines(screen.app)[y : y + height]
