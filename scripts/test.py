@@ -38,5 +38,7 @@ def install_system_packages():
 environment.install("[dev]")
 install_system_packages()
 os.chdir(environment.ROOT)
+# Or each of the many commands that the tests start would compile gputui again.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 # More workers than cores: most tests wait for a server's next sample.
 environment.run("pytest", "-n", "3", "--dist", "loadgroup", *sys.argv[1:])
