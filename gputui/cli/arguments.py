@@ -3,6 +3,7 @@
 import argparse
 from typing import NoReturn
 
+from gputui import __version__
 from gputui.text import LANGUAGES, _
 
 COMMON_OPTIONS_WITH_A_VALUE = ("-F", "-i", "-J", "-o", "--read-only-host", "--config", "--lang")
@@ -52,3 +53,12 @@ def new_parser(program: str, description: str) -> Parser:
     )
     add("--ascii", action="store_true", help=_("draw with ASCII characters only"))
     return parser
+
+
+def add_version(parser: Parser) -> None:
+    parser.add_argument(
+        "--version",
+        action="version",
+        version=f"gputui {__version__}",
+        help=_("show program's version number and exit"),
+    )

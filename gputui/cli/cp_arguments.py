@@ -4,9 +4,14 @@ import argparse
 import re
 from collections.abc import Iterator, Sequence
 
-from gputui import __version__
 from gputui.cli import foreign_flags, operands
-from gputui.cli.arguments import COMMON_OPTIONS_WITH_A_VALUE, Parser, UsageError, new_parser
+from gputui.cli.arguments import (
+    COMMON_OPTIONS_WITH_A_VALUE,
+    Parser,
+    UsageError,
+    add_version,
+    new_parser,
+)
 from gputui.ssh.target import parse_port
 from gputui.text import _
 from transfer.request import MAX_CONNECTIONS, Request
@@ -132,12 +137,7 @@ def _parser(program: str) -> Parser:
         ),
     )
     parser.usage = _("%(prog)s [options] SOURCE... TARGET")
-    parser.add_argument(
-        "--version",
-        action="version",
-        version=f"gputui {__version__}",
-        help=_("show program's version number and exit"),
-    )
+    add_version(parser)
 
     add = parser.add_argument_group(_("as in scp")).add_argument
     add("-r", dest="recursive", action="store_true", help=_("copy folders too"))

@@ -6,8 +6,7 @@ import textwrap
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from gputui import __version__
-from gputui.cli.arguments import Parser, new_parser
+from gputui.cli.arguments import Parser, add_version, new_parser
 from gputui.doctor.finding import FindingId, Remedy
 from gputui.model.gpu import SIGNALS
 from gputui.text import _
@@ -44,12 +43,7 @@ def app() -> Parser:
         ),
     )
     _add_hosts(parser)
-    parser.add_argument(
-        "--version",
-        action="version",
-        version=f"gputui {__version__}",
-        help=_("show program's version number and exit"),
-    )
+    add_version(parser)
     return parser
 
 

@@ -9,6 +9,11 @@ from dataclasses import dataclass, field, replace
 class Secret:
     text: str = field(repr=False)
 
+    @property
+    def encodable(self) -> str:
+        """For an SSH library, whose error about a stray byte would quote the whole secret."""
+        return self.text.encode(errors="replace").decode()
+
 
 AskPassword = Callable[[], Awaitable[Secret]]
 

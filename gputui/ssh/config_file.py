@@ -104,14 +104,18 @@ def _unquote(match: re.Match[str]) -> str:
     return match[2] if match[2] is not None else match[3]
 
 
+def _rows(path: Path) -> list[str]:
+    return re.split(r"\r\n|\r|\n", decode(read_bytes(path)))
+
+
 def _lines(
     path: Path, applies: Callable[[Line], bool], depth: int = 0, seen: list[Path] | None = None
 ) -> Iterator[Line]:
     """The lines of the blocks that apply, with Include followed. `seen` gets the included files."""
-    text, seen = decode(read_bytes(path)), [] if seen is None else seen
+    rows, seen = _rows(path), [] if seen is None else seen
     seen.append(path)
     active = True
-    for number, row in enumerate(re.split(r"\r\n|\r|\n", text), 1):
+    for number, row in enumerate(rows, 1):
         if (line := parse_line(row, f"{path} line {number}")) is None:
             continue
         if line.keyword in ("host", "match"):
@@ -137,7 +141,7 @@ def copy_for_openssh(path: Path, folder: Path) -> Path:
     copy = folder / hashlib.sha256(os.fsencode(path)).hexdigest()[:16]
     if not copy.exists():
         copy.touch(0o600)  # first, so that a loop of Includes ends
-        rows = re.split(r"\r\n|\r|\n", decode(read_bytes(path)))
+        rows = _rows(path)
         for at, row in enumerate(rows):
             if (line := parse_line(row, f"{path} line {at + 1}")) and line.keyword == "include":
                 copies = (copy_for_openssh(each, folder) for each in _included_by(line))
@@ -187,8 +191,15 @@ def tokens(alias: str, local_user: str, settings: Settings, host: str) -> dict[s
     port, user = settings.get("port", ["22"])[0], settings.get("user", [local_user])[0]
     connection = os.fsencode(here + host + port + user)
     return {
-        **dict(zip("%dhnpr", ("%", str(Path.home()), host, alias, port, user), strict=True)),
-        **dict(zip("lLu", (here, here.partition(".")[0], local_user), strict=True)),
+        "%": "%",
+        "d": str(Path.home()),
+        "h": host,
+        "n": alias,
+        "p": port,
+        "r": user,
+        "l": here,
+        "L": here.partition(".")[0],
+        "u": local_user,
         "i": str(getattr(os, "getuid", int)()),
         "k": settings["hostkeyalias"][0].lower() if "hostkeyalias" in settings else alias,
         "C": hashlib.sha1(connection, usedforsecurity=False).hexdigest(),

@@ -46,7 +46,7 @@ class Dialogue:
         self._about = LoginQuestion(name, config.user)
         self._account = config.account
         self._most_tries = config.password_tries
-        self._sent: Counter[tuple[Prompt, ...]] = Counter()
+        self._sent: set[tuple[Prompt, ...]] = set()
         self._asked: Counter[tuple[Prompt, ...]] = Counter()
         self._unsent: dict[tuple[Prompt, ...], Sequence[Secret]] = {}
         self._open: asyncio.Task[Any] | None = None
@@ -86,7 +86,7 @@ class Dialogue:
             question = replace(self._about, prompts=prompts, instructions=instructions, again=again)
             await self._wait_for(self._ask(question))
         if answers := self._unsent.pop(prompts, None):
-            self._sent[prompts] += 1
+            self._sent.add(prompts)
             self.password = answers[0] if is_password else self.password
         return answers
 

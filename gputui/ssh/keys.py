@@ -91,9 +91,10 @@ def _add_files(
             if key.public_data == certificate.key.public_data:
                 certified.append(twin := copy.copy(key))
                 twin.set_certificate(certificate)
-    keyring.keys = list({key.public_data: key for key in reversed(certified + keys)}.values())
-    order = [key.public_data for key in certified + keys]
-    keyring.keys.sort(key=lambda key: order.index(key.public_data))
+    first_of_each: dict[bytes, asyncssh.SSHKeyPair] = {}
+    for key in certified + keys:
+        first_of_each.setdefault(key.public_data, key)
+    keyring.keys = list(first_of_each.values())
 
 
 def _is_for(key: asyncssh.SSHKeyPair, public: asyncssh.SSHKey) -> bool:

@@ -7,7 +7,6 @@ from collections.abc import Sequence
 import asyncssh
 
 from gputui.ssh import asyncssh_internals
-from gputui.ssh.command import Secret
 from gputui.ssh.dialogue import Dialogue, asks_for_the_password
 from gputui.ssh.keys import Keyring
 from gputui.ssh.prompter import Prompt
@@ -109,7 +108,7 @@ class Methods(asyncssh.SSHClient):
             self._note(PASSWORD_METHODS, "keyboard-interactive")
         else:
             self.used_a_code = True
-        return list(map(_text, answers))
+        return [answer.encodable for answer in answers]
 
     async def password_auth_requested(self) -> str | None:
         self._allow_time()
@@ -117,7 +116,7 @@ class Methods(asyncssh.SSHClient):
             return None
         self._is_round_silent = False
         self._note(PASSWORD_METHODS, "password")
-        return _text(answers[0])
+        return answers[0].encodable
 
     def _note(self, instead_of: Sequence[str], step: str | None) -> None:
         self.steps = [each for each in self.steps if each not in instead_of]
@@ -129,8 +128,3 @@ class Methods(asyncssh.SSHClient):
         if not self._deadline.expired():
             now = asyncio.get_running_loop().time()
             self._deadline.reschedule(None if is_waiting_for_the_user else now + _STEP_S)
-
-
-def _text(secret: Secret) -> str:
-    """An error about a stray byte would quote the whole secret."""
-    return secret.text.encode(errors="replace").decode()

@@ -130,7 +130,7 @@ class SshRoute:
 
     def password(self, hop: int) -> str | None:
         secret = self._login.chain[hop].password
-        return secret.text.encode(errors="replace").decode() if secret else None
+        return secret.encodable if secret else None
 
 
 def _hop(login: Login) -> Hop | None:
