@@ -55,6 +55,11 @@ def new_parser(program: str, description: str) -> Parser:
     return parser
 
 
+def add_hosts(parser: Parser) -> None:
+    text = _("an ssh alias, [user@]host[:port], @group or local (default: the saved hosts)")
+    parser.add_argument("hosts", metavar="HOST", nargs="*", help=text)
+
+
 def add_version(parser: Parser) -> None:
     parser.add_argument(
         "--version",

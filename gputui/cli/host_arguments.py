@@ -6,7 +6,8 @@ import textwrap
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from gputui.cli.arguments import Parser, add_version, new_parser
+from gputui.cli import notify_arguments, recording_arguments
+from gputui.cli.arguments import Parser, add_hosts, add_version, new_parser
 from gputui.doctor.finding import FindingId, Remedy
 from gputui.model.gpu import SIGNALS
 from gputui.text import _
@@ -15,11 +16,6 @@ _NAMED_REMEDIES = (
     *(Remedy.RESET, Remedy.OPEN_CONTEXT, Remedy.FIND_HOLDERS),
     *(Remedy.DEFAULT_MODE, Remedy.EXCLUSIVE_MODE),
 )
-
-
-def _add_hosts(parser: Parser) -> None:
-    text = _("an ssh alias, [user@]host[:port], @group or local (default: the saved hosts)")
-    parser.add_argument("hosts", metavar="HOST", nargs="*", help=text)
 
 
 def _add_json(parser: Any) -> None:
@@ -42,14 +38,14 @@ def app() -> Parser:
             "  gputui cp [-r] SOURCE... TARGET      copy as scp does; also called gscp"
         ),
     )
-    _add_hosts(parser)
+    add_hosts(parser)
     add_version(parser)
     return parser
 
 
 def _status() -> Parser:
     parser = new_parser("gputui status", _("Take one look at every host."))
-    _add_hosts(parser)
+    add_hosts(parser)
     _add_json(parser)
     return parser
 
@@ -71,7 +67,7 @@ def _one_of(names: Iterable[str]) -> Callable[[str], str]:
 def _doctor() -> Parser:
     description = _("Say what is wrong with each host. Exits with 1 on a warning or worse.")
     parser = new_parser("gputui doctor", description + _listing(_("findings:"), FindingId))
-    _add_hosts(parser)
+    add_hosts(parser)
     output = parser.add_mutually_exclusive_group()
     _add_json(output)
     output.add_argument(
@@ -166,4 +162,7 @@ COMMANDS = {
     "persistence": _persistence,
     "kill": _kill,
     "install-key": _install_key,
+    "notify": notify_arguments.notify,
+    "record": recording_arguments.record,
+    "replay": recording_arguments.replay,
 }

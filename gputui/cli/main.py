@@ -22,7 +22,7 @@ from gputui.wording import problems
 
 FAILED, WRONG_USAGE, INTERRUPTED = 1, 2, 130
 # Never taken for hosts, so that these can become commands without breaking anyone's script.
-RESERVED = ("free", "record", "replay", "export", "completion")
+RESERVED = ("free", "export", "completion")
 _USAGE_CAUSES = (
     *(Cause.BAD_HOST, Cause.BAD_PORT, Cause.NOT_IN_DEMO),
     *(Cause.BAD_DURATION, Cause.BAD_THREADS, Cause.BAD_MEMORY),

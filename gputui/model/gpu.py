@@ -32,6 +32,11 @@ class Process:
     gpu_instance: int | None = None
     uid: int | None = None
     is_active: bool | None = None  # it ran a kernel on this card in the last seconds
+    gpu_pct: int | None = None  # its share of this card's time in those seconds
+    cpu_pct: float | None = None  # of one core, with its child processes
+    ram_bytes: int | None = None  # resident, without its child processes
+    container: str | None = None  # the first 12 digits of its id
+    slurm_job: str | None = None
 
     @property
     def identity(self) -> tuple[int | None, int | None]:

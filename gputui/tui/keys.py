@@ -53,6 +53,10 @@ def _transfers(name: str, key: str, action: str, hint: str, text: str) -> Key:
     return Key(name, ("transfers",), key, action, hint, text)
 
 
+def _replay(name: str, keys: str, action: str, text: str) -> Key:
+    return Key(name, ("replay",), keys, f"app.{action}", "", text)
+
+
 def _pane(name: str, key: str, text: str) -> Key:
     return Key(name, ("app",), key, f"app.show_pane('{name}')", "", text)
 
@@ -71,6 +75,14 @@ KEYS = (
     Key("filter", _JOBS, "slash", "filter", N_("filter"), N_("Filter the jobs")),
     Key("sort", _JOBS, "o", "sort", N_("sort"), N_("Sort by the next column")),
     Key("reverse", _JOBS, "O", "reverse", "", N_("Reverse the order")),
+    Key("by_user", _JOBS, "g", "by_user", N_("by user"), N_("Group the jobs by user, or not")),
+    Key("mine", _JOBS, "u", "mine", N_("mine"), N_("Show only my jobs, or all")),
+    Key("log", _JOBS, "l", "follow_log", N_("log"), N_("Follow the output of my job")),
+    Key("mark", _JOBS, "space", "mark_job", N_("mark"), N_("Mark this job, to hear when it ends")),
+    Key("free", _FLEET, "a", "only_free", N_("free"), N_("Show only the cards that I can use")),
+    Key("copy_devices", _FLEET, "v", "copy_devices", "", N_("Copy the line that picks this card")),
+    Key("compact", _FLEET, "z", "compact", "", N_("One line for each host, or for each card")),
+    Key("span", _CARDS, "t", "next_span", "", N_("Graphs of a longer time, up to a day")),
     _changing(
         (*_CARDS, "doctor"), "f", "fix", N_("fix"), N_("Fix what is wrong, or say what to do")
     ),
@@ -165,6 +177,14 @@ KEYS = (
     _transfers(
         "details", "enter", "report", N_("details"), N_("Show all its failures and notices")
     ),
+    _replay("play", "P", "play", N_("Pause, or play on")),
+    _replay("rewind", "left", "skip(-1)", N_("Go back a little")),
+    _replay("forward", "right", "skip(1)", N_("Go forward a little")),
+    _replay("slower", "minus", "speed(-1)", N_("Play slower")),
+    _replay("faster", "plus,equals_sign", "speed(1)", N_("Play faster")),
+    _replay("next_event", "n", "event(1)", N_("Go to the next finding or outage")),
+    _replay("previous_event", "N", "event(-1)", N_("Go to the one before")),
+    _replay("go_to", "G", "go_to", N_("Go to a time that you type")),
     _pane("fleet", "1", N_("Fleet: every GPU")),
     _pane("jobs", "2", N_("Jobs: every process")),
     _pane("doctor", "3", N_("Doctor: what is wrong")),
