@@ -70,6 +70,7 @@ _FLOWS = {
 @dataclass(frozen=True, slots=True)
 class AppOptions:
     simulated: bool = False
+    replaying: bool = False  # old Samples: no notifications, job marks or logs
     ascii_only: bool = False
     save_to: str | None = None  # this machine's first folder; by default the working directory
     journals: Path | None = None  # None: no transfer outlasts the app
