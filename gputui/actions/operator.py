@@ -15,6 +15,7 @@ from gputui.doctor.doctor import Doctor
 from gputui.model.problem import Cause, Problem
 from gputui.model.sample import Sample
 from gputui.monitor.fleet import Fleet
+from gputui.monitor.marks import Mark, MarkKind
 from gputui.ssh.command import AskPassword
 from gputui.ssh.target import is_same_host
 from gputui.store.store import Store
@@ -89,7 +90,7 @@ class Operator:
         commands = [step.command.shell_line() for step in plan.steps]
         ends = [{"pid": job.pid, "user": job.user} for job in plan.ends]
         self._store.audit.append(**common, event="started", commands=commands, ends=ends)
-        event, error = "interrupted", None
+        event, error, began_at = "interrupted", None, self.fleet.clock()
         try:
             result = await run.carry_out()
             event = "done"
@@ -98,6 +99,10 @@ class Operator:
             event, error = "failed", problem.cause
             raise
         finally:
+            if run.results:  # or it was refused before any command
+                kind = MarkKind.ACTION if event == "done" else MarkKind.FAILED_ACTION
+                gpus = tuple(gpu.index for gpu in plan.gpus)
+                self.fleet.history.mark(Mark(began_at, plan.host, kind, plan.intent, gpus))
             ran = [
                 {"command": command.brief, "exit_status": result and result.exit_status}
                 for command, result in run.results

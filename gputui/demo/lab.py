@@ -5,7 +5,7 @@ from collections.abc import AsyncGenerator, Callable, Sequence
 from dataclasses import replace
 
 from gputui.actions.operator import Operator, ReadOnly
-from gputui.demo import effects
+from gputui.demo import effects, past
 from gputui.demo.parts import Server
 from gputui.demo.scenario import LAB
 from gputui.demo.server import FileServer
@@ -24,7 +24,7 @@ from transfer.route import Route
 # The flaky host is away for part of every few minutes.
 _OUTAGE_S = range(60, 90)
 _OUTAGE_EVERY_S = 240
-_PAST_S = 240
+_SIMULATED_PAST_S = 120
 
 
 class SimulatedHost(Source):
@@ -99,9 +99,9 @@ def demo_operator(
 
 
 def invent_history(fleet: Fleet) -> None:
-    """So that the graphs are not empty at the start."""
+    """A day of it, so that the graphs are not empty at the start."""
     now = fleet.clock()
     for host in fleet.hosts.values():
         assert isinstance(host.source, SimulatedHost)
-        for ago in range(_PAST_S, 0, -1):
-            fleet.history.add(host.name, host.source.sample_at(now - ago))
+        recent = [host.source.sample_at(now - ago) for ago in range(_SIMULATED_PAST_S, 0, -1)]
+        past.invent(fleet.history, host.name, recent)

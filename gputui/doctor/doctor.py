@@ -10,6 +10,7 @@ from gputui.doctor.finding import Finding, Severity
 from gputui.model.host import HostState, Status
 from gputui.model.problem import Problem
 from gputui.monitor.fleet import Fleet
+from gputui.monitor.marks import Mark, MarkKind
 from gputui.store.records import Key, Records
 
 _PATIENCE_S = 45.0
@@ -22,6 +23,7 @@ class Doctor:
         self._acknowledged = acknowledged
         self._examiners: dict[str, Examiner] = defaultdict(Examiner)
         self._gone_since: dict[Key, float] = {}
+        self._on_the_graphs: dict[str, set[tuple[Key, str]]] = {}
         self.diagnoses: dict[str, Diagnosis] = {}
         fleet.listeners.append(self.observe)
 
@@ -31,10 +33,13 @@ class Doctor:
     def observe(self, state: HostState) -> None:
         if state.status is not Status.UP or state.sample is None:
             self.diagnoses.pop(state.name, None)
+            if state.sample is None:  # it was added or removed; an outage makes no finding new
+                self._on_the_graphs.pop(state.name, None)
             return
         self.diagnoses[state.name] = self._examiners[state.name].examine(state.sample)
         self._forget_what_has_passed(state.name, _GONE_FOR_S)
         self._mark_acknowledged(state.name)
+        self._mark_on_the_graphs(state.name, state.sample.taken_at)
 
     async def settled(self, host: str, watch_s: float = 0.0) -> Diagnosis:
         """After a fresh look, and as many more as a suspicion needs. Raises the host's Problem."""
@@ -63,6 +68,13 @@ class Doctor:
         if problem := self._fleet.states[host].problem:
             raise problem
         return self.diagnoses[host]
+
+    def _mark_on_the_graphs(self, host: str, now: float) -> None:
+        found = {(finding.key, finding.occurrence): finding for finding in self.findings(host)}
+        before, self._on_the_graphs[host] = self._on_the_graphs.get(host, ()), set(found)
+        for new in (finding for seen, finding in found.items() if seen not in before):
+            gpus = (new.gpu.index,) if new.gpu else ()
+            self._fleet.history.mark(Mark(now, host, MarkKind.FINDING, new.id, gpus, new.severity))
 
     def _mark_acknowledged(self, host: str) -> None:
         def marked(finding: Finding) -> Finding:

@@ -11,6 +11,7 @@ from gputui.model.host import STALE_AFTER_S, HostState, Status
 from gputui.model.problem import Cause, Problem
 from gputui.model.sample import Sample
 from gputui.monitor.history import History
+from gputui.monitor.marks import Mark, MarkKind
 from gputui.monitor.source import INTERVAL_S, Source
 from gputui.ssh.command import AskPassword, Command, Result
 from gputui.ssh.link import SshLink
@@ -94,6 +95,7 @@ class Fleet:
                 leaving.add_done_callback(self._leaving.discard)
             self._publish(HostState(name))  # so that listeners let go of its last sample
             del self.states[name], self._retry_now[name]
+            self.history.forget(name)
 
     def retry(self, name: str) -> None:
         """Connect now, or take a fresh look if connected."""
@@ -185,6 +187,8 @@ class Fleet:
             failures = min(failures + 1, len(BACK_OFF_S) - 1)
             status = Status.LOGIN_FAILED if problem.needs_the_user else Status.UNREACHABLE
             since = state.since if state.status is status else now
+            if state.problem is None:
+                self.history.mark(Mark(now, host.name, MarkKind.OUTAGE, problem.cause))
             retry_at = None if delay_s is None else now + delay_s
             state = replace(state, status=status, since=since, problem=problem, retry_at=retry_at)
             retry_now.clear()
@@ -201,6 +205,8 @@ class Fleet:
                 async for sample in samples:
                     before = self.states[host.name]
                     since = before.since if before.status is Status.UP else self.clock()
+                    if before.problem:
+                        self.history.mark(Mark(since, host.name, MarkKind.RETURN))
                     self.history.add(host.name, sample)
                     state = HostState(host.name, Status.UP, since, sample)
                     self._publish(replace(state, stale_after_s=self.history.stale_after_s))

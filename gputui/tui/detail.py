@@ -13,7 +13,7 @@ from gputui.actions.operator import Operator
 from gputui.model.gpu import Gpu
 from gputui.model.host import HostState
 from gputui.text import _, printable
-from gputui.tui import detail_tables, keys, look
+from gputui.tui import detail_tables, keys, look, mark_lines
 from gputui.tui.cells import spread, styled
 from gputui.tui.graphs import Graphs
 from gputui.tui.hints import Hints
@@ -27,7 +27,7 @@ class DetailScreen(ModalScreen[None]):
     DetailScreen { background: $background; }
     DetailScreen #title { height: 1; padding: 0 1; background: $panel; }
     DetailScreen #problem { padding: 1 2; color: $warning; }
-    DetailScreen #findings { padding: 0 2; }
+    DetailScreen #findings, DetailScreen #marks { padding: 0 2; }
     DetailScreen VerticalScroll { scrollbar-size-vertical: 1; }
     DetailScreen Graphs { height: 30vh; min-height: 7; }
     DetailScreen .box { padding: 0 1; border: round $border-blurred; }
@@ -44,13 +44,14 @@ class DetailScreen(ModalScreen[None]):
         self._problem = Static(id="problem")
         self._graphs = Graphs(self._fleet)
         self._findings = Static(id="findings")
+        self._marks = Static(id="marks")
         self._gpu, self._processes, self._host = (Static(classes="box") for _box in range(3))
 
     def compose(self) -> ComposeResult:
         yield self._title
-        yield VerticalScroll(
-            self._problem, self._findings, self._graphs, self._gpu, self._processes, self._host
-        )
+        with VerticalScroll():
+            yield from (self._problem, self._findings, self._graphs, self._marks)
+            yield from (self._gpu, self._processes, self._host)
         yield Hints()
 
     def on_mount(self) -> None:
@@ -58,6 +59,12 @@ class DetailScreen(ModalScreen[None]):
         self.redraw()
 
     def on_resize(self) -> None:
+        self.redraw()
+
+    def action_next_span(self) -> None:
+        self._graphs.next_span()
+
+    def on_graphs_span_changed(self) -> None:
         self.redraw()
 
     def redraw(self) -> None:
@@ -80,10 +87,18 @@ class DetailScreen(ModalScreen[None]):
             self._gpu.border_title = Text(hosts.known(gpu.uuid), look.DIM)
             self._gpu.update(detail_tables.gpu_facts(gpu, width))
             self._processes.update(detail_tables.process_table(gpu))
+        self._show_marks(state.name, width)
         self._host.display = sample is not None
         if sample:
             self._host.border_title = Text(hosts.known(sample.machine.hostname), look.DIM)
             self._host.update(detail_tables.host_facts(sample, width))
+
+    def _show_marks(self, host: str, width: int) -> None:
+        history, now = self._fleet.history, self._fleet.clock()
+        marks = history.marks(host, now - history.span_s, now)
+        marks = [mark for mark in marks if mark.concerns(self.selection.gpu_index)]
+        self._marks.display = bool(marks)
+        self._marks.update(mark_lines.listed(marks, now, width - 5))
 
     def _heading(self, state: HostState, gpu: Gpu | None) -> Text:
         now = self._fleet.clock()

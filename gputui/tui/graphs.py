@@ -7,17 +7,18 @@ from rich.cells import cell_len
 from rich.text import Text
 from textual.app import ComposeResult
 from textual.containers import Horizontal
+from textual.message import Message
 from textual.widget import Widget
 
 from gputui.model.gpu import Gpu
 from gputui.monitor.fleet import Fleet
-from gputui.monitor.history import Metric
+from gputui.monitor.history import SPANS_S, Metric, first_step
 from gputui.text import N_, _
-from gputui.tui import gauges, look
-from gputui.tui.cells import spread
-from gputui.wording import units
+from gputui.tui import gauges, look, mark_lines
+from gputui.wording import marks, units
 
 _TITLE_MARGIN = 4
+_ROOM_FOR_THE_MIDDLE = 26
 _METRICS: dict[Metric, tuple[str, Callable[[], look.Ramp]]] = {
     "utilization_pct": (N_("Util"), lambda: look.ACTIVITY),
     "memory_used_bytes": (N_("Memory"), lambda: look.MEMORY),
@@ -38,8 +39,20 @@ def _reading_and_top(metric: Metric, gpu: Gpu) -> tuple[str, float | None]:
     return units.number(gpu.utilization_pct, "%"), 100
 
 
+def _time_axis(span_s: int, width: int) -> Text:
+    """It lies in the bottom border, so that no label hides a mark."""
+    oldest, middle, now = f"-{marks.round_duration(span_s)} ", "", f" {_('now')}"
+    if width >= _ROOM_FOR_THE_MIDDLE:
+        middle = f" -{marks.round_duration(span_s // 2)} "
+    before = max((width - len(middle)) // 2 - len(oldest), 0)
+    after = max(width - before - cell_len(oldest + middle + now), 0)
+    line = ("─" * before, look.TRACK), middle, ("─" * after, look.TRACK)
+    return Text.assemble(oldest, *line, now, style=look.DIM)
+
+
 class Graph(Widget):
     DEFAULT_CSS = "Graph { width: 1fr; height: 1fr; border: round $border-blurred; }"
+    ALLOW_SELECT = False
 
     def __init__(self, fleet: Fleet, metric: Metric) -> None:
         super().__init__()
@@ -56,30 +69,39 @@ class Graph(Widget):
         if cell_len(f"{name} {reading}") > room:
             reading = re.sub("/[0-9.-]+", "", reading)  # better no total than half of one
         self.border_title = Text.assemble((f"{name} ", look.DIM), (reading, f"bold {look.TEXT}"))
+        self.border_subtitle = _time_axis(self._fleet.history.span_s, room)
         self.refresh()
 
     def on_resize(self) -> None:
+        self.show_again()
+
+    def show_again(self) -> None:
         if self._subject and self._subject[0] in self._fleet.hosts:  # it may have been removed
             self.show(*self._subject)
 
     def render(self) -> Text:
-        if not self._subject:
+        (width, height), history = self.size, self._fleet.history
+        if not self._subject or not width:
             return Text()
-        (host, gpu), (width, height) = self._subject, self.size
-        span_s, now = width * gauges.CELL_S, self._fleet.clock()
-        values = self._fleet.history.series(
-            host, gpu.index, self._metric, now, width, gauges.CELL_S
-        )
+        (host, gpu), now, step_s = self._subject, self._fleet.clock(), history.span_s / width
+        values = history.series(host, gpu.index, self._metric, now, width, step_s)
         top = _reading_and_top(self._metric, gpu)[1] or max(filter(None, values), default=None)
         fractions = gauges.scaled(values, top)
         lines = gauges.graph(fractions, height - 1, _METRICS[self._metric][1]())
-        axis = spread(Text(f"-{span_s}s", look.DIM), Text(_("now"), look.DIM), width)
-        return Text("\n").join([*lines, axis])
+        start = first_step(now, width, step_s) * step_s
+        seen = [mark for mark in history.marks(host, start, now) if mark.concerns(gpu.index)]
+        return Text("\n").join([*lines, mark_lines.strip(seen, start, step_s, width)])
 
 
 class Graphs(Horizontal):
+    ALLOW_SELECT = False
+
+    class SpanChanged(Message):
+        pass
+
     def __init__(self, fleet: Fleet) -> None:
         super().__init__()
+        self._history = fleet.history
         self._graphs = [Graph(fleet, metric) for metric in _METRICS]
 
     def compose(self) -> ComposeResult:
@@ -88,3 +110,14 @@ class Graphs(Horizontal):
     def show(self, host: str, gpu: Gpu) -> None:
         for graph in self._graphs:
             graph.show(host, gpu)
+
+    def next_span(self) -> None:
+        """Of every graph in the app. After the longest comes the shortest."""
+        at = SPANS_S.index(self._history.span_s)
+        self._history.span_s = SPANS_S[(at + 1) % len(SPANS_S)]
+        for graph in self._graphs:
+            graph.show_again()
+        self.post_message(self.SpanChanged())
+
+    def on_click(self) -> None:
+        self.next_span()

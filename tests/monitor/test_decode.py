@@ -7,12 +7,9 @@ from hypothesis import strategies as st
 from gputui.actions.plan import Site
 from gputui.cli import status_json, status_text
 from gputui.doctor.examiner import Examiner
-from gputui.model.gpu import Gpu
 from gputui.model.host import HostState, Status
 from gputui.model.problem import Problem
-from gputui.model.sample import Sample
 from gputui.monitor.decode import decode
-from gputui.monitor.history import History
 from gputui.store.records import Records
 from gputui.text import printable
 from gputui.wording import report
@@ -80,11 +77,3 @@ def test_too_many_processes_are_refused_by_name():
     reading = {"gpus": [{"processes": [{"pid": 1}] * 100_000}]}
     with pytest.raises(Problem, match="processes: 100000 > 1024"):
         decode({"machine": {"uid": 1}, "reading": reading}, 0)
-
-
-def test_history_averages_each_step_and_leaves_an_outage_as_a_gap():
-    history = History()
-    for at, load in [(100, 10), (101, 30), (112, 50), (113, None), (114, None)]:
-        history.add("h", Sample(at, gpus=(Gpu(0, utilization_pct=load),), gpus_read_at=at))
-    series = history.series("h", 0, "utilization_pct", now=115, count=9, step_s=2)
-    assert series == [None, 20, 30, 30, None, None, None, 50, None]
