@@ -1,6 +1,7 @@
 """The errors that NVIDIA's driver writes to the kernel log."""
 
 import re
+from collections.abc import Iterable
 from enum import Enum
 
 from gputui.doctor import reasons
@@ -52,18 +53,40 @@ _MEANINGS = {
 _RECOVERY = {"0": _Action.NONE, "1": _Action.RESET, "2": _Action.REBOOT, "4": _Action.RESET}
 
 
-def _meaning(event: KernelEvent) -> tuple[Message, _Action]:
+def _looked_up(event: KernelEvent) -> tuple[str, _Action]:
     text, action = _MEANINGS.get(event.xid or 0, (N_("unknown to gputui"), _Action.REPORT))
     if event.xid == _RECOVERY_ACTION:
         asked = re.search(r" to 0x(\d+)", event.line)
         text = N_("the driver names a recovery")
         action = _RECOVERY.get(asked[1] if asked else "", _Action.REPORT)
+    return text, action
+
+
+def _meaning(event: KernelEvent) -> tuple[Message, _Action]:
+    text, action = _looked_up(event)
     return Message("Xid {xid}: {meaning}", xid=event.xid, meaning=Message(text)), action
 
 
 def events(sample: Sample) -> tuple[KernelEvent, ...]:
     """Of this boot."""
     return sample.system.kernel_log.events if sample.system and sample.system.kernel_log else ()
+
+
+def unfit_bus_ids(sample: Sample, findings: Iterable[Finding]) -> set[str]:
+    """The cards with an Xid that calls for a reset or a reboot, and that nobody has seen to."""
+    grave = {
+        (event.bus_id, str(event.xid), _occurrence(event, sample))
+        for event in events(sample)
+        if event.kind == "xid" and _looked_up(event)[1] in (_Action.RESET, _Action.REBOOT)
+    }
+    if not grave:
+        return set()
+    quiet = (f for f in findings if f.id is FindingId.XID and f.acknowledged)
+    return {key[0] for key in grave - {(f.address, f.subject, f.occurrence) for f in quiet}}
+
+
+def _occurrence(event: KernelEvent, sample: Sample) -> str:
+    return f"{boot_id(sample)} {event.stamp}"
 
 
 def logged(event: KernelEvent) -> Message:
@@ -103,7 +126,7 @@ def xid(sample: Sample, lost_bus_ids: list[str]) -> Verdicts:
             Message(advice),
             remedy=Remedy.RESET if can_reset else None,
             subject=str(event.xid),
-            occurrence=f"{boot_id(sample)} {event.stamp}",
+            occurrence=_occurrence(event, sample),
             gpu=gpu,
             address=event.bus_id,
             needs_reboot=action is _Action.REBOOT,

@@ -9,15 +9,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from gputui.model.gpu import Gpu
-from gputui.model.mps import MpsDaemon
+from gputui.doctor import free
 from gputui.model.sample import Sample
-from gputui.probe.mps import PIPE_VARIABLE
+from gputui.probe.mps import DEVICES_VARIABLE
 from gputui.ssh import config, config_file
 from gputui.ssh.target import SshOptions, Target
-from gputui.text import _, printable
-
-CARD_VARIABLE = "CUDA_VISIBLE_DEVICES"
+from gputui.text import _
 
 
 class Setting(NamedTuple):
@@ -30,24 +27,12 @@ def setting_for(sample: Sample | None, gpu_index: int | None) -> Setting:
     if not (sample and (gpu := next((gpu for gpu in gpus if gpu.index == gpu_index), None))):
         return Setting()
     # By UUID: CUDA numbers the cards otherwise than nvidia-smi does, and under MPS otherwise again.
-    if gpu.is_lost or not (gpu.uuid and _is_one_line(gpu.uuid)):
+    if gpu.is_lost or not free.has_usable_uuid(gpu):
         return Setting(note=_("No card is set: this one is lost, or its UUID is unknown."))
-    card, daemon = {CARD_VARIABLE: gpu.uuid}, sample.my_daemon
-    if daemon is None:
-        return Setting(card)
-    if not (daemon.pipe_dir and _is_one_line(daemon.pipe_dir) and _serves(daemon, gpu)):
+    card, daemon = {DEVICES_VARIABLE: str(gpu.uuid)}, free.through_my_daemon(sample, [gpu])
+    if sample.my_daemon and not daemon:
         return Setting(card, _("Your MPS daemon is not set: it cannot serve this card."))
-    return Setting({**card, PIPE_VARIABLE: daemon.pipe_dir})
-
-
-def _is_one_line(text: str) -> bool:
-    return text == printable(text)
-
-
-def _serves(daemon: MpsDaemon, gpu: Gpu) -> bool:
-    return not daemon.devices or any(
-        name == str(gpu.index) or (gpu.uuid or "").startswith(name) for name in daemon.devices
-    )
+    return Setting({**card, **daemon})
 
 
 def quoted(word: str) -> str:

@@ -8,6 +8,8 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 from gputui.doctor import free
+from gputui.doctor.finding import Finding
+from gputui.doctor.free import Obstacle, Room
 from gputui.model.gpu import Gpu, Process
 from gputui.model.host import HostState, Status
 from gputui.model.sample import Disk, Sample
@@ -45,6 +47,23 @@ _COMPUTE_MODES = {
     "exclusive-process": N_("exclusive-process"),
     "exclusive-thread": N_("exclusive-thread"),
     "prohibited": N_("prohibited"),
+}
+_OBSTACLES = {
+    Obstacle.DRIVER: (N_("driver not answering"), Tone.BAD),
+    Obstacle.LOST: (N_("lost"), Tone.BAD),
+    Obstacle.XID: (N_("needs a reset after an Xid"), Tone.BAD),
+    Obstacle.MEMORY_ERRORS: (N_("memory errors"), Tone.BAD),
+    Obstacle.THROTTLED: (N_("slowed down"), Tone.BAD),
+    Obstacle.GHOST: (N_("busy with no job"), Tone.WARNING),
+    Obstacle.MIG: ("MIG", Tone.QUIET),
+    Obstacle.PROHIBITED: (N_("closed to jobs"), Tone.QUIET),
+    Obstacle.NO_PROCESS_LIST: (N_("process list unavailable"), Tone.WARNING),
+    Obstacle.NOT_REPORTED: (N_("use not reported"), Tone.QUIET),
+    Obstacle.BEHIND_MPS: (N_("behind {user}'s MPS"), Tone.WARNING),
+    Obstacle.MPS_BROKEN: (N_("behind a broken MPS"), Tone.WARNING),
+    Obstacle.OUTSIDE_MPS: (N_("left out by the shared MPS"), Tone.WARNING),
+    Obstacle.EXCLUSIVE: (N_("held in exclusive mode"), Tone.WARNING),
+    Obstacle.FULL: (N_("too little memory free"), Tone.PLAIN),
 }
 
 
@@ -124,7 +143,18 @@ def _driver_pace(sample: Sample, age_s: float | None, stale_after_s: float) -> P
     return Phrase(text, phrase.tone)
 
 
-def gpu_state(gpu: Gpu, sample: Sample, live: bool) -> Phrase | None:
+def room(kind: Room) -> Phrase:
+    return Phrase(_("free"), Tone.GOOD) if kind is Room.EMPTY else Phrase(_("room, but shared"))
+
+
+def obstacle(kind: Obstacle, sample: Sample) -> Phrase:
+    text, tone = _OBSTACLES[kind]
+    return Phrase(_(text).format(user=printable(free.mps_holder(sample) or "?")), tone)
+
+
+def gpu_state(
+    gpu: Gpu, sample: Sample, live: bool, findings: Iterable[Finding] = ()
+) -> Phrase | None:
     """What matters about a card besides who runs on it."""
     if gpu.is_lost:
         return Phrase(
@@ -133,16 +163,19 @@ def gpu_state(gpu: Gpu, sample: Sample, live: bool) -> Phrase | None:
     if gpu.harmful_throttling:
         return Phrase(f"! {throttling(gpu.harmful_throttling[-1:])}", Tone.BAD)
     if gpu.processes is None:
-        return Phrase(_("process list unavailable"), Tone.WARNING)
+        return obstacle(Obstacle.NO_PROCESS_LIST, sample)
     if gpu.mig_enabled:
-        return Phrase("MIG", Tone.QUIET)
-    if live and free.is_free(gpu, sample):
-        return Phrase(_("free"), Tone.GOOD)
-    if free.is_empty(gpu) and (holder := free.mps_holder(sample)):
-        return Phrase(_("behind {user}'s MPS").format(user=printable(holder)), Tone.WARNING)
-    if not free.is_empty(gpu) and not gpu.jobs:
+        return obstacle(Obstacle.MIG, sample)
+    standing = free.standing(gpu, sample, findings=findings)
+    if standing is Room.EMPTY:
+        return room(Room.EMPTY) if live else None
+    if standing is Obstacle.XID or standing is Obstacle.MEMORY_ERRORS:
+        return obstacle(standing, sample)
+    if standing is Obstacle.DRIVER or not all(map(free.is_desktop, gpu.jobs)):
+        return None  # the host's line, or the jobs, say it
+    if isinstance(standing, Room) or standing is Obstacle.GHOST or standing is Obstacle.FULL:
         return Phrase(_("no visible job"), Tone.QUIET)
-    return None
+    return obstacle(standing, sample)
 
 
 def disk_space(disk: Disk) -> str:
