@@ -24,6 +24,9 @@ class Job:
     kind: str = "C"
     project: str = ""
     gpu_instance: int | None = None
+    container: str | None = None
+    slurm_job: str | None = None
+    has_log: bool = True  # or it writes to its terminal
 
 
 @dataclass(frozen=True, slots=True)

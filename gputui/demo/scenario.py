@@ -33,12 +33,44 @@ _SWEEPS = (
 )
 _EVALUATIONS = (
     Job(90412, MY_NAME, "python eval.py --split val", 6.1, 754, 34, 13, project="eval"),
-    Job(90467, MY_NAME, "python eval.py --split test", 5.3, 731, 31, 17, project="eval"),
+    Job(
+        90467,
+        MY_NAME,
+        "python eval.py --split test",
+        5.3,
+        731,
+        31,
+        17,
+        project="eval",
+        has_log=False,
+    ),
 )
 _POLICY = Job(88107, "robotics", "python ppo.py --envs 4096", 22.9, 16_580, 99, 300, project="rl")
 _PRETRAINING = (
     Job(2318, "nlp", SERVER, 0.03, 50_400),
-    Job(2316, "nlp", "python pretrain.py --size 1b", 66.0, 50_410, 93, 90, "M+C", "lm"),
+    Job(
+        2316,
+        "nlp",
+        "python pretrain.py --size 1b",
+        66.0,
+        50_410,
+        93,
+        90,
+        "M+C",
+        "lm",
+        slurm_job="48213",
+    ),
+)
+_SERVING = Job(
+    30215,
+    "nlp",
+    _SERVE,
+    31.5,
+    402_000,
+    55,
+    project="serve",
+    gpu_instance=1,
+    container="3f9c2a7be014",
 )
 _WAITING = Job(61530, MY_NAME, "python train.py --config small.yaml", 0, 2_460, project="lora")
 _LOADER = Job(58802, MY_NAME, "python train.py --workers 8", 31.0, 9_100, project="lora")
@@ -128,10 +160,7 @@ LAB = (
         data_disk=_data_disk(19_400, 29_800),
         cards=(
             Card((Job(31877, MY_NAME, _FINETUNE, 61.2, 9_420, 84, 29, project="lora"), _ORPHAN)),
-            Card(
-                (Job(30215, "nlp", _SERVE, 31.5, 402_000, 55, project="serve", gpu_instance=1),),
-                mig=True,
-            ),
+            Card((_SERVING,), mig=True),
         ),
         xids=(Xid(0, 48, 1_700_000, _ECC_ERROR, before_reboot=True),),
         mps=(_private(29004, MY_NAME),),

@@ -43,17 +43,19 @@ def _is_validating(job: Job, second: int) -> bool:
     return (second + job.age_s) % job.epoch_s < 3 + job.epoch_s // 16
 
 
+def _share_pct(job: Job, second: int) -> float:
+    slack = (100 - job.load_pct) / 100
+    drift = slack * (0.55 * math.sin(second / 3 + job.pid) + 0.5 * _noise(job.pid, second))
+    return job.load_pct * (1 + drift) * (0.35 if _is_validating(job, second) else 1)
+
+
 def _load_pct(card: Card, second: int) -> float:
-    total = 0.0
-    for job in card.jobs:
-        slack = (100 - job.load_pct) / 100
-        drift = slack * (0.55 * math.sin(second / 3 + job.pid) + 0.5 * _noise(job.pid, second))
-        total += job.load_pct * (1 + drift) * (0.35 if _is_validating(job, second) else 1)
-    return min(max(total, 0), 100)
+    return min(max(sum(_share_pct(job, second) for job in card.jobs), 0), 100)
 
 
 def process_of(job: Job, second: int) -> Process:
     shrink = 0.82 if job.load_pct and _is_validating(job, second) else 1
+    share = min(max(_share_pct(job, second), 0), 100)
     return Process(
         pid=job.pid,
         kind=job.kind,
@@ -65,6 +67,11 @@ def process_of(job: Job, second: int) -> Process:
         start_ticks=job.pid,
         gpu_instance=job.gpu_instance,
         uid=UIDS[job.user],
+        gpu_pct=round(share) if job.gpu_instance is None else None,  # MIG does not report it
+        cpu_pct=round(100 + 5.5 * share, 1) if job.load_pct else 0.3,
+        ram_bytes=int((0.05 + 0.3 * job.memory_gib) * GIB),
+        container=job.container,
+        slurm_job=job.slurm_job,
     )
 
 

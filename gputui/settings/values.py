@@ -3,8 +3,10 @@
 import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
+from enum import auto
 from typing import Any
 
+from gputui.model.names import Dashed
 from gputui.model.problem import Problem
 from gputui.settings.errors import KeyPath, Mistake
 from gputui.ssh.target import parse_target
@@ -16,6 +18,25 @@ SHORTEST_INTERVAL_S, LONGEST_INTERVAL_S = 1, 10
 
 _GROUP_NAME = re.compile(r"\w[\w.-]{0,39}")
 _SHOWN = 60
+_LONGEST_WAIT_S = 3600
+
+_Readers = Mapping[str, Callable[[KeyPath, object], Any]]
+
+
+class EventKind(Dashed):
+    CARD_FREE = auto()
+    JOB_ENDED = auto()
+    TRANSFER_ENDED = auto()
+    CRITICAL_FINDING = auto()
+
+
+@dataclass(frozen=True, slots=True)
+class Notify:
+    events: tuple[EventKind, ...] = tuple(EventKind)
+    bell: bool = True
+    free_after: float = 30  # seconds: the next run of a sweep takes a while to reach its card
+    command: str | tuple[str, ...] | None = None  # a line for the shell, or arguments
+    timeout: float = 30  # seconds
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,6 +48,7 @@ class Settings:
     theme: str = THEMES[0]
     keys: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     download_folder: str | None = None
+    notify: Notify = Notify()
 
     def groups_of(self, host: str) -> tuple[str, ...]:
         return tuple(name for name, members in self.groups.items() if host in members)
@@ -35,16 +57,22 @@ class Settings:
 def from_document(document: Mapping[str, Any]) -> Settings:
     """Raises the first Mistake."""
     _check_version(document.get("version", VERSION))
-    known = {key: value for key, value in document.items() if key in _READERS}
-    return Settings(**{key: _READERS[key]((key,), value) for key, value in known.items()})
+    return Settings(**_read((), document, _READERS))
+
+
+def _read(keys: KeyPath, table: Mapping[str, object], readers: _Readers) -> dict[str, Any]:
+    return {key: readers[key]((*keys, key), table[key]) for key in table if key in readers}
 
 
 def unknown_keys(document: Mapping[str, Any]) -> Iterator[Mistake]:
     """Not fatal: a later release may have written them."""
     sentence = N_("'{key}' is not a setting, and is ignored. There are: {known}.")
-    for key in document:
-        if key not in (*_READERS, "version"):
-            yield Mistake((key,), Message(sentence, key=key[:_SHOWN], known=", ".join(_READERS)))
+    tables = (((), document, _READERS), (("notify",), document.get("notify", {}), _NOTIFY_READERS))
+    for section, table, known in tables:
+        for key in table:
+            if key not in known and (*section, key) != ("version",):
+                message = Message(sentence, key=key[:_SHOWN], known=", ".join(known))
+                yield Mistake((*section, key), message)
 
 
 def check_group_name(name: str) -> None:
@@ -116,18 +144,18 @@ def _keys(keys: KeyPath, value: object) -> dict[str, tuple[str, ...]]:
     return chosen
 
 
-def _interval(keys: KeyPath, value: object) -> float:
+def _seconds(keys: KeyPath, value: object, least: int, most: int) -> float:
     match = re.fullmatch(r"([0-9]{1,9}(?:\.[0-9]{1,9})?) ?s?", str(value))
-    if not (match and SHORTEST_INTERVAL_S <= float(match[1]) <= LONGEST_INTERVAL_S):
-        sentence = N_("'interval' must be from {least} to {most} seconds.")
-        raise Mistake(keys, Message(sentence, least=SHORTEST_INTERVAL_S, most=LONGEST_INTERVAL_S))
+    if not (match and least <= float(match[1]) <= most):
+        sentence = N_("'{key}' must be from {least} to {most} seconds.")
+        raise Mistake(keys, Message(sentence, key=keys[-1], least=least, most=most))
     return float(match[1])
 
 
 def _one_of(keys: KeyPath, value: object, allowed: tuple[str, ...]) -> str:
     if (word := str(value).lower()) not in allowed:
         sentence = N_("'{key}' must be one of: {allowed}.")
-        raise Mistake(keys, Message(sentence, key=keys[0], allowed=", ".join(allowed)))
+        raise Mistake(keys, Message(sentence, key=keys[-1], allowed=", ".join(allowed)))
     return word
 
 
@@ -149,12 +177,46 @@ def backslash_advice() -> Message:
     return Message(sentence, example=r"'D:\data'")
 
 
-_READERS: dict[str, Callable[[KeyPath, object], Any]] = {
+def _events(keys: KeyPath, value: object) -> tuple[EventKind, ...]:
+    if not isinstance(value, list):
+        raise _write_as(keys, 'events = ["job-ended", "card-free"]')
+    return tuple(EventKind(_one_of(keys, kind, tuple(EventKind))) for kind in value)
+
+
+def _bell(keys: KeyPath, value: object) -> bool:
+    if not isinstance(value, bool):
+        raise _write_as(keys, "bell = false")
+    return value
+
+
+def _command(keys: KeyPath, value: object) -> str | tuple[str, ...] | None:
+    words: list[Any] = value if isinstance(value, list) else [value]
+    if not all(isinstance(word, str) for word in words):
+        raise _write_as(keys, """command = ["python3", '~/chat.py']""")
+    # "C:\bin\a.exe" and "D:\tools" are good TOML, but a script may have lines and tabs.
+    if re.search(r"[\x00-\x08\x0b-\x1f]|\b[A-Z]:[\t\n]", " ".join(words)):
+        raise Mistake(keys, backslash_advice())
+    return (value.strip() if isinstance(value, str) else tuple(words)) or None
+
+
+def _notify(keys: KeyPath, value: object) -> Notify:
+    return Notify(**_read(keys, _section(keys, value), _NOTIFY_READERS))
+
+
+_NOTIFY_READERS: _Readers = {
+    "events": _events,
+    "bell": _bell,
+    "free_after": lambda keys, value: _seconds(keys, value, 1, _LONGEST_WAIT_S),
+    "command": _command,
+    "timeout": lambda keys, value: _seconds(keys, value, 1, _LONGEST_WAIT_S),
+}
+_READERS: _Readers = {
     "hosts": _hosts,
     "groups": _groups,
-    "interval": _interval,
+    "interval": lambda keys, value: _seconds(keys, value, SHORTEST_INTERVAL_S, LONGEST_INTERVAL_S),
     "language": _language,
     "theme": lambda keys, value: _one_of(keys, value, THEMES),
     "keys": _keys,
     "download_folder": _folder,
+    "notify": _notify,
 }

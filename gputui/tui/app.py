@@ -14,7 +14,6 @@ from textual.app import ComposeResult, SystemCommand
 from textual.binding import Binding, BindingType
 from textual.command import CommandPalette
 from textual.filter import LineFilter
-from textual.notifications import SeverityLevel
 from textual.screen import Screen
 from textual.widgets import Button, ContentSwitcher
 
@@ -25,7 +24,8 @@ from gputui.settings.errors import Mistake
 from gputui.settings.file import SettingsFile
 from gputui.ssh.target import SshOptions
 from gputui.text import _, ngettext, printable
-from gputui.tui import host_flows, keymap, keys, look, mps_flows, order_lines
+from gputui.tui import keymap, keys, look
+from gputui.tui.announcer import Announcer
 from gputui.tui.ascii_filter import AsciiFilter
 from gputui.tui.boxes import Box, Passage
 from gputui.tui.detail import DetailScreen
@@ -33,6 +33,7 @@ from gputui.tui.dialogs import DialogPrompter, Question
 from gputui.tui.doctor_pane import DoctorPane
 from gputui.tui.files_pane import FilesPane
 from gputui.tui.fleet_pane import FleetPane
+from gputui.tui.flows import FLOWS
 from gputui.tui.forms import Choice
 from gputui.tui.help import HelpScreen
 from gputui.tui.hints import Hints
@@ -52,19 +53,6 @@ from gputui.wording import prompts, report, settings
 
 _POLL_S = 0.25
 _SIMULATED_HOSTS = HostSupply(demo_host, demo_names)
-_FLOWS = {
-    "fix": host_flows.fix,
-    "persistence": host_flows.switch_persistence,
-    "mode": host_flows.switch_mode,
-    "reset": host_flows.reset,
-    "end_job": host_flows.end_job,
-    "install_key": host_flows.install_my_key,
-    "toggle_mps": mps_flows.toggle,
-    "start_mps": mps_flows.start,
-    "stop_mps": mps_flows.stop,
-    "limit_mps": mps_flows.limit,
-    "idle_stop": mps_flows.set_idle_stop,
-}
 
 
 @dataclass(frozen=True, slots=True)
@@ -112,9 +100,13 @@ class GpuTui(DiscreetApp):
         self._files = FilesPane(
             fleet, self.transfers, self._copying, prompter, options.save_to or os.curdir
         )
+        wishes = options.settings.current.notify
+        self._announcer = (
+            None if options.replaying else Announcer(self, operator, wishes, options.simulated)
+        )
         self._panes: dict[str, Pane] = {
             "fleet": FleetPane(operator, self._marked, options.settings),
-            "jobs": JobsPane(fleet),
+            "jobs": JobsPane(fleet, self._announcer),
             "doctor": DoctorPane(operator),
             "mps": MpsPane(fleet, self._marked),
             "files": self._files,
@@ -135,6 +127,8 @@ class GpuTui(DiscreetApp):
 
     async def on_mount(self) -> None:
         await self._resources.enter_async_context(self.fleet)
+        if self._announcer:
+            self._resources.push_async_callback(self._announcer.close)
         self._resources.push_async_callback(self.transfers.close)
         self.set_interval(_POLL_S, self._redraw_if_changed)
         for warning in self._options.settings.warnings():
@@ -217,9 +211,8 @@ class GpuTui(DiscreetApp):
     def _announce(self, order: Order) -> None:
         self._files.transfer_stopped(order)
         self._redraw()
-        if self._pane is not self._files and (order.failures or order.summary):
-            severity: SeverityLevel = "error" if order.failures else "information"
-            self.notify(order_lines.outcome(order), severity=severity, markup=False)
+        if self._announcer:
+            self._announcer.transfer_stopped(order, is_in_view=self._pane is self._files)
 
     async def _offer_unfinished(self) -> None:
         if count := await self.transfers.offer_unfinished():
@@ -305,7 +298,7 @@ class GpuTui(DiscreetApp):
 
     async def _change(self, flow: str, selection: Selection, hosts: list[str]) -> None:
         try:
-            await _FLOWS[flow](self._flow, selection, hosts)
+            await FLOWS[flow](self._flow, selection, hosts)
         finally:
             self._changing.difference_update(hosts)
 
@@ -335,6 +328,7 @@ class GpuTui(DiscreetApp):
 
     def _reasons_to_stay(self) -> Iterator[str]:
         yield from self._copying.reasons_to_stay()
+        yield from self._announcer.reasons_to_stay() if self._announcer else ()
         if self.operator.is_busy:
             yield _("A change to a host is under way, and would be left half done.")
         for host, state in self.fleet.states.items():

@@ -13,7 +13,7 @@ from gputui.model.sample import Sample
 from gputui.text import _, printable
 from gputui.tui import gauges, look
 from gputui.tui.cells import styled
-from gputui.wording import daemons, findings, hosts, units
+from gputui.wording import daemons, findings, hosts, jobs, units
 from gputui.wording.hosts import known
 
 Fact = tuple[str, str | Text]
@@ -87,19 +87,21 @@ def process_table(gpu: Gpu) -> RenderableType:
         (_("USER"), 0),
         (_("TYPE"), 0),
         (_("MEMORY"), 1),
+        (_("SHARE"), 1),
         (_("TIME"), 1),
     ):
         table.add_column(title, justify="right" if right else "left", no_wrap=True)
     table.add_column(_("COMMAND"), overflow="fold")
     for process in gpu.processes:
         command = Text(known(process.command))
-        if process.cwd:
-            command.append("\n" + _("in {folder}").format(folder=printable(process.cwd)), look.DIM)
+        if places := jobs.whereabouts(process):
+            command.append("\n" + " · ".join(places), look.DIM)
         table.add_row(
             known(process.pid),
             Text(known(process.user), look.BLUE),
             Text(known(process.kind)),
             units.memory(process.memory_bytes),
+            units.number(process.gpu_pct, "%"),
             units.duration(process.running_s),
             command,
         )

@@ -5,7 +5,16 @@ from textual.app import ComposeResult
 from textual.widgets import Footer
 
 _GAP = 2
-_FIRST_TO_GO = ("details", "next_group", "app.change('end_job')", "app.change('persistence')")
+_FIRST_TO_GO = (
+    "details",
+    "next_group",
+    "app.change('end_job')",
+    "app.change('persistence')",
+    "app.shell",
+    "app.change('toggle_mps')",
+    "sort",
+    "app.browse",
+)
 
 
 class Hints(Footer):

@@ -1,126 +1,33 @@
-"""Every GPU process of every host, sorted and filtered."""
+"""Every GPU process of every host: sorted, filtered, grouped and marked."""
 
-from collections.abc import Callable, Hashable
-from typing import Any, ClassVar, NamedTuple
+import time
+from typing import ClassVar
 
-from rich.cells import cell_len
 from rich.text import Text
 from textual.app import ComposeResult
 from textual.binding import BindingType
+from textual.timer import Timer
 from textual.widgets import Static
 
+from gputui.events.event import Ending
+from gputui.events.marks import CannotMark, Mark
+from gputui.events.usage import Job, jobs_of
 from gputui.model.gpu import Process
 from gputui.monitor.fleet import Fleet
 from gputui.text import _, printable
 from gputui.tui import keys, look
-from gputui.tui.cells import Column, Table
-from gputui.tui.fleet_lines import greyed
+from gputui.tui.announcer import Announcer
+from gputui.tui.boxes import Line, Passage
+from gputui.tui.dialogs import Dialog, Question
+from gputui.tui.job_list import JobList
 from gputui.tui.line_input import LineInput
+from gputui.tui.log_screen import LogScreen
 from gputui.tui.pane import Pane, Selection
-from gputui.tui.row_list import RowList
-from gputui.wording import units
+from gputui.wording import jobs
 from gputui.wording.hosts import known
+from gputui.wording.messages import say
 
-
-class Job(NamedTuple):
-    host: str
-    gpu_index: int
-    process: Process
-    is_mine: bool
-    is_live: bool
-
-    def cells(self) -> dict[str, str]:
-        process = self.process
-        return {
-            "host": printable(self.host),
-            "gpu": str(self.gpu_index),
-            "pid": known(process.pid),
-            "user": known(process.user),
-            "type": known(process.kind),
-            "memory": units.memory(process.memory_bytes),
-            "time": units.duration(process.running_s),
-            "folder": known(process.cwd),
-            "command": known(process.command),
-        }
-
-
-_ORDERS: dict[str, Callable[[Job], Any]] = {
-    "host": lambda job: job.host,
-    "gpu": lambda job: job.gpu_index,
-    "pid": lambda job: job.process.pid,
-    "user": lambda job: job.process.user,
-    "type": lambda job: job.process.kind,
-    "memory": lambda job: job.process.memory_bytes,
-    "time": lambda job: job.process.running_s,
-    "command": lambda job: job.process.command,
-}
-_LARGEST_FIRST = ("memory", "time")
-
-
-class JobList(RowList[Job]):
-    def __init__(self) -> None:
-        super().__init__()
-        self.sorted_by, self.descending = "host", False
-        self._host_width = 5
-
-    def sort_by(self, column: str) -> None:
-        same = column == self.sorted_by
-        self.sorted_by, self.descending = (
-            column,
-            not self.descending if same else column in _LARGEST_FIRST,
-        )
-        self.post_message(self.Moved())
-
-    def show_sorted(self, jobs: list[Job]) -> None:
-        value = _ORDERS[self.sorted_by]
-        ranked = sorted(
-            (job for job in jobs if value(job) is not None), key=value, reverse=self.descending
-        )
-        self._host_width = min(max((cell_len(job.host) for job in jobs), default=0), 20)
-        self.show(ranked + [job for job in jobs if value(job) is None])
-
-    def _table(self, width: int) -> Table:
-        gap = 2 if width >= 104 else 1
-        columns = [
-            Column("host", _("HOST"), max(self._host_width, 5), gap=0),
-            Column("gpu", _("GPU"), 4, right=True),
-            Column("pid", _("PID"), 7, right=True),
-            Column("user", _("USER"), 9 if gap == 1 else 12, gap=2),
-            Column("type", _("TYPE"), 5),
-            Column("memory", _("MEMORY"), 7, right=True),
-            Column("time", _("TIME"), 6, right=True, gap=gap),
-            width >= 140 and Column("folder", _("FOLDER"), 28, gap=2),
-            Column("command", _("COMMAND"), 0, gap=2),
-        ]
-        return Table((column for column in columns if column), width)
-
-    def key_of(self, item: Job) -> Hashable:
-        return item.host, item.gpu_index, item.process.pid, item.process.start_ticks
-
-    def draw_header(self, width: int) -> Text:
-        return self._table(width).header(self.sorted_by, self.descending)
-
-    def draw(self, item: Job, width: int) -> Text:
-        styles = {
-            "host": "bold",
-            "user": look.GREEN if item.is_mine else look.BLUE,
-            "type": look.PURPLE if item.process.kind == "M+C" else look.DIM,
-            "pid": look.DIM,
-            "folder": look.DIM,
-            "command": look.TEXT if item.process.is_job else look.DIM,
-        }
-        cells = item.cells()
-        if not item.is_live:
-            cells["command"] = _("(old data) {command}").format(command=cells["command"])
-        line = self._table(width).line(
-            {n: Text(text, styles.get(n, "")) for n, text in cells.items()}
-        )
-        return line if item.is_live else greyed(line)
-
-    def clicked(self, item: Job | None, x: int) -> None:
-        column = self._table(self.scrollable_content_region.width - 2).column_at(x)
-        if item is None and column in _ORDERS:
-            self.sort_by(column)
+_REBUILD_EVERY_S = 1.0
 
 
 class JobsPane(Pane):
@@ -131,50 +38,84 @@ class JobsPane(Pane):
     """
     BINDINGS: ClassVar[list[BindingType]] = keys.bindings("jobs")
 
-    def __init__(self, fleet: Fleet) -> None:
+    def __init__(self, fleet: Fleet, announcer: Announcer | None) -> None:
+        """With no announcer, as in a replay, the hosts cannot be asked about their jobs."""
         super().__init__(fleet, "jobs")
+        self._announcer = announcer
         self._filter = LineInput(
             Text("/", look.GREEN), placeholder=_("filter by user, host, pid or command")
         )
         self._list = JobList()
         self._preview = Static()
+        self._previewed: Text | None = None
+        self._only_mine = False
+        self._built_at = 0.0
+        self._built_for: list[str] = []
+        self._rebuilding: Timer | None = None
 
     def compose(self) -> ComposeResult:
         yield from (self._filter, self._list, self._preview)
 
     @property
     def selection(self) -> Selection | None:
-        job = self._list.current
+        job = self._list.job
         return Selection(job.host, job.gpu_index, job.process) if job else None
 
+    def visit(self, host: str) -> None:
+        self.rebuild()
+
     def redraw(self) -> None:
+        """With a hundred hosts, some Sample is always new."""
+        wait_s = self._built_at + _REBUILD_EVERY_S - time.monotonic()
+        if wait_s <= 0 or self._built_for != list(self.fleet.states):
+            self.rebuild()
+        elif not self._rebuilding:
+            self._rebuilding = self.set_timer(wait_s, self.rebuild)
+
+    def rebuild(self, reveal: bool = False) -> None:
+        if self._rebuilding:
+            self._rebuilding.stop()
+        self._built_at, self._built_for = time.monotonic(), list(self.fleet.states)
+        self._rebuilding = None
         now, words = self.fleet.clock(), self._filter.field.value.casefold().split()
-        jobs, unread = [], []
-        for state in self.fleet.states.values():
-            gpus = state.sample.gpus if state.sample else None
-            if gpus is None or any(gpu.processes is None and not gpu.is_lost for gpu in gpus):
-                unread.append(printable(state.name))
-            me, live = state.sample and state.sample.machine.user, state.gpus_are_live(now)
-            for gpu in gpus or ():
-                jobs += [
-                    Job(state.name, gpu.index, p, p.user == me, live) for p in gpu.processes or ()
-                ]
-        shown = [job for job in jobs if not words or _matches(job, words)]
-        self._list.when_empty = Text(
-            _("No job matches.") if jobs else _("No jobs to show."), look.DIM
-        )
-        self._list.show_sorted(shown)
-        count = _("{shown} of {total} processes").format(shown=len(shown), total=len(jobs))
-        self._preview.border_title = Text(count, look.DIM)
+        found: list[Job] = []
+        unread = []
+        for host, state in self.fleet.states.items():
+            if not state.sample or state.sample.gpus is None or state.sample.lacks_a_process_list:
+                unread.append(printable(host))
+            found += jobs_of(state, now, self._announcer.marks.on(host) if self._announcer else {})
+        shown = [job for job in found if job.is_mine] if self._only_mine else found
+        empty = _("You have no job.") if found and not shown else _("No jobs to show.")
+        self._list.when_empty = Text(_("No job matches.") if shown else empty, look.DIM)
+        shown = [job for job in shown if _matches(job, words)] if words else shown
+        self._list.show_sorted(shown, reveal)
+        count = _("{shown} of {total} processes").format(shown=len(shown), total=len(found))
+        mine = ("  " + _("mine only"), f"bold {look.GREEN}") if self._only_mine else ""
+        self._preview.border_title = Text.assemble((count, look.DIM), mine)
         missing = _("not read: {hosts}").format(hosts=", ".join(unread)) if unread else ""
         self._preview.border_subtitle = Text(missing, look.YELLOW)
-        self._preview.update(_whole_command(self._list.current))
+        self._show_the_selection()
+
+    def selection_moved(self) -> None:
+        self._show_the_selection()
+        self.refresh_bindings()
+
+    def _show_the_selection(self) -> None:
+        if (text := _about(self._list.job)) != self._previewed:  # an update lays the screen out
+            self._previewed = text
+            self._preview.update(text)
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
+        return bool(self._announcer) or action not in ("mark_job", "follow_log")
+
+    def on_job_list_resorted(self) -> None:
+        self.rebuild()
 
     def on_row_list_opened(self) -> None:
         self.action_details()
 
     def on_input_changed(self) -> None:
-        self.redraw()
+        self.rebuild()
 
     def on_input_submitted(self) -> None:
         self.focus_list()
@@ -187,22 +128,79 @@ class JobsPane(Pane):
         self.screen.set_focus(self._filter.field)
 
     def action_sort(self) -> None:
-        names = list(_ORDERS)
-        self._list.sort_by(names[(names.index(self._list.sorted_by) + 1) % len(names)])
+        self._list.sort_by_the_next()
 
     def action_reverse(self) -> None:
         self._list.sort_by(self._list.sorted_by)
 
+    def action_by_user(self) -> None:
+        self._list.is_grouped = not self._list.is_grouped
+        self.rebuild(reveal=True)
+
+    def action_mine(self) -> None:
+        self._only_mine = not self._only_mine
+        self.rebuild(reveal=True)
+
+    def action_mark_job(self) -> None:
+        if not (self._announcer and (job := self._list.job)):
+            return
+        try:
+            marks = self._announcer.marks
+            (marks.remove if job.mark else marks.add)(job.host, job.process)
+        except CannotMark as refusal:
+            self.notify(say(refusal.reason), severity="warning", markup=False)
+        self.rebuild()
+
+    def action_details(self) -> None:
+        if (job := self._list.job) and job.mark and job.mark.ending:
+            self.app.push_screen(Dialog(_report(job.mark.ending), interrupts_typing=False))
+        else:
+            super().action_details()
+
+    def action_follow_log(self) -> None:
+        if not (self._announcer and (job := self._list.job)):
+            return
+        if job.mark and job.mark.ending:
+            self.action_details()
+        else:
+            inspector = self._announcer.inspect(self.fleet.hosts[job.host])
+            self.app.push_screen(LogScreen(self.fleet, job.host, job.process, inspector))
+
 
 def _matches(job: Job, words: list[str]) -> bool:
-    cells = job.cells()
-    searched = ("host", "pid", "user", "type", "folder", "command")
-    text = " ".join(cells[name] for name in searched).casefold()
-    return all(word in text for word in words)
+    process = job.process
+    fields = (job.host, str(process.pid), process.user, process.kind, process.cwd, process.command)
+    text = " ".join(filter(None, (*fields, process.container, process.slurm_job))).casefold()
+    return all(map(text.__contains__, words))
 
 
-def _whole_command(job: Job | None) -> Text:
+def _about(job: Job | None) -> Text:
     if job is None:
         return Text()
-    folder = _("in {folder}").format(folder=known(job.process.cwd)) if job.process.cwd else ""
-    return Text.assemble(known(job.process.command), "\n", (folder, look.DIM))
+    lines = [Text(known(job.process.command)), Text(_facts(job.process), look.DIM)]
+    return Text("\n").join([*lines, Text(_of_the_mark(job.mark), look.PINK)] if job.mark else lines)
+
+
+def _facts(process: Process) -> str:
+    kind = _("type {kind}").format(kind=known(process.kind))
+    return " · ".join([*jobs.whereabouts(process), kind])
+
+
+def _of_the_mark(mark: Mark) -> str:
+    if mark.ending:
+        sentence = _("{when} {details} shows its last lines; {mark} removes it.")
+        when = jobs.ended_when(mark.ending)
+        return sentence.format(when=when, details=keys.shown("details"), mark=keys.shown("mark"))
+    if mark.outputs and all(output.obstacle for output in mark.outputs):
+        return _("Marked: you will hear when it ends, but its output cannot be read.")
+    return _("Marked: you will hear when it ends.")
+
+
+def _report(ending: Ending) -> Question:
+    passages = [Passage(f"{jobs.ended_when(ending)} {jobs.other_causes(ending)}")]
+    for sentence, evidence in jobs.causes(ending):
+        passages.append(Passage(sentence, [Line(line, colour=look.RED) for line in evidence]))
+    for output, lines in reversed(ending.logs):  # stderr first, where a traceback is
+        where = jobs.obstacle(output) if output.obstacle else jobs.destination(output)
+        passages.append(Passage(where, [Line(line, colour=look.TEXT) for line in lines]))
+    return Question(jobs.ended(ending), passages)

@@ -1,0 +1,65 @@
+"""What a simulated server answers when it is asked about a job and its output."""
+
+import math
+import time
+from collections.abc import Collection
+
+from gputui.demo.lab import SimulatedHost
+from gputui.demo.parts import MY_NAME, Job
+from gputui.demo.simulation import process_of
+from gputui.events.inspector import MOST_BYTES, Chunk, Obstacle, Output, Vitals
+from gputui.model.gpu import Process
+from gputui.monitor.fleet import Host
+
+_UPTIME_S = 1_500_000
+_STEPS, _EARLIER_EPOCHS = 20, 30
+_BEGAN_AT = time.monotonic()
+
+
+def _log(seconds: int) -> bytes:
+    """Only ever longer, with a step each second."""
+    parts = ["Simulated by gputui --demo\n"]
+    for at in range(_EARLIER_EPOCHS * _STEPS + seconds):
+        epoch, step = at // _STEPS + 1, at % _STEPS + 1
+        loss = 0.4 + 2.5 * math.exp(-at / 400) + 0.02 * math.sin(at)
+        bar = ("█" * step).ljust(_STEPS)
+        parts.append(f"\repoch {epoch}: {100 * step // _STEPS:3}%|{bar}| loss={loss:.3f}")
+        parts.append("\n" * (step == _STEPS))
+    return "".join(parts).encode()
+
+
+class SimulatedInspector:
+    def __init__(self, host: Host) -> None:
+        assert isinstance(host.link, SimulatedHost)
+        self._host = host.link
+
+    @property
+    def _jobs(self) -> dict[int | None, Job]:
+        cards = self._host.server.cards
+        return {job.pid: job for card in cards for job in (*card.jobs, *card.holders)}
+
+    async def vitals(self, pids: Collection[int]) -> Vitals:
+        return Vitals("", _UPTIME_S, 0, {pid: pid for pid in pids if pid in self._jobs})
+
+    async def process(self, pid: int) -> Process | None:
+        return process_of(self._jobs[pid], 0) if pid in self._jobs else None
+
+    async def outputs(self, job: Process) -> tuple[Output, ...]:
+        if not (known := self._jobs.get(job.pid)):
+            return (Output(obstacle=Obstacle.ENDED),)
+        if known.user != MY_NAME:
+            return (Output(obstacle=Obstacle.OTHER_USER),)
+        if not known.has_log:
+            return (Output(path="/dev/pts/3", obstacle=Obstacle.TERMINAL),)
+        return (Output(path=f"{job.cwd}/{self._host.server.name}-{job.pid}.log"),)
+
+    async def read(self, job: Process, output: Output, start: int) -> Chunk:
+        data = _log(int(time.monotonic() - _BEGAN_AT))
+        start = max(start, len(data) - MOST_BYTES)
+        return Chunk(start, data[start:], job.pid in self._jobs)
+
+    async def oom_lines(self) -> list[str] | None:
+        return []
+
+    def close(self) -> None:
+        """It holds nothing open."""

@@ -1,0 +1,87 @@
+"""What happened. `gputui.wording.events` makes sentences of it."""
+
+from dataclasses import dataclass
+from enum import auto
+from typing import NamedTuple
+
+from gputui.doctor.finding import Finding
+from gputui.events.inspector import Output
+from gputui.model.gpu import Gpu, Process
+from gputui.model.names import Dashed
+from gputui.model.problem import Problem
+from gputui.model.system import KernelEvent
+from gputui.settings.values import EventKind
+from transfer.failure import Failure
+from transfer.progress import Summary
+from transfer.request import Request
+
+
+class FreeCard(NamedTuple):
+    host: str
+    gpu: Gpu
+
+
+class Trouble(NamedTuple):
+    host: str
+    finding: Finding
+
+
+class Oom(Dashed):
+    """What is known of the kernel's out-of-memory killer at the end of a job."""
+
+    KILLED = auto()  # its log names the job
+    NEARBY = auto()  # it names another process, which may be a child
+    POSSIBLE = auto()  # only its counter has grown
+    NONE = auto()
+    UNKNOWN = auto()
+
+
+@dataclass(frozen=True, slots=True)
+class OomReport:
+    verdict: Oom = Oom.UNKNOWN
+    lines: tuple[str, ...] | None = None  # None if the kernel log is closed to us
+    kills: int | None = None  # on the whole host, since the job was marked
+
+
+class Sign(Dashed):
+    """How we know that a job has ended."""
+
+    EXITED = auto()
+    REBOOTED = auto()
+    LEFT_THE_GPU = auto()  # all that can be seen of a hidden process
+
+
+class LastLines(NamedTuple):
+    output: Output
+    lines: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Ending:
+    host: str
+    job: Process  # as last seen
+    gpu_indices: tuple[int, ...]
+    sign: Sign
+    last_seen_at: float
+    noticed_at: float
+    logs: tuple[LastLines, ...] = ()
+    xids: tuple[KernelEvent, ...] | None = None
+    oom: OomReport = OomReport()
+
+
+class TransferEnd(NamedTuple):
+    request: Request
+    summary: Summary | None
+    failures: tuple[Failure | Problem, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Event:
+    """Things of one kind that happened together."""
+
+    kind: EventKind | None  # None for a test
+    at: float
+    cards: tuple[FreeCard, ...] = ()
+    findings: tuple[Trouble, ...] = ()
+    jobs: tuple[Ending, ...] = ()
+    transfer: TransferEnd | None = None

@@ -1,0 +1,87 @@
+"""What a host is asked about a job, on demand. The demo answers in a host's place."""
+
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, replace
+from enum import auto
+from typing import NamedTuple, Protocol, Self
+
+from gputui.model.gpu import Process
+from gputui.model.names import Dashed
+from gputui.monitor.fleet import Host
+
+MOST_BYTES = 128 << 10  # of a file at one time
+
+
+class Obstacle(Dashed):
+    """Why a job's output cannot be read."""
+
+    TERMINAL = auto()
+    PIPE = auto()
+    DISCARDED = auto()
+    OTHER_USER = auto()
+    HIDDEN = auto()
+    ENDED = auto()
+    UNREADABLE = auto()
+    GONE = auto()
+    HUNG = auto()
+    UNREACHABLE = auto()
+
+
+class NoOutput(Exception):
+    def __init__(self, obstacle: Obstacle) -> None:
+        super().__init__(obstacle)
+        self.obstacle = obstacle
+
+
+@dataclass(frozen=True, slots=True)
+class Output:
+    """Where a job's stdout, its stderr or both go."""
+
+    streams: tuple[str, ...] = ("stdout", "stderr")
+    path: str | None = None  # as the job sees it
+    obstacle: Obstacle | None = None
+    # In /proc. Unlike the path, it leads to a deleted file too, and into a container.
+    descriptor: str = ""
+    inode: int = 0
+    is_deleted: bool = False
+
+    def behind(self, obstacle: Obstacle) -> Self:
+        return replace(self, obstacle=obstacle)
+
+
+class Chunk(NamedTuple):
+    start: int
+    data: bytes
+    job_lives: bool
+
+
+class Vitals(NamedTuple):
+    boot_id: str
+    uptime_s: float | None
+    oom_kills: int | None
+    start_ticks: Mapping[int, int]  # by pid, of those that live
+
+
+class Inspector(Protocol):
+    """It only reads. Each method may raise the Problem of the connection."""
+
+    async def vitals(self, pids: Collection[int]) -> Vitals: ...
+
+    async def process(self, pid: int) -> Process | None: ...
+
+    async def outputs(self, job: Process) -> tuple[Output, ...]:
+        """One or two."""
+
+    async def read(self, job: Process, output: Output, start: int) -> Chunk:
+        """To the end of the file, but only its last MOST_BYTES. Raises NoOutput.
+
+        A file that no longer reaches to `start` is read as from 0.
+        """
+
+    async def oom_lines(self) -> list[str] | None:
+        """The kernel's latest, as dmesg writes them; None if its log is closed to us."""
+
+    def close(self) -> None: ...
+
+
+Inspect = Callable[[Host], Inspector]

@@ -1,0 +1,86 @@
+"""Tells the user what has happened: by a toast, the bell, and their own command."""
+
+from typing import Any
+
+from textual.app import App
+from textual.notifications import SeverityLevel
+
+from gputui.actions.operator import Operator
+from gputui.demo.jobs import SimulatedInspector
+from gputui.events.command import CommandQueue
+from gputui.events.event import Event, TransferEnd
+from gputui.events.inspector import Inspect
+from gputui.events.notifier import Notifier
+from gputui.events.shell_inspector import ShellInspector
+from gputui.settings.values import Notify
+from gputui.text import Message, _, ngettext
+from gputui.tui import keys, order_lines
+from gputui.tui.order import Order, State
+from gputui.wording import events, events_json, jobs
+from gputui.wording.messages import say
+
+_TOAST_S = 15
+_TOAST_LINES = 3
+_COMMAND_AT_QUIT_S = 2
+
+
+class Announcer:
+    def __init__(self, app: App[Any], operator: Operator, wishes: Notify, simulated: bool) -> None:
+        self.inspect: Inspect = SimulatedInspector if simulated else ShellInspector
+        self._app = app
+        self._wishes = wishes
+        self._notifier = Notifier(operator.fleet, operator.doctor, wishes, self.inspect, self._tell)
+        self.marks = self._notifier.marks
+        self._is_closing = False
+        self._command = None
+        if simulated:
+            self._notifier.take_findings_as_told()  # its doctor has been watching for a while
+        elif wishes.command:
+            self._command = CommandQueue(wishes.command, wishes.timeout, self._complain)
+
+    async def close(self) -> None:
+        self._is_closing = True
+        await self._notifier.close()
+        if self._command:
+            await self._command.close(_COMMAND_AT_QUIT_S)
+
+    def transfer_stopped(self, order: Order, is_in_view: bool) -> None:
+        if not is_in_view and (order.failures or order.summary):
+            severity: SeverityLevel = "error" if order.failures else "information"
+            self._app.notify(order_lines.outcome(order), severity=severity, markup=False)
+        if order.state in (State.DONE, State.FAILED):
+            end = TransferEnd(order.request, order.summary, tuple(order.failures))
+            self._notifier.transfer_ended(end)
+
+    def reasons_to_stay(self) -> list[str]:
+        sentence = ngettext(
+            "{count} marked job is still running, and you would not hear of its end.",
+            "{count} marked jobs are still running, and you would not hear of their end.",
+            count := self.marks.awaited,
+        )
+        return [sentence.format(count=count)] if count else []
+
+    def _tell(self, event: Event) -> None:
+        if self._command:
+            self._command.send(events_json.render(event, simulated=False))
+        if self._wishes.bell and not self._is_closing:
+            self._app.bell()
+        if not (event.transfer or self._is_closing):  # a transfer has had its toast
+            self._toast(event)
+
+    def _toast(self, event: Event) -> None:
+        lines = events.brief(event, _TOAST_LINES)
+        if event.jobs:
+            lines.append(_("Jobs ({key}) has more.").format(key=keys.shown("jobs")))
+        is_bad = event.findings or any(map(jobs.causes, event.jobs))
+        self._app.notify(
+            "\n".join(lines),
+            title=events.title(event),
+            severity="error" if is_bad else "information",
+            timeout=_TOAST_S,
+            markup=False,
+        )
+
+    def _complain(self, fault: Message) -> None:
+        if not self._is_closing:
+            self._app.notify(say(fault), severity="error", timeout=_TOAST_S, markup=False)
