@@ -4,13 +4,16 @@ import os
 import time
 from typing import Optional
 
-from .child import Child
+from .child import Child, set_process_name
 from .files import Files, Json
 from .procfs import ProcessTable, stat_of, uid_of
 from .reader import Reader
 
 PROBE_NAME = "gputui-probe"
 READER_NAME = "gputui-nvml"
+# The probe's name while other probes must count its reader as stuck.
+WAITING_NAME = "gputui-waiting"
+_STUCK_AFTER_S = 5.0
 _CRASHED = 999
 _RETRY_AFTER_ERROR_S = 5.0
 
@@ -32,6 +35,8 @@ class DriverWatch:
         self._asked_for = self._answered_for = -1
         self._dismissed: Optional[int] = None
         self._released = False
+        self._name = ""
+        self._call_ourselves(PROBE_NAME)
 
     @property
     def reading(self) -> Json:
@@ -63,8 +68,15 @@ class DriverWatch:
             self._asked_for = refresh_id
             self._child.ask(urgent)
 
+    def leave(self) -> None:
+        """The next probe may start before we have gone."""
+        if self.busy:
+            self._call_ourselves(WAITING_NAME)
+
     def collect(self) -> None:
         child = self._child
+        waited_s = time.monotonic() - child.asked_at if child and child.asked_at else 0.0
+        self._call_ourselves(WAITING_NAME if waited_s > _STUCK_AFTER_S else PROBE_NAME)
         if child is None or child.busy or self._asked_at is None:
             return
         self._reading = child.answer or {"nvml_status": _CRASHED, "nvml_error": "NVML crashed"}
@@ -88,12 +100,17 @@ class DriverWatch:
             "waiting_s": now - self._asked_at if self._asked_at else 0.0,
         }
 
+    def _call_ourselves(self, name: str) -> None:
+        if name != self._name:
+            self._name = name
+            set_process_name(name)
+
     def _dismissed_lives(self) -> bool:
         stat = stat_of(self._files, self._dismissed) if self._dismissed else None
         return stat is not None and stat.state != "Z"
 
     def _stuck_reader_exists(self) -> bool:
-        """A reader that outlived its probe is stuck in the driver, as ours would be."""
+        """One that outlived its probe, or keeps it waiting, is stuck, as ours would be."""
         for pid in self._processes.named(READER_NAME):
             stat = stat_of(self._files, pid)
             if stat and stat.state != "Z" and uid_of(self._files, pid) == os.getuid():

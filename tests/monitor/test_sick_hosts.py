@@ -1,6 +1,7 @@
 """Hosts that are down, slow or hung say so, recover by themselves, and spare the others."""
 
 import asyncio
+import contextlib
 import json
 import shlex
 import socket
@@ -9,6 +10,7 @@ import pytest
 
 from gputui.model.problem import Cause, Problem
 from gputui.monitor.fleet import Fleet, Host
+from gputui.monitor.live import LiveSource
 from gputui.monitor.source import Source
 from gputui.wording import hosts
 from tests.rig.cards import card
@@ -104,6 +106,10 @@ async def test_a_hung_driver_spares_the_rest_and_readers_do_not_pile_up(isolated
         assert (await fleet.fresh_sample("lab9")).machine.ram_total_bytes
         assert not load(fleet)
 
+        async with isolated_lab.fleet() as another:
+            await another.next_state("lab9")
+        assert sick.process_names().count("gputui-nvml") == 1
+
         sick.listener.cut()
         await until(lambda: fleet.states["lab9"].problem)
         await until(lambda: "driver hung" in trouble(fleet))
@@ -112,6 +118,16 @@ async def test_a_hung_driver_spares_the_rest_and_readers_do_not_pile_up(isolated
         sick.set_gpus([card(utilization=44)])
         await until(lambda: load(fleet) == 44)
     wait_for(lambda: not [name for name in sick.process_names() if name.startswith("gputui")])
+
+
+async def test_a_probe_that_follows_another_at_once_adds_no_stuck_reader(isolated_lab):
+    (server := isolated_lab.add()).set_gpus([card()], hang=1)
+    source = LiveSource(link := isolated_lab.link())
+    for _ in range(2):
+        async with contextlib.aclosing(source.samples()) as samples:
+            await anext(samples)
+    await link.close()
+    assert server.process_names().count("gputui-nvml") == 1
 
 
 async def test_the_probe_leaves_when_its_client_falls_silent(isolated_lab):
