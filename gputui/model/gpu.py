@@ -35,7 +35,7 @@ class Process:
     gpu_pct: int | None = None  # its share of this card's time in those seconds
     cpu_pct: float | None = None  # of one core, with its child processes
     ram_bytes: int | None = None  # resident, without its child processes
-    container: str | None = None  # the first 12 digits of its id
+    container: str | None = None  # the first 12 digits of its id, or its name in LXC
     slurm_job: str | None = None
 
     @property

@@ -1,14 +1,18 @@
 """Turns a probe's message into a Sample."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import replace
+from functools import lru_cache, partial
 
 from gputui.model.gpu import THROTTLE_REASONS, Gpu, MigSlice, Process
 from gputui.model.problem import Cause, Problem
 from gputui.model.sample import DRIVER_HUNG_S, Disk, Driver, Machine, Sample
 from gputui.monitor import decode_mps, decode_system, fields, smi_xml
-from gputui.monitor.decode_process import MAX_PROCESSES, described, user_name
-from gputui.monitor.fields import MAX_ITEMS, Fields
+from gputui.monitor.decode_process import described, shared_sources, user_name
+from gputui.monitor.fields import MAX_ITEMS, Fields, Memory
+from gputui.probe.holders import MAX_HOLDERS
+from gputui.probe.jobs import MAX_PROCESSES
 
 MAX_GPUS = 64
 
@@ -22,14 +26,11 @@ _DRIVER_CAUSES = {
 }
 
 
-def decode(message: object, now: float) -> Sample:
-    root = Fields(message)
+def decode(message: object, now: float, memory: Memory | None = None) -> Sample:
+    root, memory = Fields(message), memory or Memory()
     if not root.part("machine"):
         raise Problem(Cause.BAD_DATA, detail="not a sample")
-    driver, gpus = _driver_and_gpus(root.part("reading"))
-    if gpus is not None:
-        fields.within_limit(len(gpus), MAX_GPUS, "gpus")
-        gpus = tuple(_with_process_details(gpu, root) for gpu in gpus)
+    driver, gpus = _driver_and_gpus(root, memory)
     if gpus == ():
         driver = replace(driver, problem=Problem(Cause.NO_GPU))
     waiting_s = root.number("waiting_s") or 0.0
@@ -46,35 +47,54 @@ def decode(message: object, now: float) -> Sample:
     age_s, refresh_id = root.number("reading_age_s"), root.whole("refresh_id") or 0
     if not hung and not driver.released:  # its answer is still to come
         refresh_id = min(refresh_id, root.whole("reading_id") or 0)
+    system = root.part("system")
+    mps_sources = root.raw("mps"), root.raw("idle_stops"), root.raw("system"), shared_sources(root)
     return Sample(
         taken_at=now,
-        machine=_machine(root),
+        machine=_machine(root, memory),
         driver=driver,
         gpus=gpus,
         gpus_read_at=None if gpus is None else now - min(age_s or 0.0, now),
-        mps=decode_mps.daemons(root),
-        mps_orphans=decode_mps.orphans(root),
-        system=decode_system.system(root.part("system")),
+        mps=memory.recall("mps", mps_sources, lambda: decode_mps.daemons(root)),
+        mps_orphans=memory.recall("orphans", mps_sources, lambda: decode_mps.orphans(root)),
+        system=memory.recall("system", root.raw("system"), lambda: decode_system.system(system)),
         refresh_id=refresh_id,
     )
 
 
-def _driver_and_gpus(reading: Fields) -> tuple[Driver, tuple[Gpu, ...] | None]:
+def _driver_and_gpus(root: Fields, memory: Memory) -> tuple[Driver, tuple[Gpu, ...] | None]:
+    reading = root.part("reading")
+    _check_count([reading.whole("process_count") or 0])
     if (status := reading.status("nvml_status")) is not None:
         problem = _driver_problem(status, reading.text("nvml_error"))
         return Driver("nvml", problem=problem, library_version=reading.text("library", 40)), None
     if (status := reading.status("smi_status")) is not None:
-        return _from_smi(reading, status)
+        report = reading.raw("smi_output"), reading.raw("smi_cards"), status
+        driver, cards = memory.recall("smi", report, lambda: _from_smi(reading, status))
+        return driver, cards and _with_process_details(cards, root)
     if (gpus := reading.parts("gpus", MAX_GPUS)) is None:
         return Driver(), None
     driver = Driver("nvml", reading.text("driver_version", 40), reading.text("cuda_version", 40))
-    return driver, tuple(_gpu(index, gpu) for index, gpu in enumerate(gpus))
+    lists = [gpu.raw("processes") for gpu in gpus]
+    _check_count(len(each) for each in lists if isinstance(each, list))
+    details = reading.raw("processes"), shared_sources(root)
+
+    def one(index: int, gpu: Fields) -> Gpu:
+        make = partial(_processes, gpu, root)
+        processes = memory.recall(("processes", index), (lists[index], details), make)
+        return _gpu(index, gpu, processes, _holders(gpu.whole("minor"), root))
+
+    return driver, tuple(one(index, gpu) for index, gpu in enumerate(gpus))
+
+
+def _check_count(processes: Iterable[int]) -> None:
+    fields.within_limit(sum(processes), MAX_PROCESSES, "processes")
 
 
 def _from_smi(reading: Fields, status: int) -> tuple[Driver, tuple[Gpu, ...] | None]:
     output = reading.text("smi_output", most=None) or ""
     cards = [
-        (fields.bus_id(card.text("bus_id")), card.text("output", most=None) or "")
+        (fields.bus_id(card.text("bus_id", 40)), card.text("output", most=None) or "")
         for card in reading.parts("smi_cards", MAX_GPUS) or ()
     ]
     if report := smi_xml.parse_cards(cards) if cards else smi_xml.parse(output):
@@ -89,8 +109,8 @@ def _driver_problem(status: int, text: str | None) -> Problem:
     return Problem(_DRIVER_CAUSES.get(status, Cause.DRIVER_FAILED), detail=detail)
 
 
-def _machine(root: Fields) -> Machine:
-    machine, disks = root.part("machine"), root.parts("disks", MAX_ITEMS)
+def _machine(root: Fields, memory: Memory) -> Machine:
+    machine = root.part("machine")
     return Machine(
         hostname=machine.text("hostname", 255),
         uid=machine.whole("uid"),
@@ -100,8 +120,13 @@ def _machine(root: Fields) -> Machine:
         ram_used_bytes=machine.whole("ram_used_bytes"),
         ram_total_bytes=machine.whole("ram_total_bytes"),
         in_container=bool(machine.flag("in_container")),
-        disks=None if disks is None else tuple(map(_disk, disks)),
+        disks=memory.recall("disks", root.raw("disks"), lambda: _disks(root)),
     )
+
+
+def _disks(root: Fields) -> tuple[Disk, ...] | None:
+    disks = root.parts("disks", MAX_ITEMS)
+    return None if disks is None else tuple(map(_disk, disks))
 
 
 def _disk(disk: Fields) -> Disk:
@@ -115,14 +140,19 @@ def _disk(disk: Fields) -> Disk:
     )
 
 
-def _gpu(index: int, gpu: Fields) -> Gpu:
+@lru_cache(maxsize=64)
+def _throttle_reasons(bits: int) -> tuple[str, ...]:
+    return tuple(reason for bit, reason in enumerate(THROTTLE_REASONS) if bits >> bit & 1)
+
+
+def _gpu(
+    index: int, gpu: Fields, processes: tuple[Process, ...] | None, holders: tuple[Process, ...]
+) -> Gpu:
     bits, slices = gpu.whole("throttle_bits"), gpu.parts("mig_slices", MAX_ITEMS)
-    processes = gpu.parts("processes", MAX_PROCESSES)
-    reasons = (reason for bit, reason in enumerate(THROTTLE_REASONS) if (bits or 0) >> bit & 1)
     return Gpu(
         index=index,
         uuid=gpu.text("uuid", 96),
-        bus_id=fields.bus_id(gpu.text("bus_id")),
+        bus_id=fields.bus_id(gpu.text("bus_id", 40)),
         name=gpu.text("name", 96),
         state="lost" if gpu.text("state") == "lost" else "ok",
         utilization_pct=gpu.whole("utilization_pct"),
@@ -136,12 +166,13 @@ def _gpu(index: int, gpu: Fields) -> Gpu:
         sm_clock_mhz=gpu.whole("sm_clock_mhz"),
         max_sm_clock_mhz=gpu.whole("max_sm_clock_mhz"),
         memory_clock_mhz=gpu.whole("memory_clock_mhz"),
-        throttle_reasons=None if bits is None else tuple(reasons),
+        throttle_reasons=None if bits is None else _throttle_reasons(bits),
         persistence=gpu.flag("persistence"),
         compute_mode=gpu.text("compute_mode", 40),
         mig_enabled=gpu.flag("mig_enabled"),
         mig_slices=None if slices is None else tuple(map(_mig_slice, slices)),
-        processes=None if processes is None else tuple(map(_process, processes)),
+        processes=processes,
+        holders=() if processes is None else holders,
         sm_activity_pct=gpu.number("sm_activity_pct"),
         uncorrected_errors=gpu.whole("uncorrected_errors"),
         remap_pending=gpu.flag("remap_pending"),
@@ -168,23 +199,31 @@ def _process(process: Fields) -> Process:
         memory_bytes=process.whole("memory_bytes"),
         gpu_instance=process.whole("gpu_instance"),
         is_active=process.flag("is_active"),
+        gpu_pct=process.whole("gpu_pct"),
     )
 
 
-def _with_process_details(gpu: Gpu, root: Fields) -> Gpu:
+def _detailed(process: Process, root: Fields) -> Process:
     """The driver knows only pids; the rest comes from /proc."""
-    if gpu.processes is None:
-        return gpu
-    fields.within_limit(len(gpu.processes), MAX_PROCESSES, "processes")
-    reading = root.part("reading")
+    return described(root.part("reading").part("processes").part(str(process.pid)), root, process)
 
-    def detailed(process: Process) -> Process:
-        return described(reading.part("processes").part(str(process.pid)), root, process)
 
-    pids = reading.part("holders").pids(str(gpu.minor), MAX_ITEMS) or ()
-    holders = (detailed(Process(pid)) for pid in pids)
-    return replace(
-        gpu,
-        processes=tuple(map(detailed, gpu.processes)),
-        holders=tuple(holder for holder in holders if holder.start_ticks is not None),
+def _processes(gpu: Fields, root: Fields) -> tuple[Process, ...] | None:
+    listed = gpu.parts("processes", MAX_PROCESSES)
+    return None if listed is None else tuple(_detailed(_process(each), root) for each in listed)
+
+
+def _holders(minor: int | None, root: Fields) -> tuple[Process, ...]:
+    if not (pids := root.part("reading").part("holders").pids(str(minor), MAX_HOLDERS)):
+        return ()
+    holders = (_detailed(Process(pid), root) for pid in pids)
+    return tuple(holder for holder in holders if holder.start_ticks is not None)
+
+
+def _with_process_details(gpus: tuple[Gpu, ...], root: Fields) -> tuple[Gpu, ...]:
+    fields.within_limit(len(gpus), MAX_GPUS, "gpus")
+    _check_count(len(gpu.processes or ()) for gpu in gpus)
+    return tuple(
+        replace(gpu, processes=gpu.processes and tuple(_detailed(p, root) for p in gpu.processes))
+        for gpu in gpus
     )

@@ -3,8 +3,9 @@
 from dataclasses import replace
 
 from gputui.model.mps import IdleStop, MpsDaemon, MpsLimits, MpsServer
-from gputui.monitor.decode_process import MAX_PROCESSES, described, user_name
+from gputui.monitor.decode_process import described, user_name
 from gputui.monitor.fields import MAX_ITEMS, Fields
+from gputui.probe.jobs import MAX_PROCESSES
 
 
 def daemons(root: Fields) -> tuple[MpsDaemon, ...] | None:

@@ -6,7 +6,12 @@ from gputui.model.gpu import Process
 from gputui.monitor.fields import Fields
 from gputui.probe.procfs import TICKS_PER_S
 
-MAX_PROCESSES = 1024  # on one GPU, or of one MPS server
+_AGE_STEP_S = 5
+
+
+def shared_sources(root: Fields) -> object:
+    """What a described process depends on besides its own part of the message."""
+    return root.raw("users"), (root.part("machine").number("uptime_s") or 0) // _AGE_STEP_S
 
 
 def user_name(root: Fields, uid: int | None) -> str | None:
@@ -24,6 +29,10 @@ def described(details: Fields, root: Fields, process: Process | None = None) -> 
         command=details.text("command") or process.command,
         cwd=details.text("cwd"),
         start_ticks=ticks,
+        cpu_pct=details.number("cpu_pct"),
+        ram_bytes=details.whole("ram_bytes"),
+        container=details.text("container", 64),
+        slurm_job=details.text("slurm_job", 20),
         running_s=None
         if ticks is None or not uptime_s
         else max(int(uptime_s - ticks / TICKS_PER_S), 0),

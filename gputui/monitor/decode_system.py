@@ -19,7 +19,7 @@ def system(part: Fields) -> System | None:
         pci=tuple(
             PciCard(bus_id, card.text("driver", 40), card.text("model", 16))
             for card in part.parts("pci", MAX_ITEMS) or ()
-            if (bus_id := fields.bus_id(card.text("bus_id")))
+            if (bus_id := fields.bus_id(card.text("bus_id", 40)))
         ),
         in_batch_job=bool(part.flag("in_batch_job")),
         hides_processes=bool(part.flag("hides_processes")),
@@ -44,7 +44,7 @@ def kernel_events(part: Fields, key: str) -> tuple[KernelEvent, ...] | None:
             stamp=event.text("stamp", 96) or "",
         )
         for event in events
-        if (bus_id := fields.bus_id(event.text("bus_id")))
+        if (bus_id := fields.bus_id(event.text("bus_id", 40)))
     )
 
 

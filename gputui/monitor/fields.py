@@ -1,14 +1,20 @@
 """Typed access to a server's JSON, which may hold anything. What does not fit is unknown."""
 
 import re
+from collections.abc import Callable, Hashable
+from functools import lru_cache
+from typing import Any, TypeVar
 
 from gputui.model.problem import Cause, Problem
+
+Decoded = TypeVar("Decoded")
 
 MAX_TEXT_CHARACTERS = 16_384
 MAX_ITEMS = 256
 _LARGEST = 2**63
 
 
+@lru_cache(maxsize=1024)
 def bus_id(text: str | None) -> str | None:
     """In the kernel's spelling; NVML has a longer domain, and capitals."""
     match = re.fullmatch(r"([0-9a-f]{1,8}):([0-9a-f]{2}:[0-9a-f]{2}\.[0-7])", (text or "").lower())
@@ -20,6 +26,19 @@ def within_limit(count: int, most: int, what: str) -> None:
         raise Problem(Cause.BAD_DATA, detail=f"{what}: {count} > {most}")
 
 
+class Memory:
+    """Keeps what was made of each part of a message for as long as that part stays the same."""
+
+    def __init__(self) -> None:
+        self._kept: dict[Hashable, tuple[object, Any]] = {}
+
+    def recall(self, part: Hashable, sources: object, make: Callable[[], Decoded]) -> Decoded:
+        kept = self._kept.get(part)
+        decoded: Decoded = kept[1] if kept and kept[0] == sources else make()
+        self._kept[part] = sources, decoded
+        return decoded
+
+
 class Fields:
     def __init__(self, value: object) -> None:
         self._values: dict[str, object] = value if isinstance(value, dict) else {}
@@ -29,12 +48,15 @@ class Fields:
 
     def number(self, key: str) -> float | None:
         value = self._values.get(key)
-        if isinstance(value, bool) or not isinstance(value, int | float):
-            return None
-        return value if 0 <= value < _LARGEST else None
+        if type(value) is int or type(value) is float:
+            return value if 0 <= value < _LARGEST else None
+        return None
 
     def whole(self, key: str) -> int | None:
         return None if (value := self.number(key)) is None else int(value)
+
+    def raw(self, key: str) -> object:
+        return self._values.get(key)
 
     def status(self, key: str) -> int | None:
         """An exit status, which is negative after a signal."""

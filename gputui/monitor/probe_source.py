@@ -13,7 +13,7 @@ from pathlib import Path
 
 from gputui.model.problem import Cause, Problem
 from gputui.model.sample import Sample
-from gputui.monitor.decode import decode
+from gputui.monitor.probe_lines import MAX_LINE_BYTES, LineReader
 from gputui.monitor.source import Refreshes
 from gputui.probe.boot import PACKAGE
 from gputui.ssh.channel import Channel, Ended, new_marker
@@ -55,9 +55,10 @@ def _payload() -> bytes:
 async def probe_samples(channel: Channel, refreshes: Refreshes) -> AsyncGenerator[Sample, None]:
     await _launch(channel, refreshes)
     pings = asyncio.create_task(_keep_pinging(channel, refreshes))
+    reader = LineReader(refreshes)
     try:
         while True:
-            yield decode(await _next_message(channel), time.time())
+            yield await _next_sample(channel, reader)
     finally:
         pings.cancel()
 
@@ -91,19 +92,18 @@ async def _keep_pinging(channel: Channel, refreshes: Refreshes) -> None:
         await refreshes.rest(_PING_S)
 
 
-async def _next_message(channel: Channel) -> object:
-    noise = b""  # stderr, or a background job of the user's login script
+async def _next_sample(channel: Channel, reader: LineReader) -> Sample:
+    noise = b""
     try:
         async with asyncio.timeout(SILENT_AFTER_S):
-            while not (line := await channel.read_until(b"\n")).startswith(b"{"):
+            while True:
+                line = await channel.read_until(b"\n", MAX_LINE_BYTES)
+                if sample := reader.read(line, time.time()):
+                    return sample
                 noise = line or noise
-                await asyncio.sleep(0)  # a flood must not hold up other hosts
-        return json.loads(line)
     except TimeoutError:
         raise Problem(Cause.SILENT, seconds=SILENT_AFTER_S) from None
     except Ended:
         if noise:
             raise Problem(Cause.BAD_DATA, detail=noise[:200].decode("utf-8", "replace")) from None
         raise Problem(Cause.CONNECTION_LOST) from None
-    except (ValueError, RecursionError):
-        raise Problem(Cause.BAD_DATA, detail="not JSON") from None

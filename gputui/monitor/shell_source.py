@@ -12,9 +12,20 @@ from gputui.model.sample import Sample
 from gputui.monitor import watchdog
 from gputui.monitor.copied_files import CopiedFiles, run_all
 from gputui.monitor.decode import decode
+from gputui.monitor.fields import within_limit
 from gputui.monitor.probe_source import SILENT_AFTER_S
 from gputui.monitor.source import Refreshes
-from gputui.probe import kernel_log_sources, mps, mps_survey, mps_watch, pci, procfs, smi, system
+from gputui.probe import (
+    jobs,
+    kernel_log_sources,
+    mps,
+    mps_survey,
+    mps_watch,
+    pci,
+    procfs,
+    smi,
+    system,
+)
 from gputui.probe.driver_watch import rest_after
 from gputui.probe.files import Json
 from gputui.ssh.channel import Channel
@@ -103,6 +114,7 @@ class ShellWatch:
         self._refreshes = refreshes
         self._smi = _SmiWatch(smi_channel, refreshes)
         self._machine = procfs.MachineReader()
+        self._cpu_shares = jobs.CpuShares()
         self._names: dict[str, str] = {}
         self._system: Json = {}
         self._system_for: object = None
@@ -135,11 +147,12 @@ class ShellWatch:
     async def _look(self, files: CopiedFiles) -> Json:
         refresh_id, report = self._refreshes.latest, self._smi.report()
         gpu_pids = smi.pids_in(report["reading"])
+        within_limit(len(gpu_pids), jobs.MAX_PROCESSES, "processes")
         machine, uid, processes, mps_pids, idle_stops = await files.evaluate(
             lambda: (
                 self._machine.read(files),
                 files.result_of("id -u")[1].strip(),
-                procfs.describe_processes(files, gpu_pids),
+                jobs.describe_jobs(files, gpu_pids, with_children=False),
                 files.pids_named(mps.PROCESS_NAME),
                 mps.find_idle_stops(files, files.pids_named(mps.IDLE_STOP_NAME)),
             )
@@ -151,7 +164,7 @@ class ShellWatch:
         await self._learn_names(owners + mps_survey.uids_in(self._mps))
         return {
             **report,
-            "reading": {**report["reading"], "processes": processes},
+            "reading": {**report["reading"], "processes": self._cpu_shares.add_to(processes)},
             "machine": machine,
             "mps": self._mps,
             "idle_stops": idle_stops,

@@ -5,7 +5,6 @@ higher than the last asks for a fresh look; the sample that answers carries it a
 The word "release" after the number asks the probe to let go of the driver.
 """
 
-import json
 import os
 import select
 import signal
@@ -13,11 +12,12 @@ import time
 from typing import Any, Callable, List, Optional
 
 from . import mps, mps_survey
-from .child import SILENCE_S, Child, reap, set_process_name
+from .child import SILENCE_S, Child, reap
 from .disks import DiskWatch
-from .driver_watch import PROBE_NAME, DriverWatch
+from .driver_watch import READER_NAME, DriverWatch
 from .files import Files
 from .mps_watch import MpsWatch
+from .patch import Encoder
 from .procfs import CPU_BASELINE_S, MachineReader, ProcessTable
 from .system import SystemWatch
 from .users import UserNames
@@ -39,13 +39,16 @@ class Probe:
     def __init__(self, interval_s: float, refresh_id: int) -> None:
         self._interval_s = interval_s
         self._files = Files()
-        self._processes = ProcessTable(self._files)
+        self._processes = ProcessTable(
+            self._files, (mps.PROCESS_NAME, mps.IDLE_STOP_NAME, READER_NAME)
+        )
         self._machine = MachineReader()
         self._driver = DriverWatch(self._files, self._processes)
         self._disks = DiskWatch(self._files)
         self._mps = MpsWatch(self._files)
         self._system = SystemWatch()
         self._users = UserNames(self._files)
+        self._encoder = Encoder()
         self._release_driver = False
         self._wanted_id = refresh_id
         self._served_id = -1
@@ -54,7 +57,6 @@ class Probe:
         self._rescan_at = 0.0
 
     def run(self) -> None:
-        set_process_name(PROBE_NAME)
         signal.signal(signal.SIGALRM, _give_up)
         self._machine.read(self._files)
         try:
@@ -65,6 +67,7 @@ class Probe:
         except (_ClientGone, BrokenPipeError):
             pass
         finally:
+            self._driver.leave()
             self._dismiss_children()
 
     def _send_sample(self) -> None:
@@ -105,10 +108,10 @@ class Probe:
             mps=self._mps.result,
             idle_stops=mps.find_idle_stops(self._files, self._processes.named(mps.IDLE_STOP_NAME)),
             system=self._system.facts,
-            users=self._users.report(),
+            users=dict(self._users.report()),
             refresh_id=min(self._mps.refresh_id, self._system.refresh_id),
         )
-        self._write(json.dumps(sample, separators=(",", ":")).encode() + b"\n")
+        self._write(self._encoder.line(sample))
 
     def _write(self, line: bytes) -> None:
         """On a dead link sshd stops reading once its buffers are full, and a write would block."""

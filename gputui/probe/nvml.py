@@ -7,7 +7,7 @@ import pynvml
 
 from . import pci
 from .files import Files, Json
-from .nvml_extras import SmActivity, active_pids, attempt, memory_errors
+from .nvml_extras import SmActivity, attempt, memory_errors, shares_pct
 
 _INSUFFICIENT_SIZE, _FUNCTION_NOT_FOUND, _LOST, _NEEDS_RESET, _UNKNOWN = 7, 13, 15, 16, 999
 _NO_INSTANCE = 0xFFFFFFFF
@@ -61,7 +61,7 @@ class Nvml:
         self._wide_records = [535, 43] <= release <= [535, 86]
         self._constants: Dict[int, Json] = {}
         self._memory_errors: Dict[int, Json] = {}
-        self._active_pids: Dict[int, List[int]] = {}
+        self._shares: Dict[int, Tuple[List[int], Optional[Dict[int, float]]]] = {}
         self._sm_activity: Dict[int, SmActivity] = {}
 
     def read(self, thorough: bool) -> Json:
@@ -72,7 +72,7 @@ class Nvml:
             raise Unavailable(error.value, str(error)) from None
         if thorough:
             self._memory_errors.clear()
-            self._active_pids.clear()
+            self._shares.clear()
         return {
             "driver_version": self._version,
             "cuda_version": self._cuda_version,
@@ -109,17 +109,23 @@ class Nvml:
         gpu["processes"] = self._read_processes([handle])
         if gpu["processes"] is None and slices:  # the parent's list needs privilege
             gpu["processes"] = self._read_processes(slices)
-        self._mark_active(index, handle, gpu["processes"] or [])
+        self._add_shares(index, handle, gpu["processes"] or [])
         return gpu
 
-    def _mark_active(self, index: int, handle: Any, processes: List[Json]) -> None:
-        """It matters only where jobs share a card."""
-        if len(processes) < 2:
+    def _add_shares(self, index: int, handle: Any, processes: List[Json]) -> None:
+        pids = [process["pid"] for process in processes]
+        if self._shares.get(index, ([], None))[0] != pids:
+            self._shares[index] = pids, shares_pct(handle) if pids else None
+        shares = self._shares[index][1] if pids else None
+        if shares is None:
             return
-        if index not in self._active_pids:
-            self._active_pids[index] = active_pids(handle)
-        for process in processes if self._active_pids[index] else ():
-            process["is_active"] = process["pid"] in self._active_pids[index]
+        for process in processes:
+            share = shares.get(process["pid"])
+            # The work of an MPS client may be put down to its server.
+            if share is not None or process["kind"] != "M+C":
+                process["gpu_pct"] = round(share or 0)
+            if shares and len(processes) > 1:
+                process["is_active"] = share is not None
 
     def _unreadable(self, index: int, count: int, error: int) -> Json:
         lost = error in (_LOST, _NEEDS_RESET, _UNKNOWN)

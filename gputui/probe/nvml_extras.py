@@ -1,13 +1,14 @@
 """What only some cards report: memory errors, and how much work is really being done."""
 
 import time
-from typing import Any, Callable, List, Optional
+from typing import Any, Callable, Dict, List, Optional
 
 import pynvml
 
 from .files import Json
 
 _ACTIVE_WITHIN_S = 10
+_NOT_FOUND = 6
 
 
 def attempt(call: Callable[..., Any], *arguments: Any) -> Any:
@@ -29,11 +30,18 @@ def memory_errors(handle: Any) -> Json:
     }
 
 
-def active_pids(handle: Any) -> List[int]:
-    """Empty also where the card does not say."""
+def shares_pct(handle: Any) -> Optional[Dict[int, float]]:
+    """Of the card's time, by pid. Idle processes are left out; None if the card does not say."""
     since_us = int((time.time() - _ACTIVE_WITHIN_S) * 1e6)
-    samples = attempt(pynvml.nvmlDeviceGetProcessUtilization, handle, since_us) or ()
-    return [sample.pid for sample in samples if sample.smUtil]
+    try:
+        samples = pynvml.nvmlDeviceGetProcessUtilization(handle, since_us)
+    except pynvml.NVMLError as error:
+        return {} if error.value == _NOT_FOUND else None
+    found: Dict[int, List[int]] = {}
+    for sample in samples:
+        if sample.smUtil <= 100:
+            found.setdefault(sample.pid, []).append(sample.smUtil)
+    return {pid: sum(each) / len(each) for pid, each in found.items() if any(each)}
 
 
 class SmActivity:

@@ -1,12 +1,13 @@
 """Facts from /proc."""
 
 import os
-import re
-from typing import Dict, List, NamedTuple, Optional, Tuple
+import time
+from typing import Container, Dict, List, NamedTuple, Optional, Set, Tuple
 
 from .files import Files, Json
 
 MAX_COMMAND_BYTES = 16384
+_ALL_COMMANDS_BYTES = 200_000  # JSON can make six bytes of each, and a sample must still fit
 CONTAINER_SIGNS = (
     "/.dockerenv",
     "/run/.containerenv",
@@ -29,6 +30,7 @@ class Stat(NamedTuple):
     state: str
     parent: int
     start_ticks: int
+    cpu_ticks: int  # with those of its ended children
 
 
 def stat_of(files: Files, pid: int) -> Optional[Stat]:
@@ -37,16 +39,27 @@ def stat_of(files: Files, pid: int) -> Optional[Stat]:
     fields = tail.split()
     if len(fields) < 20:
         return None
-    return Stat(head.partition("(")[2], fields[0], int(fields[1]), int(fields[19]))
+    cpu_ticks = sum(map(int, fields[11:15]))
+    return Stat(head.partition("(")[2], fields[0], int(fields[1]), int(fields[19]), cpu_ticks)
+
+
+def _number_in(text: str, name: str) -> Optional[int]:
+    """From a file of lines such as "Uid: 1000"."""
+    words = ("\n" + text).partition("\n" + name + ":")[2].split(None, 1)
+    return int(words[0]) if words and words[0].isdigit() else None
 
 
 def uid_of(files: Files, pid: int) -> Optional[int]:
-    match = re.search(r"^Uid:\s+(\d+)", files.read(f"/proc/{pid}/status") or "", re.M)
-    return int(match.group(1)) if match else None
+    return _number_in(files.read(f"/proc/{pid}/status") or "", "Uid")
 
 
-def arguments_of(files: Files, pid: int) -> List[str]:
-    text = files.read(f"/proc/{pid}/cmdline", MAX_COMMAND_BYTES) or ""
+def uptime_s(files: Files) -> Optional[float]:
+    words = (files.read("/proc/uptime") or "").split()
+    return float(words[0]) if words else None
+
+
+def arguments_of(files: Files, pid: int, most_bytes: int = MAX_COMMAND_BYTES) -> List[str]:
+    text = files.read(f"/proc/{pid}/cmdline", most_bytes) or ""
     return text.rstrip("\0").split("\0")
 
 
@@ -57,6 +70,7 @@ def in_container(files: Files) -> bool:
 def describe_processes(files: Files, pids: List[int], from_driver: bool = True) -> Dict[str, Json]:
     described = {}
     contained = from_driver and in_container(files)
+    command_bytes = min(_ALL_COMMANDS_BYTES // max(len(set(pids)), 1), MAX_COMMAND_BYTES)
     for pid in set(pids):
         stat = stat_of(files, pid)
         if stat is None:
@@ -64,9 +78,12 @@ def describe_processes(files: Files, pids: List[int], from_driver: bool = True) 
         # The driver may give the host's pids, which mean other processes in a container.
         if contained and not any(name.startswith("/dev/nvidia") for name in files.open_files(pid)):
             continue
+        status = files.read(f"/proc/{pid}/status") or ""
+        ram_kib = _number_in(status, "VmRSS")
         described[str(pid)] = {
-            "uid": uid_of(files, pid),
-            "command": " ".join(arguments_of(files, pid)) or "[" + stat.name + "]",
+            "uid": _number_in(status, "Uid"),
+            "ram_bytes": None if ram_kib is None else ram_kib * 1024,
+            "command": " ".join(arguments_of(files, pid, command_bytes)) or "[" + stat.name + "]",
             "cwd": files.link(f"/proc/{pid}/cwd"),
             "start_ticks": stat.start_ticks,
         }
@@ -83,16 +100,17 @@ class MachineReader:
     def read(self, files: Files) -> Json:
         stat = files.read("/proc/stat") or ""
         self._update_cpu([int(word) for word in stat.partition("\n")[0].split()[1:9]])
-        sizes = dict(re.findall(r"^(\w+):\s+(\d+) kB", files.read("/proc/meminfo") or "", re.M))
-        total, available = sizes.get("MemTotal"), sizes.get("MemAvailable")
-        uptime = (files.read("/proc/uptime") or "").split()
+        sizes = files.read("/proc/meminfo") or ""
+        total, available = _number_in(sizes, "MemTotal"), _number_in(sizes, "MemAvailable")
         return {
             "hostname": (files.read("/proc/sys/kernel/hostname") or "").strip() or None,
             "cpu_pct": self._cpu_pct,
-            "cpu_count": len(re.findall(r"^cpu\d", stat, re.M)) or None,
-            "ram_total_bytes": int(total) * 1024 if total else None,
-            "ram_used_bytes": (int(total) - int(available)) * 1024 if total and available else None,
-            "uptime_s": float(uptime[0]) if uptime else None,
+            "cpu_count": stat.count("\ncpu") or None,
+            "ram_total_bytes": total * 1024 if total else None,
+            "ram_used_bytes": (total - available) * 1024
+            if total and available is not None
+            else None,
+            "uptime_s": uptime_s(files),
             "in_container": in_container(files),
         }
 
@@ -114,19 +132,30 @@ class ProcessTable:
 
     # A process gets its real name at exec, a moment after it first appears.
     _SETTLED_AFTER = 3
+    # A list of many thousands is made less often, so that it stays a small share of a core.
+    _REST_FACTOR, _LONGEST_REST_S = 500, 10.0
 
-    def __init__(self, files: Files) -> None:
+    def __init__(self, files: Files, names: Container[str]) -> None:
         self._files = files
-        self._names: Dict[int, Tuple[str, int]] = {}
+        self._wanted = names
+        self._found: Dict[str, str] = {}
+        self._lists: List[Set[str]] = [set()]
+        self._due_at = 0.0
 
     def update(self, thorough: bool) -> None:
-        names = {}
-        for pid in all_pids():
-            name, sightings = self._names.get(pid, ("", 0))
-            if thorough or sightings < self._SETTLED_AFTER:
-                name = (self._files.read(f"/proc/{pid}/comm") or "").rstrip("\n")
-            names[pid] = name, sightings + 1
-        self._names = names
+        if not thorough and time.monotonic() < self._due_at:
+            return
+        began = time.process_time()
+        entries = set(os.listdir("/proc"))
+        settled = set() if thorough else entries.intersection(*self._lists)
+        self._lists = [*self._lists, entries][-self._SETTLED_AFTER :]
+        rest_s = (time.process_time() - began) * self._REST_FACTOR
+        self._due_at = time.monotonic() + min(rest_s, self._LONGEST_REST_S)
+        self._found = {pid: name for pid, name in self._found.items() if pid in settled}
+        for pid in filter(str.isdigit, entries - settled):
+            name = (self._files.read(f"/proc/{pid}/comm") or "").rstrip("\n")
+            if name in self._wanted:
+                self._found[pid] = name
 
     def named(self, wanted: str) -> List[int]:
-        return sorted(pid for pid, (name, _) in self._names.items() if name == wanted)
+        return sorted(int(pid) for pid, name in self._found.items() if name == wanted)

@@ -8,10 +8,12 @@ from typing import Any, Dict, List, Optional, Tuple
 
 from . import holders, pci, smi
 from .files import Files, Json
+from .jobs import MAX_PROCESSES, CpuShares, describe_jobs
 from .procfs import describe_processes
 
 _LIBRARY_NOT_FOUND, _COMMAND_NOT_FOUND = 12, 127
-_SLOW_FACTS_EVERY_S = 10.0
+_SLOW_FACTS_EVERY_S = 5.0
+_HOLDERS_EVERY_S = 10.0
 
 
 def _run_smi(*more: str) -> Tuple[int, str]:
@@ -45,7 +47,9 @@ class Reader:
     def __init__(self) -> None:
         self._files = Files()
         self._nvml: Any = None
-        self._start_s = self._slow_facts_at = 0.0
+        self._start_s = self._slow_facts_at = self._holders_at = 0.0
+        self._cpu_shares = CpuShares()
+        self._jobs: Dict[str, Json] = {}
         self._holders: Dict[str, List[int]] = {}
 
     def __call__(self, urgent: bool) -> Json:
@@ -55,13 +59,18 @@ class Reader:
         reading = self._from_nvml(thorough) or self._from_smi()
         pids, gpus = smi.pids_in(reading), reading.get("gpus", ())
         pids += [process["pid"] for gpu in gpus for process in gpu.get("processes") or ()]
-        described = describe_processes(self._files, pids)
+        if len(pids) > MAX_PROCESSES:
+            return {"process_count": len(pids)}
+        if thorough or self._jobs.keys() != set(map(str, pids)):
+            self._jobs = self._cpu_shares.add_to(describe_jobs(self._files, pids))
+        described = dict(self._jobs)
         if not any(_has_ownerless_memory(gpu, described) for gpu in gpus):
             self._holders = {}
-        elif thorough:
+        elif urgent or time.monotonic() > self._holders_at:
+            self._holders_at = time.monotonic() + _HOLDERS_EVERY_S
             self._holders = holders.by_device(self._files, pids)
         held_by = [pid for found in self._holders.values() for pid in found]
-        described.update(describe_processes(self._files, held_by))
+        described.update(describe_processes(self._files, held_by) if held_by else {})
         return dict(reading, processes=described, pids=sorted(set(pids)), holders=self._holders)
 
     def _from_nvml(self, thorough: bool) -> Json:

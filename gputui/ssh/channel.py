@@ -41,12 +41,12 @@ class Channel:
         self.close = close
         self.kill = kill
 
-    async def read_until(self, separator: bytes) -> bytes:
+    async def read_until(self, separator: bytes, most: int = MAX_MESSAGE_BYTES) -> bytes:
         """What comes before the next separator, which is dropped."""
         searched = 0
         while (at := self._buffer.find(separator, searched)) < 0:
             searched = max(len(self._buffer) - len(separator), 0)
-            await self._read_more()
+            await self._read_more(most)
         before = bytes(self._buffer[:at])
         del self._buffer[: at + len(separator)]
         return before
@@ -56,13 +56,13 @@ class Channel:
         while wanted not in self._buffer:
             if end in self._buffer:
                 return False
-            await self._read_more()
+            await self._read_more(MAX_MESSAGE_BYTES)
         await self.read_until(wanted)
         return True
 
-    async def _read_more(self) -> None:
-        if len(self._buffer) > MAX_MESSAGE_BYTES:
-            raise Problem(Cause.BAD_DATA, detail=f"over {MAX_MESSAGE_BYTES >> 20} MiB at once")
+    async def _read_more(self, most: int) -> None:
+        if len(self._buffer) > most:
+            raise Problem(Cause.BAD_DATA, detail=f"over {most >> 20} MiB at once")
         if not (data := await self._read(1 << 16)):
             raise Ended(bytes(self._buffer))
         self._buffer += data

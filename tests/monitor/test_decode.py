@@ -75,5 +75,5 @@ def test_whatever_a_server_sends_prints_as_safe_text_and_strict_json(message):
 
 def test_too_many_processes_are_refused_by_name():
     reading = {"gpus": [{"processes": [{"pid": 1}] * 100_000}]}
-    with pytest.raises(Problem, match="processes: 100000 > 1024"):
+    with pytest.raises(Problem, match="processes: 100000 > 2048"):
         decode({"machine": {"uid": 1}, "reading": reading}, 0)

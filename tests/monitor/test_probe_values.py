@@ -61,7 +61,11 @@ def test_every_field_of_a_busy_card_and_its_job(lab):
         "remap_failed": False,
     }
     assert 1 <= process.pop("running_s") <= time.time() - before + 1
+    assert 0 < process.pop("ram_bytes") < 10 * MIB
+    assert process.pop("cpu_pct") < 50
+    del process["container"], process["slurm_job"]  # whatever the tests themselves run inside
     assert process == {
+        "gpu_pct": None,
         "pid": pid,
         "kind": "C",
         "user": server.user,

@@ -17,7 +17,7 @@ class Text(Files):
 
 def test_a_process_name_with_brackets_does_not_shift_the_fields():
     line = "7 (a) R 9 (b) S 1 " + "0 " * 17 + "4242 0"
-    assert procfs.stat_of(Text({"/proc/7/stat": line}), 7) == ("a) R 9 (b", "S", 1, 4242)
+    assert procfs.stat_of(Text({"/proc/7/stat": line}), 7) == ("a) R 9 (b", "S", 1, 4242, 0)
 
 
 def test_cpu_use_is_unknown_until_there_are_two_readings():

@@ -15,7 +15,7 @@ enum { OK = 0, NOT_SUPPORTED = 3, NOT_FOUND = 6, TOO_SMALL = 7, NO_FUNCTION = 13
 typedef unsigned long long u64;
 typedef uintptr_t Device; /* 1 + the GPU's index, plus 100 * (1 + index) for a MIG slice */
 
-static char state[1 << 18];
+static char state[1 << 22];
 
 static FILE *open_state(const char *suffix) {
     char path[4096];
@@ -136,6 +136,7 @@ int nvmlDeviceGetMaxMigDeviceCount(Device d, unsigned *out) { *out = 7; return O
 int nvmlDeviceGetGpuInstanceId(Device d, unsigned *out) { return number(d, "instance", out); }
 int nvmlDeviceGetComputeInstanceId(Device d, unsigned *out) { *out = 0; return OK; }
 
+int nvmlDeviceGetIndex(Device d, unsigned *out) { *out = d - 1; return OK; } /* for gpustat */
 int nvmlDeviceGetMinorNumber(Device d, unsigned *out) { return number(d, "minor", out); }
 int nvmlDeviceGetTotalEccErrors(Device d, int kind, int since, u64 *out) { return wide(d, kind == 1 && since == 0 ? "uncorrected" : "?", out); }
 int nvmlDeviceGetRetiredPagesPendingStatus(Device d, unsigned *out) { return number(d, "retirement_pending", out); }
@@ -192,11 +193,13 @@ static int processes(Device d, const char *list, int version, unsigned *count, c
     size_t stride = version == 3 && setting("wide_records") ? 32 : sizeof record;
     const char *value;
     if (version == 3 && setting("old_symbols")) return NO_FUNCTION;
-    int error = field(d, list, &value), length;
+    int error = field(d, list, &value);
     if (error) return error;
     unsigned room = *count;
-    for (*count = 0; *value != '\n'; value += length, ++*count) {
-        sscanf(value, " %u:%llu:%u%n", &record.pid, &record.bytes, &record.gpu_instance, &length);
+    for (*count = 0; *value != '\n'; ++*count) {
+        record.pid = strtoul(value, (char **)&value, 10);
+        record.bytes = strtoull(value + 1, (char **)&value, 10);
+        record.gpu_instance = strtoul(value + 1, (char **)&value, 10);
         if (*count < room) memcpy(out + *count * stride, &record, sizeof record);
     }
     return *count > room ? TOO_SMALL : OK;

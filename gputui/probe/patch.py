@@ -1,0 +1,59 @@
+"""Most of a sample is the same as in the last one, so only what has changed is sent.
+
+A patch is `[new value]`, or an object that holds a patch for each changed key or list index.
+"""
+
+import json
+from typing import Any, Optional
+
+from .files import Json
+
+# Then a whole sample follows, which is what bounds the client's copy.
+MAX_PATCH_BYTES = 256 << 10
+
+
+def difference(old: Any, new: Any) -> Any:
+    if isinstance(old, dict) and isinstance(new, dict) and old.keys() == new.keys():
+        return {key: difference(old[key], value) for key, value in new.items() if old[key] != value}
+    if isinstance(old, list) and isinstance(new, list) and len(old) == len(new):
+        return {
+            str(at): difference(old[at], new[at]) for at in range(len(new)) if old[at] != new[at]
+        }
+    return [new]
+
+
+def patched(old: Any, patch: Any) -> Any:
+    """It shares with `old` all that has not changed. Raises ValueError if the two do not fit."""
+    if isinstance(patch, list) and len(patch) == 1:
+        return patch[0]
+    if not (isinstance(patch, dict) and isinstance(old, (dict, list))):
+        raise ValueError("not a patch")
+    new: Any = old.copy()
+    try:
+        for key, part in patch.items():
+            place = key if isinstance(old, dict) else int(key)
+            new[place] = patched(old[place], part)
+    except LookupError:
+        raise ValueError("not a patch") from None
+    return new
+
+
+def _line(message: Json) -> bytes:
+    return json.dumps(message, separators=(",", ":")).encode() + b"\n"
+
+
+class Encoder:
+    def __init__(self) -> None:
+        self._last: Optional[Json] = None
+        self._patch_bytes = 0
+
+    def line(self, sample: Json) -> bytes:
+        """No part of `sample` may be changed afterwards."""
+        last, self._last = self._last, sample
+        if last is not None:
+            line = _line({"patch": difference(last, sample)})
+            self._patch_bytes += len(line)
+            if self._patch_bytes <= MAX_PATCH_BYTES:
+                return line
+        self._patch_bytes = 0
+        return _line(sample)
