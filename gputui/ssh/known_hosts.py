@@ -2,6 +2,7 @@
 
 import base64
 import contextlib
+import functools
 import hmac
 import os
 from dataclasses import dataclass
@@ -40,14 +41,18 @@ def look_up(config: HostConfig) -> KnownKeys:
 
 
 def _load(path: str) -> asyncssh.SSHKnownHosts:
-    entries = asyncssh.SSHKnownHosts()
     try:
-        text = config_file.decode(Path(path).read_bytes())
+        return _parsed(Path(path).read_bytes())
     except (FileNotFoundError, NotADirectoryError):
-        return entries
+        return _parsed(b"")
     except OSError as error:  # going on would make a changed key look like a new one
         raise Problem(Cause.CONFIG_UNREADABLE, path=path, detail=error.strerror) from error
-    for line in text.splitlines():
+
+
+@functools.lru_cache(maxsize=4)  # each of a hundred hosts reads the same file
+def _parsed(data: bytes) -> asyncssh.SSHKnownHosts:
+    entries = asyncssh.SSHKnownHosts()
+    for line in config_file.decode(data).splitlines():
         with contextlib.suppress(ValueError):  # one broken line must not void the file
             entries.load(line)
     return entries

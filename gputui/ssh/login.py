@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+from collections.abc import Hashable
 from dataclasses import dataclass
 
 import asyncssh
@@ -96,7 +97,8 @@ async def _log_in(name: str, config: HostConfig, prompter: Prompter) -> Login:
             was_just_accepted = False
             while True:  # each turn follows an answer from the user
                 try:
-                    login = await connect(config, known, keyring, via, dialogue)
+                    async with prompter.vault.turns.take(_way(config)):
+                        login = await connect(config, known, keyring, via, dialogue)
                 except _AnsweredLate:
                     dialogue.start_over()
                 except _UntrustedHostKey as untrusted:
@@ -108,6 +110,11 @@ async def _log_in(name: str, config: HostConfig, prompter: Prompter) -> Login:
                 else:
                     on_failure.pop_all()
                     return login
+
+
+def _way(config: HostConfig) -> Hashable | None:
+    """We cannot tell where a ProxyCommand leads, so they all count as one way."""
+    return config.via.account if config.via else config.proxy_command and "proxy"
 
 
 async def _jump_host(config: HostConfig, prompter: Prompter) -> Login:

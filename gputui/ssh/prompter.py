@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from gputui.model.problem import Problem
 from gputui.ssh.command import Secret
 from gputui.ssh.shared import Shared
+from gputui.ssh.turns import Turns
 
 if TYPE_CHECKING:
     from asyncssh import SSHKey
@@ -51,6 +52,7 @@ class Vault:
     jump_hosts: dict[Hashable, "Login"] = field(default_factory=dict)
     refusals: dict[Hashable, Problem] = field(default_factory=dict)  # of jump hosts
     jumping: "Shared[Login]" = field(default_factory=Shared)
+    turns: Turns = field(default_factory=Turns)
 
 
 class Prompter:
