@@ -93,8 +93,8 @@ class Lab:
         )
         self.known_hosts.touch()
 
-    def add(self, name="lab9", *, known=True, key=True, **options):
-        server = self.servers[name] = Server(self.folder / name, self.key, **options)
+    def add(self, name="lab9", *, known=True, key=True, kind=Server, **options):
+        server = self.servers[name] = kind(self.folder / name, self.key, **options)
         port = server.listener.port
         with self.config.open("a") as file:
             file.write(f"Host {name}\n HostName 127.0.0.1\n Port {port}\n User {server.user}\n")

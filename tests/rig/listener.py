@@ -83,6 +83,9 @@ class Listener:
     def wires(self, sessions=slice(None)):
         return [wire.pid for pair in self._wires[sessions] for wire in pair if wire.poll() is None]
 
+    def sessions(self):
+        return [session.pid for session in self._sessions if session.poll() is None]
+
     def pids(self, name="sshd", sessions=slice(None)):
         def has_name(pid):
             with contextlib.suppress(OSError):

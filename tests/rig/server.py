@@ -244,9 +244,12 @@ class Server:
         with (self.folder / "authorized_keys").open("a") as file:
             file.write(public_key(key) + "\n")
 
-    def set_gpus(self, gpus, **driver):
+    def set_figures(self, gpus, **driver):
         (self.folder / "state.new").write_text(cards.state_text(gpus, **driver))
         (self.folder / "state.new").replace(self.folder / "state")
+
+    def set_gpus(self, gpus, **driver):
+        self.set_figures(gpus, **driver)
         for name in ("state.changes", "state.handle", "calls"):
             (self.folder / name).write_text("")
             (self.folder / name).chmod(0o666)
