@@ -11,17 +11,16 @@ from gputui.cli.arguments import UsageError
 from gputui.events.command import CommandQueue
 from gputui.events.event import Event
 from gputui.events.inspector import Inspect
-from gputui.events.marks import CannotMark, Marks
+from gputui.events.marks import CannotMark, Mark, Marks
 from gputui.events.notifier import Notifier
 from gputui.events.shell_inspector import ShellInspector
 from gputui.events.usage import is_mine
-from gputui.model.gpu import Process
 from gputui.model.host import HostState, Status
 from gputui.model.problem import Problem
 from gputui.monitor.fleet import Fleet
 from gputui.settings.values import EventKind, Notify
 from gputui.text import N_, Message, _, ngettext, printable
-from gputui.wording import events, events_json, messages
+from gputui.wording import events, events_json, jobs, messages
 
 _COMMAND_AT_EXIT_S = 5
 
@@ -41,7 +40,7 @@ class _Outlet:
         if self._command:
             self._command.send(line)
         if not self._options.json:
-            line = _dated(events.text(event).replace("\n", "\n  "), event.at)
+            line = _dated(events.text(event), event.at)
         print(line, flush=True)
 
     async def close(self, patience_s: float | None) -> None:
@@ -54,7 +53,7 @@ class _Outlet:
 
 
 def _dated(text: str, at: float) -> str:
-    return f"{time.strftime('%Y-%m-%d %H:%M:%S', time.localtime(at))}  {text}"
+    return time.strftime("%Y-%m-%d %H:%M:%S  ", time.localtime(at)) + text.replace("\n", "\n  ")
 
 
 async def run(options: Namespace) -> int:
@@ -105,6 +104,7 @@ async def _watch(options: Namespace, wishes: Notify, outlet: _Outlet) -> bool:
     news: asyncio.Queue[Event | None] = asyncio.Queue()  # None: no host is left
     notifier = Notifier(fleet, operator.doctor, wishes, inspect, news.put_nowait)
     fleet.listeners.append(_Connections(fleet, news).observe)
+    notifier.marks.on_ready = _say_marked
     if options.mine:
         fleet.listeners.append(_MyJobs(notifier.marks).observe)
     async with fleet:
@@ -138,7 +138,9 @@ async def _mark(fleet: Fleet, marks: Marks, inspect: Inspect, host: str, pid: in
             job = listed[0] if listed else await inspector.process(pid)
         if job is None:
             raise CannotMark(Message(N_("No process has the pid {pid}."), pid=pid))
-        _add(marks, host, replace(job, user=machine.user) if job.uid == machine.uid else job)
+        if job.user is None and job.uid is not None:
+            job = replace(job, user=machine.user if job.uid == machine.uid else str(job.uid))
+        marks.add(host, job)
     except Problem as problem:
         terminal.complain_of(host, problem)
     except CannotMark as refusal:
@@ -148,11 +150,11 @@ async def _mark(fleet: Fleet, marks: Marks, inspect: Inspect, host: str, pid: in
     return False
 
 
-def _add(marks: Marks, host: str, job: Process) -> None:
-    if job.identity not in marks.on(host):
-        marks.add(host, job)
-        sentence = _("{host}: marked {job}").format(host=printable(host), job=messages.job(job))
-        terminal.say(_dated(sentence, time.time()))
+def _say_marked(mark: Mark) -> None:
+    host, job = printable(mark.host), messages.job(mark.job)
+    lines = [_("{host}: marked {job}").format(host=host, job=job)]
+    lines += map(jobs.destination, mark.outputs or ())
+    terminal.say(_dated("\n".join(lines), time.time()))
 
 
 class _MyJobs:
@@ -166,7 +168,7 @@ class _MyJobs:
         try:
             for job in sample.jobs:
                 if is_mine(job, sample):
-                    _add(self._marks, state.name, job)
+                    self._marks.add(state.name, job)
         except CannotMark as refusal:
             if not self._has_complained:
                 terminal.complain(messages.say(refusal.reason))

@@ -69,6 +69,7 @@ class Mark:
 
 class Marks:
     def __init__(self, fleet: Fleet, inspect: Inspect, on_end: Callable[[Ending], None]) -> None:
+        self.on_ready: Callable[[Mark], None] = lambda mark: None  # its outputs are known
         self._fleet = fleet
         self._inspect = inspect
         self._on_end = on_end
@@ -117,7 +118,7 @@ class Marks:
         if not (marks := self._hosts.get(host)):
             return
         now, places = sample.taken_at, _places(sample)
-        is_whole = bool(places is not None and not sample.lacks_a_process_list)
+        is_whole = places is not None and not sample.lacks_a_process_list
         due = []
         for identity, mark in marks.items():
             if mark.ending is None:
@@ -130,8 +131,9 @@ class Marks:
                     due.append(mark)
         if due and host not in self._tasks and self._fleet.states[host].status is Status.UP:
             for mark in due:
-                is_hidden = mark.job.start_ticks is None
-                mark.ask_at = now + (_HIDDEN_GONE_S if is_hidden and is_whole else ASK_EVERY_S)
+                # A process lets go of its card a moment before it is gone.
+                unlisted_s = now - mark.unlisted_since if mark.unlisted_since else ASK_EVERY_S
+                mark.ask_at = now + min(max(unlisted_s, 0.5), ASK_EVERY_S)
             self._tasks[host] = asyncio.create_task(self._ask_about(host, due))
             self._tasks[host].add_done_callback(lambda _task: self._tasks.pop(host))
 
@@ -151,6 +153,7 @@ class Marks:
                 if mark.outputs is None:
                     mark.boot_id, mark.oom_kills = vitals.boot_id, vitals.oom_kills
                     mark.outputs = await inspector.outputs(mark.job)
+                    self.on_ready(mark)
             if ended:
                 await self._conclude(host, ended, inspector, vitals, now)
 

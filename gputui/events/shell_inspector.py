@@ -126,7 +126,7 @@ class ShellInspector:
             return (Output(obstacle=Obstacle.OTHER_USER),)
         fields = _parsed(rb"([^\0]*)\0([^\0]*)\0(\d{0,20})\n?\0" * 2, answer)
         out, err = _output("stdout", *fields[:3]), _output("stderr", *fields[3:])
-        if (out.path, out.inode) == (err.path, err.inode):
+        if (out.path, out.inode, out.obstacle) == (err.path, err.inode, err.obstacle):
             return (replace(out, streams=out.streams + err.streams),)
         return out, err
 

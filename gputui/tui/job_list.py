@@ -96,8 +96,7 @@ class JobList(RowList[Job | Usage]):
             Column("host", _("HOST"), max(self._host_width, 5), gap=2 * self.is_grouped),
             Column("gpu", _("GPU"), 4, right=True, gap=gap - 1),
             Column("pid", _("PID"), 7, right=True),
-            # A heading takes the room of the columns before the totals.
-            user._replace(name="room", title="", width=6) if self.is_grouped else user,
+            not self.is_grouped and user,
             width >= _ROOMY and Column("type", _("TYPE"), 5),
             Column("memory", _("MEMORY"), 7, right=True, gap=gap - 1),
             Column("share", _("SHARE"), 6, right=True),
@@ -186,10 +185,14 @@ def _heading(usage: Usage, table: Table) -> Text:
             "share": total(usage.share, _percent),
             "cpu": total(usage.cpu, _percent),
             "ram": total(usage.ram, units.memory),
-            "command": note,
         }
     )
-    before = takewhile(lambda column: column.name != "memory", table.columns.values())
-    room = sum(column.gap + column.width for column in before)
+    start, end = _start_of("memory", table), _start_of("time", table)
     name = Text(jobs.user(usage), f"bold {look.GREEN if usage.is_mine else look.BLUE}")
-    return Text.assemble(fit(name, room), figures[room:])
+    rest = fit(f"  {note}", figures.cell_len - end)
+    return Text.assemble(fit(name, start), figures[start:end], rest)
+
+
+def _start_of(name: str, table: Table) -> int:
+    before = takewhile(lambda column: column.name != name, table.columns.values())
+    return sum(column.gap + column.width for column in before)

@@ -41,6 +41,7 @@ class JobsPane(Pane):
     def __init__(self, fleet: Fleet, announcer: Announcer | None) -> None:
         """With no announcer, as in a replay, the hosts cannot be asked about their jobs."""
         super().__init__(fleet, "jobs")
+        self.marks = announcer.marks if announcer else None
         self._announcer = announcer
         self._filter = LineInput(
             Text("/", look.GREEN), placeholder=_("filter by user, host, pid or command")
@@ -83,7 +84,7 @@ class JobsPane(Pane):
         for host, state in self.fleet.states.items():
             if not state.sample or state.sample.gpus is None or state.sample.lacks_a_process_list:
                 unread.append(printable(host))
-            found += jobs_of(state, now, self._announcer.marks.on(host) if self._announcer else {})
+            found += jobs_of(state, now, self.marks.on(host) if self.marks else {})
         shown = [job for job in found if job.is_mine] if self._only_mine else found
         empty = _("You have no job.") if found and not shown else _("No jobs to show.")
         self._list.when_empty = Text(_("No job matches.") if shown else empty, look.DIM)
@@ -142,11 +143,10 @@ class JobsPane(Pane):
         self.rebuild(reveal=True)
 
     def action_mark_job(self) -> None:
-        if not (self._announcer and (job := self._list.job)):
+        if not (self.marks and (job := self._list.job)):
             return
         try:
-            marks = self._announcer.marks
-            (marks.remove if job.mark else marks.add)(job.host, job.process)
+            (self.marks.remove if job.mark else self.marks.add)(job.host, job.process)
         except CannotMark as refusal:
             self.notify(say(refusal.reason), severity="warning", markup=False)
         self.rebuild()
@@ -201,6 +201,6 @@ def _report(ending: Ending) -> Question:
     for sentence, evidence in jobs.causes(ending):
         passages.append(Passage(sentence, [Line(line, colour=look.RED) for line in evidence]))
     for output, lines in reversed(ending.logs):  # stderr first, where a traceback is
-        where = jobs.obstacle(output) if output.obstacle else jobs.destination(output)
+        where = jobs.destination(output)
         passages.append(Passage(where, [Line(line, colour=look.TEXT) for line in lines]))
     return Question(jobs.ended(ending), passages)

@@ -45,32 +45,35 @@ class LogView(ScrollView, can_focus=True):
     def __init__(self) -> None:
         super().__init__()
         self._lines: Sequence[str] = ()
+        self._latest: Sequence[str] = ()
         self._rows: list[str] = []
         self._folded: dict[tuple[str, int], list[str]] = {}
-        self._is_at_the_end = True
+        self._follows = True
 
     def show(self, lines: Sequence[str], anew: bool = False) -> None:
-        self._lines = lines
-        if self._is_at_the_end or anew:
+        self._latest = lines
+        self._follows |= anew
+        if self._follows:
             self._lay_out()
 
     def on_resize(self) -> None:
         self._lay_out()
 
-    def watch_scroll_y(self, old_value: float, new_value: float) -> None:
-        super().watch_scroll_y(old_value, new_value)
-        was_at_the_end, self._is_at_the_end = self._is_at_the_end, new_value >= self.max_scroll_y
-        if self._is_at_the_end and not was_at_the_end:
+    def watch_scroll_target_y(self, target: float) -> None:
+        followed, self._follows = self._follows, target >= self.max_scroll_y
+        if self._follows and not followed:
             self.call_later(self._lay_out)
 
     def _lay_out(self) -> None:
-        width, known = max(self.scrollable_content_region.width, 2), self._folded
+        follows, known = self._follows, self._folded
+        self._lines = self._latest if follows else self._lines
+        width = max(self.scrollable_content_region.width, 2)
         places = [(line, width) for line in self._lines]
         self._folded = {place: known.get(place) or chop_cells(*place) or [""] for place in places}
         self._rows = [row for place in places for row in self._folded[place]]
         self.virtual_size = Size(1, len(self._rows))
-        self.scroll_end(animate=False, immediate=True, force=True)
-        self._is_at_the_end = True
+        if follows:
+            self.scroll_to(y=self.max_scroll_y, animate=False, immediate=True, force=True)
         self.refresh()
 
     def render_line(self, y: int) -> Strip:
@@ -158,7 +161,7 @@ class LogScreen(ModalScreen[None]):
                     self._view.show(follower.text.lines)
             except NoOutput as refusal:
                 # No second try: on a hung disk each might leave a process that cannot be ended.
-                self._say(jobs.obstacle(follower.output.behind(refusal.obstacle)), look.YELLOW)
+                self._say(jobs.destination(follower.output.behind(refusal.obstacle)), look.YELLOW)
                 return False
         if not self._followers:
             self._say("", look.DIM)
@@ -173,7 +176,7 @@ class LogScreen(ModalScreen[None]):
 
     def _show_the_first(self) -> None:
         lines = [Text(jobs.destination(each.output), look.GREEN) for each in self._followers[:1]]
-        lines += [Text(jobs.obstacle(output), look.YELLOW) for output in self._unread]
+        lines += [Text(jobs.destination(output), look.YELLOW) for output in self._unread]
         self._where.update(Text("\n").join(lines))
         self._other.display = len(self._followers) > 1
         self._view.show(self._followers[0].text.lines if self._followers else (), anew=True)

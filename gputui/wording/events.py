@@ -92,7 +92,7 @@ def _whole_job(ending: Ending) -> Iterator[str]:
     yield _job(ending)
     yield f"{jobs.ended_when(ending)} {jobs.other_causes(ending)}".strip()
     for log in reversed(ending.logs):  # stderr first, for a long text loses its end
-        yield jobs.obstacle(log.output) if log.output.obstacle else jobs.destination(log.output)
+        yield jobs.destination(log.output)
         yield from (f"| {_cut(line)}" for line in log.lines[-_LINES_OF_A_LOG:])
 
 

@@ -54,18 +54,13 @@ def holding(usage: Usage) -> str:
     return _("{cards} on {hosts}").format(cards=cards, hosts=hosts) if usage.cards else ""
 
 
-def obstacle(output: Output) -> str:
-    assert output.obstacle
-    return _labelled(output, say(Message(_OBSTACLES[output.obstacle], path=output.path)))
-
-
 def destination(output: Output) -> str:
-    path = known(output.path)
-    deleted = _("{path} (deleted, and lost when the job ends)").format(path=path)
-    return _labelled(output, deleted if output.is_deleted else path)
-
-
-def _labelled(output: Output, text: str) -> str:
+    """Its file, or why there is none to read."""
+    text = known(output.path)
+    if output.obstacle:
+        text = say(Message(_OBSTACLES[output.obstacle], path=output.path))
+    elif output.is_deleted:
+        text = _("{path} (deleted, and lost when the job ends)").format(path=text)
     return f"{output.streams[0]}: {text}" if len(output.streams) == 1 else text
 
 

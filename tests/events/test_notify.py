@@ -1,0 +1,166 @@
+"""`gputui notify`, and the manual's chat script against a webhook on loopback."""
+
+import contextlib
+import json
+import os
+import re
+import subprocess
+import sys
+import textwrap
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
+
+import pytest
+
+from gputui.cli.main import main
+from tests.rig.cards import GIB, bus_id, card
+from tests.rig.lab import GPUTUI, ROOT, wait_for
+
+
+class Chat(BaseHTTPRequestHandler):
+    def do_POST(self):
+        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        self.server.posts.append((self.headers["Content-Type"], body))
+        self.send_response(200)
+        self.end_headers()
+        self.wfile.write(self.server.answer)
+
+    def log_message(self, *arguments):
+        pass
+
+
+@pytest.fixture
+def chat(private_home, monkeypatch):
+    manual = (ROOT / "docs/notifications.md").read_text("utf-8")
+    script = re.search(r"```python\n(.*?) *```", manual, re.S)[1]
+    (private_home / "chat.py").write_text(textwrap.dedent(script))
+    monkeypatch.setenv("no_proxy", "*")
+    with HTTPServer(("127.0.0.1", 0), Chat) as server:
+        server.posts, server.answer = [], b"ok"
+
+        def use(service, more=""):
+            address = f"http://127.0.0.1:{server.server_port}/hook"
+            command = json.dumps([sys.executable, "~/chat.py", service, address])
+            (private_home / "settings.toml").write_text(f"[notify]\ncommand = {command}\n{more}")
+
+        server.use = use
+        threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
+        yield server
+        server.shutdown()
+
+
+@contextlib.contextmanager
+def notifying(folder, *arguments):
+    out, err = folder / "out", folder / "err"
+    with out.open("w") as stdout, err.open("w") as stderr:
+        process = subprocess.Popen(
+            [*GPUTUI, "notify", *map(str, arguments)],
+            stdin=subprocess.DEVNULL,
+            stdout=stdout,
+            stderr=stderr,
+            env=os.environ | {"PYTHONPATH": str(ROOT), "PYTHONUTF8": "1"},
+        )
+    process.out, process.err = (lambda: out.read_text("utf-8")), (lambda: err.read_text("utf-8"))
+    try:
+        yield process
+    finally:
+        process.kill()
+        process.wait()
+
+
+TEST = "gputui: This is a test of gputui's notifications"
+
+
+@pytest.mark.parametrize(
+    ("service", "body", "refusal"),
+    [
+        ("slack", {"text": TEST}, None),
+        ("feishu", {"msg_type": "text", "content": {"text": TEST}}, '{"code": 19024}'),
+        ("dingtalk", {"msgtype": "text", "text": {"content": TEST}}, '{"errcode": 310000}'),
+        ("wecom", {"msgtype": "text", "text": {"content": TEST}}, None),
+    ],
+)
+def test_the_manuals_script_posts_a_test_and_reports_a_refusal(
+    chat, capsys, service, body, refusal
+):
+    chat.use(service)
+    chat.answer = b"ok" if service == "slack" else b'{"errcode": 0, "code": 0}'
+    assert main(["notify", "--test"]) == 0
+    assert chat.posts == [("application/json", body)]
+    if refusal:
+        chat.answer = refusal.encode()
+        assert main(["notify", "--test"]) == 1
+        assert f"failed with status 1. {refusal}" in capsys.readouterr().err
+
+
+def test_a_night_on_a_real_server_reaches_the_chat(isolated_lab, chat, tmp_path):
+    server = isolated_lab.add()
+    mine, theirs = server.start("train >train.log 2>&1"), server.start("train", "other")
+    wait_for((server.home / "train.log").exists)
+    server.set_gpus([card(compute=[(mine, GIB)]), card(compute=[(theirs, GIB)])])
+    chat.use("slack", "free_after = 1")
+    options = ("lab9", "--mine", "--json", "--read-only", "-F", isolated_lab.config)
+    with notifying(tmp_path, *options) as notify:
+        wait_for(lambda: "/home/me/train.log" in notify.err())
+        (server.home / "train.log").write_bytes("\r1%\r2%\n显存不足 <!channel>\n".encode("gbk"))
+        server.log_in_kernel(
+            f"NVRM: Xid (PCI:{bus_id(0)[:-2]}): 31, pid={mine}, name=train, MMU Fault",
+            f"Out of memory: Killed process {mine} (train) total-vm:9kB",
+        )
+        server.run(f"kill -9 {mine}")
+        server.set_gpus([card(), card(compute=[(theirs, GIB)])])
+        wait_for(lambda: len(chat.posts) == 2)
+        notify.terminate()
+        assert notify.wait(30) == 0
+    told = {event["kind"]: event for event in map(json.loads, notify.out().splitlines())}
+    assert [(each["host"], each["index"]) for each in told["card-free"]["cards"]] == [("lab9", 0)]
+    (job,) = told["job-ended"]["jobs"]
+    assert (job["pid"], job["sign"], job["oom"]["verdict"]) == (mine, "exited", "killed")
+    assert (job["logs"][0]["lines"], job["xids"][0]["xid"]) == (["2%", "显存不足 <!channel>"], 31)
+    posted = "\n".join(body["text"] for _type, body in chat.posts)
+    assert "| 显存不足 &lt;!channel&gt;" in posted and "killed it for lack of RAM" in posted
+    assert "Traceback" not in notify.err() and notify.err().count("marked") == 1
+    wait_for(lambda: not any(name.startswith("gputui") for name in server.process_names()))
+
+
+def test_once_waits_for_a_process_on_no_card_and_says_that_the_log_is_closed(
+    isolated_lab, tmp_path
+):
+    server = isolated_lab.add()
+    server.install("dmesg", "exit 1")
+    (server.folder / "kmsg").chmod(0o600)
+    pid = server.start("train", "other")
+    with notifying(tmp_path, "--job", f"lab9:{pid}", "--once", "-F", isolated_lab.config) as notify:
+        wait_for(lambda: "only to its owner" in notify.err())
+        server.run(f"kill {pid}", "root")
+        assert notify.wait(60) == 0
+    assert f"lab9: pid {pid} (4002: train) has ended." in notify.out()
+    assert "The kernel log could not be read for an Xid." in notify.out()
+
+
+def test_the_demo_prints_its_events_and_never_runs_the_command(chat, private_home, capsys):
+    chat.use("slack")
+    config = ("--demo", "--config", str(private_home / "settings.toml"))
+    assert main(["notify", "w5", "--once", "--json", *config]) == 0
+    event = json.loads(capsys.readouterr().out)
+    assert (event["simulated"], event["findings"][0]["id"], chat.posts) == (True, "gpu-lost", [])
+
+
+@pytest.mark.parametrize(
+    ("arguments", "status", "words"),
+    [
+        ("--job lab9", 2, "write HOST:PID"),
+        ("--events card-free,lunch", 2, "choose from card-free, job-ended"),
+        ("--test", 2, "There is no command to test."),
+        ("--demo --job lab9:5", 1, "lab9: No process has the pid 5."),
+    ],
+)
+def test_bad_input_is_named(capsys, arguments, status, words):
+    assert main(["notify", *arguments.split()]) == status
+    assert words in capsys.readouterr().err
+
+
+def test_it_does_not_wait_all_night_on_hosts_that_refuse_it(lab, capsys):
+    lab.add(key=False)
+    assert main(["notify", "lab9", "-F", str(lab.config)]) == 1
+    assert capsys.readouterr().err.count("lab9: ") == 1
