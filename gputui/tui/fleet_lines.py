@@ -79,7 +79,7 @@ def host_name(state: HostState, trouble: Phrase | None, marked: bool) -> Text:
     return Text.assemble(lamp, mark, (printable(state.name), f"bold {look.BRIGHT}"), "  ")
 
 
-def _alarms(found: Sequence[Finding], width: int) -> Text:
+def alarms(found: Sequence[Finding], width: int) -> Text:
     """The worst at least, and how many more there are."""
     # The pace of the driver is said beside the host's name, with the age of its data.
     loud = [f for f in found if f.is_loud and f.id not in _SAID_BESIDE_THE_NAME]
@@ -111,8 +111,8 @@ def host_line(state: HostState, notes: HostNotes, now: float, width: int) -> Tex
             driver = _("driver {version}").format(version=known(sample.driver.version))
             parts.append(Text(driver, look.DIM))
         taken = left.cell_len + sum(part.cell_len + 2 for part in parts)
-        if alarms := _alarms(notes.findings, width - taken - meters.cell_len - 1):
-            parts.append(alarms)
+        if worst := alarms(notes.findings, width - taken - meters.cell_len - 1):
+            parts.append(worst)
     left.append(Text("  ").join(parts))
     groups = Text(printable("".join(f"  @{name}" for name in notes.groups)), look.TEAL)
     if left.cell_len + groups.cell_len + meters.cell_len < width:
@@ -148,7 +148,7 @@ def gpu_line(
 ) -> Text:
     assert state.sample
     table, live = gpu_table(width), state.gpus_are_live(now)
-    status = hosts.gpu_state(gpu, state.sample, live)
+    status = hosts.gpu_state(gpu, state.sample, live, found)
     if gpu.is_lost and status:
         line = Text.assemble(
             fit(str(gpu.index), 3, right=True), " " * (1 + (width >= 104)), styled(status)

@@ -1,8 +1,6 @@
-"""Every GPU of every host, and in a tall window the history of the selected one."""
+"""Every GPU of every host, and in a tall window more of what is selected."""
 
-from collections.abc import Callable, Iterator
-from functools import partial
-from typing import ClassVar, NamedTuple
+from typing import ClassVar
 
 from rich.text import Text
 from textual.app import ComposeResult
@@ -10,61 +8,56 @@ from textual.binding import BindingType
 from textual.widgets import Static
 
 from gputui.actions.operator import Operator
-from gputui.model.host import HostState
+from gputui.doctor import free
+from gputui.doctor.free import Room
 from gputui.settings.file import SettingsFile
 from gputui.text import _, printable
-from gputui.tui import fleet_lines, keys, look
+from gputui.tui import host_tiles, keys, look
+from gputui.tui.fleet_rows import FleetList, FleetRows, Row, fixed
 from gputui.tui.graphs import Graphs
 from gputui.tui.pane import Pane, Selection
-from gputui.tui.row_list import RowList
-from gputui.wording import problems
 from gputui.wording.hosts import known
 
+COMPACT_FROM_HOSTS = 20
 _GRAPHS_MIN_HEIGHT = 9
 _GRAPHS_MAX_HEIGHT = 18
+_PREVIEW_HEIGHT = 11  # a gap, the header, a host and eight cards
 _TALL = 36
 
 
-class Row(NamedTuple):
-    selection: Selection | None
-    draw: Callable[[int], Text]
-    is_host: bool = False
+class _Line(Static):
+    """Static lays the whole screen out again at each update."""
 
+    DEFAULT_CSS = "_Line { height: auto; padding: 0 1; display: none; }"
+    _text = Text()
 
-def _fixed(line: Text) -> Row:
-    return Row(None, lambda width: line)
-
-
-class FleetList(RowList[Row]):
-    def key_of(self, item: Row) -> Selection | None:
-        return item.selection
-
-    def draw(self, item: Row, width: int) -> Text:
-        return item.draw(width)
-
-    def draw_header(self, width: int) -> Text:
-        return fleet_lines.gpu_table(width).header()
-
-    def background_of(self, item: Row) -> str:
-        return look.PANEL if item.is_host else look.BACKGROUND
+    def show(self, text: Text) -> None:
+        if text != self._text:
+            needs_layout = text.cell_len != self._text.cell_len
+            self._text, self.display = text, bool(text)
+            self.update(text, layout=needs_layout)
 
 
 class FleetPane(Pane):
-    DEFAULT_CSS = "FleetPane > Static { height: 1; padding: 0 1; }"
     BINDINGS: ClassVar[list[BindingType]] = keys.bindings("fleet")
 
     def __init__(self, operator: Operator, marked: set[str], settings: SettingsFile) -> None:
         super().__init__(operator.fleet, "fleet")
-        self._operator = operator
-        self._marked = marked
         self._settings = settings
+        self._rows = FleetRows(operator, marked, settings)
         self._group: str | None = None  # None for all hosts
-        self._list = FleetList()
-        self._caption = Static()
+        self._wants_compact: bool | None = None  # None leaves it to the number of hosts
+        self._only_free = False
+        self._copied: tuple[Selection, str] | None = None
+        self._banner, self._caption = _Line(), _Line()
+        self._list, self._preview = FleetList(), FleetList()
+        self._preview.can_focus = self._preview.has_cursor = False
+        self._preview.styles.height = _PREVIEW_HEIGHT - 1
+        self._preview.styles.margin = (1, 0, 0, 0)
         self._graphs = Graphs(self.fleet)
 
     def compose(self) -> ComposeResult:
-        yield from (self._list, self._caption, self._graphs)
+        yield from (self._banner, self._list, self._preview, self._caption, self._graphs)
 
     @property
     def selection(self) -> Selection | None:
@@ -80,6 +73,15 @@ class FleetPane(Pane):
         watched = {name: [h for h in self.fleet.hosts if h in members] for name, members in groups}
         return {name: hosts for name, hosts in watched.items() if hosts}
 
+    @property
+    def _hosts(self) -> list[str]:
+        return (self._group and self._groups.get(self._group)) or list(self.fleet.hosts)
+
+    @property
+    def _is_compact(self) -> bool:
+        by_number = self._wants_compact is None and len(self._hosts) >= COMPACT_FROM_HOSTS
+        return not self._only_free and (self._wants_compact or by_number)
+
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
         return action != "next_group" or bool(self._groups)
 
@@ -89,61 +91,134 @@ class FleetPane(Pane):
         self._group = names[(at + 1) % len(names)]
         self.selection_moved()
 
-    def _blocks(self) -> Iterator[list[Row]]:
-        if shown := self._groups.get(self._group or ""):
+    def action_next_span(self) -> None:
+        self._graphs.next_span()
+
+    def action_compact(self) -> None:
+        self._wants_compact, self._only_free = not self._is_compact, False
+        self._show_another_view()
+
+    def action_only_free(self) -> None:
+        self._only_free = not self._only_free
+        if self._only_free and (best := self._best_card()):
+            self._redraw(best)
+            self.action_copy_devices()
+        self._show_another_view()
+
+    def action_copy_devices(self) -> None:
+        if not (selection := self.selection):
+            return
+        if line := self._devices_line(selection):
+            self.app.copy_to_clipboard(line)
+            self._copied = selection, line
+            self.redraw()
+        else:
+            sentence = _("No card there is free for you now. {key} shows those that are.")
+            self.notify(sentence.format(key=keys.shown("free")), markup=False)
+
+    def _show_another_view(self) -> None:
+        selection = self.selection
+        self._redraw(Selection(selection.host) if selection and self._is_compact else selection)
+        self.selection_moved()
+
+    def _best_card(self) -> Selection | None:
+        firsts = [
+            (room is not Room.EMPTY, Selection(host, index))
+            for host in self._hosts
+            for index, room in list(self._rows.rooms(host).items())[:1]
+        ]
+        return min(firsts, key=lambda first: first[0])[1] if firsts else None
+
+    def _devices_line(self, selection: Selection) -> str:
+        """For a card if I can use it, and for a host with all of its empty ones."""
+        sample, rooms = self.fleet.states[selection.host].sample, self._rows.rooms(selection.host)
+        if selection.gpu_index is None:
+            indices = [index for index, room in rooms.items() if room is Room.EMPTY]
+        else:
+            indices = [index for index in rooms if index == selection.gpu_index]
+        return printable(free.devices_line(sample, indices)) if sample and indices else ""
+
+    def redraw(self) -> None:
+        self._redraw(None)
+
+    def _redraw(self, select: Selection | None) -> None:
+        hosts, is_compact = self._hosts, self._is_compact
+        height = self.size.height - 1 - self._banner.size.height * self._banner.display
+        if self._list.is_compact != is_compact:
+            self._list.is_compact = is_compact
+            self._list.refresh()
+        self._list.when_empty = Text(self._why_empty(), look.DIM)
+        self._preview.display = is_compact and self._has_room_for_a_preview(len(hosts), height)
+        if is_compact:
+            height -= _PREVIEW_HEIGHT * self._preview.display
+            columns = host_tiles.columns(len(hosts), self.size.width, height)
+            self._list.show(list(self._rows.tiles(hosts)), select, columns)
+        elif self._only_free:
+            self._list.show(list(self._rows.usable(hosts)), select)
+        else:
+            self._list.show(self._spaced(self._blocks(hosts), height), select)
+        if self._preview.display and (selection := self.selection):
+            self._preview.show(self._blocks([selection.host])[0])
+        self._banner.show(Text("\n").join(self._notices()))
+        self._redraw_graphs(None if is_compact else height - len(self._list.items) - 2)
+
+    def _why_empty(self) -> str:
+        if self.fleet.hosts:
+            return _("No card is free for you now.")
+        return _("No host is watched. Press {key} to add one.").format(key=keys.shown("hosts"))
+
+    def _has_room_for_a_preview(self, count: int, height: int) -> bool:
+        left = height - _PREVIEW_HEIGHT
+        return 0 < count <= left * host_tiles.columns(count, self.size.width, left)
+
+    def _blocks(self, hosts: list[str]) -> list[list[Row]]:
+        return self._rows.blocks(hosts, self.app.console, self.size.width)
+
+    @staticmethod
+    def _spaced(blocks: list[list[Row]], height: int) -> list[Row]:
+        room = height - (_GRAPHS_MIN_HEIGHT + 1 if height >= _TALL else 0)
+        gap = [fixed(Text())] * (room >= sum(map(len, blocks)) + len(blocks) - 1)
+        return [row for block in blocks for row in (*gap, *block)][len(gap) :]
+
+    def _notices(self) -> list[Text]:
+        notices, selection = [], self.selection
+        if self._group and (shown := self._groups.get(self._group)):
             sentence = _("Only @{group}: {count} of {total} hosts. {key} shows the next group.")
             counts = {"count": len(shown), "total": len(self.fleet.hosts)}
             sentence = sentence.format(group=self._group, key=keys.shown("group"), **counts)
-            yield [_fixed(Text(sentence, look.TEAL))]
-        for name in shown or self.fleet.hosts:
-            yield list(self._rows(self.fleet.states[name]))
+            notices.append(Text(sentence, look.TEAL))
+        if self._copied and self._copied[0] != selection:
+            self._copied = None
+        if self._only_free:
+            sentence = _(
+                "Only cards that you can use. {copy} copies a card's line, {all} shows all."
+            )
+            sentence = sentence.format(copy=keys.shown("copy_devices"), all=keys.shown("free"))
+            notices.append(Text(sentence, look.TEAL))
+        # Shown as well, because some terminals ignore the request to copy and never tell us.
+        if selection and (self._copied or self._only_free):
+            line = self._copied[1] if self._copied else self._devices_line(selection)
+            label = _("Copied, for {host}:") if self._copied else _("For {host}:")
+            label = label.format(host=printable(selection.host))
+            notices.append(Text.assemble((label, look.DIM), " ", (line, f"bold {look.BRIGHT}")))
+        return notices
 
-    def redraw(self) -> None:
-        height = self.size.height - 1
-        blocks = list(self._blocks())
-        advice = _("No host is watched. Press {key} to add one.").format(key=keys.shown("hosts"))
-        self._list.when_empty = Text(advice, look.DIM)
-        needed = sum(map(len, blocks))
-        roomy = (
-            height - (_GRAPHS_MIN_HEIGHT + 1 if height >= _TALL else 0) >= needed + len(blocks) - 1
-        )
-        rows = [row for block in blocks for row in (*block, *[_fixed(Text())] * roomy)]
-        self._list.show(rows[:-1] if roomy else rows)
-        self._redraw_graphs(height - len(self._list.items) - 2)
-
-    def _rows(self, state: HostState) -> Iterator[Row]:
-        now, sample = self.fleet.clock(), state.sample
-        found, guard = self._operator.doctor.findings(state.name), self._operator.read_only
-        notes = fleet_lines.HostNotes(
-            found,
-            marked=state.name in self._marked,
-            read_only=not guard.everywhere and guard.covers(state.name),
-            groups=self._settings.current.groups_of(state.name),
-        )
-        draw = partial(fleet_lines.host_line, state, notes, now)
-        yield Row(Selection(state.name), draw, is_host=True)
-        if problem := state.problem or (sample and sample.driver.problem):
-            sentence = Text(problems.describe(problem))
-            for line in sentence.wrap(self.app.console, max(self.size.width - 7, 20))[:4]:
-                yield _fixed(Text(f"    {line.plain}", look.YELLOW))
-        for gpu in (sample and sample.gpus) or ():
-            draw = partial(fleet_lines.gpu_line, state, gpu, found, self.fleet.history, now)
-            yield Row(Selection(state.name, gpu.index), draw)
-            for part in gpu.mig_slices or ():
-                yield Row(None, partial(fleet_lines.slice_line, state, gpu, part, now))
-
-    def _redraw_graphs(self, spare_height: int) -> None:
+    def _redraw_graphs(self, spare_height: int | None) -> None:
         selection = self.selection
         sample = selection and self.fleet.states[selection.host].sample
         gpus = sample.gpus or () if sample else ()
         index = (selection.gpu_index or 0) if selection else 0
-        fits = spare_height >= _GRAPHS_MIN_HEIGHT or self.size.height > _TALL
-        self._caption.display = self._graphs.display = fits and index < len(gpus)
-        if selection and self._graphs.display:
+        fits = spare_height is not None and (
+            spare_height >= _GRAPHS_MIN_HEIGHT or self.size.height > _TALL
+        )
+        self._graphs.display = fits and index < len(gpus)
+        caption = Text()
+        if selection and spare_height is not None and self._graphs.display:
             gpu = gpus[index]
             self._graphs.styles.height = min(
                 max(spare_height, _GRAPHS_MIN_HEIGHT), _GRAPHS_MAX_HEIGHT
             )
             self._graphs.show(selection.host, gpu)
             title = f"{printable(selection.host)} · GPU {gpu.index}"
-            self._caption.update(Text.assemble((title, "bold"), (f"  {known(gpu.name)}", look.DIM)))
+            caption = Text.assemble((title, "bold"), (f"  {known(gpu.name)}", look.DIM))
+        self._caption.show(caption)

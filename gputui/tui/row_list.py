@@ -1,5 +1,6 @@
 """A list that draws only its visible lines, under a fixed header."""
 
+import math
 from collections.abc import Hashable, Sequence
 from typing import ClassVar, Generic, TypeVar
 
@@ -7,7 +8,7 @@ from rich.style import Style
 from rich.text import Text
 from textual import events
 from textual.binding import Binding, BindingType
-from textual.geometry import Size
+from textual.geometry import Region, Size
 from textual.message import Message
 from textual.reactive import reactive
 from textual.scroll_view import ScrollView
@@ -29,12 +30,15 @@ class RowList(ScrollView, Generic[Item], can_focus=True):
         Binding("down,j", "move(1)", show=False),
         Binding("pageup", "page(-1)", show=False),
         Binding("pagedown", "page(1)", show=False),
+        Binding("left", "sideways(-1)", show=False),
+        Binding("right", "sideways(1)", show=False),
         Binding("home", f"move({-_END})", show=False),
         Binding("end", f"move({_END})", show=False),
     ]
 
     # False where several lists share a pane, and the keys go to another.
     is_active = reactive(True)
+    has_cursor = True
 
     class Moved(Message):
         pass
@@ -47,6 +51,8 @@ class RowList(ScrollView, Generic[Item], can_focus=True):
         self.items: Sequence[Item] = ()
         self.when_empty = Text()
         self._cursor = 0
+        self._columns = 1  # filled one after another, each from the top
+        self._drawn: dict[int, tuple[object, Strip]] = {}  # by position, with what it shows
 
     def key_of(self, item: Item) -> Hashable | None:
         """None for a line that cannot be selected."""
@@ -57,6 +63,10 @@ class RowList(ScrollView, Generic[Item], can_focus=True):
 
     def draw_header(self, width: int) -> Text:
         raise NotImplementedError
+
+    def stamp_of(self, item: Item) -> object:
+        """An item is not drawn again while this stays equal. None draws it every time."""
+        return None
 
     def background_of(self, item: Item) -> str:
         return look.BACKGROUND
@@ -71,53 +81,105 @@ class RowList(ScrollView, Generic[Item], can_focus=True):
     def current(self) -> Item | None:
         return self.items[self._cursor] if self.items else None
 
-    def show(self, items: Sequence[Item], select: Hashable | None = None) -> None:
-        current = self.current
+    @property
+    def _rows(self) -> int:
+        return math.ceil(len(self.items) / self._columns)
+
+    def show(self, items: Sequence[Item], select: Hashable | None = None, columns: int = 1) -> None:
+        current, shape = self.current, (len(self.items), self._columns)
         wanted = self.key_of(current) if select is None and current is not None else select
-        found = self.position_of(items, wanted) if wanted else None
-        self.items = items
-        self.virtual_size = Size(1, len(items) + 1)
+        stays = self._cursor < len(items) and self.key_of(items[self._cursor]) == wanted
+        found = self.position_of(items, wanted) if wanted and not stays else None
+        self.items, self._columns = items, columns
+        self.virtual_size = Size(1, self._rows + 1)
         self._cursor = self._nearest_selectable(self._cursor if found is None else found, -1)
         if select is not None:
             self.call_after_refresh(self._reveal_cursor)
-        self.refresh()
+        if shape == (len(items), columns):
+            self._refresh_what_changed()
+        else:
+            self.refresh()
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
+        return action != "sideways" or self._columns > 1
 
     def action_move(self, by: int) -> None:
         self._cursor = self._nearest_selectable(self._cursor + by, 1 if by > 0 else -1)
         self._reveal_cursor()
-        self.refresh()
+        self._refresh_what_changed()
         self.post_message(self.Moved())
 
     def action_page(self, direction: int) -> None:
-        self.action_move(direction * max(self.size.height - 2, 1))
+        self.action_move(direction * min(max(self.size.height - 2, 1), self._rows))
+
+    def action_sideways(self, direction: int) -> None:
+        if 0 <= self._cursor // self._rows + direction < math.ceil(len(self.items) / self._rows):
+            self.action_move(direction * self._rows)
 
     def on_click(self, event: events.Click) -> None:
-        at = self.scroll_offset.y + event.y - 1
+        column, x = divmod(event.x, self._cell_width)
+        places = self._places_on(event.y)
         if event.y == 0:
             self.clicked(None, event.x - 1)
-        elif at < len(self.items) and self.key_of(self.items[at]) is not None:
-            self.action_move(at - self._cursor)
-            self.clicked(self.items[at], event.x - 1)
+        elif self.has_cursor and column < len(places):
+            if self.key_of(item := self.items[places[column]]) is None:
+                return
+            self.action_move(places[column] - self._cursor)
+            self.clicked(item, x - 1)
             if event.chain == 2:
                 self.post_message(self.Opened())
 
     def render_line(self, y: int) -> Strip:
-        width, at = self.scrollable_content_region.width, self.scroll_offset.y + y - 1
-        background, pointer, text = look.BACKGROUND, " ", Text()
+        width = self.scrollable_content_region.width
+        if places := self._places_on(y):
+            cells = Strip.join(self._cell(at, self._cell_width) for at in places)
+            return cells.adjust_cell_length(width, Style(bgcolor=look.BACKGROUND))
         if y == 0:
-            text = self.draw_header(width - 2)
-        elif at < len(self.items):
-            text, background = (
-                self.draw(self.items[at], width - 2),
-                self.background_of(self.items[at]),
-            )
-            if at == self._cursor:
-                background, pointer = (look.CURSOR, "▌") if self.is_active else (look.PANEL, "│")
-        elif not self.items and y == 2:
-            text = self.when_empty
-        base = Style(color=look.TEXT, bgcolor=background)
+            return self._strip(self.draw_header(width - 2), width)
+        return self._strip(self.when_empty if not self.items and y == 2 else Text(), width)
+
+    @property
+    def _cell_width(self) -> int:
+        return max(self.scrollable_content_region.width // self._columns, 1)
+
+    def _places_on(self, y: int) -> range:
+        """The positions of the items on that line of the screen."""
+        row = self.scroll_offset.y + y - 1
+        return range(row, len(self.items), self._rows) if y and row < self._rows else range(0)
+
+    def _looks(self, at: int, width: int) -> object:
+        stamp = self.stamp_of(self.items[at])
+        return stamp and (at == self._cursor, self.is_active, width, stamp)
+
+    def _cell(self, at: int, width: int) -> Strip:
+        looks, item = self._looks(at, width), self.items[at]
+        if looks and at in self._drawn and self._drawn[at][0] == looks:
+            return self._drawn[at][1]
+        background, pointer = self.background_of(item), " "
+        if at == self._cursor and self.has_cursor:
+            background, pointer = (look.CURSOR, "▌") if self.is_active else (look.PANEL, "│")
+        text = self.draw(item, width - (2 if self._columns == 1 else 1))
+        strip = self._strip(text, width, background, pointer)
+        if looks:
+            self._drawn[at] = looks, strip
+        return strip
+
+    def _strip(self, text: Text, width: int, background: str = "", pointer: str = " ") -> Strip:
+        base = Style(color=look.TEXT, bgcolor=background or look.BACKGROUND)
         segments = Text.assemble((pointer, look.GREEN), text).render(self.app.console)
         return Strip(segments).apply_style(base).adjust_cell_length(width, base)
+
+    def _refresh_what_changed(self) -> None:
+        if not (self.items and self.stamp_of(self.items[0])):
+            self.refresh()
+            return
+        width, before, self._drawn = self._cell_width, self._drawn, {}
+        for y in range(self.size.height):
+            for column, at in enumerate(self._places_on(y)):
+                if at in before and before[at][0] == self._looks(at, width):
+                    self._drawn[at] = before[at]
+                else:
+                    self.refresh(Region(column * width, y, width, 1))
 
     def _nearest_selectable(self, start: int, direction: int) -> int:
         start = min(max(start, 0), len(self.items) - 1)
@@ -128,7 +190,8 @@ class RowList(ScrollView, Generic[Item], can_focus=True):
         return 0
 
     def _reveal_cursor(self) -> None:
-        lowest = self._cursor - max(self.size.height - 2, 0)
+        row = self._cursor % max(self._rows, 1)
+        lowest = row - max(self.size.height - 2, 0)
         # One line of context above, where a GPU's host is.
-        top = max(min(self.scroll_offset.y, self._cursor - 1), lowest, 0)
+        top = max(min(self.scroll_offset.y, row - 1), lowest, 0)
         self.scroll_to(y=top, animate=False)

@@ -6,8 +6,8 @@ from textual.widget import Widget
 
 from gputui.actions.operator import Operator
 from gputui.doctor.finding import Severity
-from gputui.doctor.free import is_free
-from gputui.model.host import Status
+from gputui.doctor.free import Room, rooms
+from gputui.model.host import HostState, Status
 from gputui.text import _, ngettext
 from gputui.tui import keys, look, order_lines
 from gputui.tui.cells import as_many_as_fit, spread
@@ -69,12 +69,15 @@ class TopBar(Widget):
         colour = look.RED if Severity.CRITICAL in loud else look.YELLOW
         return Text(f"({len(loud)}) " if loud else "", f"bold {colour}{ground}")
 
+    def _free_on(self, state: HostState) -> int:
+        assert state.sample
+        found = self._operator.doctor.findings(state.name)
+        return [*rooms(state.sample, findings=found).values()].count(Room.EMPTY)
+
     def _summary(self) -> list[Text]:
         states, now = self._fleet.states.values(), self._fleet.clock()
         gpus = [(state, gpu) for state in states if state.sample for gpu in state.sample.gpus or ()]
-        free = sum(
-            bool(s.sample and s.gpus_are_live(now) and is_free(gpu, s.sample)) for s, gpu in gpus
-        )
+        free = sum(self._free_on(state) for state in states if state.gpus_are_live(now))
         lost = sum(gpu.is_lost for _state, gpu in gpus)
         down = sum(state.status in (Status.UNREACHABLE, Status.LOGIN_FAILED) for state in states)
         running = self._queue.running
