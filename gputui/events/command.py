@@ -17,6 +17,7 @@ from gputui.text import N_, Message
 MOST_WAITING = 50
 _LAST_BYTES = 1000
 _LAST_WORDS_S = 0.5
+_TASKKILL_S = 10
 
 
 class _Watcher(asyncio.SubprocessProtocol):
@@ -56,11 +57,11 @@ async def _start(command: str | tuple[str, ...]) -> tuple[asyncio.SubprocessTran
 
 
 async def _end_with_its_children(pid: int) -> None:
-    with contextlib.suppress(OSError):
+    with contextlib.suppress(OSError, TimeoutError):
         if sys.platform == "win32":
             transport, watcher = await _start(("taskkill", "/F", "/T", "/PID", str(pid)))
-            await watcher.exited.wait()
-            transport.close()
+            with contextlib.closing(transport):
+                await asyncio.wait_for(watcher.exited.wait(), _TASKKILL_S)
         else:
             os.killpg(pid, signal.SIGKILL)
 

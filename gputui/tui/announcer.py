@@ -1,9 +1,11 @@
 """Tells the user what has happened: by a toast, the bell, and their own command."""
 
+from collections import deque
 from typing import Any
 
 from textual.app import App
 from textual.notifications import SeverityLevel
+from textual.timer import Timer
 
 from gputui.actions.operator import Operator
 from gputui.demo.jobs import SimulatedInspector
@@ -15,12 +17,15 @@ from gputui.events.shell_inspector import ShellInspector
 from gputui.settings.values import Notify
 from gputui.text import Message, _, ngettext
 from gputui.tui import keys, order_lines
+from gputui.tui.boxes import Box
 from gputui.tui.order import Order, State
 from gputui.wording import events, events_json, jobs
 from gputui.wording.messages import say
 
 _TOAST_S = 15
 _TOAST_LINES = 3
+_MOST_HELD = 5
+_DIALOG_POLL_S = 0.5
 _COMMAND_AT_QUIT_S = 2
 
 
@@ -31,6 +36,8 @@ class Announcer:
         self._wishes = wishes
         self._notifier = Notifier(operator.fleet, operator.doctor, wishes, self.inspect, self._tell)
         self.marks = self._notifier.marks
+        self._held: deque[Event] = deque(maxlen=_MOST_HELD)
+        self._retry: Timer | None = None
         self._is_closing = False
         self._command = None
         if simulated:
@@ -66,7 +73,18 @@ class Announcer:
         if self._wishes.bell and not self._is_closing:
             self._app.bell()
         if not (event.transfer or self._is_closing):  # a transfer has had its toast
-            self._toast(event)
+            self._held.append(event)
+            self._show_what_is_held()
+
+    def _show_what_is_held(self) -> None:
+        """Not over a dialog, where it might hide the command that the user is about to confirm."""
+        if self._retry:
+            self._retry.stop()
+        if any(isinstance(screen, Box) for screen in self._app.screen_stack):
+            self._retry = self._app.set_timer(_DIALOG_POLL_S, self._show_what_is_held)
+            return
+        while self._held:
+            self._toast(self._held.popleft())
 
     def _toast(self, event: Event) -> None:
         lines = events.brief(event, _TOAST_LINES)

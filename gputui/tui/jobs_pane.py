@@ -9,7 +9,6 @@ from textual.binding import BindingType
 from textual.timer import Timer
 from textual.widgets import Static
 
-from gputui.events.event import Ending
 from gputui.events.marks import CannotMark, Mark
 from gputui.events.usage import Job, jobs_of
 from gputui.model.gpu import Process
@@ -17,9 +16,8 @@ from gputui.monitor.fleet import Fleet
 from gputui.text import _, printable
 from gputui.tui import keys, look
 from gputui.tui.announcer import Announcer
-from gputui.tui.boxes import Line, Passage
-from gputui.tui.dialogs import Dialog, Question
 from gputui.tui.job_list import JobList
+from gputui.tui.job_report import JobReport
 from gputui.tui.line_input import LineInput
 from gputui.tui.log_screen import LogScreen
 from gputui.tui.pane import Pane, Selection
@@ -153,7 +151,7 @@ class JobsPane(Pane):
 
     def action_details(self) -> None:
         if (job := self._list.job) and job.mark and job.mark.ending:
-            self.app.push_screen(Dialog(_report(job.mark.ending), interrupts_typing=False))
+            self.app.push_screen(JobReport(job.mark.ending))
         else:
             super().action_details()
 
@@ -194,13 +192,3 @@ def _of_the_mark(mark: Mark) -> str:
     if mark.outputs and all(output.obstacle for output in mark.outputs):
         return _("Marked: you will hear when it ends, but its output cannot be read.")
     return _("Marked: you will hear when it ends.")
-
-
-def _report(ending: Ending) -> Question:
-    passages = [Passage(f"{jobs.ended_when(ending)} {jobs.other_causes(ending)}")]
-    for sentence, evidence in jobs.causes(ending):
-        passages.append(Passage(sentence, [Line(line, colour=look.RED) for line in evidence]))
-    for output, lines in reversed(ending.logs):  # stderr first, where a traceback is
-        where = jobs.destination(output)
-        passages.append(Passage(where, [Line(line, colour=look.TEXT) for line in lines]))
-    return Question(jobs.ended(ending), passages)

@@ -34,7 +34,7 @@ def title(event: Event) -> str:
 
 
 def brief(event: Event, most: int) -> list[str]:
-    """A line for each thing, and a few more for a job that is alone."""
+    """A line for each thing, and the last of its log for a job that is alone."""
     lines = [
         *_cards(event.cards),
         *(f"{printable(host)}: {findings.headline(found)}" for host, found in event.findings),
@@ -44,7 +44,7 @@ def brief(event: Event, most: int) -> list[str]:
     if len(lines) > most:
         lines[most - 1 :] = [_("and {count} more").format(count=len(lines) - most + 1)]
     if len(event.jobs) == 1:
-        lines += [f"| {_cut(line)}" for line in _last_lines(event.jobs[0])[-most:]]
+        lines += [f"| {_cut(line)}" for line in _last_lines(event.jobs[0])[-1:]]
     return lines
 
 

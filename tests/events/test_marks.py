@@ -91,12 +91,12 @@ async def test_a_later_process_with_its_pid_does_not_keep_it_alive(lab, job):
 
 
 async def test_a_reboot_ends_it_though_its_pid_and_start_time_recur(lab, job):
-    await lab.run(1, gpu(0, job), system=System("the boot before"))
-    lab.notifier.marks.add("lab9", job)
+    mark = await marked(lab, job)
+    mark.boot_id = "the boot before"  # this machine's own cannot be changed
     old, late = (
         KernelEvent(bus_id(0), "xid", n, 1, at, at, "") for n, at in ((13, 5), (79, lab.now))
     )
-    await lab.run(1, gpu(0, job), system=(system := System("this", earlier_boot=(old, late))))
+    system = System("this", earlier_boot=(old, late))
     ending = await ending_with(lab, gpu(0, job), system=system)
     assert (ending.sign, ending.xids, ending.oom.verdict) == (Sign.REBOOTED, (late,), Oom.UNKNOWN)
 

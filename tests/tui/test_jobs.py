@@ -158,6 +158,8 @@ async def test_my_log_is_followed_and_the_end_of_my_marked_job_is_told(isolated_
         await screen.press("enter")
         await screen.shows("The kernel killed it for lack of RAM.")
         await screen.shows("RuntimeError: [rank0] it broke")
+        await screen.press("pageup", "pageup", "pageup")
+        await screen.shows("stdout: /home/me/out.log")
         await screen.press("escape", "space")
         await screen.shows("No jobs to show.")
 
@@ -198,6 +200,23 @@ async def test_a_critical_finding_is_told_but_not_in_a_replay(tmp_path, replayin
             await screen.shows("[/x]: GPU 0: Memory errors")
             await until(lambda: (tmp_path / "a").exists())
     assert (len(rung), len(list(tmp_path.iterdir()))) == (not replaying,) * 2
+
+
+async def test_a_toast_waits_for_a_dialog_to_close():
+    app = fed_app({"lab9": sample(NOON, [gpu(0, job(1, "me", uid=1000))])})
+    rung = count_bells(app)
+    async with running(app) as screen:
+        await screen.press("2")
+        await screen.shows("1 of 1")
+        await screen.press("x")
+        await screen.shows("End a job")
+        sick = sample(NOON, [gpu(0, uncorrected_errors=2)])
+        app.fleet.hosts["lab9"].source.queue.put_nowait(sick)
+        await until(lambda: rung)
+        await screen.press("tab")
+        assert not screen.line_with("1 critical finding")
+        await screen.press("escape")
+        await screen.shows("1 critical finding")
 
 
 async def test_the_end_of_a_transfer_reaches_the_command(tmp_path):
