@@ -36,9 +36,11 @@ class Done(NamedTuple):
 
 
 class Operator:
-    def __init__(self, fleet: Fleet, store: Store, read_only: ReadOnly) -> None:
+    def __init__(
+        self, fleet: Fleet, store: Store, read_only: ReadOnly, doctor: Doctor | None = None
+    ) -> None:
         self.fleet = fleet
-        self.doctor = Doctor(fleet, store.acknowledged)
+        self.doctor = doctor or Doctor(fleet, store.acknowledged)
         self.read_only = read_only
         self._store = store
         self._turns: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)

@@ -70,7 +70,11 @@ class Doctor:
         return self.diagnoses[host]
 
     def _mark_on_the_graphs(self, host: str, now: float) -> None:
-        found = {(finding.key, finding.occurrence): finding for finding in self.findings(host)}
+        # Only a fault is worth another mark when it happens anew.
+        found = {
+            (f.key, "" if f.severity is Severity.INFO else f.occurrence): f
+            for f in self.findings(host)
+        }
         before, self._on_the_graphs[host] = self._on_the_graphs.get(host, ()), set(found)
         for new in (finding for seen, finding in found.items() if seen not in before):
             gpus = (new.gpu.index,) if new.gpu else ()

@@ -18,7 +18,7 @@ from gputui.tui import gauges, look, mark_lines
 from gputui.wording import marks, units
 
 _TITLE_MARGIN = 4
-_ROOM_FOR_THE_MIDDLE = 26
+_ROOM_FOR_THE_MIDDLE = 22
 _METRICS: dict[Metric, tuple[str, Callable[[], look.Ramp]]] = {
     "utilization_pct": (N_("Util"), lambda: look.ACTIVITY),
     "memory_used_bytes": (N_("Memory"), lambda: look.MEMORY),
@@ -115,8 +115,9 @@ class Graphs(Horizontal):
         """Of every graph in the app. After the longest comes the shortest."""
         at = SPANS_S.index(self._history.span_s)
         self._history.span_s = SPANS_S[(at + 1) % len(SPANS_S)]
-        for graph in self._graphs:
-            graph.show_again()
+        for screen in self.app.screen_stack:
+            for graph in screen.query(Graph):
+                graph.show_again()
         self.post_message(self.SpanChanged())
 
     def on_click(self) -> None:

@@ -18,6 +18,8 @@ _LEGEND = (
     ("C  G", N_("A compute process; a graphics process")),
     ("M+C", N_("A job that runs through MPS")),
     ("UTIL", N_("The share of time in which any kernel ran")),
+    ("!  i  *", N_("Under a graph: a finding; a minor one; an action")),
+    ("x  +", N_("Under a graph: an outage; its end")),
 )
 
 
@@ -31,9 +33,10 @@ class HelpScreen(ModalScreen[None]):
     """
     BINDINGS: ClassVar[list[BindingType]] = [Binding("escape,q,question_mark,enter", "dismiss")]
 
-    def __init__(self, place: str) -> None:
+    def __init__(self, place: str, replaying: bool = False) -> None:
         super().__init__()
         self._place = place
+        self._replaying = replaying
 
     def compose(self) -> ComposeResult:
         table = Table.grid(padding=(0, 2))
@@ -41,12 +44,11 @@ class HelpScreen(ModalScreen[None]):
         table.add_column()
         first = (self._place, "transfers") if self._place == "files" else (self._place,)
         places = sorted(keys.PLACES, key=lambda place: place not in first)
-        sections = [
-            (keys.PLACES[place], [(key.shown_as, key.help) for key in keys.keys_in(place)])
-            for place in places
-        ]
+        sections = [(keys.PLACES[place], self._rows(place)) for place in places]
         sections.insert(len(first) + 1, (N_("Reading the screen"), list(_LEGEND)))
-        for title, rows in sections:
+        if self._replaying:
+            sections.insert(0, (N_("Replay"), self._rows("replay")))
+        for title, rows in (section for section in sections if section[1]):
             table.add_row()
             table.add_row("", Text(_(title), f"bold {look.BRIGHT}"))
             for shown_as, meaning in rows:
@@ -55,6 +57,10 @@ class HelpScreen(ModalScreen[None]):
             box.border_title = Text(_("Help"), f"bold {look.TEXT}")
             box.border_subtitle = Text(_("↑↓ scroll  esc close"), look.DIM)
             yield Static(table)
+
+    def _rows(self, place: str) -> list[tuple[str, str]]:
+        usable = (k for k in keys.keys_in(place) if not (self._replaying and k.needs_live_hosts))
+        return [(key.shown_as, key.help) for key in usable]
 
     def on_click(self) -> None:
         self.dismiss()

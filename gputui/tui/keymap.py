@@ -23,6 +23,9 @@ def checked(chosen: Mapping[str, Sequence[str]]) -> dict[str, list[str]]:
     keymap = {_known(name): [_key(name, key) for key in keys] for name, keys in chosen.items()}
     for moved in (key for key in KEYS if key.name in keymap):
         for other in (key for key in KEYS if key.name != moved.name and _meet(key, moved)):
+            # Settings from before there were replays must stay valid, whatever keys they chose.
+            if "replay" in other.places and other.name not in keymap:
+                continue
             if both := set(keymap[moved.name]) & set(keymap.get(other.name, other.keys.split(","))):
                 sentence = N_("'{key}' is also the key of {other}. Give one of them another.")
                 message = Message(sentence, key=display(min(both)), other=other.name)
@@ -53,6 +56,8 @@ def _key(name: str, written: str) -> str:
 
 def _meet(one: Key, other: Key) -> bool:
     """Whether both can apply at once. The details cover the app's own keys."""
+    if "replay" in one.places + other.places:
+        return not (one.needs_live_hosts or other.needs_live_hosts)
     if "app" in one.places + other.places and ("detail",) not in (one.places, other.places):
         return True
     return not set(one.places).isdisjoint(other.places)

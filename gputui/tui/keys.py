@@ -24,6 +24,12 @@ class Key(NamedTuple):
         return self.action.startswith("app.change")
 
     @property
+    def needs_live_hosts(self) -> bool:
+        """So a replay does without it."""
+        in_files = self.places[0] in ("files", "transfers")
+        return in_files or self.changes_a_host or self.action in _OF_LIVE_HOSTS
+
+    @property
     def shown_as(self) -> str:
         return display(_moved.get(self.name, self.keys.split(","))[0])
 
@@ -32,7 +38,11 @@ _WATCHING = ("fleet", "jobs", "detail")
 _CARDS = ("fleet", "detail")
 _FLEET, _JOBS, _DOCTOR, _MPS = ("fleet",), ("jobs",), ("doctor",), ("mps",)
 NAMED = {key.value for key in Keys if re.fullmatch("[a-z0-9+]+", key.value)}
-_SHORT = {"escape": "esc", "backspace": "bksp"}
+_OF_LIVE_HOSTS = (
+    *("app.browse", "app.shell", "app.edit_hosts", "app.retry", "app.mark"),
+    *("app.show_pane('files')", "follow_log", "mark_job"),
+)
+_SHORT = {"escape": "esc", "backspace": "bksp", "left": "←", "right": "→"}
 
 _moved: dict[str, Sequence[str]] = {}
 

@@ -41,9 +41,19 @@ def happened(mark: Mark) -> str:
     name = _(words[name]) if name in words else name
     if mark.kind is MarkKind.FAILED_ACTION:
         name = _("{action} (failed)").format(action=name)
+    elif mark.severity == Severity.CRITICAL:
+        name = _("{finding} (critical)").format(finding=name)
     if not mark.gpus:
         return name
     return _("GPU {index}: {summary}").format(index=",".join(map(str, mark.gpus)), summary=name)
+
+
+def with_host(mark: Mark) -> str:
+    return f"{sign(mark).text} {printable(mark.host)}: {happened(mark)}"
+
+
+def dated_line(mark: Mark) -> str:
+    return f"{date_and_time(mark.at)}  {with_host(mark)}"
 
 
 def date_and_time(at: float) -> str:

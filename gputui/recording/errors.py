@@ -1,0 +1,7 @@
+from gputui.text import Message
+
+
+class RecordingError(Exception):
+    def __init__(self, template: str, /, **values: object) -> None:
+        super().__init__(template, values)
+        self.message = Message(template, **values)

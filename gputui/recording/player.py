@@ -1,0 +1,120 @@
+"""A Fleet whose hosts and clock come from a recording. It connects to nothing."""
+
+from collections.abc import AsyncGenerator
+from typing import Self
+
+from gputui.model.host import HostState, Status
+from gputui.model.problem import Cause, Problem
+from gputui.model.sample import Sample
+from gputui.monitor.fleet import Fleet, Host
+from gputui.monitor.marks import Mark
+from gputui.monitor.source import Source
+from gputui.recording import schema
+from gputui.recording.errors import RecordingError
+from gputui.recording.reader import Block, Recording
+from gputui.recording.recorded_history import RecordedHistory
+from gputui.recording.track import Track
+from gputui.ssh.command import AskPassword, Command, Result
+from gputui.text import N_
+from transfer.route import Route
+
+SPEEDS = (1, 2, 5, 10, 30, 60, 300, 1800)
+
+
+class _Past(Source):
+    """Nothing can be asked of it, or done to it."""
+
+    def samples(self) -> AsyncGenerator[Sample, None]:
+        raise Problem(Cause.READ_ONLY)
+
+    async def run(self, command: Command, ask_password: AskPassword | None = None) -> Result:
+        raise Problem(Cause.READ_ONLY)
+
+    async def route(self, insist: bool = True) -> Route:
+        raise Problem(Cause.READ_ONLY)
+
+    async def close(self) -> None:
+        """It has nothing open."""
+
+
+class Player(Fleet):
+    def __init__(self, recording: Recording) -> None:
+        """It has no hosts until the first `seek`."""
+        super().__init__((), lambda: self.position)
+        self.recording = recording
+        self.history = RecordedHistory(recording)
+        self.position = 0.0
+        self.speed = SPEEDS[0]
+        self.is_playing = False
+        self.lasting: dict[str, tuple[str, ...]] = {}
+        self._block: Block | None = None
+        self._tracks: dict[str, Track] = {}
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    @property
+    def is_at_the_end(self) -> bool:
+        return self.position >= self.recording.end
+
+    @property
+    def is_in_a_break(self) -> bool:
+        return self._block is None or self.position > self._block.end
+
+    @property
+    def marks(self) -> list[Mark]:
+        """Those that can be gone to: damage may have taken the first or the last blocks."""
+        start, end = self.recording.start, self.recording.end
+        return [mark for mark in self.recording.marks if start <= mark.at <= end]
+
+    def seek(self, at: float) -> None:
+        """Raises a RecordingError if no block at all can be read."""
+        block = self._readable_block(at)
+        at = min(max(at, self.recording.start), self.recording.end)
+        if anew := block is not self._block or at < self.position:
+            names = self.recording.states(block)
+            self._tracks = {name: Track(self.recording, block, name) for name in names}
+            for name in [name for name in self.hosts if name not in names]:
+                self.remove(name)
+        self._block, self.position = block, at
+        for name in (*self.recording.hosts, *self._tracks):  # in the order of the command line
+            if (track := self._tracks.get(name)) and name not in self.hosts:
+                self.add(Host(name, past := _Past(), past))
+            if track and (track.advance(at) or anew):
+                self._show(name, track)
+        self.revision += 1
+
+    def _readable_block(self, at: float) -> Block:
+        recording = self.recording
+        while recording.blocks:
+            block = recording.blocks[place := recording.place_of(at)]
+            if block is self._block or recording.states(block):
+                return block
+            del recording.blocks[place]
+        sentence = N_("{path} has nothing to play: it is empty, or damaged throughout.")
+        raise RecordingError(sentence, path=recording.path)
+
+    def _show(self, name: str, track: Track) -> None:
+        state, self.lasting[name] = schema.moment_in(track.document, name, track.at)
+        try:
+            self._publish(state)
+        except Exception as error:  # a fault of ours costs this host's row, as it does live
+            problem = Problem(Cause.INTERNAL, detail=repr(error))
+            self._publish(HostState(name, Status.UNREACHABLE, state.since, problem=problem))
+
+    def play_for(self, seconds: float) -> None:
+        """Of the viewer's time. It passes over a break, and pauses at the end."""
+        at, blocks = self.position + seconds * self.speed, self.recording.blocks
+        place = self.recording.place_of(at)
+        if at > blocks[place].end and place + 1 < len(blocks):
+            at = blocks[place + 1].start
+        self.seek(at)
+        self.is_playing = self.is_playing and not self.is_at_the_end
+
+    def change_speed(self, steps: int) -> None:
+        self.speed = SPEEDS[min(max(SPEEDS.index(self.speed) + steps, 0), len(SPEEDS) - 1)]
+
+    def next_event(self, direction: int) -> float | None:
+        """The time of the nearest mark after the position, or before it."""
+        times = (mark.at for mark in self.marks[::direction])
+        return next((at for at in times if (at - self.position) * direction > 0), None)
