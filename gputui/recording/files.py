@@ -1,6 +1,7 @@
 """Opens a recording's file: to read it, or to add to it and never to overwrite anything."""
 
 import contextlib
+import errno
 import os
 import stat
 import sys
@@ -13,7 +14,9 @@ from gputui.text import N_
 # Opening a named pipe must not wait, and Windows must not change line ends.
 _FLAGS = getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_BINARY", 0)
 _PRIVATE = 0o600
-_FAR_OFFSET = 1 << 42
+# On Windows nobody else can read a locked byte. This is the last that every C runtime can lock.
+_FAR_OFFSET = (1 << 31) - 2
+_NO_LOCKS = (errno.ENOLCK, errno.ENOSYS, errno.EINVAL, errno.EOPNOTSUPP)
 
 
 def _open(path: str, flags: int) -> int:
@@ -38,14 +41,14 @@ def _is_taken(descriptor: int) -> bool:
         if sys.platform == "win32":
             import msvcrt
 
-            os.lseek(descriptor, _FAR_OFFSET, os.SEEK_SET)  # nobody can read a locked byte
+            os.lseek(descriptor, _FAR_OFFSET, os.SEEK_SET)
             msvcrt.locking(descriptor, msvcrt.LK_NBLCK, 1)
         else:
             import fcntl
 
             fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
     except OSError as error:  # a file system without locks is no reason not to record
-        return isinstance(error, BlockingIOError | PermissionError)
+        return error.errno not in _NO_LOCKS
     return False
 
 

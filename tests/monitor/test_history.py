@@ -101,9 +101,9 @@ def test_a_clock_that_is_set_back_keeps_the_earlier_past_and_drops_the_future():
 
 def test_a_clock_that_leaps_years_ahead_leaves_nothing_old_in_view():
     history = History()
-    for at in (START, START + 4000 * DAY):
+    for at in (START, later := START + 4000 * DAY, later + 300):
         add(history, at, 10)
-    assert loads(history, START + 4000 * DAY, 24, HOUR) == [None] * 23 + [10]
+    assert loads(history, later + 300, 24, HOUR) == [None] * 23 + [10]
 
 
 @pytest.mark.parametrize("absurd", [-1, 1e300, 10**400, math.inf, math.nan])

@@ -150,6 +150,16 @@ def test_what_is_no_ordinary_file_is_refused_at_once(tmp_path):
         assert "No such file" in complaint(opening, str(tmp_path / "no" / "r"))
 
 
+def test_only_one_recorder_at_a_time_has_a_file_and_it_can_be_read_meanwhile(tmp_path):
+    first = Appender(path := str(tmp_path / "r"), simulated=False)
+    first.append(counting(3))
+    assert "Another gputui" in complaint(Appender, path, False)
+    with Recording(path) as recording:
+        assert recording.end == START + 2
+    first.close()
+    Appender(path, simulated=False).close()
+
+
 def test_simulated_and_real_hosts_do_not_share_a_recording(tmp_path):
     for simulated in (True, False):
         Appender(path := str(tmp_path / str(simulated)), simulated).close()
