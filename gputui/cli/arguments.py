@@ -1,6 +1,7 @@
 """What the command lines of all commands share."""
 
 import argparse
+from collections.abc import Sequence
 from typing import NoReturn
 
 from gputui import __version__
@@ -52,6 +53,9 @@ def new_parser(program: str, description: str) -> Parser:
         help=_("the same for this host only"),
     )
     add("--ascii", action="store_true", help=_("draw with ASCII characters only"))
+    add("--debug", action="store_true", help=_("write a log for a bug report"))
+    version = _("show program's version number and exit")
+    add("-V", "--version", action="version", version=f"gputui {__version__}", help=version)
     return parser
 
 
@@ -60,10 +64,9 @@ def add_hosts(parser: Parser) -> None:
     parser.add_argument("hosts", metavar="HOST", nargs="*", help=text)
 
 
-def add_version(parser: Parser) -> None:
-    parser.add_argument(
-        "--version",
-        action="version",
-        version=f"gputui {__version__}",
-        help=_("show program's version number and exit"),
-    )
+def command_position(words: Sequence[str]) -> int:
+    """Of the first word that is neither an option nor its value. It may lie past the end."""
+    at = 0
+    while at < len(words) and words[at].startswith("-"):
+        at += 2 if words[at] in (*COMMON_OPTIONS_WITH_A_VALUE, "-P", "-l") else 1
+    return at

@@ -9,7 +9,6 @@ from gputui.cli.arguments import (
     COMMON_OPTIONS_WITH_A_VALUE,
     Parser,
     UsageError,
-    add_version,
     new_parser,
 )
 from gputui.ssh.target import parse_port
@@ -26,7 +25,7 @@ _BYTES_PER_KBIT = 1024 // 8
 
 def parse(program: str, arguments: Sequence[str]) -> argparse.Namespace:
     """The options, with all that concerns the copy itself as `request`."""
-    parser = _parser(program)
+    parser = make_parser(program)
     flags, paths = _sort_out(arguments)
     options = parser.parse_args(flags)
     if len(paths) < 2:
@@ -126,7 +125,7 @@ def _pattern(text: str) -> str:
     return text
 
 
-def _parser(program: str) -> Parser:
+def make_parser(program: str) -> Parser:
     parser = new_parser(
         program,
         _(
@@ -137,7 +136,6 @@ def _parser(program: str) -> Parser:
         ),
     )
     parser.usage = _("%(prog)s [options] SOURCE... TARGET")
-    add_version(parser)
 
     add = parser.add_argument_group(_("as in scp")).add_argument
     add("-r", dest="recursive", action="store_true", help=_("copy folders too"))

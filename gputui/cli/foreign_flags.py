@@ -14,7 +14,6 @@ _ACCEPTED: dict[str, tuple[str, ...]] = {
     "-ipv4": ("-4",),
     "-ipv6": ("-6",),
     "-noagent": ("-o", "IdentityAgent=none"),
-    "-V": ("--version",),
 }
 
 _LEAVE_OUT = N_("Leave it out.")

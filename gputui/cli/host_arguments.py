@@ -6,13 +6,13 @@ import textwrap
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from gputui.cli import notify_arguments, recording_arguments
-from gputui.cli.arguments import Parser, add_hosts, add_version, new_parser
+from gputui.cli import export_arguments, free_arguments, notify_arguments, recording_arguments
+from gputui.cli.arguments import Parser, add_hosts, new_parser
 from gputui.doctor.finding import FindingId, Remedy
 from gputui.model.gpu import SIGNALS
 from gputui.text import _
 
-_NAMED_REMEDIES = (
+NAMED_REMEDIES = (
     *(Remedy.RESET, Remedy.OPEN_CONTEXT, Remedy.FIND_HOLDERS),
     *(Remedy.DEFAULT_MODE, Remedy.EXCLUSIVE_MODE),
 )
@@ -29,17 +29,22 @@ def app() -> Parser:
             "Watch the GPUs, jobs and MPS state of servers, live.\n\n"
             "commands:\n"
             "  gputui status [HOST...] [--json]     one look at every host\n"
+            "  gputui free [HOST...] [--wait]       where a job could start now\n"
             "  gputui doctor [HOST...] [--report]   what is wrong, and why\n"
             "  gputui fix HOST FINDING              mend it\n"
             "  gputui mps HOST status|start|stop|limit\n"
             "  gputui persistence HOST on|off       now, and at every boot\n"
             "  gputui kill HOST PID                 end one GPU process\n"
             "  gputui install-key HOST              log in without a password from now on\n"
-            "  gputui cp [-r] SOURCE... TARGET      copy as scp does; also called gscp"
+            "  gputui cp [-r] SOURCE... TARGET      copy as scp does; also called gscp\n"
+            "  gputui notify [HOST...]              tell of each event, with no screen\n"
+            "  gputui record [HOST...] --to FILE    keep what happens\n"
+            "  gputui replay FILE                   watch it later\n"
+            "  gputui export [HOST...]              serve metrics for Prometheus\n"
+            "  gputui completion bash|zsh|fish|powershell"
         ),
     )
     add_hosts(parser)
-    add_version(parser)
     return parser
 
 
@@ -95,9 +100,9 @@ def _changing(command: str, description: str) -> Parser:
 
 def _fix() -> Parser:
     description = _("Run the remedy for a finding, or one remedy by name. It never ends a job.")
-    description += _listing(_("findings:"), FindingId) + _listing(_("remedies:"), _NAMED_REMEDIES)
+    description += _listing(_("findings:"), FindingId) + _listing(_("remedies:"), NAMED_REMEDIES)
     parser = _changing("fix", description)
-    known = _one_of((*FindingId, *_NAMED_REMEDIES))
+    known = _one_of((*FindingId, *NAMED_REMEDIES))
     parser.add_argument("what", metavar="FINDING|REMEDY", type=known)
     parser.add_argument("--gpu", metavar="INDEX|UUID", help=_("only this card"))
     return parser
@@ -154,8 +159,23 @@ def _install_key() -> Parser:
     return _changing("install-key", _("Put your public key on a host that wants a password."))
 
 
+def _completion() -> Parser:
+    description = _("Print the script that lets a shell complete gputui and gscp. To load it:")
+    parser = new_parser(
+        "gputui completion",
+        f"{description}\n\n"
+        '  eval "$(gputui completion bash)"      ~/.bashrc\n'
+        '  eval "$(gputui completion zsh)"       ~/.zshrc\n'
+        "  gputui completion fish | source       ~/.config/fish/config.fish\n"
+        "  gputui completion powershell | Out-String | Invoke-Expression    $PROFILE",
+    )
+    parser.add_argument("shell", choices=("bash", "zsh", "fish", "powershell"))
+    return parser
+
+
 COMMANDS = {
     "status": _status,
+    "free": free_arguments.free,
     "doctor": _doctor,
     "fix": _fix,
     "mps": _mps,
@@ -165,4 +185,6 @@ COMMANDS = {
     "notify": notify_arguments.notify,
     "record": recording_arguments.record,
     "replay": recording_arguments.replay,
+    "export": export_arguments.export,
+    "completion": _completion,
 }

@@ -25,6 +25,11 @@ def make_host(name: str, options: Namespace, prompter: Prompter) -> Host:
 
         return demo_host(name)
     link = LocalLink() if name == "local" else ssh_link(name, options, prompter)
+    if options.debug:
+        from gputui.cli.debug_fleet import LoggedSource
+
+        link.name_in_log = name
+        return Host(name, LoggedSource(link), link)
     return Host(name, LiveSource(link), link)
 
 
@@ -45,9 +50,15 @@ def make_operator(names: Sequence[str], options: Namespace, prompter: Prompter) 
     if options.demo:
         from gputui.demo.lab import demo_operator
 
-        return demo_operator(names, read_only)
-    fleet = Fleet([make_host(name, options, prompter) for name in names])
-    return Operator(fleet, Store.of_this_user(), read_only)
+        operator = demo_operator(names, read_only)
+    else:
+        fleet = Fleet([make_host(name, options, prompter) for name in names])
+        operator = Operator(fleet, Store.of_this_user(), read_only)
+    if options.debug:
+        from gputui.cli import debug_fleet
+
+        debug_fleet.follow(operator)
+    return operator
 
 
 def no_hosts_error(options: Namespace) -> UsageError:

@@ -4,6 +4,7 @@ Start-up is much of the time of a small copy, so nothing is imported before it i
 needed.
 """
 
+import contextlib
 import gc
 import importlib
 import io
@@ -14,15 +15,13 @@ from argparse import Namespace
 from collections.abc import Sequence
 
 from gputui.cli import cp_arguments, foreign_flags, preferences
-from gputui.cli.arguments import COMMON_OPTIONS_WITH_A_VALUE, UsageError
+from gputui.cli.arguments import UsageError, command_position
 from gputui.model.problem import Cause, Problem
 from gputui.settings.errors import SettingsError
 from gputui.text import _, printable
 from gputui.wording import problems
 
 FAILED, WRONG_USAGE, INTERRUPTED = 1, 2, 130
-# Never taken for hosts, so that these can become commands without breaking anyone's script.
-RESERVED = ("free", "export", "completion")
 _USAGE_CAUSES = (
     *(Cause.BAD_HOST, Cause.BAD_PORT, Cause.NOT_IN_DEMO),
     *(Cause.BAD_DURATION, Cause.BAD_THREADS, Cause.BAD_MEMORY),
@@ -35,8 +34,13 @@ def main(arguments: Sequence[str] | None = None, program: str = "gputui") -> int
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")  # a GBK console lacks many characters
+    if "_ARGCOMPLETE" in os.environ:  # the script of `gputui completion` is calling back
+        from gputui.cli import completion_answers
+
+        completion_answers.answer(program)
     try:
-        status = _run(program, arguments)
+        with contextlib.ExitStack() as afterwards:
+            status = _run(program, arguments, afterwards)
         sys.stdout.flush()
         return status
     except UsageError as error:
@@ -65,13 +69,17 @@ def _described(error: SettingsError) -> str:
     return settings.describe(error)
 
 
-def _run(program: str, arguments: Sequence[str] | None) -> int:
+def _run(program: str, arguments: Sequence[str] | None, afterwards: contextlib.ExitStack) -> int:
     gc.disable()  # imports make much that lasts, and next to no garbage
     try:
         words = sys.argv[1:] if arguments is None else arguments
         settings_file, mistake = preferences.load(words, cp_arguments.WITH_A_VALUE)
         command, options = _parse(program, words)
         options.program, options.settings_file = program, settings_file
+        if options.debug:
+            from gputui.cli import debug_log
+
+            afterwards.enter_context(debug_log.writing(program, words))
         for warning in preferences.check(command, options, mistake):
             print(f"{program}: {_described(warning)}", file=sys.stderr, flush=True)
         if command == "cp" and cp_arguments.wants_a_worker(options):
@@ -96,17 +104,13 @@ def _parse(program: str, arguments: Sequence[str]) -> tuple[str, Namespace]:
     """The command, which is "app" if none is named, and its options."""
     if program == "gscp":
         return "cp", cp_arguments.parse(program, arguments)
-    at = 0
-    while at < len(arguments) and arguments[at].startswith("-"):
-        foreign_flags.refuse_password(arguments[at])  # or it would be taken for a host, and shown
-        at += 2 if arguments[at] in (*COMMON_OPTIONS_WITH_A_VALUE, "-P", "-l") else 1
+    at = command_position(arguments)
+    for argument in arguments[:at]:
+        foreign_flags.refuse_password(argument)  # or it would be taken for a host, and shown
     word = arguments[at] if at < len(arguments) else ""
     rest = [*arguments[:at], *arguments[at + 1 :]]
     if word == "cp":
         return word, cp_arguments.parse("gputui cp", rest)
-    if word in RESERVED:
-        sentence = _("'{word}' is not a command in this version. For a host, write ssh://{word}.")
-        raise UsageError(sentence.format(word=word))
     from gputui.cli import host_arguments
 
     for argument in arguments:

@@ -15,7 +15,7 @@ def load(
     arguments: Sequence[str], with_a_value: Collection[str]
 ) -> tuple[SettingsFile, SettingsError | None]:
     """A mistake is not raised yet: --help, and many a command, can do without the file."""
-    given = _glance(arguments, with_a_value)
+    given = glance(arguments, with_a_value)
     demo = "--demo" in given
     if path := given.get("--config"):
         file = SettingsFile(Path(os.path.expanduser(path)), writes=not demo)
@@ -58,7 +58,7 @@ def _uses_saved_hosts(options: Namespace) -> bool:
     return hosts == [] or any(name.startswith("@") for text in lists for name in names(text))
 
 
-def _glance(arguments: Sequence[str], with_a_value: Collection[str]) -> dict[str, str]:
+def glance(arguments: Sequence[str], with_a_value: Collection[str]) -> dict[str, str]:
     given = {}
     rest = iter(arguments)
     for argument in rest:

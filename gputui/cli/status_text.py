@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from rich.cells import cell_len
 
+from gputui.doctor import free
 from gputui.doctor.finding import Finding
 from gputui.model.gpu import Gpu
 from gputui.model.host import HostState, Status
@@ -27,8 +28,10 @@ def _table(rows: list[list[str]], align: str) -> Iterator[str]:
         yield "  " + "  ".join(p + c if side == ">" else c + p for c, p, side in cells).rstrip()
 
 
-def _gpu_rows(gpu: Gpu, sample: Sample) -> Iterator[list[str]]:
-    state = hosts.gpu_state(gpu, sample, live=True)
+def _gpu_rows(gpu: Gpu, sample: Sample, found: Sequence[Finding]) -> Iterator[list[str]]:
+    state = hosts.gpu_state(gpu, sample, True, found)
+    if state is None and free.standing(gpu, sample, findings=found) is free.Room.SHARED:
+        state = hosts.room(free.Room.SHARED)
     yield [
         str(gpu.index),
         hosts.short_name(gpu),
@@ -47,13 +50,13 @@ def _gpu_rows(gpu: Gpu, sample: Sample) -> Iterator[list[str]]:
         yield ["", f"MIG {known(part.index)}", "", memory, *[""] * 7]
 
 
-def _gpu_lines(sample: Sample) -> Iterator[str]:
+def _gpu_lines(sample: Sample, found: Sequence[Finding]) -> Iterator[str]:
     if not sample.gpus:
         return
     heads = [_("GPU"), _("NAME"), _("UTIL"), _("MEMORY"), _("TEMP"), _("POWER"), _("FAN")]
     rows = [[*heads, "MHz", _("PERSIST"), _("MODE"), ""]]
     yield from _table(
-        rows + [row for gpu in sample.gpus for row in _gpu_rows(gpu, sample)], "><>>>>>><<<"
+        rows + [row for gpu in sample.gpus for row in _gpu_rows(gpu, sample, found)], "><>>>>>><<<"
     )
     jobs = [
         [
@@ -82,7 +85,7 @@ def host_lines(state: HostState, found: Sequence[Finding]) -> Iterator[str]:
         ram=units.memory_of(machine.ram_used_bytes, machine.ram_total_bytes),
         mps=daemons.mps_summary(sample).text,
     )
-    yield from _gpu_lines(sample)
+    yield from _gpu_lines(sample, found)
     yield from (f"  MPS   {line}" for line in daemons.mps_lines(sample))
     if machine.disks:
         yield from _table(

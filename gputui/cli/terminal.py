@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import getpass
+import logging
 import os
 import sys
 import threading
@@ -20,6 +21,7 @@ def say(line: str = "") -> None:
 
 
 def complain(line: str, program: str = "gputui") -> None:
+    logging.getLogger(__name__).info("%s", line)
     say(f"{program}: {line}")
 
 
@@ -83,9 +85,13 @@ class TerminalPrompter(Prompter):
     def can_ask(self) -> bool:
         return can_ask()
 
+    @property
+    def is_asking(self) -> bool:
+        return self._one_at_a_time.locked()
+
     def offer_a_key(self, host: str) -> None:
         # Not in the middle of another host's question.
-        if self._hints and not self._one_at_a_time.locked():
+        if self._hints and not self.is_asking:
             sentence = _("To log in without the password, run: gputui install-key {host}")
             say(sentence.format(host=printable(host)))
 

@@ -1,6 +1,7 @@
 """Running things on a host, over SSH or locally."""
 
 import asyncio
+import logging
 from abc import ABC, abstractmethod
 
 from gputui.model.problem import Cause, Problem
@@ -10,8 +11,12 @@ from gputui.ssh.command import AskPassword, Command, Result
 
 SHELL_START_S = 30.0
 
+_log = logging.getLogger(__name__)
+
 
 class Shell(ABC):
+    name_in_log = ""
+
     @abstractmethod
     async def _spawn_sh(self) -> Channel:
         """Start `sh -s`, logging in first if need be."""
@@ -39,9 +44,19 @@ class Shell(ABC):
         return channel
 
     async def run(self, command: Command, ask_password: AskPassword | None = None) -> Result:
-        if command.sudo:
-            return await sudo.run(command, self._run_line, ask_password)
-        return await self._run_line(command, command.shell_line(), None)
+        # Here and not in `_run_line`, which handles sudo's password.
+        _log.info("%s: running %s", self.name_in_log, command.brief)
+        try:
+            if command.sudo:
+                result = await sudo.run(command, self._run_line, ask_password)
+            else:
+                result = await self._run_line(command, command.shell_line(), None)
+        except Problem as problem:
+            _log.info("%s: it failed: %s", self.name_in_log, problem.cause)
+            raise
+        words = f", after: {result.last_line}" if result.exit_status else ""
+        _log.info("%s: it ended with status %d%s", self.name_in_log, result.exit_status, words)
+        return result
 
     async def _run_line(self, command: Command, line: str, reply: sudo.Reply | None) -> Result:
         channel, marker = await self.open_sh(), new_marker()

@@ -130,6 +130,12 @@ def shells():
 
 
 @part
+def prometheus():
+    """The folder of prometheus and promtool. What else the package needs is for its web pages."""
+    return _unpacked("prometheus", lambda apt: ["prometheus"]) / "usr/bin"
+
+
+@part
 def gbk_locale():
     """A folder for LOCPATH that holds zh_CN.GBK."""
     if not (folder := CACHE / "gbk").exists():

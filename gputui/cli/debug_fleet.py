@@ -1,0 +1,65 @@
+"""Puts in the debug log how each host fares, and the faults of ours that cost only its row."""
+
+import contextlib
+import logging
+from collections.abc import AsyncGenerator, Callable, Iterator
+from functools import partial
+
+from gputui.actions.operator import Operator
+from gputui.model.host import HostState, Status
+from gputui.model.problem import Problem
+from gputui.model.sample import Sample
+from gputui.monitor.live import LiveSource
+from gputui.text import in_english
+from gputui.wording import problems
+
+_log = logging.getLogger(__name__)
+
+
+@contextlib.contextmanager
+def _faults_logged() -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        if not isinstance(error, Problem):
+            _log.error("a fault of gputui's own", exc_info=True)
+        raise
+
+
+class LoggedSource(LiveSource):
+    async def samples(self) -> AsyncGenerator[Sample, None]:
+        with _faults_logged():
+            async with contextlib.aclosing(super().samples()) as samples:
+                async for sample in samples:
+                    yield sample
+
+
+def follow(operator: Operator) -> None:
+    listeners = operator.fleet.listeners
+    listeners[:] = [_faults_logged()(listener) for listener in listeners]
+    listeners.append(partial(_log_changes, partial(_summary, operator), {}))
+
+
+def _log_changes(
+    summary: Callable[[HostState], str], logged: dict[str, str], state: HostState
+) -> None:
+    if (text := summary(state)) != logged.get(state.name):
+        logged[state.name] = text
+        _log.info("%s: %s", state.name, text)
+
+
+@in_english()
+def _summary(operator: Operator, state: HostState) -> str:
+    parts, problem = [str(state.status)], state.problem
+    if state.status is Status.UP and (sample := state.sample):
+        driver, problem = sample.driver, sample.driver.problem
+        parts += [
+            f"driver {driver.version} by {driver.source}" + " (slow)" * driver.is_slow,
+            f"cards {[gpu.state for gpu in sample.gpus or ()]}",
+            f"findings {[str(finding.id) for finding in operator.doctor.findings(state.name)]}",
+        ]
+    if problem:
+        # A hang's sentence counts the seconds, and would be logged at each of them.
+        is_hung = state.status is Status.UP and state.sample and state.sample.driver.is_hung
+        parts.append(problem.cause if is_hung else f"{problem.cause}: {problems.describe(problem)}")
+    return ", ".join(parts)
