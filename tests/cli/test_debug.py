@@ -7,6 +7,7 @@ import pytest
 from gputui import __version__
 from gputui.cli import debug_log
 from gputui.cli.main import main
+from tests.rig import parts
 from tests.rig.cards import card
 from tests.rig.lab import ROOT, gputui, only_complaint
 from tests.rig.logins import CODES, add_with_pam, add_with_password
@@ -38,15 +39,20 @@ def test_the_log_has_logins_states_and_commands_and_no_password(lab, private_hom
     assert (PASSWORD in text, "a wrong one" in text) == (False, False)
 
 
-def test_a_code_is_not_logged_and_a_failure_is(lab, private_home):
-    add_with_pam(lab, ["code"])
+def test_a_code_and_a_passphrase_are_not_logged_and_a_failure_is(lab, private_home):
+    add_with_pam(
+        lab, ["code"], key=True, sshd=["AuthenticationMethods publickey,keyboard-interactive"]
+    )
+    parts.run("ssh-keygen", "-p", "-P", "", "-N", "open sesame", "-f", lab.key)
     lab.add("dead").listener.stop()
     with Terminal("status", "lab9", "dead", "--debug", "-F", lab.config) as terminal:
+        terminal.expect("Passphrase: ")
+        terminal.type("open sesame\n")
         terminal.expect("Verification code")
         terminal.type(f"{CODES[0]}\n")
         assert terminal.finish() == 1
     text = logs(private_home)[0].read_text()
-    assert ("lab9: up" in text, CODES[0] in text) == (True, False)
+    assert ("lab9: up" in text, CODES[0] in text, "sesame" in text) == (True, False, False)
     assert "dead: unreachable, connection-refused" in text
 
 
@@ -75,6 +81,8 @@ def test_the_logs_are_bounded_private_and_only_text(private_home, monkeypatch):
     for day in range(20):
         (folder / f"gputui-200001{day:02}.log").touch()
     monkeypatch.setattr(debug_log, "MOST_BYTES", 20_000)
+    # pytest would keep the records, and xdist cannot send a lone surrogate.
+    monkeypatch.setattr(logging.root, "handlers", [])
     with pytest.raises(KeyError), debug_log.writing("gputui", []):
         for _ in range(50):
             logging.getLogger("gputui.any").info("\x1b[2J\n\udcff" + "x" * 5000)
