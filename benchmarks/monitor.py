@@ -148,7 +148,8 @@ class Bench:
             assert partial.exists(), "the download ended before the keys did"
             rate = (partial.stat().st_blocks - written) * 512 / (time.monotonic() - began)
             peak = costs.memory_mb(window.process.pid, peak=True)
-        taken = sorted(delays(pressed_at, list(window.cursor_moves())))
+        taken = sorted(tt := list(delays(pressed_at, list(window.cursor_moves()))))
+        print([(k[-2:], round(t * 1e3, 0)) for k, t in zip(itertools.cycle(_KEYS), tt)])  # DBG
         median, high = (taken[int(len(taken) * share)] * 1e3 for share in (0.5, 0.95))
         yield (
             f"key to redraw at {self.options.hosts} hosts, {len(taken)} keys: median {median:.0f} "
@@ -157,9 +158,9 @@ class Bench:
 
     def day(self):
         (lines := self.folder / "lines").write_bytes(b"\n".join(self.lines))
-        levels = day.in_a_process(lines, self.options.hosts, self.options.day_step)
+        levels, samples = day.in_a_process(lines, self.options.hosts, self.options.day_step)
         hours = ", ".join(f"{hour} h {levels[hour]:.0f}" for hour in (1, 2, 6, 12, 18, 24))
-        yield f"MB over a simulated day at {self.options.hosts} hosts: {hours}"
+        yield f"MB over a day at {self.options.hosts} hosts, {samples:,} samples: {hours}"
 
 
 MEASURES = {

@@ -47,7 +47,10 @@ def busy(server):
     def one(index):
         jobs = [(pid, 9 * GIB) for pid in pids[index::GPUS]]
         return card(
-            compute=jobs, active=jobs[0][0], used=9 * GIB * len(jobs), throttle=0,
+            compute=jobs,
+            active=jobs[0][0],
+            used=9 * GIB * len(jobs),
+            throttle=0,
             utilization=chance.randint(60, 100),
             power_mw=chance.randint(200_000, 290_000),
             temperature=chance.randint(66, 72),

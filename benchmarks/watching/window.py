@@ -2,6 +2,7 @@
 
 import fcntl
 import os
+import re
 import struct
 import subprocess
 import termios
@@ -14,6 +15,7 @@ from tests.rig.lab import GPUTUI, ROOT, wait_for
 
 COLUMNS, LINES = 160, 50
 _CURSOR = "▌"
+_NAME_CELLS = 22
 
 
 class Window:
@@ -76,25 +78,25 @@ class Window:
             yield at, screen
 
     def cursor_moves(self):
-        """The times at which the cursor came to another line, or its line to another item."""
+        """The times at which the cursor moved, or the list under it."""
         before = None
         for at, screen in self.screens():
-            rows = screen.buffer
-            place = [
-                (y, "".join(rows[y][x].data for x in range(1, 7)))
-                for y in range(LINES)
-                if rows[y][0].data == _CURSOR
+            lines = [
+                "".join(screen.buffer[y][x].data for x in range(COLUMNS)) for y in range(LINES)
             ]
-            if len(place) == 1 and place != before:
-                before = place
+            cursors = [line.find(_CURSOR) for line in lines]
+            # What names the first items, without the figures that change by themselves.
+            names = [re.sub("[^a-z0-9]", "", line[:_NAME_CELLS]) for line in lines[2:12]]
+            if (cursors, names) != before:
+                before = cursors, names
                 yield at
 
 
 def delays(pressed_at, moved_at):
-    """From each key to its effect. One that has none before the next key counts as endless, and
+    """From each key to the end of its effect. One that has none before the next key counts as endless, and
     so does that next key, since the late effect could pass for its own."""
     was_late = False
     for start, end in zip(pressed_at, [*pressed_at[1:], float("inf")], strict=True):
-        delay = next((at - start for at in moved_at if start < at < end), None)
+        delay = max((at - start for at in moved_at if start < at < end), default=None)
         yield float("inf") if delay is None or was_late else delay
         was_late = delay is None

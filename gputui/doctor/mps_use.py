@@ -74,20 +74,25 @@ def mps_bypassed(sample: Sample) -> Verdicts:
         )
 
 
-def _works_here(job: Process, gpu: Gpu, sample: Sample) -> bool:
+def _most_memory_by_pid(sample: Sample) -> dict[int | None, int]:
+    most: dict[int | None, int] = {}
+    for process in (process for gpu in sample.working_gpus for process in gpu.processes or ()):
+        most[process.pid] = max(most.get(process.pid, 0), process.memory_bytes or 0)
+    return most
+
+
+def _works_here(job: Process, most_memory: dict[int | None, int]) -> bool:
     """Each rank of a distributed job keeps a small, idle context on the first card."""
-    others = (p for g in sample.working_gpus if g is not gpu for p in g.jobs if p.pid == job.pid)
-    return job.is_active is not False and all(
-        (other.memory_bytes or 0) <= (job.memory_bytes or 0) for other in others
-    )
+    return job.is_active is not False and (job.memory_bytes or 0) >= most_memory[job.pid]
 
 
 def mps_would_help(sample: Sample) -> Verdicts:
     if blindness := _blindness(sample):
         yield NotChecked(FindingId.MPS_WOULD_HELP, blindness)
         return
+    most_memory = _most_memory_by_pid(sample)
     for gpu in sample.working_gpus:
-        jobs = [job for job in _my_jobs_outside(gpu, sample) if _works_here(job, gpu, sample)]
+        jobs = [job for job in _my_jobs_outside(gpu, sample) if _works_here(job, most_memory)]
         if len(jobs) < 2 or (gpu.utilization_pct or 0) < _CONTENDED_PCT:
             continue
         line = sample.my_export_line

@@ -20,6 +20,7 @@ from textual.widgets import Button, ContentSwitcher
 from gputui.actions import daemons
 from gputui.actions.operator import Operator
 from gputui.demo.lab import demo_host, demo_names
+from gputui.model.host import HostState
 from gputui.settings.errors import Mistake
 from gputui.settings.file import SettingsFile
 from gputui.ssh.target import SshOptions
@@ -86,6 +87,7 @@ class GpuTui(DiscreetApp):
         self._options = options
         self._resources = AsyncExitStack()
         self._drawn: object = None
+        self._has_had_a_sample = False
         self._marked: set[str] = set()
         self._changing: set[str] = set()
         self._flow = PlanFlow(self, prompter, operator)
@@ -131,6 +133,7 @@ class GpuTui(DiscreetApp):
             self._resources.push_async_callback(self._announcer.close)
         self._resources.push_async_callback(self.transfers.close)
         self.set_interval(_POLL_S, self._redraw_if_changed)
+        self.fleet.listeners.append(self._show_the_first_cards_at_once)
         for warning in self._options.settings.warnings():
             self.notify(settings.describe(warning), severity="warning", timeout=15, markup=False)
         if self.fleet.hosts:
@@ -194,6 +197,11 @@ class GpuTui(DiscreetApp):
                 pane.redraw()
             self.refresh_bindings()
             self.run_worker(self._offer_unfinished())
+
+    def _show_the_first_cards_at_once(self, state: HostState) -> None:
+        if state.sample and not self._has_had_a_sample:
+            self._has_had_a_sample = True
+            self.call_later(self._redraw_if_changed)
 
     def _redraw_if_changed(self) -> None:
         situation = self.fleet.revision, self.transfers.revision, int(self.fleet.clock())

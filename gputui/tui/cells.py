@@ -1,10 +1,11 @@
 """Lining text up in columns, wide characters included."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from rich.cells import cell_len, set_cell_size
-from rich.text import Text
+from rich.style import StyleType
+from rich.text import Span, Text
 
 from gputui.tui import look, rich_internals
 from gputui.wording.hosts import Phrase
@@ -22,6 +23,12 @@ class Column(NamedTuple):
 
 def styled(phrase: Phrase) -> Text:
     return Text(phrase.text, look.TONES[phrase.tone])
+
+
+def glyphs(marks: Sequence[tuple[str, StyleType]]) -> Text:
+    """Of one character each."""
+    spans = [Span(at, at + 1, style) for at, (_, style) in enumerate(marks) if style]
+    return Text("".join(glyph for glyph, _ in marks), spans=spans)
 
 
 def fit(text: Text | str, width: int, right: bool = False) -> Text:
@@ -71,11 +78,19 @@ class Table:
         return self.columns[name].width if name in self.columns else 0
 
     def line(self, cells: Mapping[str, Text | str]) -> Text:
-        line = Text()
+        # Put together by hand: this is where most of a redraw's time would go.
+        plain, spans = "", []
         for column in self.columns.values():
-            line.append(" " * column.gap)
-            line.append(fit(cells.get(column.name, ""), column.width, column.right))
-        return line
+            cell = cells.get(column.name, "")
+            if (spare := column.width - cell_len(str(cell))) < 0:
+                cell, spare = fit(cell, column.width), 0
+            plain += " " * (column.gap + spare * column.right)
+            start, plain = len(plain), plain + str(cell)
+            if isinstance(cell, Text):
+                spans += [Span(start, len(plain), cell.style)] if cell.style else []
+                spans += [Span(start + a, start + b, style) for a, b, style in cell.spans]
+            plain += " " * (spare * (not column.right))
+        return Text(plain, spans=spans)
 
     def header(self, sorted_by: str = "", descending: bool = False) -> Text:
         titles = {name: Text(column.title, look.DIM) for name, column in self.columns.items()}

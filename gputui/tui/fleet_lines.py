@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from functools import lru_cache
+from itertools import islice
 from typing import NamedTuple
 
 from rich.text import Text
@@ -79,13 +80,17 @@ def host_name(state: HostState, trouble: Phrase | None, marked: bool) -> Text:
     return Text.assemble(lamp, mark, (printable(state.name), f"bold {look.BRIGHT}"), "  ")
 
 
-def alarms(found: Sequence[Finding], width: int) -> Text:
-    """The worst at least, and how many more there are."""
+def alarms(found: Sequence[Finding]) -> list[Phrase]:
     # The pace of the driver is said beside the host's name, with the age of its data.
     loud = [f for f in found if f.is_loud and f.id not in _SAID_BESIDE_THE_NAME]
     # A working card's own row has room for what is wrong with it.
     loud.sort(key=lambda f: f.gpu is not None and not f.gpu.is_lost)
-    labels = [styled(phrase) for phrase in dict.fromkeys(map(findings.label, loud))]
+    return list(dict.fromkeys(map(findings.label, loud)))
+
+
+def _alarms_within(found: Sequence[Finding], width: int) -> Text:
+    """The worst at least, and how many more there are."""
+    labels = [styled(phrase) for phrase in alarms(found)]
     line = Text()
     for count in range(len(labels), 0, -1):
         more = f" +{len(labels) - count}" if count < len(labels) else ""
@@ -111,7 +116,7 @@ def host_line(state: HostState, notes: HostNotes, now: float, width: int) -> Tex
             driver = _("driver {version}").format(version=known(sample.driver.version))
             parts.append(Text(driver, look.DIM))
         taken = left.cell_len + sum(part.cell_len + 2 for part in parts)
-        if worst := alarms(notes.findings, width - taken - meters.cell_len - 1):
+        if worst := _alarms_within(notes.findings, width - taken - meters.cell_len - 1):
             parts.append(worst)
     left.append(Text("  ").join(parts))
     groups = Text(printable("".join(f"  @{name}" for name in notes.groups)), look.TEAL)
@@ -124,7 +129,7 @@ def _jobs(processes: tuple[Process, ...], me: str | None, width: int) -> Text:
     jobs = sorted((p for p in processes if p.is_job), key=lambda p: -(p.memory_bytes or 0))
     counts = Counter(job.user for job in jobs)
     parts = []
-    for user, count in counts.items():
+    for user, count in islice(counts.items(), width // 3 + 1):  # no more can be in sight
         job = next(job for job in jobs if job.user == user)
         part = Text.assemble((printable(user or "?"), look.GREEN if user == me else look.BLUE))
         part.append(f" ×{count}" if count > 1 else "", look.DIM)

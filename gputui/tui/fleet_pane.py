@@ -1,5 +1,6 @@
 """Every GPU of every host, and in a tall window more of what is selected."""
 
+from collections.abc import Sequence
 from typing import ClassVar
 
 from rich.text import Text
@@ -25,17 +26,16 @@ _PREVIEW_HEIGHT = 11  # a gap, the header, a host and eight cards
 _TALL = 36
 
 
-class _Line(Static):
-    """Static lays the whole screen out again at each update."""
+class _Lines(Static):
+    """Of a known height, since a plain Static lays the whole screen out at each update."""
 
-    DEFAULT_CSS = "_Line { height: auto; padding: 0 1; display: none; }"
-    _text = Text()
+    DEFAULT_CSS = "_Lines { padding: 0 1; display: none; text-wrap: nowrap; }"
+    _shown: Sequence[Text] = ()
 
-    def show(self, text: Text) -> None:
-        if text != self._text:
-            needs_layout = text.cell_len != self._text.cell_len
-            self._text, self.display = text, bool(text)
-            self.update(text, layout=needs_layout)
+    def show(self, lines: Sequence[Text]) -> None:
+        if lines != self._shown:
+            self._shown, self.display, self.styles.height = lines, bool(lines), len(lines)
+            self.update(Text("\n").join(lines), layout=False)
 
 
 class FleetPane(Pane):
@@ -49,7 +49,8 @@ class FleetPane(Pane):
         self._wants_compact: bool | None = None  # None leaves it to the number of hosts
         self._only_free = False
         self._copied: tuple[Selection, str] | None = None
-        self._banner, self._caption = _Line(), _Line()
+        self._graphed: object = None
+        self._banner, self._caption = _Lines(), _Lines()
         self._list, self._preview = FleetList(), FleetList()
         self._preview.can_focus = self._preview.has_cursor = False
         self._preview.styles.height = _PREVIEW_HEIGHT - 1
@@ -138,15 +139,16 @@ class FleetPane(Pane):
             indices = [index for index in rooms if index == selection.gpu_index]
         return printable(free.devices_line(sample, indices)) if sample and indices else ""
 
+    def visit(self, host: str) -> None:
+        self._graphed = None
+
     def redraw(self) -> None:
         self._redraw(None)
 
     def _redraw(self, select: Selection | None) -> None:
-        hosts, is_compact = self._hosts, self._is_compact
-        height = self.size.height - 1 - self._banner.size.height * self._banner.display
-        if self._list.is_compact != is_compact:
-            self._list.is_compact = is_compact
-            self._list.refresh()
+        hosts, is_compact, selected = self._hosts, self._is_compact, select or self.selection
+        height = self.size.height - 1 - self._show_banner(selected)
+        self._list.is_compact = is_compact
         self._list.when_empty = Text(self._why_empty(), look.DIM)
         self._preview.display = is_compact and self._has_room_for_a_preview(len(hosts), height)
         if is_compact:
@@ -159,7 +161,8 @@ class FleetPane(Pane):
             self._list.show(self._spaced(self._blocks(hosts), height), select)
         if self._preview.display and (selection := self.selection):
             self._preview.show(self._blocks([selection.host])[0])
-        self._banner.show(Text("\n").join(self._notices()))
+        if self.selection != selected:  # it is gone, and the cursor is on its neighbour
+            self._show_banner(self.selection)
         self._redraw_graphs(None if is_compact else height - len(self._list.items) - 2)
 
     def _why_empty(self) -> str:
@@ -180,8 +183,15 @@ class FleetPane(Pane):
         gap = [fixed(Text())] * (room >= sum(map(len, blocks)) + len(blocks) - 1)
         return [row for block in blocks for row in (*gap, *block)][len(gap) :]
 
-    def _notices(self) -> list[Text]:
-        notices, selection = [], self.selection
+    def _show_banner(self, selection: Selection | None) -> int:
+        """Returns its height."""
+        console, width = self.app.console, max(self.size.width - 2, 1)
+        lines = [line for text in self._notices(selection) for line in text.wrap(console, width)]
+        self._banner.show(lines)
+        return len(lines)
+
+    def _notices(self, selection: Selection | None) -> list[Text]:
+        notices = []
         if self._group and (shown := self._groups.get(self._group)):
             sentence = _("Only @{group}: {count} of {total} hosts. {key} shows the next group.")
             counts = {"count": len(shown), "total": len(self.fleet.hosts)}
@@ -212,13 +222,16 @@ class FleetPane(Pane):
             spare_height >= _GRAPHS_MIN_HEIGHT or self.size.height > _TALL
         )
         self._graphs.display = fits and index < len(gpus)
-        caption = Text()
+        caption = []
         if selection and spare_height is not None and self._graphs.display:
             gpu = gpus[index]
             self._graphs.styles.height = min(
                 max(spare_height, _GRAPHS_MIN_HEIGHT), _GRAPHS_MAX_HEIGHT
             )
-            self._graphs.show(selection.host, gpu)
+            # Other hosts' samples bring us here four times a second, and graphs are dear.
+            if (graphed := (selection.host, gpu, int(self.fleet.clock()))) != self._graphed:
+                self._graphed = graphed
+                self._graphs.show(selection.host, gpu)
             title = f"{printable(selection.host)} · GPU {gpu.index}"
-            caption = Text.assemble((title, "bold"), (f"  {known(gpu.name)}", look.DIM))
+            caption = [Text.assemble((title, "bold"), (f"  {known(gpu.name)}", look.DIM))]
         self._caption.show(caption)

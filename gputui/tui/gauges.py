@@ -1,10 +1,14 @@
 """Bars, sparklines and graphs, as text."""
 
+import math
 from collections.abc import Sequence
+from functools import lru_cache
 
+from rich.style import StyleType
 from rich.text import Text
 
 from gputui.tui import look
+from gputui.tui.cells import glyphs
 
 CELL_S = 2  # of history, in each cell
 _RISING = " ▁▂▃▄▅▆▇█"
@@ -20,7 +24,12 @@ def bar(fraction: float | None, width: int, ramp: look.Ramp) -> Text:
     """Hatched when unknown, which must not look like empty."""
     if fraction is None:
         return Text("░" * width, look.TRACK)
-    whole, half = divmod(round(_clamp(fraction) * width * 2), 2)
+    return _bar(round(_clamp(fraction) * width * 2), width, ramp).copy()
+
+
+@lru_cache(maxsize=512)
+def _bar(halves: int, width: int, ramp: look.Ramp) -> Text:
+    whole, half = divmod(halves, 2)
     text = Text()
     for cell, glyph in enumerate("━" * whole + "╸" * half):
         text.append(glyph, look.shade(ramp, cell / max(width - 1, 1)))
@@ -28,17 +37,18 @@ def bar(fraction: float | None, width: int, ramp: look.Ramp) -> Text:
 
 
 def sparkline(fractions: Series, ramp: look.Ramp) -> Text:
-    text = Text()
-    for fraction in fractions:
-        if fraction is None:
-            text.append(" ")
-        else:
-            # Never the full cell, so that the rows above and below stay apart.
-            glyph = _RISING[1 + round(_clamp(fraction) * 5)]
-            text.append(
-                glyph, look.shade(ramp, fraction, 0.45 + 0.3 * fraction) if fraction else look.TRACK
-            )
-    return text
+    percents = (None if each is None else math.ceil(_clamp(each) * 100) for each in fractions)
+    return glyphs([_spark(percent, ramp) for percent in percents])
+
+
+@lru_cache(maxsize=512)
+def _spark(percent: int | None, ramp: look.Ramp) -> tuple[str, StyleType]:
+    if percent is None:
+        return " ", ""
+    fraction = percent / 100
+    # Never the full cell, so that the rows above and below stay apart.
+    glyph = _RISING[1 + round(fraction * 5)]
+    return glyph, look.shade(ramp, fraction, 0.45 + 0.3 * fraction) if percent else look.TRACK
 
 
 def graph(fractions: Series, height: int, ramp: look.Ramp) -> list[Text]:
@@ -46,9 +56,9 @@ def graph(fractions: Series, height: int, ramp: look.Ramp) -> list[Text]:
     eighths = [0 if f is None else max(round(_clamp(f) * height * 8), 1) for f in fractions]
     lines = []
     for row in reversed(range(height)):
-        glyphs = "".join(_RISING[min(max(level - 8 * row, 0), 8)] for level in eighths)
+        cells = "".join(_RISING[min(max(level - 8 * row, 0), 8)] for level in eighths)
         up = row / max(height - 1, 1)
-        lines.append(Text(glyphs, look.shade(ramp, up, 0.4 + 0.6 * up)))
+        lines.append(Text(cells, look.shade(ramp, up, 0.4 + 0.6 * up)))
     return lines
 
 

@@ -1,7 +1,10 @@
 """The footer. In a narrow window it leaves out what is easiest to guess, and never the help."""
 
+from typing import Any
+
 from rich.cells import cell_len
 from textual.app import ComposeResult
+from textual.screen import Screen
 from textual.widgets import Footer
 
 _GAP = 2
@@ -25,6 +28,15 @@ class Hints(Footer):
 
     def __init__(self) -> None:
         super().__init__(show_command_palette=False, compact=True)
+        self._made_for: object = None
+
+    def bindings_changed(self, screen: Screen[Any]) -> None:
+        """Each move of a cursor comes here, and new hints lay the whole screen out again."""
+        shown = [each for each in screen.active_bindings.values() if each.binding.show]
+        situation = screen, self.app.size.width, self.app.app_focus, shown
+        if situation != self._made_for:
+            self._made_for = situation
+            super().bindings_changed(screen)
 
     def compose(self) -> ComposeResult:
         shown = (each.binding for each in self.screen.active_bindings.values())

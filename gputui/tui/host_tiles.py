@@ -2,8 +2,10 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 
 from rich.cells import cell_len
+from rich.style import StyleType
 from rich.text import Text
 
 from gputui.doctor import free
@@ -13,13 +15,15 @@ from gputui.model.gpu import Gpu
 from gputui.model.host import HostState, Status
 from gputui.text import N_, _, printable
 from gputui.tui import fleet_lines, keys, look
-from gputui.tui.cells import as_many_as_fit, fit, shortened, styled
+from gputui.tui.cells import Column, Table, as_many_as_fit, fit, glyphs, shortened, styled
 from gputui.tui.fleet_lines import HostNotes
 from gputui.wording import hosts
+from gputui.wording.hosts import Phrase, Tone
 
 _CARDS = 8  # more take the room of what follows them
 _NARROWEST = 16  # with the cursor's cell
 _LONGEST_NAME = 24
+_FEWEST_FOR_WORDS = 10
 _LOADS = "▁▂▃▄▅▆▇"
 _ABSENT = {
     Status.CONNECTING: N_("waiting"),
@@ -57,18 +61,17 @@ def _alarm(found: Sequence[Finding]) -> tuple[str, str] | None:
     return ("!", f"bold {look.RED if Severity.CRITICAL in loud else look.YELLOW}") if loud else None
 
 
-def _card(gpu: Gpu, rooms: Mapping[int, Room], found: Sequence[Finding]) -> Text:
+def _card(gpu: Gpu, rooms: Mapping[int, Room], found: Sequence[Finding]) -> tuple[str, StyleType]:
     if gpu.is_lost:
-        return Text("×", f"bold {look.RED}")
+        return "×", f"bold {look.RED}"
     if rooms.get(gpu.index) is Room.EMPTY:
-        return Text("○", f"bold {look.GREEN}")
+        return "○", f"bold {look.GREEN}"
     if found and (alarm := _alarm([f for f in found if f.gpu and f.gpu.index == gpu.index])):
-        return Text(*alarm)
+        return alarm
     if gpu.utilization_pct is None:
-        return Text("░", look.DIM)
-    load = min(gpu.utilization_pct / 100, 1)
-    level = round(load * (len(_LOADS) - 1))
-    return Text(_LOADS[level], look.shade(look.ACTIVITY, level / len(_LOADS), 0.75))
+        return "░", look.DIM
+    level = round(min(gpu.utilization_pct / 100, 1) * (len(_LOADS) - 1))
+    return _LOADS[level], look.shade(look.ACTIVITY, level / len(_LOADS), 0.75)
 
 
 def _cards(state: HostState, found: Sequence[Finding], now: float) -> Text:
@@ -79,31 +82,50 @@ def _cards(state: HostState, found: Sequence[Finding], now: float) -> Text:
         return Text(_("no GPU") if gpus == () else "░", look.DIM)
     if not state.gpus_are_live(now):
         return Text("░" * len(gpus), look.DIM)
-    rooms = free.rooms(state.sample, findings=found)
-    return Text().join(_card(gpu, rooms, found) for gpu in gpus)
+    rooms, loud = free.rooms(state.sample, findings=found), [f for f in found if f.is_loud]
+    return glyphs([_card(gpu, rooms, loud) for gpu in gpus])
 
 
-def _words(state: HostState, notes: HostNotes, now: float, width: int) -> Text:
+def _words(state: HostState, found: Sequence[Finding], now: float) -> tuple[Phrase, ...]:
     """For a tile that has room to spare."""
     trouble, sample = hosts.connection(state, now), state.sample
-    parts = [styled(trouble)] if trouble else []
-    if alarms := fleet_lines.alarms(notes.findings, width):
-        parts.append(alarms)
+    phrases = [*filter(None, [trouble]), *fleet_lines.alarms(found)]
     if sample and state.status is Status.UP:
-        users = dict.fromkeys(printable(job.user or "?") for job in sample.jobs)
-        parts += [Text(hosts.models(sample.gpus or ()), look.DIM), Text(" ".join(users), look.BLUE)]
-    return fit(Text("  ").join(filter(None, parts)), width)
+        users = " ".join(dict.fromkeys(job.user or "?" for job in sample.jobs))
+        phrases += [Phrase(hosts.models(sample.gpus or ()), Tone.QUIET), Phrase(printable(users))]
+    return tuple(phrase for phrase in phrases if phrase.text)
+
+
+@lru_cache(maxsize=256)
+def _fitted(phrases: tuple[Phrase, ...], width: int, theme: object) -> Text:
+    return fit(Text("  ").join(map(styled, phrases)), width)
+
+
+@lru_cache(maxsize=16)
+def _table(names: int, cards: int, width: int) -> Table:
+    names = max(min(names, width - _CARDS - 1), 1)
+    gap = int(width - names > _CARDS + 3)
+    left = width - names - 1 - 2 * gap
+    columns = [
+        Column("name", "", names, gap=0),
+        Column("alarm", "", 1, gap=gap),
+        Column("cards", "", min(max(cards, _CARDS), left), gap=gap),
+    ]
+    if (spare := left - columns[-1].width - 3) >= _FEWEST_FOR_WORDS:
+        columns.append(Column("words", "", spare, gap=2))
+    return Table(columns, width)
 
 
 def tile(state: HostState, notes: HostNotes, now: float, names: int, width: int) -> Text:
     """`names` is the width of the longest name."""
-    names = max(min(names, width - _CARDS - 1), 1)
-    name = ("*" if notes.marked else "") + printable(state.name)
-    line = fit(Text(shortened(name, names), look.PINK if notes.marked else ""), names)
-    gap = " " * (width - names > _CARDS + 3)
-    line = Text.assemble(line, gap, _alarm(notes.findings) or " ", gap)
     cards = _cards(state, notes.findings, now)
-    line.append(fit(cards, min(max(cards.cell_len, _CARDS), width - line.cell_len)))
-    if (spare := width - line.cell_len - 3) >= 10:
-        line.append("  ").append(_words(state, notes, now, spare))
-    return line
+    table = _table(names, cards.cell_len, width)
+    name = shortened("*" * notes.marked + printable(state.name), table.width_of("name"))
+    cells: dict[str, Text | str] = {"cards": cards, "name": name}
+    if notes.marked:
+        cells["name"] = Text(name, look.PINK)
+    if alarm := _alarm(notes.findings):
+        cells["alarm"] = Text(*alarm)
+    if spare := table.width_of("words"):
+        cells["words"] = _fitted(_words(state, notes.findings, now), spare, look.TEXT)
+    return table.line(cells)

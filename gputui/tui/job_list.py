@@ -44,6 +44,7 @@ class JobList(RowList[Job | Usage]):
         self.is_grouped = False
         self._host_width = 5
         self._has_marks = self._has_surroundings = False
+        self._made_table: tuple[object, Table] = None, Table((), 0)
 
     class Resorted(Message):
         pass
@@ -88,7 +89,16 @@ class JobList(RowList[Job | Usage]):
     def _shown_table(self) -> Table:
         return self._table(self.scrollable_content_region.width - 2)
 
+    @property
+    def _layout(self) -> object:
+        return self.is_grouped, self._host_width, self._has_marks, self._has_surroundings
+
     def _table(self, width: int) -> Table:
+        if self._made_table[0] != (width, self._layout):
+            self._made_table = (width, self._layout), self._new_table(width)
+        return self._made_table[1]
+
+    def _new_table(self, width: int) -> Table:
         gap = 2 if width >= _WIDE else 1
         user = Column("user", _("USER"), 12 if width >= _WIDE else 8, gap=2)
         columns = [
@@ -123,6 +133,10 @@ class JobList(RowList[Job | Usage]):
             if isinstance(item, Job) and item.host == host and item.process.identity == identity
         }
         return rows.get(gpu_index, next(iter(rows.values()), None))
+
+    def stamp_of(self, item: Job | Usage) -> object:
+        has_ended = isinstance(item, Job) and item.mark and item.mark.ending
+        return self._layout, item, bool(has_ended)
 
     def background_of(self, item: Job | Usage) -> str:
         return look.PANEL if isinstance(item, Usage) else look.BACKGROUND

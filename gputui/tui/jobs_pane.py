@@ -100,9 +100,11 @@ class JobsPane(Pane):
         self.refresh_bindings()
 
     def _show_the_selection(self) -> None:
-        if (text := _about(self._list.job)) != self._previewed:  # an update lays the screen out
-            self._previewed = text
-            self._preview.update(text)
+        if (text := _about(self._list.job)) != self._previewed:
+            before, self._previewed = self._previewed or Text(), text
+            width = max(self._preview.content_size.width, 1)
+            heights = {len(each.wrap(self.app.console, width)) for each in (before, text)}
+            self._preview.update(text, layout=len(heights) > 1)  # which redraws the whole screen
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
         return bool(self._announcer) or action not in ("mark_job", "follow_log")

@@ -148,7 +148,8 @@ class ReplayTui(GpuTui):
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
         is_live = (action, parameters) in self._live_actions
-        return not is_live and super().check_action(action, parameters)
+        seeks = action == "sideways"  # so the arrows do not move among columns
+        return not (is_live or seeks) and super().check_action(action, parameters)
 
     def get_system_commands(self, screen: Screen[Any]) -> Iterable[SystemCommand]:
         for key in keys.keys_in("replay"):

@@ -8,6 +8,7 @@ from rich.style import Style
 from rich.text import Text
 from textual import events
 from textual.binding import Binding, BindingType
+from textual.filter import ANSIToTruecolor
 from textual.geometry import Region, Size
 from textual.message import Message
 from textual.reactive import reactive
@@ -15,6 +16,7 @@ from textual.scroll_view import ScrollView
 from textual.strip import Strip
 
 from gputui.tui import look
+from gputui.tui.segments import strip_of
 
 Item = TypeVar("Item")
 
@@ -101,7 +103,8 @@ class RowList(ScrollView, Generic[Item], can_focus=True):
             self.refresh()
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
-        return action != "sideways" or self._columns > 1
+        # The app may need those keys itself.
+        return action != "sideways" or (self._columns > 1 and self.app.check_action(action, ()))
 
     def action_move(self, by: int) -> None:
         self._cursor = self._nearest_selectable(self._cursor + by, 1 if by > 0 else -1)
@@ -129,10 +132,20 @@ class RowList(ScrollView, Generic[Item], can_focus=True):
             if event.chain == 2:
                 self.post_message(self.Opened())
 
+    def render_lines(self, crop: Region) -> list[Strip]:
+        """Past Textual's handling of borders and padding, which a list of ours never has."""
+        strips = [self.render_line(y) for y in crop.line_range]
+        for each in self.get_line_filters():
+            if not isinstance(each, ANSIToTruecolor):  # our colours are all true already
+                strips = [strip.apply_filter(each, self.styles.background) for strip in strips]
+        return [strip.crop_extend(crop.x, crop.right, None) for strip in strips]
+
     def render_line(self, y: int) -> Strip:
         width = self.scrollable_content_region.width
         if places := self._places_on(y):
-            cells = Strip.join(self._cell(at, self._cell_width) for at in places)
+            if self._columns == 1:
+                return self._cell(places[0], width)
+            cells = Strip.join(self._cell(at, width // self._columns) for at in places)
             return cells.adjust_cell_length(width, Style(bgcolor=look.BACKGROUND))
         if y == 0:
             return self._strip(self.draw_header(width - 2), width)
@@ -165,15 +178,15 @@ class RowList(ScrollView, Generic[Item], can_focus=True):
         return strip
 
     def _strip(self, text: Text, width: int, background: str = "", pointer: str = " ") -> Strip:
-        base = Style(color=look.TEXT, bgcolor=background or look.BACKGROUND)
-        segments = Text.assemble((pointer, look.GREEN), text).render(self.app.console)
-        return Strip(segments).apply_style(base).adjust_cell_length(width, base)
+        base = f"{look.TEXT} on {background or look.BACKGROUND}"
+        return strip_of(Text.assemble((pointer, look.GREEN), text), base, width)
 
     def _refresh_what_changed(self) -> None:
         if not (self.items and self.stamp_of(self.items[0])):
             self.refresh()
             return
         width, before, self._drawn = self._cell_width, self._drawn, {}
+        self.refresh(Region(0, 0, self.size.width, 1))  # the header has no stamp
         for y in range(self.size.height):
             for column, at in enumerate(self._places_on(y)):
                 if at in before and before[at][0] == self._looks(at, width):
@@ -194,4 +207,4 @@ class RowList(ScrollView, Generic[Item], can_focus=True):
         lowest = row - max(self.size.height - 2, 0)
         # One line of context above, where a GPU's host is.
         top = max(min(self.scroll_offset.y, row - 1), lowest, 0)
-        self.scroll_to(y=top, animate=False)
+        self.scroll_to(y=top, animate=False, immediate=True)

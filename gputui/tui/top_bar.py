@@ -35,6 +35,7 @@ class TopBar(Widget):
         self._queue = queue
         self._simulated = simulated
         self._marked = marked
+        self._free: dict[str, tuple[object, object, int]] = {}  # and what it was counted from
         self._tab_cells: dict[str, range] = {}
 
     def render(self) -> Text:
@@ -72,7 +73,11 @@ class TopBar(Widget):
     def _free_on(self, state: HostState) -> int:
         assert state.sample
         found = self._operator.doctor.findings(state.name)
-        return [*rooms(state.sample, findings=found).values()].count(Room.EMPTY)
+        sample, then_found, count = self._free.get(state.name, (None, (), 0))
+        if sample is not state.sample or then_found is not found:
+            count = [*rooms(state.sample, findings=found).values()].count(Room.EMPTY)
+            self._free[state.name] = state.sample, found, count
+        return count
 
     def _summary(self) -> list[Text]:
         states, now = self._fleet.states.values(), self._fleet.clock()

@@ -42,7 +42,7 @@ async def test_a_moved_key_moves_in_the_footer_the_help_and_the_hints(settings):
         ('shel = "S"', "The nearest is 'shell'"),
         ('shell = "f"', "'f' is also the key of fix"),
         ('filter = "?"', "'?' is also the key of help"),
-        ('help = "a"', "'a' is also the key of acknowledge"),
+        ('help = "l"', "'l' is also the key of log"),
         ('end_job = "k"', "moves the cursor"),
         ('shell = "ctrl-s"', "is not a key"),
         ('shell = "好"', "is not a key"),
