@@ -109,7 +109,7 @@ class Bench:
     def client(self):
         many, shares = self.options.hosts, {}
         for count, keys, view in (
-            (many // 10, "", "as it starts"),
+            (max(many // 10, 1), "", "as it starts"),
             (many, "", "as it starts"),
             (many, "z", "in the other view"),
             (many, "2", "in the Jobs pane"),
@@ -148,8 +148,7 @@ class Bench:
             assert partial.exists(), "the download ended before the keys did"
             rate = (partial.stat().st_blocks - written) * 512 / (time.monotonic() - began)
             peak = costs.memory_mb(window.process.pid, peak=True)
-        taken = sorted(tt := list(delays(pressed_at, list(window.cursor_moves()))))
-        print([(k[-2:], round(t * 1e3, 0)) for k, t in zip(itertools.cycle(_KEYS), tt)])  # DBG
+        taken = sorted(delays(pressed_at, list(window.cursor_moves())))
         median, high = (taken[int(len(taken) * share)] * 1e3 for share in (0.5, 0.95))
         yield (
             f"key to redraw at {self.options.hosts} hosts, {len(taken)} keys: median {median:.0f} "

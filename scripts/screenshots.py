@@ -1,25 +1,39 @@
-"""Makes screenshots/ from the demo lab. Needs the dev extra and the font DejaVu Sans Mono.
+"""Makes screenshots/ from the demo lab. Needs the dev extra, DejaVu Sans Mono and Noto Sans CJK.
 
-Usage: python scripts/screenshots.py [FOLDER]
+Usage: python scripts/screenshots.py [FOLDER [NAME...]]
 """
 
 import asyncio
+import contextlib
+import multiprocessing
 import os
+import random
 import sys
 import tempfile
+import time
+from dataclasses import replace
 from pathlib import Path
 
 import resvg_py
 from rich.cells import cell_len
 from rich.style import Style
 
-from gputui.actions.operator import ReadOnly
-from gputui.demo.lab import demo_operator, invent_history
+from gputui.actions.operator import Operator, ReadOnly
+from gputui.demo.lab import SimulatedHost, demo_operator, invent_history
+from gputui.demo.scenario import LAB
+from gputui.doctor.recorded import RecordedDoctor
+from gputui.model.system import BootSetup
+from gputui.monitor.fleet import Fleet, Host
+from gputui.recording.player import Player
+from gputui.recording.reader import Recording
+from gputui.settings.file import SettingsFile
+from gputui.store.store import Store
+from gputui.text import use_language
 from gputui.tui import look
-from gputui.tui.app import AppOptions, GpuTui
-from gputui.tui.dialogs import DialogPrompter
 from gputui.tui.textual_internals import screen_lines
 
+ROOT = Path(__file__).parent.parent
+RECORDING = ROOT / "tests/recording/version-1.gpurec"
 CELL_WIDTH, CELL_HEIGHT, FONT_SIZE, MARGIN = 12, 25, 20, 18
 FONTS = "DejaVu Sans Mono, Noto Sans Mono CJK SC, DejaVu Sans"
 TRANSFERS = ("5", 1.0, "tab", "end", "d", 1.5, "shift+tab", "space", "space", "d", "space", 3.5)
@@ -30,7 +44,13 @@ SHOTS = {
     "fleet": ((150, 46), "down", "down", "down"),
     "fleet-80x24": ((80, 24), "down"),
     "detail": ((120, 42), "down", "down", "down", "enter"),
-    "jobs": ((120, 22), "2", *"ooooo"),
+    "free": ((110, 26), "a"),
+    "compact": ((116, 34), "right", *["down"] * 4, 20),
+    "history": ((120, 42), "down", "enter", *"tttt"),
+    "replay": ((120, 30), "n", 0.5),
+    "jobs": ((120, 30), "2", "g"),
+    "log": ((100, 20), "2", "u", "l", 1.5),
+    "doctor-zh": ((120, 38), "3", *["down"] * 4),
     "doctor": ((120, 38), "3", *["down"] * 4),
     "fix": ((110, 28), *["down"] * 5, "f", 0.5),
     "mps": ((100, 28), "4", *["down"] * 7),
@@ -106,10 +126,39 @@ def screen_to_png(app):
     return bytes(resvg_py.svg_to_bytes(svg_string=svg))
 
 
-async def shoot(size, *steps):
-    operator = demo_operator((), ReadOnly())
-    invent_history(operator.fleet)
-    app = GpuTui(operator, DialogPrompter(), AppOptions(simulated=True, save_to="~/Downloads"))
+def hundred_hosts():
+    """Mostly made of the healthy host's cards."""
+    chance = random.Random(1)
+    for number in range(100):
+        story = LAB[number // 17 + 1] if number % 17 == 5 and number < 85 else LAB[0]
+        name = f"node{number + 1:03}"
+        if story is LAB[0]:
+            cards = tuple(chance.choices(story.cards, (5, 5, 4, 1), k=8))
+            story = replace(story, cards=cards, boot_setup=BootSetup(other_way="/etc/rc.local"))
+        host = SimulatedHost(replace(story, name=name), time.time)
+        yield Host(name, host, host)
+
+
+def make_app(name, stack):
+    # Only now, since the keys' hints are worded at import.
+    from gputui.tui.app import AppOptions, GpuTui
+    from gputui.tui.dialogs import DialogPrompter
+    from gputui.tui.replay_app import ReplayTui
+
+    if name == "replay":
+        player = Player(stack.enter_context(Recording(str(RECORDING))))
+        operator = Operator(player, Store(), ReadOnly(everywhere=True), RecordedDoctor(player))
+        player.seek(0)
+        return ReplayTui(player, operator, SettingsFile())
+    if name == "compact":
+        operator = Operator(Fleet(hundred_hosts()), Store(), ReadOnly())
+    else:
+        operator = demo_operator((), ReadOnly())
+        invent_history(operator.fleet)
+    return GpuTui(operator, DialogPrompter(), AppOptions(simulated=True, save_to="~/Downloads"))
+
+
+async def shoot(app, size, *steps):
     async with app.run_test(size=size, notifications=True) as pilot:
         await pilot.pause(0.4)
         for step in steps:
@@ -118,15 +167,25 @@ async def shoot(size, *steps):
         return screen_to_png(app)
 
 
+def take(name, folder):
+    use_language("zh" if name.endswith("-zh") else "en")
+    with contextlib.ExitStack() as stack:
+        home = stack.enter_context(tempfile.TemporaryDirectory())
+        os.environ.update(HOME=home, USERPROFILE=home)
+        for path, size in LOCAL_FILES.items():
+            Path(home, "Downloads", path).parent.mkdir(parents=True, exist_ok=True)
+            Path(home, "Downloads", path).write_bytes(bytes(size))
+        picture = asyncio.run(shoot(make_app(name, stack), *SHOTS[name]))
+        (folder / f"{name}.png").write_bytes(picture)
+
+
 def main():
-    folder = Path(sys.argv[1]) if sys.argv[1:] else Path(__file__).parent.parent / "screenshots"
-    for name, recipe in SHOTS.items():
-        with tempfile.TemporaryDirectory() as home:
-            os.environ.update(HOME=home, USERPROFILE=home)
-            for path, size in LOCAL_FILES.items():
-                Path(home, "Downloads", path).parent.mkdir(parents=True, exist_ok=True)
-                Path(home, "Downloads", path).write_bytes(bytes(size))
-            (folder / f"{name}.png").write_bytes(asyncio.run(shoot(*recipe)))
+    folder = Path(sys.argv[1]) if sys.argv[1:] else ROOT / "screenshots"
+    for name in sys.argv[2:] or SHOTS:  # each in a process, which has one language for good
+        (process := multiprocessing.Process(target=take, args=(name, folder))).start()
+        process.join()
+        if process.exitcode:
+            sys.exit(f"{name} failed")
 
 
 if __name__ == "__main__":

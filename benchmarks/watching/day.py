@@ -22,6 +22,7 @@ from gputui.probe.patch import Encoder, patched
 from gputui.store.store import Store
 from gputui.tui.app import AppOptions, GpuTui
 from gputui.tui.dialogs import DialogPrompter
+from gputui.tui.interpreter import favour_the_keyboard
 from tests.rig.lab import ROOT
 from watching import costs, hosts
 from watching.window import COLUMNS, LINES
@@ -96,6 +97,7 @@ async def levels(lines, count, step_s):
     fleet = Fleet((Host(name, each, each) for name, each in players.items()), day.now)
     app = GpuTui(Operator(fleet, Store.of_this_user(), ReadOnly()), DialogPrompter(), AppOptions())
     fleet.sample_every(step_s)
+    favour_the_keyboard()
     async with app.run_test(size=(COLUMNS, LINES), notifications=True):
         for hour, key in zip(range(1, 25), itertools.cycle(_VIEWS)):
             while day.hour < hour:

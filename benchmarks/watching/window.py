@@ -93,8 +93,11 @@ class Window:
 
 
 def delays(pressed_at, moved_at):
-    """From each key to the end of its effect. One that has none before the next key counts as endless, and
-    so does that next key, since the late effect could pass for its own."""
+    """From each key to the end of its effect.
+
+    One that has none before the next key counts as endless, and so does that next key, since the
+    late effect could pass for its own.
+    """
     was_late = False
     for start, end in zip(pressed_at, [*pressed_at[1:], float("inf")], strict=True):
         delay = max((at - start for at in moved_at if start < at < end), default=None)

@@ -1,6 +1,5 @@
 """`gputui [HOST...]`"""
 
-import gc
 import os
 import sys
 from argparse import Namespace
@@ -17,6 +16,7 @@ from gputui.store.store import Store
 from gputui.text import _
 from gputui.tui.app import AppOptions, GpuTui
 from gputui.tui.dialogs import DialogPrompter
+from gputui.tui.interpreter import favour_the_keyboard
 from gputui.tui.roster import HostSupply
 
 
@@ -49,16 +49,9 @@ async def run(options: Namespace) -> int:
         ssh=ssh,
     )
     app = GpuTui(operator, prompter, app_options)
-    _favour_the_keyboard()
+    favour_the_keyboard()
     await app.run_async()
     return app.return_code or 0
-
-
-def _favour_the_keyboard() -> None:
-    # Drawing makes thousands of short-lived objects, which would set off collection after
-    # collection. And a key passes through two more threads, which each wait for their turn.
-    gc.set_threshold(50_000, 10, 10)
-    sys.setswitchinterval(0.001)
 
 
 def _aliases(ssh: SshOptions) -> list[str]:

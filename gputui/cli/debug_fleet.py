@@ -1,43 +1,19 @@
-"""Puts in the debug log how each host fares, and the faults of ours that cost only its row."""
+"""Puts in the debug log how each host fares."""
 
-import contextlib
 import logging
-from collections.abc import AsyncGenerator, Callable, Iterator
+from collections.abc import Callable
 from functools import partial
 
 from gputui.actions.operator import Operator
 from gputui.model.host import HostState, Status
-from gputui.model.problem import Problem
-from gputui.model.sample import Sample
-from gputui.monitor.live import LiveSource
 from gputui.text import in_english
 from gputui.wording import problems
 
 _log = logging.getLogger(__name__)
 
 
-@contextlib.contextmanager
-def _faults_logged() -> Iterator[None]:
-    try:
-        yield
-    except Exception as error:
-        if not isinstance(error, Problem):
-            _log.error("a fault of gputui's own", exc_info=True)
-        raise
-
-
-class LoggedSource(LiveSource):
-    async def samples(self) -> AsyncGenerator[Sample, None]:
-        with _faults_logged():
-            async with contextlib.aclosing(super().samples()) as samples:
-                async for sample in samples:
-                    yield sample
-
-
 def follow(operator: Operator) -> None:
-    listeners = operator.fleet.listeners
-    listeners[:] = [_faults_logged()(listener) for listener in listeners]
-    listeners.append(partial(_log_changes, partial(_summary, operator), {}))
+    operator.fleet.listeners.append(partial(_log_changes, partial(_summary, operator), {}))
 
 
 def _log_changes(

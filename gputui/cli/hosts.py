@@ -26,10 +26,7 @@ def make_host(name: str, options: Namespace, prompter: Prompter) -> Host:
         return demo_host(name)
     link = LocalLink() if name == "local" else ssh_link(name, options, prompter)
     if options.debug:
-        from gputui.cli.debug_fleet import LoggedSource
-
         link.name_in_log = name
-        return Host(name, LoggedSource(link), link)
     return Host(name, LiveSource(link), link)
 
 

@@ -75,7 +75,7 @@ async def run(options: Namespace) -> int:
 
 
 def _wishes(options: Namespace) -> Notify:
-    wishes: Notify = options.settings_file.load().notify  # a mistake in it must stop us
+    wishes: Notify = options.settings_file.current.notify
     if options.test and not (wishes.command or options.demo):
         sentence = _("There is no command to test. Put one under [notify] in {path}.")
         raise UsageError(sentence.format(path=options.settings_file.path))

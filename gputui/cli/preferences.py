@@ -39,7 +39,8 @@ def check(command: str, options: Namespace, mistake: SettingsError | None) -> li
         if not (options.config and file.path and (will_be_made or os.path.exists(file.path))):
             sentence = _("The settings file '{path}' does not exist. Check --config.")
             raise UsageError(sentence.format(path=options.config))
-    needed = command == "app" or options.config is not None or _uses_saved_hosts(options)
+    needed = command in ("app", "notify") or options.config is not None
+    needed = needed or _uses_saved_hosts(options)
     if mistake and needed:
         raise mistake
     if mistake:

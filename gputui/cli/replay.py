@@ -38,10 +38,12 @@ async def _replay(player: Player, options: Namespace) -> int:
         player.seek(at)
     if not (terminal.can_ask() and sys.stdout.isatty()):
         return _print(player, operator, with_states=options.at is not None)
+    from gputui.tui.interpreter import favour_the_keyboard
     from gputui.tui.replay_app import ReplayTui  # late: a summary needs no Textual
 
     player.is_playing = options.at is None
     app = ReplayTui(player, operator, options.settings_file, options.ascii)
+    favour_the_keyboard()
     await app.run_async()
     return app.return_code or 0
 

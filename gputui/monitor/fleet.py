@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import logging
 import time
 from collections.abc import AsyncIterator, Callable, Iterable
 from dataclasses import dataclass, replace
@@ -21,6 +22,8 @@ BACK_OFF_S = (1, 2, 4, 8, 15, 30)
 _STABLE_AFTER_S = 30.0
 _FRESH_TIMEOUT_S = 120  # two queries of a very slow driver; silence and hangs show sooner
 _RELEASE_TRIES = 25
+
+_log = logging.getLogger(__name__)
 
 
 class Link(Protocol):
@@ -214,5 +217,6 @@ class Fleet:
         except Problem as problem:
             return problem
         except Exception as error:  # a fault of ours costs this host's row, not the app
+            _log.info("%s: a fault of gputui's own", host.name, exc_info=True)
             return Problem(Cause.INTERNAL, detail=repr(error))
         return Problem(Cause.CONNECTION_LOST)

@@ -111,5 +111,6 @@ class DetailScreen(ModalScreen[None]):
         phrases = [hosts.connection(state, now)]
         if gpu and state.sample:
             parts.append(Text(hosts.short_name(gpu)))
-            phrases.append(hosts.gpu_state(gpu, state.sample, state.gpus_are_live(now)))
+            found = self._doctor.findings(state.name)
+            phrases.append(hosts.gpu_state(gpu, state.sample, state.gpus_are_live(now), found))
         return Text("  ").join([*parts, *(styled(phrase) for phrase in phrases if phrase)])

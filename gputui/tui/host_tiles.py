@@ -23,7 +23,7 @@ from gputui.wording.hosts import Phrase, Tone
 _CARDS = 8  # more take the room of what follows them
 _NARROWEST = 16  # with the cursor's cell
 _LONGEST_NAME = 24
-_FEWEST_FOR_WORDS = 10
+_FEWEST_FOR_WORDS = 16
 _LOADS = "▁▂▃▄▅▆▇"
 _ABSENT = {
     Status.CONNECTING: N_("waiting"),

@@ -92,7 +92,15 @@ KEYS = (
     Key("free", _FLEET, "a", "only_free", N_("free"), N_("Show only the cards that I can use")),
     Key("copy_devices", _FLEET, "v", "copy_devices", "", N_("Copy the line that picks this card")),
     Key("compact", _FLEET, "z", "compact", "", N_("One line for each host, or for each card")),
-    Key("span", _CARDS, "t", "next_span", "", N_("Graphs of a longer time, up to a day")),
+    Key("span", _FLEET, "t", "next_span", "", N_("Graphs of a longer time, up to a day")),
+    Key(
+        "span",
+        ("detail",),
+        "t",
+        "next_span",
+        N_("span"),
+        N_("Graphs of a longer time, up to a day"),
+    ),
     _changing(
         (*_CARDS, "doctor"), "f", "fix", N_("fix"), N_("Fix what is wrong, or say what to do")
     ),

@@ -6,6 +6,8 @@ import pytest
 
 from gputui.actions.operator import ReadOnly
 from gputui.demo.lab import demo_operator, invent_history
+from gputui.settings.file import SettingsFile
+from gputui.settings.values import Notify, Settings
 from gputui.store.store import Store
 from gputui.tui.app import AppOptions, GpuTui
 from gputui.tui.dialogs import DialogPrompter
@@ -22,7 +24,9 @@ def demo_app(clock=lambda: NOON, read_only=None, **options):
 
 
 def lab_app(lab, read_only_hosts=(), **options):
-    prompter = DialogPrompter()
+    prompter, quiet = DialogPrompter(), SettingsFile()
+    quiet.current = Settings(notify=Notify(events=()))  # or a toast may cover what a test reads
+    options.setdefault("settings", quiet)
     operator = lab.operator(prompter, hosts=read_only_hosts)
     return GpuTui(operator, prompter, AppOptions(journals=Store.of_this_user().journals, **options))
 

@@ -14,6 +14,8 @@ from transfer.request import Place, Request
 VIEWS = {
     "fleet": (["down"], "free"),
     "detail": (["down", "down", "down", "enter"], "SM clock"),
+    "free": (["a"], "Room, but shared"),
+    "compact": (["z", "down"], "every card"),
     "jobs": (["2"], "15 of 15"),
     "files": (["5"], "d download checkpoints"),
     "doctor": (["3", "down", "down", "down", "down"], "waiting: pid"),

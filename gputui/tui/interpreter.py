@@ -1,0 +1,11 @@
+"""Settings of the whole Python process, for one that runs the app."""
+
+import gc
+import sys
+
+
+def favour_the_keyboard() -> None:
+    # Drawing makes thousands of short-lived objects, which would keep the collector busy.
+    gc.set_threshold(50_000, 10, 10)
+    # A key passes through two more threads, and each waits this long for its turn.
+    sys.setswitchinterval(0.001)
