@@ -32,12 +32,12 @@ class Row(NamedTuple):
 
 class FindingList(RowList[Row]):
     DEFAULT_CSS = "FindingList { min-height: 5; }"
+    host_width = 0
 
     def _table(self, width: int) -> Table:
-        names = max((cell_len(row.host) for row in self.items), default=0)
         columns = [
             Column("level", _("LEVEL"), 9, gap=0),
-            Column("host", _("HOST"), min(max(names, 5), 20)),
+            Column("host", _("HOST"), min(max(self.host_width, 5), 20)),
             width >= 104 and Column("id", _("ID"), 23, gap=2),
             Column("text", _("FINDING"), 0, gap=2),
             Column("key", "", cell_len(f"f {_('fix')}")),
@@ -46,6 +46,10 @@ class FindingList(RowList[Row]):
 
     def key_of(self, item: Row) -> Hashable:
         return item.host, item.finding and item.finding.key
+
+    def stamp_of(self, item: Row) -> object:
+        cells = [(cell, getattr(cell, "style", "")) for cell in item.cells.values()]
+        return self.host_width, item.host, cells  # Texts that differ only in style are equal
 
     def draw(self, item: Row, width: int) -> Text:
         return self._table(width).line({"host": Text(printable(item.host), "bold"), **item.cells})
@@ -95,6 +99,7 @@ class DoctorPane(Pane):
         # The first findings come in after the hosts' own rows, and the cursor belongs on them.
         first = self._list.key_of(rows[0]) if rows and not self._had_findings else None
         self._had_findings = bool(rows)
+        self._list.host_width = max(map(cell_len, self.fleet.states), default=0)
         self._list.show(rows + list(map(self._host_row, self.fleet.states)), first)
         if row := self._list.current:
             title = f"{printable(row.host)} · {row.finding.id if row.finding else _('not checked')}"
