@@ -9,10 +9,14 @@ from gputui.doctor.finding import FindingId
 from scripts import translations
 from tests.rig.lab import ROOT
 
-_KEYS = "enter esc space tab shift bksp ctrl"
+_KEYS = "enter esc space tab shift bksp ctrl Nn"
 _UNITS = "MB GB TB kB MHz MIG"
+_PRODUCTS = "bash zsh fish powershell Prometheus slurm"
 # A path, a flag, a number with its unit, and a word that was cut short are not prose.
 _NOT_PROSE = re.compile(r"(?<![\w-])-[!-~]+|[!-~]*[/_=@\d…][!-~]*", re.ASCII)
+
+# Else "free" would be allowed everywhere, for `gputui free` stands in a translation.
+_COMMAND = re.compile(r"gputui (?:completion [a-z]+|[a-z][a-z-]+)(?![a-z|])|[a-z]+(?:\|[a-z]+)+")
 
 
 def words(text):
@@ -34,13 +38,14 @@ def _data_in(package):
 def _never_translated():
     (path,) = translations.CATALOGUES
     chinese = " ".join(translations.forms(m.string)[0] for m in translations.read(path) if m.id)
-    kept = re.sub(r"\{[^}]*\}|%\(\w+\)", " ", chinese)
-    return words(" ".join([_KEYS, _UNITS, kept, *FindingId, *_data_in("demo")]))
+    kept = re.sub(r"\{[^}]*\}|%\(\w+\)", " ", _COMMAND.sub(" ", chinese))
+    return words(" ".join([_KEYS, _UNITS, _PRODUCTS, kept, *FindingId, *_data_in("demo")]))
 
 
 def english_in(text, besides=""):
     """The words that come neither from a translation nor from the demo's data."""
-    return words(_NOT_PROSE.sub(" ", text)) - _never_translated() - words(besides)
+    prose = _NOT_PROSE.sub(" ", _COMMAND.sub(" ", text))
+    return words(prose) - _never_translated() - words(besides)
 
 
 def cells_of(text):

@@ -15,20 +15,30 @@ from tests.rig.screen import demo_app, running
 from tests.wording.reading import cells_of, column_of, english_in
 from tests.wording.tour import PANES
 
-TOURS = {"small": "80 24 dialogs", "large": "160 48", "plain": "80 24 ascii"}
+TOURS = {
+    "small": "80 24 dialogs",
+    "large": "160 48",
+    "plain": "80 24 ascii",
+    "replay": "80 24 replay",
+}
 SHELL_WORDS = "HUP printf mkdir chmod tee Service multi-user.target nvidia-persistenced.service"
 
 
 @pytest.fixture(scope="module")
 def tours(tmp_path_factory):
-    home = str(tmp_path_factory.mktemp("home"))
     env = {name: value for name, value in os.environ.items() if "COLOR" not in name}
-    env |= {"HOME": home, "USERPROFILE": home, "GPUTUI_STATE_DIR": home}
+
+    def at(home):
+        return env | dict.fromkeys(("HOME", "USERPROFILE", "GPUTUI_STATE_DIR"), str(home))
+
+    # The Files pane lists the home, where the replay's tour makes its recording.
+    usual, recorded = at(tmp_path_factory.mktemp("home")), at(tmp_path_factory.mktemp("recorded"))
+    envs = {"plain": usual | {"NO_COLOR": "1"}, "replay": recorded}
     processes = {
         name: subprocess.Popen(
             [sys.executable, "-m", "tests.wording.tour", *arguments.split()],
             cwd=ROOT,
-            env=env | ({"NO_COLOR": "1"} if name == "plain" else {}),
+            env=envs.get(name, usual),
             stdout=subprocess.PIPE,
         )
         for name, arguments in TOURS.items()
@@ -37,7 +47,7 @@ def tours(tmp_path_factory):
     return {name: json.loads(output) for name, output in outputs.items()}
 
 
-@pytest.mark.parametrize("tour", ["small", "large"])
+@pytest.mark.parametrize("tour", ["small", "large", "replay"])
 def test_no_english_is_left(tours, tour):
     left = {view: english_in("\n".join(lines), SHELL_WORDS) for view, lines in tours[tour].items()}
     assert not any(left.values()), left
@@ -48,7 +58,8 @@ def test_no_english_is_left(tours, tour):
     ("view", "head", "entry"),
     [
         ("fleet", "任务", "vision train_detr"),
-        ("jobs", "命令", "python train_detr"),
+        ("jobs", "命令", "(?<=  )(python )?train_detr"),
+        ("by user", "命令", "(?<=  )(python )?train_detr"),
         ("doctor", "问题", "共享 MPS 开着|demo 被"),
         ("mps", "用户", "root"),
         ("files", "名称", "checkpoints/"),
@@ -70,8 +81,14 @@ def test_every_line_fills_the_window_and_no_chinese_word_is_cut(tours):
             assert set(map(cells_of, lines)) == {width}
             assert "q 退出" in lines[-1]
             cut = [line for line in lines if re.search("[一-鿿] ?…", line)]
-            assert view == "fleet" or not cut  # there the jobs take what room is left
+            # In these the last column takes what room is left.
+            assert view in ("fleet", "free", "compact") or not cut
     assert any(line.rstrip(" ▁▂▃▄▅▆▇").endswith("f 修复") for line in tours["small"]["doctor"])
+
+
+def test_every_key_of_a_replay_is_shown_in_a_small_window(tours):
+    bar = tours["replay"]["replay"][0]
+    assert re.findall("[一-鿿]+", bar) == ["回放", "播放", "进退", "倍速", "事件", "时间"]
 
 
 def test_ascii_without_colour_keeps_every_word_and_figure_in_its_place(tours):

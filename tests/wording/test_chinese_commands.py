@@ -9,11 +9,14 @@ import pytest
 from gputui.cli.main import main
 from gputui.cli.progress_bar import bar_line
 from gputui.doctor.finding import Remedy
+from gputui.settings.values import EventKind
 from tests.rig.lab import GPUTUI, ROOT, gputui
 from tests.wording.reading import cells_of, column_of, english_in
 from transfer.progress import Progress
 
 COMMANDS = ["", "status", "doctor", "fix", "mps", "persistence", "kill", "install-key", "cp"]
+COMMANDS += ["free", "notify", "record", "replay", "export", "completion"]
+TYPED = "en zh KEY JUMP FILE PORT LIMIT GLOB eval source Out-String Invoke-Expression PROFILE"
 
 
 @pytest.fixture(autouse=True)
@@ -41,12 +44,7 @@ def test_the_usage_line_is_whole(capsys, command):
 def test_help_fits_the_window(capsys, command):
     usage, text = help_of(command, capsys).split("\n\n", 1)
     assert "显示本帮助并退出" in text
-    assert (
-        english_in(
-            text, " ".join([usage, "en zh KEY JUMP FILE PORT LIMIT GLOB", *COMMANDS, *Remedy])
-        )
-        == set()
-    )
+    assert english_in(text, " ".join([usage, TYPED, *Remedy, *EventKind])) == set()
     assert [line for line in text.splitlines() if cells_of(line) > 80] == []
 
 
@@ -59,6 +57,9 @@ def test_help_fits_the_window(capsys, command):
         ("mps lab9 go", "无效的取值"),
         ("mps lab9 stop --force --when-idle", "不能与参数"),
         ("status --json=1", "不接受值"),
+        ("free --memory much", "应为 1M 到 1024G"),
+        ("notify --job lab9", "应为 HOST:PID"),
+        ("export --listen here", "不是 IP 地址"),
     ],
 )
 def test_argparse_complains_in_chinese(capsys, arguments, complaint):
@@ -81,6 +82,28 @@ def test_doctor_and_its_exit_status():
     prose = [line for line in result.stdout.splitlines() if not line.startswith("    |")]
     assert "MPS 服务进程阻塞" in result.stdout
     assert (result.returncode, english_in("\n".join(prose) + result.stderr)) == (1, set())
+
+
+@pytest.mark.parametrize(
+    ("arguments", "sign"),
+    [
+        ("free --demo w5 h100 -n 4 --watch 1s", "掉卡"),
+        ("notify --demo --test", "测试通知"),
+    ],
+)
+def test_a_command_says_nothing_in_english(arguments, sign):
+    result = gputui(*arguments.split())
+    assert sign in result.stdout + result.stderr
+    assert english_in(result.stdout + result.stderr) == set()
+
+
+def test_a_recording_is_made_and_summed_up_in_chinese(tmp_path):
+    path = str(tmp_path / "night.gpurec")
+    made = gputui("record", "--demo", "w5", "--to", path, "--for", "1s")
+    played = gputui("replay", path)
+    assert "正在录制到" in made.stderr
+    assert "录制时段" in played.stdout
+    assert english_in((made.stderr + played.stdout).replace(path, "")) == set()
 
 
 def test_doctor_wraps_to_the_window():
