@@ -64,7 +64,11 @@ class Bench:
         with Window(self.lab, [*more, *hosts.names(count)], self.folder) as window:
             total = f"{(count + len(more)) * hosts.GPUS} GPUs"
             window.all_shown_s = window.time_of(total) - window.started_at
+            connections = self.players.listener.connections
             yield window
+            # Or the app would have had less to do.
+            assert self.players.listener.connections == connections, "a host dropped out"
+            assert len(self.players.listener.sessions()) == count, "a host dropped out"
 
     def server(self):
         def peer_s():

@@ -107,8 +107,8 @@ def _gpu(gpu: Gpu, sample: Sample, findings: Sequence[Finding]) -> Iterator[_Poi
     yield from _each(
         card,
         gpu_up=not gpu.is_lost,
-        gpu_free=standing is free.Room.EMPTY,
-        gpu_usable=isinstance(standing, free.Room),
+        gpu_free=None if sample.is_early else standing is free.Room.EMPTY,
+        gpu_usable=None if sample.is_early else isinstance(standing, free.Room),
     )
     if gpu.is_lost:
         return

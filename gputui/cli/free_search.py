@@ -64,7 +64,12 @@ class Search:
 
     def observe(self, state: HostState) -> None:
         sample = state.sample
-        if state.status is not Status.UP or not sample or sample.gpus_read_at is None:
+        if (
+            state.status is not Status.UP
+            or not sample
+            or sample.is_early
+            or sample.gpus_read_at is None
+        ):
             self._streaks.pop(state.name, None)
             return
         now, before = sample.gpus_read_at, self._streaks.get(state.name)
@@ -127,7 +132,7 @@ class Search:
             return True
         # A card that is lost or missing may be back after a reboot, and is taken to be no larger
         # than the others.
-        sizes = [gpu.memory_total_bytes for gpu in sample.gpus or ()]
+        sizes = [gpu.memory_for_jobs_bytes for gpu in sample.gpus or ()]
         sizes += [None] * len(missing_cards(sample))
         largest = max(filter(None, sizes), default=math.inf)
         needed = self.wish.memory_bytes or 0

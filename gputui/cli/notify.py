@@ -8,6 +8,7 @@ from dataclasses import replace
 
 from gputui.cli import chosen, hosts, terminal
 from gputui.cli.arguments import UsageError
+from gputui.doctor.free import is_desktop
 from gputui.events.command import CommandQueue
 from gputui.events.event import Event
 from gputui.events.inspector import Inspect
@@ -105,6 +106,7 @@ async def _watch(options: Namespace, wishes: Notify, outlet: _Outlet) -> bool:
     notifier = Notifier(fleet, operator.doctor, wishes, inspect, news.put_nowait)
     fleet.listeners.append(_Connections(fleet, news).observe)
     notifier.marks.on_ready = _say_marked
+    notifier.marks.on_trouble = lambda *trouble: terminal.complain(jobs.cannot_ask(*trouble))
     if options.mine:
         fleet.listeners.append(_MyJobs(notifier.marks).observe)
     async with fleet:
@@ -167,7 +169,7 @@ class _MyJobs:
             return
         try:
             for job in sample.jobs:
-                if is_mine(job, sample):
+                if is_mine(job, sample) and not is_desktop(job):
                     self._marks.add(state.name, job)
         except CannotMark as refusal:
             if not self._has_complained:

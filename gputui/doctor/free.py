@@ -95,9 +95,9 @@ def is_free(gpu: Gpu, sample: Sample, findings: Iterable[Finding] = ()) -> bool:
 
 
 def spare_bytes(gpu: Gpu) -> int | None:
-    if gpu.memory_total_bytes is None or gpu.memory_used_bytes is None:
+    if gpu.memory_for_jobs_bytes is None or gpu.memory_used_bytes is None:
         return None
-    return max(gpu.memory_total_bytes - gpu.memory_used_bytes, 0)
+    return max(gpu.memory_for_jobs_bytes - gpu.memory_used_bytes, 0)
 
 
 def is_much(memory_bytes: int, gpu: Gpu) -> bool:
@@ -153,7 +153,7 @@ def _standing(gpu: Gpu, host: _Host, memory_bytes: int | None) -> Room | Obstacl
     if (total := gpu.memory_total_bytes) is None:
         return Obstacle.NOT_REPORTED
     needed = _SHARED_MEMORY_FRACTION * total if memory_bytes is None else memory_bytes
-    if total - gpu.memory_used_bytes < needed:
+    if (spare_bytes(gpu) or 0) < needed:
         return Obstacle.FULL
     return Room.EMPTY if is_empty else Room.SHARED
 

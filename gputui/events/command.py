@@ -66,10 +66,23 @@ async def _end_with_its_children(pid: int) -> None:
             os.killpg(pid, signal.SIGKILL)
 
 
+async def _end(transport: asyncio.SubprocessTransport, watcher: _Watcher) -> None:
+    if not watcher.exited.is_set():
+        await _end_with_its_children(transport.get_pid())
+        with contextlib.suppress(TimeoutError):
+            await asyncio.wait_for(watcher.exited.wait(), _LAST_WORDS_S)
+    transport.close()
+
+
 async def run(command: str | tuple[str, ...], line: str, timeout_s: float) -> Message | None:
     """What went wrong, if anything."""
+    starting = asyncio.create_task(_start(command))
     try:
-        transport, watcher = await _start(command)
+        transport, watcher = await asyncio.shield(starting)
+    except asyncio.CancelledError:  # asyncio itself would end it, but not its children
+        with contextlib.suppress(OSError, ValueError):
+            await _end(*await starting)
+        raise
     except (OSError, ValueError) as error:
         sentence = N_("The notify command could not start: {detail}.")
         return Message(sentence, detail=f"{_name(command)}: {getattr(error, 'strerror', error)}")
@@ -90,11 +103,7 @@ async def run(command: str | tuple[str, ...], line: str, timeout_s: float) -> Me
         sentence = N_("The notify command was stopped after {time:duration}.")
         return Message(sentence, time=timeout_s)
     finally:
-        if not watcher.exited.is_set():
-            await _end_with_its_children(transport.get_pid())
-            with contextlib.suppress(TimeoutError):
-                await asyncio.wait_for(watcher.exited.wait(), _LAST_WORDS_S)
-        transport.close()
+        await _end(transport, watcher)
 
 
 def _name(command: str | tuple[str, ...]) -> str:

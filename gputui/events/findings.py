@@ -34,7 +34,7 @@ class CriticalFindings:
                 known[key] = _Known(finding.occurrence, None if finding.acknowledged else now)
                 news += [] if finding.acknowledged else [finding]
             else:
-                old.gone_since = None
+                old.occurrence, old.gone_since = finding.occurrence, None
         for key in known.keys() - present.keys():
             old = known[key]
             if any(check.covers(key) for check in diagnosis.skipped):

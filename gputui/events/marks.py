@@ -14,7 +14,7 @@ from gputui.events.event import Ending, Sign
 from gputui.events.inspector import Inspect, Inspector, Obstacle, Output, Vitals
 from gputui.model.gpu import Gpu, Process
 from gputui.model.host import Status
-from gputui.model.problem import Problem
+from gputui.model.problem import Cause, Problem
 from gputui.model.sample import Sample
 from gputui.monitor.fleet import Fleet
 from gputui.text import N_, Message
@@ -24,6 +24,7 @@ ASK_EVERY_S = 10.0  # about a job that is on no card
 _ENDED_KEPT = 50
 _HIDDEN_GONE_S = 3.0
 _FRESH_LOOK_S = 10.0
+_LASTING = (Cause.NO_SHELL, Cause.BAD_DATA)  # a lost connection shows by itself
 
 Identity = tuple[int | None, int | None]
 
@@ -70,6 +71,8 @@ class Mark:
 class Marks:
     def __init__(self, fleet: Fleet, inspect: Inspect, on_end: Callable[[Ending], None]) -> None:
         self.on_ready: Callable[[Mark], None] = lambda mark: None  # its outputs are known
+        self.on_trouble: Callable[[str, Problem], None] = lambda host, problem: None
+        self._failing: set[str] = set()
         self._fleet = fleet
         self._inspect = inspect
         self._on_end = on_end
@@ -137,10 +140,21 @@ class Marks:
             self._tasks[host] = asyncio.create_task(self._ask_about(host, due))
             self._tasks[host].add_done_callback(lambda _task: self._tasks.pop(host))
 
+    @contextlib.contextmanager
+    def _failure_told_once(self, host: str) -> Iterator[None]:
+        """A host that does not answer has said nothing about its jobs, and is asked again later."""
+        try:
+            yield
+        except Problem as problem:
+            if problem.cause in _LASTING and host not in self._failing:
+                self._failing.add(host)
+                self.on_trouble(host, problem)
+        else:
+            self._failing.discard(host)
+
     async def _ask_about(self, host: str, marks: list[Mark]) -> None:
-        # A host that does not answer has said nothing about its jobs, and is asked again later.
         inspector = self._inspect(self._fleet.hosts[host])
-        with contextlib.suppress(Problem), contextlib.closing(inspector):
+        with self._failure_told_once(host), contextlib.closing(inspector):
             vitals = await inspector.vitals({mark.job.pid or 0 for mark in marks})
             now, ended = self._fleet.clock(), {}
             for mark in marks:

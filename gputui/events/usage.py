@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
+from gputui.doctor.free import is_desktop
 from gputui.events.marks import Identity, Mark
 from gputui.model.gpu import Process
 from gputui.model.host import HostState
@@ -69,7 +70,8 @@ def _usage(jobs: list[Job]) -> Usage:
     listed = [job for job in jobs if job.gpu_index is not None]
     # A process has one figure for CPU and RAM, however many cards it is on.
     once = {(job.host, job.process.pid): job.process for job in listed}.values()
-    cards = {(job.host, job.gpu_index) for job in listed if job.process.is_job}
+    holders = (job for job in listed if job.process.is_job and not is_desktop(job.process))
+    cards = {(job.host, job.gpu_index) for job in holders}
     return Usage(
         tuple(sorted({job.process.user for job in jobs if job.process.user})),
         jobs[0].is_mine,

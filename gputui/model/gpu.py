@@ -98,6 +98,12 @@ class Gpu:
     minor: int | None = None  # the N of /dev/nvidiaN, which is not the index
     # Those of our own that have it open unlisted; looked for only when memory has no owner.
     holders: tuple[Process, ...] = ()
+    memory_reserved_bytes: int | None = None  # the driver's own: in the total, but not in "used"
+
+    @property
+    def memory_for_jobs_bytes(self) -> int | None:
+        total = self.memory_total_bytes
+        return total and max(total - (self.memory_reserved_bytes or 0), 0)
 
     @property
     def jobs(self) -> tuple[Process, ...]:

@@ -81,6 +81,7 @@ class Sample:
     mps_orphans: tuple[MpsServer, ...] = ()  # servers whose daemon has died
     system: System | None = None
     has_python: bool = True  # without it, disks and whose jobs wait for MPS are not seen
+    is_early: bool = False  # the first look at the kernel log, or at MPS, is still under way
     # The latest request for a fresh look that this sample answers.
     refresh_id: int = 0
 

@@ -58,6 +58,7 @@ def decode(message: object, now: float, memory: Memory | None = None) -> Sample:
         mps=memory.recall("mps", mps_sources, lambda: decode_mps.daemons(root)),
         mps_orphans=memory.recall("orphans", mps_sources, lambda: decode_mps.orphans(root)),
         system=memory.recall("system", root.raw("system"), lambda: decode_system.system(system)),
+        is_early=root.status("refresh_id") == -1,
         refresh_id=refresh_id,
     )
 
@@ -158,6 +159,7 @@ def _gpu(
         utilization_pct=gpu.whole("utilization_pct"),
         memory_used_bytes=gpu.whole("memory_used_bytes"),
         memory_total_bytes=gpu.whole("memory_total_bytes"),
+        memory_reserved_bytes=gpu.whole("memory_reserved_bytes"),
         temperature_c=gpu.whole("temperature_c"),
         slowdown_at_c=gpu.whole("slowdown_at_c"),
         power_w=gpu.number("power_w"),

@@ -1,20 +1,41 @@
 """The MPS part of a probe's message."""
 
 from dataclasses import replace
+from itertools import islice
 
 from gputui.model.mps import IdleStop, MpsDaemon, MpsLimits, MpsServer
 from gputui.monitor.decode_process import described, user_name
-from gputui.monitor.fields import MAX_ITEMS, Fields
+from gputui.monitor.fields import MAX_ITEMS, Fields, within_limit
 from gputui.probe.jobs import MAX_PROCESSES
+
+_MOST_IDLE_STOPS = 8  # for one daemon, which needs only one
 
 
 def daemons(root: Fields) -> tuple[MpsDaemon, ...] | None:
     found = root.part("mps").parts("daemons", MAX_ITEMS)
-    return None if found is None else tuple(_daemon(daemon, root) for daemon in found)
+    if found is None:
+        return None
+    _check_count([*found, *(part for each in found for part in _servers_in(each))])
+    stops = [
+        (part.text("pipe_dir"), _idle_stop(part, root))
+        for part in root.parts("idle_stops", MAX_ITEMS) or ()
+    ]
+    return tuple(_daemon(daemon, root, stops) for daemon in found)
+
+
+def _servers_in(daemon: Fields) -> list[Fields]:
+    return daemon.parts("servers", MAX_ITEMS) or []
+
+
+def _check_count(parts: list[Fields]) -> None:
+    lists = (part.raw(key) for part in parts for key in ("servers", "clients", "waiting"))
+    count = sum(len(each) for each in lists if isinstance(each, list))
+    within_limit(count, MAX_PROCESSES, "MPS processes")
 
 
 def orphans(root: Fields) -> tuple[MpsServer, ...]:
-    return tuple(_server(part, root) for part in root.part("mps").parts("orphans", MAX_ITEMS) or ())
+    _check_count(found := root.part("mps").parts("orphans", MAX_ITEMS) or [])
+    return tuple(_server(part, root) for part in found)
 
 
 def _limits(limits: Fields) -> MpsLimits | None:
@@ -33,7 +54,7 @@ def _server(server: Fields, root: Fields) -> MpsServer:
     )
 
 
-def _daemon(part: Fields, root: Fields) -> MpsDaemon:
+def _daemon(part: Fields, root: Fields, stops: list[tuple[str | None, IdleStop]]) -> MpsDaemon:
     waiting, devices = part.parts("waiting", MAX_PROCESSES), part.text("devices")
     daemon = MpsDaemon(
         pid=part.whole("pid"),
@@ -41,26 +62,24 @@ def _daemon(part: Fields, root: Fields) -> MpsDaemon:
         user=user_name(root, part.whole("uid")),
         pipe_dir=part.text("pipe_dir"),
         start_ticks=part.whole("start_ticks"),
-        servers=tuple(_server(server, root) for server in part.parts("servers", MAX_ITEMS) or ()),
+        servers=tuple(_server(server, root) for server in _servers_in(part)),
         waiting=None if waiting is None else tuple(described(job, root) for job in waiting),
         contact=part.text("contact", 16),
         limits=_limits(part.part("limits")),
         devices=None if devices is None else tuple(filter(None, devices.split(","))),
         failed_start=root.part("system").part("mps_server_starts").text(str(part.whole("pid"))),
     )
-    return replace(daemon, idle_stops=_idle_stops(daemon, root))
-
-
-def _idle_stops(daemon: MpsDaemon, root: Fields) -> tuple[IdleStop, ...]:
     # Anyone can give a process that name, and an older daemon's may not have ended yet.
-    return tuple(
-        IdleStop(
-            described(part, root),
-            part.whole("after_s") or 0,
-            tuple((part.text("restores") or "").split()),
-        )
-        for part in root.parts("idle_stops", MAX_ITEMS) or ()
-        if part.text("pipe_dir") == daemon.pipe_dir
-        and part.whole("uid") in (0, daemon.uid)
-        and (part.whole("start_ticks") or 0) >= (daemon.start_ticks or 0)
+    own = (
+        stop
+        for pipe_dir, stop in stops
+        if pipe_dir == daemon.pipe_dir
+        and stop.process.uid in (0, daemon.uid)
+        and (stop.process.start_ticks or 0) >= (daemon.start_ticks or 0)
     )
+    return replace(daemon, idle_stops=tuple(islice(own, _MOST_IDLE_STOPS)))
+
+
+def _idle_stop(part: Fields, root: Fields) -> IdleStop:
+    restores = tuple((part.text("restores") or "").split())
+    return IdleStop(described(part, root), part.whole("after_s") or 0, restores)

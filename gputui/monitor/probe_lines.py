@@ -49,7 +49,7 @@ class LineReader:
         self._refreshes = refreshes
         self._asked = refreshes.latest
         self._message: object = None
-        self._patch_bytes = 0
+        self._patch_bytes = self._patches = 0
         self._memory = Memory()
         # Each has room for what piles up while a link stalls.
         self._bytes = _Allowance("bytes", 1_000_000, 4 * MAX_LINE_BYTES)
@@ -74,9 +74,12 @@ class LineReader:
     def _whole(self, line: bytes) -> object:
         message = _parsed(line)
         if "patch" in message:
+            self._patches += 1
+            if message.get("number") != self._patches:
+                raise Problem(Cause.BAD_DATA, detail="a line is missing")
             self._patch_bytes += len(line)
             within_limit(self._patch_bytes, MAX_PATCH_BYTES, "bytes of patches")
             self._message = patched(self._message, message["patch"])
         else:
-            self._message, self._patch_bytes = message, 0
+            self._message, self._patch_bytes, self._patches = message, 0, 0
         return self._message

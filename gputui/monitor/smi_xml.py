@@ -135,6 +135,7 @@ def _gpu(index: int, gpu: Element) -> Gpu:
         utilization_pct=_whole(gpu, "utilization/gpu_util"),
         memory_used_bytes=_whole(gpu, "fb_memory_usage/used"),
         memory_total_bytes=_whole(gpu, "fb_memory_usage/total"),
+        memory_reserved_bytes=_whole(gpu, "fb_memory_usage/reserved"),
         temperature_c=_whole(gpu, "temperature/gpu_temp"),
         slowdown_at_c=_whole(gpu, "temperature/gpu_temp_slow_threshold"),
         power_w=power(_POWER_TAGS),

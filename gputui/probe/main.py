@@ -111,7 +111,8 @@ class Probe:
             users=dict(self._users.report()),
             refresh_id=min(self._mps.refresh_id, self._system.refresh_id),
         )
-        self._write(self._encoder.line(sample))
+        # A login script's background job shares the stream, and may have left its line open.
+        self._write(b"\n" + self._encoder.line(sample))
 
     def _write(self, line: bytes) -> None:
         """On a dead link sshd stops reading once its buffers are full, and a write would block."""

@@ -45,6 +45,7 @@ def _memory(handle: Any) -> Json:
     return {
         "memory_used_bytes": memory.used if memory else None,
         "memory_total_bytes": memory.total if memory else None,
+        "memory_reserved_bytes": getattr(memory, "reserved", None),
     }
 
 

@@ -1,6 +1,7 @@
 """Most of a sample is the same as in the last one, so only what has changed is sent.
 
 A patch is `[new value]`, or an object that holds a patch for each changed key or list index.
+Patches are numbered from 1 after each whole sample, since a lost one would spoil all that follow.
 """
 
 import json
@@ -45,15 +46,16 @@ def _line(message: Json) -> bytes:
 class Encoder:
     def __init__(self) -> None:
         self._last: Optional[Json] = None
-        self._patch_bytes = 0
+        self._patch_bytes = self._patches = 0
 
     def line(self, sample: Json) -> bytes:
         """No part of `sample` may be changed afterwards."""
         last, self._last = self._last, sample
         if last is not None:
-            line = _line({"patch": difference(last, sample)})
+            self._patches += 1
+            line = _line({"number": self._patches, "patch": difference(last, sample)})
             self._patch_bytes += len(line)
             if self._patch_bytes <= MAX_PATCH_BYTES:
                 return line
-        self._patch_bytes = 0
+        self._patch_bytes = self._patches = 0
         return _line(sample)

@@ -91,6 +91,7 @@ GPU = Record(
     utilization_pct=WHOLE,
     memory_used_bytes=WHOLE,
     memory_total_bytes=WHOLE,
+    memory_reserved_bytes=WHOLE,
     temperature_c=WHOLE,
     slowdown_at_c=WHOLE,
     power_w=Number(digits=1),
@@ -235,6 +236,7 @@ _SAMPLE = Record(
     mps_orphans=Field(Many(_MPS_SERVER), ()),
     system=_SYSTEM,
     has_python=_YES,
+    is_early=_NO,
 )
 STATE = Record(
     SimpleNamespace,

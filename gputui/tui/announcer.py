@@ -36,6 +36,7 @@ class Announcer:
         self._wishes = wishes
         self._notifier = Notifier(operator.fleet, operator.doctor, wishes, self.inspect, self._tell)
         self.marks = self._notifier.marks
+        self.marks.on_trouble = lambda *trouble: self._show_error(jobs.cannot_ask(*trouble))
         self._held: deque[Event] = deque(maxlen=_MOST_HELD)
         self._retry: Timer | None = None
         self._is_closing = False
@@ -100,5 +101,8 @@ class Announcer:
         )
 
     def _complain(self, fault: Message) -> None:
+        self._show_error(say(fault))
+
+    def _show_error(self, text: str) -> None:
         if not self._is_closing:
-            self._app.notify(say(fault), severity="error", timeout=_TOAST_S, markup=False)
+            self._app.notify(text, severity="error", timeout=_TOAST_S, markup=False)

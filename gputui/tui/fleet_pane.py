@@ -147,6 +147,7 @@ class FleetPane(Pane):
 
     def _redraw(self, select: Selection | None) -> None:
         hosts, is_compact, selected = self._hosts, self._is_compact, select or self.selection
+        selected = selected if selected and selected.host in self.fleet.states else None
         height = self.size.height - 1 - self._show_banner(selected)
         self._list.is_compact = is_compact
         self._list.when_empty = Text(self._why_empty(), look.DIM)

@@ -4,7 +4,9 @@ from gputui.events.event import Ending, Oom, OomReport, Sign
 from gputui.events.inspector import Obstacle, Output
 from gputui.events.usage import Usage
 from gputui.model.gpu import Process
+from gputui.model.problem import Problem
 from gputui.text import N_, Message, _, ngettext, printable
+from gputui.wording import problems
 from gputui.wording.hosts import known
 from gputui.wording.messages import say
 
@@ -121,3 +123,8 @@ def other_causes(ending: Ending) -> str:
         (ending.xids is None, _("The kernel log could not be read for an Xid.")),
     )
     return " ".join(sentence for applies, sentence in sentences if applies)
+
+
+def cannot_ask(host: str, problem: Problem) -> str:
+    sentence = _("{host} cannot be asked about marked jobs, so their end may go untold. {reason}")
+    return sentence.format(host=printable(host), reason=problems.describe(problem))

@@ -34,7 +34,7 @@ def happened(mark: Mark) -> str:
     """A name that a later release recorded is shown as it is."""
     name = printable(mark.name)
     if mark.kind is MarkKind.OUTAGE:
-        return _("out of reach ({cause})").format(cause=name)
+        return _("out of reach ({cause})").format(cause=name)  # the code that JSON has too
     if mark.kind is MarkKind.RETURN:
         return _("in reach again")
     words = _FINDINGS if mark.kind is MarkKind.FINDING else _ACTIONS

@@ -113,7 +113,7 @@ def test_wait_says_why_and_answers_once_a_card_is_empty(lab):
     server = lab.add()
     server.set_gpus([busy(1), busy(44), card(lost=15)])
     with started("free", "lab9", "--wait", "--empty", "--watch", "1s", "-F", lab.config) as waiting:
-        why = "lab9: GPU 0: room, but shared; GPU 1: only 1.0G free; GPU 2: lost\n"
+        why = "lab9: GPU 0: room, but shared; GPU 1: only 0.8G free; GPU 2: lost\n"
         assert why in said(waiting, "Waiting")
         server.set_figures([busy(1), card(), card(lost=15)])
         out, _ = waiting.communicate(timeout=60)
@@ -167,3 +167,20 @@ def test_status_tells_each_cards_room_and_each_jobs_share(capsys):
         "container",
         "slurm_job",
     }
+
+
+def test_the_drivers_reserve_is_not_free_memory(lab):
+    lab.add().set_gpus([card(total=24 * GIB, reserved=GIB)])
+    result = lab.gputui("free", "lab9", "--json", "--watch", "off", "--timeout", "off")
+    assert json.loads(result.stdout)["offers"][0]["gpus"][0]["memory_free_bytes"] == 23 * GIB
+    assert "could ever meet" in lab.gputui("free", "lab9", "--memory", "24G", "--wait").stderr
+
+
+def test_no_card_is_offered_before_a_slow_kernel_log_has_been_read(isolated_lab):
+    server = isolated_lab.add()
+    (server.folder / "kmsg").chmod(0o600)
+    server.install("dmesg", "exit 1")
+    xid = f"NVRM: Xid (PCI:{bus_id(0)[:-2]}): 119, Timeout waiting for RPC"
+    server.install("journalctl", f"sleep 1; echo '[ 100.000000] h kernel: {xid}'")
+    result = isolated_lab.gputui("free", "lab9", "--watch", "off")
+    assert (result.stdout, "after an Xid" in result.stderr) == ("", True)

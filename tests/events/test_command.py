@@ -1,7 +1,9 @@
 """The user's command, as a real process."""
 
+import asyncio
 import contextlib
 import os
+import subprocess
 import sys
 from pathlib import Path
 
@@ -10,7 +12,7 @@ import pytest
 from gputui.events import command
 from gputui.events.command import CommandQueue
 from gputui.wording.messages import say
-from tests.rig.lab import until
+from tests.rig.lab import until, wait_for
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs sh and /proc")
 
@@ -59,6 +61,19 @@ async def test_closing_ends_the_command_with_its_children_and_says_so(tmp_path):
     await queue.close(0)
     await until(lambda: not is_alive(pid))
     assert "before it had sent every event" in say(*complaints)
+
+
+async def test_a_command_that_is_stopped_as_it_starts_leaves_no_child(tmp_path, monkeypatch):
+    note, start = tmp_path / "pid", subprocess.Popen.__init__
+
+    def slowly(*arguments, **options):
+        start(*arguments, **options)
+        wait_for(lambda: note.exists() and note.read_text())
+        running.cancel()
+
+    monkeypatch.setattr(subprocess.Popen, "__init__", slowly)
+    running = asyncio.create_task(command.run(f"sleep 60 & echo $! >{note}; wait", "{}", 600))
+    await until(lambda: running.cancelled() and not is_alive(int(note.read_text())))
 
 
 async def test_a_child_that_the_command_leaves_is_neither_awaited_nor_ended(tmp_path):

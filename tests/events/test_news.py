@@ -129,6 +129,13 @@ async def test_an_xid_that_repeats_is_told_every_half_hour():
     assert findings(lab) == [[("lab9", "xid")]] * 2
 
 
+async def test_an_xid_that_has_stopped_is_not_told_again():
+    async with bench() as lab:
+        await lab.run(6, BUSY, system=with_xid(1))
+        await lab.run(2 * int(QUIET_S), BUSY, step=50, system=with_xid(2))
+    assert len(lab.told) == 1
+
+
 async def test_an_acknowledged_finding_is_quiet_until_it_occurs_anew():
     async with bench() as lab:
         await lab.run(1, BUSY, system=with_xid(1))

@@ -164,3 +164,16 @@ def test_it_does_not_wait_all_night_on_hosts_that_refuse_it(lab, capsys):
     lab.add(key=False)
     assert main(["notify", "lab9", "-F", str(lab.config)]) == 1
     assert capsys.readouterr().err.count("lab9: ") == 1
+
+
+def test_a_desktop_is_not_marked_and_a_host_that_cannot_be_asked_says_so(isolated_lab, tmp_path):
+    server = isolated_lab.add()
+    (server.folder / "bin/firefox").symlink_to((server.folder / "bin/train").readlink())
+    desktop, job = [(server.start("firefox"), GIB)], [(server.start("train"), GIB)]
+    server.set_gpus([card(compute=desktop + job, graphics=desktop)])
+    (timeout := server.folder / "bin/timeout").rename(aside := tmp_path / "timeout")
+    with notifying(tmp_path, "lab9", "--mine", "-F", isolated_lab.config) as notify:
+        wait_for(lambda: "cannot be asked about marked jobs" in notify.err())
+        aside.rename(timeout)
+        wait_for(lambda: "train" in notify.err())
+        assert (notify.err().count("cannot be asked"), "firefox" in notify.err()) == (1, False)

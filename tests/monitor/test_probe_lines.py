@@ -20,6 +20,7 @@ values = st.recursive(
     lambda inner: st.lists(inner, max_size=2) | st.dictionaries(st.sampled_from("a0"), inner),
 )
 READY = """printf '%s\\n' "$*" | sed -n 's/.*b"\\(gputui-[0-9a-f]*\\).*/\\1/p'"""
+CROWDED_MPS = {"daemons": [{"servers": [{"clients": [0] * 1000}], "waiting": [0] * 500}] * 2}
 SAMPLE = '{"machine":{"uid":1}}'
 
 
@@ -56,7 +57,7 @@ def test_only_the_change_is_sent_and_decoded():
     encoder, reader = Encoder(), LineReader(Refreshes())
     first = reader.read(encoder.line(message()), 0)
     second = reader.read(line := encoder.line(message(load=9)), 0)
-    assert line == b'{"patch":{"reading":{"gpus":{"0":{"utilization_pct":[9]}}}}}\n'
+    assert line == b'{"number":1,"patch":{"reading":{"gpus":{"0":{"utilization_pct":[9]}}}}}\n'
     assert second.gpus[0].processes is first.gpus[0].processes
 
 
@@ -71,14 +72,19 @@ def test_a_probe_that_runs_for_long_stays_within_the_limit_on_patches():
 @pytest.mark.parametrize(
     ("lines", "words"),
     [
-        (['{"patch":{"machine":[1]}}'], "not JSON of ours"),
-        ([SAMPLE, '{"patch":{"other":[1]}}'], "not JSON of ours"),
-        ([SAMPLE, '{"patch":{"machine":{"uid":5}}}'], "not JSON of ours"),
-        ([SAMPLE, json.dumps({"patch": {"machine": {"uid": ["x" * 300_000]}}})], "patches"),
+        (['{"number":1,"patch":{"machine":[1]}}'], "not JSON of ours"),
+        ([SAMPLE, '{"number":1,"patch":{"other":[1]}}'], "not JSON of ours"),
+        ([SAMPLE, '{"number":1,"patch":{"machine":{"uid":5}}}'], "not JSON of ours"),
+        (
+            [SAMPLE, json.dumps({"number": 1, "patch": {"machine": {"uid": ["x" * 300_000]}}})],
+            "patches",
+        ),
         ([json.dumps({"machine": {"uid": 1}, "mps": [{}] * 30_000})], "objects: 20001 > 20000"),
+        ([SAMPLE, '{"number":2,"patch":{}}'], "a line is missing"),
+        ([json.dumps({"machine": {"uid": 1}, "mps": CROWDED_MPS})], "MPS processes: 3002 > 2048"),
         (["x" * 2_000_000] * 100, "bytes: > 1000000/s"),
     ],
-    ids=["first", "unknown key", "no value", "growing", "objects", "bytes"],
+    ids=["first", "unknown key", "no value", "growing", "objects", "gap", "mps", "bytes"],
 )
 def test_lines_past_a_limit_are_refused_by_name(lines, words):
     reader = LineReader(Refreshes())
@@ -114,3 +120,14 @@ async def test_floods_an_endless_line_and_100000_processes_each_cost_only_their_
     assert "over 2 MiB" in said["endless"]
     assert "processes: 100000 > 2048" in said["crowded"]
     assert well.listener.connections == 1
+
+
+async def test_noise_that_leaves_its_line_open_costs_no_sample(lab):
+    server = lab.add()
+    (server.home / ".bashrc").write_text("while printf .; do sleep 0.3; done &\n")
+    async with lab.fleet() as fleet:
+        await fleet.first_look("lab9")
+        for load in (10, 20):
+            server.set_gpus([card(utilization=load)])
+            await fleet.next_state("lab9")
+            assert (await fleet.fresh_sample("lab9")).gpus[0].utilization_pct == load

@@ -39,6 +39,8 @@ def test_every_field_of_a_busy_card_and_its_job(lab):
         "name": "NVIDIA L40",
         "state": "ok",
         "free": False,
+        "room": None,
+        "obstacle": "throttled",
         "utilization_pct": 78,
         "memory_used_bytes": 20 * GIB,
         "memory_total_bytes": 45 * GIB,

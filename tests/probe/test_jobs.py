@@ -61,10 +61,15 @@ async def test_a_job_has_its_ram_and_the_cpu_of_its_children(lab):
             return sample and sample.jobs
 
         # The parent's own start stays in its first figure, so wait for later ones.
-        await until(lambda: jobs() and jobs()[0].running_s >= 3 and jobs()[0].cpu_pct > 5)
+        def are_told_apart():
+            if len(seen := jobs() or ()) == 2 and seen[0].running_s >= 3:
+                return (seen[0].cpu_pct or 0) > 5 and seen[1].cpu_pct == 0
+            return False
+
+        await until(are_told_apart)
         trainer, sleeper = jobs()
     assert 80 * MIB < trainer.ram_bytes < 160 * MIB
-    assert (sleeper.cpu_pct, sleeper.ram_bytes < 10 * MIB) == (0, True)
+    assert sleeper.ram_bytes < 10 * MIB
 
 
 async def test_a_share_of_the_card_is_zero_only_where_the_driver_would_have_said(lab):

@@ -183,6 +183,7 @@ int nvmlDeviceGetMemoryInfo(Device d, u64 out[3]) {
 
 int nvmlDeviceGetMemoryInfo_v2(Device d, u64 out[5]) {
     if (setting("old_symbols")) return NO_FUNCTION;
+    wide(d, "reserved", &out[2]);
     wide(d, "used", &out[4]);
     return wide(d, "total", &out[1]);
 }

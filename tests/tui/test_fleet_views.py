@@ -127,3 +127,15 @@ async def test_a_shows_empty_cards_before_shared_ones_and_copies_the_line(isolat
         await screen.shows("Copied, for lab9")
         await screen.press("a")
         await screen.shows("44.0/45G")
+
+
+async def test_the_selected_host_may_go_away_in_the_view_of_free_cards():
+    sources = {"a": Given(), "b": Given()}
+    async with running(app_of(sources)) as screen:
+        for source in sources.values():
+            source.queue.put_nowait([gpu(0, 0)])
+        await screen.shows("2 free")
+        await screen.press("a", "down")
+        await screen.shows("For b:")
+        screen.app.fleet.remove("b")
+        await screen.shows("For a:")
