@@ -1,6 +1,6 @@
-"""Measures what watching costs, on the tests' rig. It needs Linux, root and the dev extras.
+"""Measures what watching costs, on the tests' rig. Needs Linux, root, the dev extra and 26 GB.
 
-    python benchmarks/monitor.py                  every measure, in about ten minutes
+    python benchmarks/monitor.py                  every measure, in about a quarter of an hour
     python benchmarks/monitor.py server start     only those
 
 Each host has 8 GPUs and 16 jobs, and is sampled every second.
@@ -32,7 +32,7 @@ _DOWN, _UP, _PAGE_DOWN, _HOME = "\x1b[B", "\x1b[A", "\x1b[6~", "\x1b[H"
 # Each moves the cursor: in the compact view, in the full one, and in the Jobs pane.
 _MOVES = (_DOWN, _DOWN, _UP, _PAGE_DOWN, _PAGE_DOWN, _DOWN, _HOME, _DOWN)
 _KEYS = (*_MOVES, "z", *_MOVES, "2", *_MOVES, "1", "z")
-_DOWNLOAD_BYTES = 20 << 30
+_DOWNLOAD_BYTES = 24 << 30  # on a faster machine, give fewer --seconds
 
 
 class Bench:
@@ -133,7 +133,7 @@ class Bench:
     def keys(self):
         chance, pressed_at = random.Random(1), []
         with (self.host.home / "dataset").open("wb") as file:
-            file.truncate(_DOWNLOAD_BYTES * self.options.seconds // 30)
+            file.truncate(_DOWNLOAD_BYTES)
         with self.watching(self.options.hosts, "lab9") as window:
             window.type("5")
             window.time_of("dataset")

@@ -6,6 +6,8 @@ from typing import ClassVar
 from rich.text import Text
 from textual.app import ComposeResult
 from textual.binding import BindingType
+from textual.geometry import Size
+from textual.widget import Widget
 from textual.widgets import Static
 
 from gputui.actions.operator import Operator
@@ -68,6 +70,12 @@ class FleetPane(Pane):
         self.action_details()
 
     @property
+    def _room(self) -> Size:
+        """Our own size is zero while we are hidden, which would spoil the first frame after it."""
+        assert isinstance(self.parent, Widget)
+        return self.parent.size
+
+    @property
     def _groups(self) -> dict[str, list[str]]:
         """Those that have a watched host."""
         groups = self._settings.current.groups.items()
@@ -120,7 +128,7 @@ class FleetPane(Pane):
     def _show_another_view(self) -> None:
         selection = self.selection
         self._redraw(Selection(selection.host) if selection and self._is_compact else selection)
-        self.selection_moved()
+        self.refresh_bindings()
 
     def _best_card(self) -> Selection | None:
         firsts = [
@@ -148,13 +156,13 @@ class FleetPane(Pane):
     def _redraw(self, select: Selection | None) -> None:
         hosts, is_compact, selected = self._hosts, self._is_compact, select or self.selection
         selected = selected if selected and selected.host in self.fleet.states else None
-        height = self.size.height - 1 - self._show_banner(selected)
+        height = self._room.height - 1 - self._show_banner(selected)
         self._list.is_compact = is_compact
         self._list.when_empty = Text(self._why_empty(), look.DIM)
         self._preview.display = is_compact and self._has_room_for_a_preview(len(hosts), height)
         if is_compact:
             height -= _PREVIEW_HEIGHT * self._preview.display
-            columns = host_tiles.columns(len(hosts), self.size.width, height)
+            columns = host_tiles.columns(len(hosts), self._room.width, height)
             self._list.show(list(self._rows.tiles(hosts)), select, columns)
         elif self._only_free:
             self._list.show(list(self._rows.usable(hosts)), select)
@@ -173,10 +181,10 @@ class FleetPane(Pane):
 
     def _has_room_for_a_preview(self, count: int, height: int) -> bool:
         left = height - _PREVIEW_HEIGHT
-        return 0 < count <= left * host_tiles.columns(count, self.size.width, left)
+        return 0 < count <= left * host_tiles.columns(count, self._room.width, left)
 
     def _blocks(self, hosts: list[str]) -> list[list[Row]]:
-        return self._rows.blocks(hosts, self.app.console, self.size.width)
+        return self._rows.blocks(hosts, self.app.console, self._room.width)
 
     @staticmethod
     def _spaced(blocks: list[list[Row]], height: int) -> list[Row]:
@@ -186,7 +194,7 @@ class FleetPane(Pane):
 
     def _show_banner(self, selection: Selection | None) -> int:
         """Returns its height."""
-        console, width = self.app.console, max(self.size.width - 2, 1)
+        console, width = self.app.console, max(self._room.width - 2, 1)
         lines = [line for text in self._notices(selection) for line in text.wrap(console, width)]
         self._banner.show(lines)
         return len(lines)
@@ -220,7 +228,7 @@ class FleetPane(Pane):
         gpus = sample.gpus or () if sample else ()
         index = (selection.gpu_index or 0) if selection else 0
         fits = spare_height is not None and (
-            spare_height >= _GRAPHS_MIN_HEIGHT or self.size.height > _TALL
+            spare_height >= _GRAPHS_MIN_HEIGHT or self._room.height > _TALL
         )
         self._graphs.display = fits and index < len(gpus)
         caption = []

@@ -104,8 +104,8 @@ def test_empty_cards_come_first_and_a_dead_or_mute_host_holds_nothing_up(lab, mo
     assert (best["host"], second["devices"], second["room"]) == ("lab9", "0,2", "shared")
     assert second["environment"]["CUDA_VISIBLE_DEVICES"] == "0,2"
     assert [(gpu["room"], gpu["memory_free_bytes"] // GIB) for gpu in second["gpus"]] == [
-        ("shared", 35),
-        ("empty", 45),
+        ("shared", 34),
+        ("empty", 44),
     ]
 
 

@@ -23,7 +23,7 @@ VIEWS = {
     "form": (["4", "s"], "my jobs only"),
     "plan": (["f"], "sudo nvidia-smi"),
     "hosts": (["h", "down", "space"], "5 ticked"),
-    "help": (["question_mark"], "Anywhere"),
+    "help": (["question_mark"], "Show the details"),
 }
 sizes = pytest.mark.parametrize("size", [(80, 24), (160, 48)], ids=["80x24", "160x48"])
 
