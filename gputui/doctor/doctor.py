@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from gputui.doctor.examiner import Diagnosis, Examiner
 from gputui.doctor.finding import Finding, Severity
+from gputui.doctor.free import Room
 from gputui.model.host import HostState, Status
 from gputui.model.problem import Problem
 from gputui.monitor.fleet import Fleet
@@ -29,6 +30,11 @@ class Doctor:
 
     def findings(self, host: str) -> tuple[Finding, ...]:
         return self.diagnoses[host].findings if host in self.diagnoses else ()
+
+    def rooms(self, host: str) -> dict[int, Room]:
+        """The cards that I could use, as long as the host's figures are live."""
+        is_live = self._fleet.states[host].gpus_are_live(self._fleet.clock())
+        return self.diagnoses[host].rooms if is_live and host in self.diagnoses else {}
 
     def observe(self, state: HostState) -> None:
         if state.status is not Status.UP or state.sample is None:

@@ -8,6 +8,7 @@ from gputui.doctor import (
     disks,
     driver,
     dropped,
+    free,
     ghost,
     hardware,
     memory,
@@ -64,6 +65,10 @@ class Diagnosis:
     @cached_property
     def not_checked(self) -> tuple[NotChecked, ...]:
         return _once_each([*self.skipped, *map(_too_soon, self.suspected)])
+
+    @cached_property
+    def rooms(self) -> dict[int, free.Room]:
+        return free.rooms(self.sample, findings=self.findings)
 
     def rules_out(self, key: tuple[str, ...]) -> bool:
         seen = any(finding.key == key for finding in self.findings + self.suspected)

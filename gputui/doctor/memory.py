@@ -75,6 +75,8 @@ def orphan_memory(sample: Sample) -> Verdicts:
 
 
 def idle_holder(sample: Sample) -> Verdicts:
+    if all(gpu.utilization_pct and gpu.processes is not None for gpu in sample.working_gpus):
+        return
     # A job that spans cards may well leave one of them idle.
     busy = {job.identity for g in sample.working_gpus if g.utilization_pct != 0 for job in g.jobs}
     for gpu in sample.working_gpus:

@@ -210,7 +210,7 @@ class GpuTui(DiscreetApp):
             self._redraw()
 
     def _redraw(self) -> None:
-        self._top_bar.refresh()
+        self._top_bar.redraw()
         self._pane.redraw()
         for screen in self.screen_stack:
             if isinstance(screen, DetailScreen):

@@ -8,7 +8,6 @@ from rich.console import Console
 from rich.text import Text
 
 from gputui.actions.operator import Operator
-from gputui.doctor import free
 from gputui.doctor.free import Room
 from gputui.model.gpu import Gpu
 from gputui.model.host import HostState
@@ -63,15 +62,10 @@ class FleetRows:
     def __init__(self, operator: Operator, marked: set[str], settings: SettingsFile) -> None:
         self._operator = operator
         self._fleet = operator.fleet
+        self.rooms = operator.doctor.rooms
         self._marked = marked
         self._settings = settings
         self._blocks: dict[str, tuple[object, list[Row]]] = {}
-
-    def rooms(self, host: str) -> dict[int, Room]:
-        state = self._fleet.states[host]
-        if not (state.sample and state.gpus_are_live(self._fleet.clock())):
-            return {}
-        return free.rooms(state.sample, findings=self._operator.doctor.findings(host))
 
     def blocks(self, names: Iterable[str], console: Console, width: int) -> list[list[Row]]:
         """For each host, its line and those of its cards."""
@@ -89,7 +83,7 @@ class FleetRows:
         now, name_width = self._fleet.clock(), host_tiles.name_width(names)
         for name in names:
             state, notes = self._fleet.states[name], self._notes(name)
-            draw = partial(host_tiles.tile, state, notes, now, name_width)
+            draw = partial(host_tiles.tile, state, notes, self.rooms, now, name_width)
             yield Row(Selection(name), draw, (name_width, *_stamp(state, notes, now)))
 
     def usable(self, names: Sequence[str]) -> Iterator[Row]:

@@ -1,14 +1,13 @@
 """The compact view: a host in a few cells, and as many columns as the hosts need."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache
 
 from rich.cells import cell_len
 from rich.style import StyleType
 from rich.text import Text
 
-from gputui.doctor import free
 from gputui.doctor.finding import Finding, Severity
 from gputui.doctor.free import Room
 from gputui.model.gpu import Gpu
@@ -30,6 +29,8 @@ _ABSENT = {
     Status.UNREACHABLE: N_("down"),
     Status.LOGIN_FAILED: N_("no login"),
 }
+
+RoomsOn = Callable[[str], Mapping[int, Room]]
 
 
 def columns(count: int, width: int, height: int) -> int:
@@ -74,7 +75,7 @@ def _card(gpu: Gpu, rooms: Mapping[int, Room], found: Sequence[Finding]) -> tupl
     return _LOADS[level], look.shade(look.ACTIVITY, level / len(_LOADS), 0.75)
 
 
-def _cards(state: HostState, found: Sequence[Finding], now: float) -> Text:
+def _cards(state: HostState, found: Sequence[Finding], rooms_on: RoomsOn, now: float) -> Text:
     if state.status is not Status.UP or not state.sample:
         colour = look.DIM if state.status is Status.CONNECTING else f"bold {look.RED}"
         return Text(_(_ABSENT[state.status]), colour)
@@ -82,7 +83,7 @@ def _cards(state: HostState, found: Sequence[Finding], now: float) -> Text:
         return Text(_("no GPU") if gpus == () else "░", look.DIM)
     if not state.gpus_are_live(now):
         return Text("░" * len(gpus), look.DIM)
-    rooms, loud = free.rooms(state.sample, findings=found), [f for f in found if f.is_loud]
+    rooms, loud = rooms_on(state.name), [f for f in found if f.is_loud]
     return glyphs([_card(gpu, rooms, loud) for gpu in gpus])
 
 
@@ -91,7 +92,8 @@ def _words(state: HostState, found: Sequence[Finding], now: float) -> tuple[Phra
     trouble, sample = hosts.connection(state, now), state.sample
     phrases = [*filter(None, [trouble]), *fleet_lines.alarms(found)]
     if sample and state.status is Status.UP:
-        users = " ".join(dict.fromkeys(job.user or "?" for job in sample.jobs))
+        processes = (process for gpu in sample.gpus or () for process in gpu.processes or ())
+        users = " ".join({job.user or "?": None for job in processes if job.is_job})
         phrases += [Phrase(hosts.models(sample.gpus or ()), Tone.QUIET), Phrase(printable(users))]
     return tuple(phrase for phrase in phrases if phrase.text)
 
@@ -116,9 +118,11 @@ def _table(names: int, cards: int, width: int) -> Table:
     return Table(columns, width)
 
 
-def tile(state: HostState, notes: HostNotes, now: float, names: int, width: int) -> Text:
+def tile(
+    state: HostState, notes: HostNotes, rooms_on: RoomsOn, now: float, names: int, width: int
+) -> Text:
     """`names` is the width of the longest name."""
-    cards = _cards(state, notes.findings, now)
+    cards = _cards(state, notes.findings, rooms_on, now)
     table = _table(names, cards.cell_len, width)
     name = shortened("*" * notes.marked + printable(state.name), table.width_of("name"))
     cells: dict[str, Text | str] = {"cards": cards, "name": name}

@@ -6,8 +6,8 @@ from textual.widget import Widget
 
 from gputui.actions.operator import Operator
 from gputui.doctor.finding import Severity
-from gputui.doctor.free import Room, rooms
-from gputui.model.host import HostState, Status
+from gputui.doctor.free import Room
+from gputui.model.host import Status
 from gputui.text import _, ngettext
 from gputui.tui import keys, look, order_lines
 from gputui.tui.cells import as_many_as_fit, spread
@@ -35,10 +35,21 @@ class TopBar(Widget):
         self._queue = queue
         self._simulated = simulated
         self._marked = marked
-        self._free: dict[str, tuple[object, object, int]] = {}  # and what it was counted from
+        self._line = Text()
         self._tab_cells: dict[str, range] = {}
 
+    def redraw(self) -> None:
+        if (line := self._new_line()) != self._line:
+            self._line = line
+            self.refresh()
+
+    def on_resize(self) -> None:
+        self.redraw()
+
     def render(self) -> Text:
+        return self._line
+
+    def _new_line(self) -> Text:
         left = Text.assemble((" gputui ", f"bold {look.BACKGROUND} on {look.GREEN}"), " ")
         left = left if self.size.width >= _ROOM_FOR_THE_NAME else Text()
         for pane in PANES:
@@ -70,20 +81,11 @@ class TopBar(Widget):
         colour = look.RED if Severity.CRITICAL in loud else look.YELLOW
         return Text(f"({len(loud)}) " if loud else "", f"bold {colour}{ground}")
 
-    def _free_on(self, state: HostState) -> int:
-        assert state.sample
-        found = self._operator.doctor.findings(state.name)
-        sample, then_found, count = self._free.get(state.name, (None, (), 0))
-        if sample is not state.sample or then_found is not found:
-            count = [*rooms(state.sample, findings=found).values()].count(Room.EMPTY)
-            self._free[state.name] = state.sample, found, count
-        return count
-
     def _summary(self) -> list[Text]:
-        states, now = self._fleet.states.values(), self._fleet.clock()
-        gpus = [(state, gpu) for state in states if state.sample for gpu in state.sample.gpus or ()]
-        free = sum(self._free_on(state) for state in states if state.gpus_are_live(now))
-        lost = sum(gpu.is_lost for _state, gpu in gpus)
+        states, doctor = self._fleet.states.values(), self._operator.doctor
+        gpus = [gpu for state in states if state.sample for gpu in state.sample.gpus or ()]
+        free = sum([*doctor.rooms(state.name).values()].count(Room.EMPTY) for state in states)
+        lost = sum(gpu.is_lost for gpu in gpus)
         down = sum(state.status in (Status.UNREACHABLE, Status.LOGIN_FAILED) for state in states)
         running = self._queue.running
         total = ngettext("{count} GPU", "{count} GPUs", len(gpus)).format(count=len(gpus))

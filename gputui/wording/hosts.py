@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable
 from enum import Enum, auto
+from functools import lru_cache
 from typing import NamedTuple
 
 from gputui.doctor import free
@@ -86,11 +87,20 @@ def throttling(reasons: tuple[str, ...] | None) -> str:
 
 
 def short_name(gpu: Gpu) -> str:
-    return re.sub(r"^(NVIDIA )?(GeForce |Tesla )?", "", known(gpu.name))
+    return _short_name(gpu.name)
+
+
+def _short_name(name: str | None) -> str:
+    return re.sub(r"^(NVIDIA )?(GeForce |Tesla )?", "", known(name))
 
 
 def models(gpus: Iterable[Gpu]) -> str:
-    counts = Counter(short_name(gpu) for gpu in gpus if gpu.name)
+    return _models(tuple(gpu.name for gpu in gpus if gpu.name))
+
+
+@lru_cache(maxsize=256)
+def _models(names: tuple[str, ...]) -> str:
+    counts = Counter(map(_short_name, names))
     return " + ".join(f"{count}× {name}" for name, count in counts.items())
 
 

@@ -7,7 +7,7 @@ import sys
 
 def run() -> None:
     if sys.platform != "win32":
-        os.nice(5)  # where workers fill every core, the keyboard comes first
+        os.nice(10)  # where workers fill every core, the keyboard comes first
     # paramiko imports invoke if it can, for a feature that we do not use; that is a third of
     # its import time.
     sys.modules["invoke"] = None  # type: ignore[assignment]
