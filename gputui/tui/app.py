@@ -68,6 +68,10 @@ class AppOptions:
     ssh: SshOptions = field(default_factory=SshOptions)
 
 
+class _Switcher(ContentSwitcher):
+    BLANK = True
+
+
 class GpuTui(DiscreetApp):
     TITLE = "gputui"
     AUTO_FOCUS = "RowList, VerticalScroll, Input"
@@ -113,7 +117,7 @@ class GpuTui(DiscreetApp):
             "mps": MpsPane(fleet, self._marked),
             "files": self._files,
         }
-        self._switcher = ContentSwitcher(*self._panes.values(), initial="fleet")
+        self._switcher = _Switcher(*self._panes.values(), initial="fleet")
 
     def _use_settings(self, file: SettingsFile) -> None:
         try:

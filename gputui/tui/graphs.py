@@ -95,6 +95,7 @@ class Graph(Widget):
 
 class Graphs(Horizontal):
     ALLOW_SELECT = False
+    BLANK = True
 
     class SpanChanged(Message):
         pass

@@ -6,6 +6,7 @@ import sys
 
 def favour_the_keyboard() -> None:
     # Drawing makes thousands of short-lived objects, which would keep the collector busy.
-    gc.set_threshold(50_000, 10, 10)
+    # Much more than this, and a single collection is long enough to be felt.
+    gc.set_threshold(10_000, 10, 10)
     # A key passes through two more threads, and each waits this long for its turn.
     sys.setswitchinterval(0.001)

@@ -28,6 +28,8 @@ class ShowDetails(Message):
 
 
 class Pane(Vertical):
+    BLANK = True  # its children cover it, so Textual need not draw it line by line
+
     def __init__(self, fleet: Fleet, name: str) -> None:
         super().__init__(id=name)
         self.fleet = fleet
