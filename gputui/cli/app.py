@@ -1,27 +1,28 @@
 """`gputui [HOST...]`"""
 
+import asyncio
+import importlib
 import os
 import sys
 from argparse import Namespace
 from functools import partial
 
+from gputui.actions.operator import Operator
 from gputui.cli import chosen, hosts, terminal
 from gputui.cli.arguments import UsageError
 from gputui.demo.lab import demo_names, invent_history
 from gputui.settings.file import SettingsFile
 from gputui.settings.values import is_host
 from gputui.ssh import config
+from gputui.ssh.prompter import LatePrompter
 from gputui.ssh.target import SshOptions
 from gputui.store.store import Store
 from gputui.text import _
-from gputui.tui.app import AppOptions, GpuTui
-from gputui.tui.dialogs import DialogPrompter
-from gputui.tui.interpreter import favour_the_keyboard
-from gputui.tui.roster import HostSupply
+from gputui.tui.interpreter import favour_the_keyboard, lasting_objects
 
 
 async def run(options: Namespace) -> int:
-    prompter = DialogPrompter()
+    prompter = LatePrompter()
     operator = hosts.make_operator(chosen.watched(options), options, prompter)
     if not (terminal.can_ask() and sys.stdout.isatty()):
         if not operator.fleet.hosts:
@@ -34,9 +35,27 @@ async def run(options: Namespace) -> int:
         )
     if options.demo:
         invent_history(operator.fleet)
+    operator.fleet.sample_every(options.settings_file.current.interval)
+    favour_the_keyboard()
+    # Logins and probes mostly wait for the servers, so they begin while Textual is imported.
+    async with operator.fleet:
+        await asyncio.to_thread(_import_the_app)
+        return await _show(operator, prompter, options)
+
+
+def _import_the_app() -> None:
+    with lasting_objects():
+        importlib.import_module("gputui.tui.app")
+
+
+async def _show(operator: Operator, late: LatePrompter, options: Namespace) -> int:
+    from gputui.tui.app import AppOptions, GpuTui
+    from gputui.tui.dialogs import DialogPrompter
+    from gputui.tui.roster import HostSupply
+
     ssh = SshOptions() if options.demo else hosts.ssh_options(options)
     supply = HostSupply(
-        partial(hosts.make_host, options=options, prompter=prompter),
+        partial(hosts.make_host, options=options, prompter=late),
         demo_names if options.demo else partial(_aliases, ssh),
     )
     app_options = AppOptions(
@@ -48,8 +67,9 @@ async def run(options: Namespace) -> int:
         supply=supply,
         ssh=ssh,
     )
-    app = GpuTui(operator, prompter, app_options)
-    favour_the_keyboard()
+    app = GpuTui(operator, prompter := DialogPrompter(), app_options)
+    prompter.vault = late.vault
+    app.call_later(late.hand_over_to, prompter)
     await app.run_async()
     return app.return_code or 0
 

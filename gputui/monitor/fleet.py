@@ -64,11 +64,14 @@ class Fleet:
             self.add(host)
 
     async def __aenter__(self) -> Self:
-        self._watching = True
-        self._tasks = {name: asyncio.create_task(self._watch(h)) for name, h in self.hosts.items()}
+        """It may be entered again; the first exit ends all watching."""
+        if not self._watching:
+            self._watching = True
+            self._tasks = {n: asyncio.create_task(self._watch(h)) for n, h in self.hosts.items()}
         return self
 
     async def __aexit__(self, *exception: object) -> None:
+        self._watching = False
         await asyncio.gather(*map(self.stop_watching, list(self._tasks)), *self._leaving)
 
     async def stop_watching(self, name: str) -> None:

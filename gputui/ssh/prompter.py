@@ -1,5 +1,6 @@
 """The questions that a login may have for the user, and the answers that serve again."""
 
+import asyncio
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, NamedTuple
@@ -74,3 +75,27 @@ class Prompter:
 
     def offer_a_key(self, host: str) -> None:
         """The user has just typed a password that a key could spare them."""
+
+
+class LatePrompter(Prompter):
+    """Keeps each question until the one who will ask it is ready, so that logins can begin."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._real: asyncio.Future[Prompter] = asyncio.get_running_loop().create_future()
+
+    def hand_over_to(self, real: Prompter) -> None:
+        self._real.set_result(real)
+
+    @property
+    def can_ask(self) -> bool:
+        return True
+
+    async def trust_host_key(self, question: NewHostKey) -> bool:
+        return await (await asyncio.shield(self._real)).trust_host_key(question)
+
+    async def answer(self, question: LoginQuestion) -> Sequence[Secret] | None:
+        return await (await asyncio.shield(self._real)).answer(question)
+
+    def offer_a_key(self, host: str) -> None:
+        self._real.result().offer_a_key(host)  # a password has been typed, so it is there

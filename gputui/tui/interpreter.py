@@ -1,7 +1,9 @@
 """Settings of the whole Python process, for one that runs the app."""
 
+import contextlib
 import gc
 import sys
+from collections.abc import Iterator
 
 
 def favour_the_keyboard() -> None:
@@ -10,3 +12,14 @@ def favour_the_keyboard() -> None:
     gc.set_threshold(10_000, 10, 10)
     # A key passes through two more threads, and each waits this long for its turn.
     sys.setswitchinterval(0.001)
+
+
+@contextlib.contextmanager
+def lasting_objects() -> Iterator[None]:
+    """What is made inside, as by imports, is never walked by the collector."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()

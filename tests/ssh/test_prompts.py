@@ -319,3 +319,13 @@ def test_a_crash_report_shows_no_password(lab):
         terminal.type("qzqzqzqzq\r")
         assert terminal.finish() == 1
     assert ("fault_after_9_keys" in terminal.output, "qzq" in terminal.output) == (True, False)
+
+
+def test_a_login_that_begins_before_the_app_is_shown_asks_in_the_app(lab):
+    server = add_with_password(lab)
+    with Terminal("lab9", "-F", lab.config) as terminal:
+        terminal.expect("never saved")
+        terminal.type(f"{PASSWORD}\r")
+        terminal.expect("34°C")
+        terminal.expect("without the password")
+    assert (accepted(server), failures(server), PASSWORD in terminal.output) == (1, 0, False)
