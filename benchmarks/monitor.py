@@ -33,6 +33,7 @@ _DOWN, _UP, _PAGE_DOWN, _HOME = "\x1b[B", "\x1b[A", "\x1b[6~", "\x1b[H"
 _MOVES = (_DOWN, _DOWN, _UP, _PAGE_DOWN, _PAGE_DOWN, _DOWN, _HOME, _DOWN)
 _KEYS = (*_MOVES, "z", *_MOVES, "2", *_MOVES, "1", "z")
 _DOWNLOAD_BYTES = 24 << 30  # on a faster machine, give fewer --seconds
+_NOTABLE_S = 2
 
 
 class Bench:
@@ -189,8 +190,12 @@ def main():
     with contextlib.ExitStack() as stack:
         bench = Bench(options, stack)
         for name, measure in MEASURES.items():
-            for line in measure(bench) if name in (options.measures or MEASURES) else ():
-                print(line, flush=True)
+            if name in (options.measures or MEASURES):
+                stolen_s = costs.stolen_s()
+                for line in measure(bench):
+                    print(line, flush=True)
+                if (stolen_s := costs.stolen_s() - stolen_s) > _NOTABLE_S:
+                    print(f"other machines took {stolen_s:.0f} s of our cores", file=sys.stderr)
 
 
 if __name__ == "__main__":

@@ -32,3 +32,8 @@ def cpu_s_of(call):
 def memory_mb(pid, peak=False):
     status = Path(f"/proc/{pid}/status").read_text()
     return int(re.search(rf"{'VmHWM' if peak else 'VmRSS'}:\s+(\d+)", status)[1]) * 1024 / 1e6
+
+
+def stolen_s():
+    """The time that a virtual machine's cores have spent waiting for their real ones."""
+    return int(Path("/proc/stat").read_text().split()[8]) / os.sysconf("SC_CLK_TCK")

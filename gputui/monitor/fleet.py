@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import contextvars
 import logging
 import time
 from collections.abc import AsyncIterator, Callable, Iterable
@@ -58,16 +59,22 @@ class Fleet:
         self._leaving: set[asyncio.Task[None]] = set()
         self._retry_now: dict[str, asyncio.Event] = {}
         self._changed = asyncio.Event()
+        self._context = contextvars.Context()
         self._watching = False
         self._interval_s = INTERVAL_S
         for host in hosts:
             self.add(host)
 
     async def __aenter__(self) -> Self:
-        """It may be entered again; the first exit ends all watching."""
+        """It may be entered again; the first exit ends all watching.
+
+        Listeners are called with the context variables of the last entry, which Textual needs.
+        """
+        for variable, value in contextvars.copy_context().items():
+            self._context.run(variable.set, value)
         if not self._watching:
             self._watching = True
-            self._tasks = {n: asyncio.create_task(self._watch(h)) for n, h in self.hosts.items()}
+            self._tasks = {name: self._start(host) for name, host in self.hosts.items()}
         return self
 
     async def __aexit__(self, *exception: object) -> None:
@@ -90,7 +97,7 @@ class Fleet:
             self._retry_now[host.name] = asyncio.Event()
             self._publish(HostState(host.name, since=self.clock()))
             if self._watching:
-                self._tasks[host.name] = asyncio.create_task(self._watch(host))
+                self._tasks[host.name] = self._start(host)
 
     def remove(self, name: str) -> None:
         """It is gone at once, and its connection closes in the background."""
@@ -178,6 +185,9 @@ class Fleet:
         self.revision += 1
         self._changed.set()
         self._changed = asyncio.Event()
+
+    def _start(self, host: Host) -> asyncio.Task[None]:
+        return asyncio.create_task(self._watch(host), context=self._context)
 
     async def _watch(self, host: Host) -> None:
         failures, retry_now = 0, self._retry_now[host.name]

@@ -1,6 +1,7 @@
 """The questions that a login may have for the user, and the answers that serve again."""
 
 import asyncio
+import contextvars
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, NamedTuple
@@ -83,8 +84,11 @@ class LatePrompter(Prompter):
     def __init__(self) -> None:
         super().__init__()
         self._real: asyncio.Future[Prompter] = asyncio.get_running_loop().create_future()
+        self._context = contextvars.Context()
 
     def hand_over_to(self, real: Prompter) -> None:
+        """It is called in the present context from now on, where Textual finds its app."""
+        self._context = contextvars.copy_context()
         self._real.set_result(real)
 
     @property
@@ -92,10 +96,13 @@ class LatePrompter(Prompter):
         return True
 
     async def trust_host_key(self, question: NewHostKey) -> bool:
-        return await (await asyncio.shield(self._real)).trust_host_key(question)
+        real = await asyncio.shield(self._real)
+        return await self._context.run(asyncio.create_task, real.trust_host_key(question))
 
     async def answer(self, question: LoginQuestion) -> Sequence[Secret] | None:
-        return await (await asyncio.shield(self._real)).answer(question)
+        real = await asyncio.shield(self._real)
+        return await self._context.run(asyncio.create_task, real.answer(question))
 
     def offer_a_key(self, host: str) -> None:
-        self._real.result().offer_a_key(host)  # a password has been typed, so it is there
+        # A password has been typed, so it is there.
+        self._context.run(self._real.result().offer_a_key, host)

@@ -75,7 +75,7 @@ class Announcer:
             self._app.bell()
         if not (event.transfer or self._is_closing):  # a transfer has had its toast
             self._held.append(event)
-            self._show_what_is_held()
+            self._app.call_later(self._show_what_is_held)  # we may be outside Textual's context
 
     def _show_what_is_held(self) -> None:
         """Not over a dialog, where it might hide the command that the user is about to confirm."""

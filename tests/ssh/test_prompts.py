@@ -15,6 +15,7 @@ from gputui.ssh.prompter import Prompt
 from gputui.ssh.route import connector
 from gputui.wording.problems import describe
 from tests.rig import parts
+from tests.rig.cards import bus_id
 from tests.rig.files import write
 from tests.rig.lab import only_complaint, until
 from tests.rig.logins import (
@@ -321,11 +322,13 @@ def test_a_crash_report_shows_no_password(lab):
     assert ("fault_after_9_keys" in terminal.output, "qzq" in terminal.output) == (True, False)
 
 
-def test_a_login_that_begins_before_the_app_is_shown_asks_in_the_app(lab):
+def test_a_login_that_begins_before_the_app_is_shown_asks_and_tells_in_the_app(lab):
     server = add_with_password(lab)
+    server.log_in_kernel(f"NVRM: Xid (PCI:{bus_id(0)[:-2]}): 119, Timeout")
     with Terminal("lab9", "-F", lab.config) as terminal:
         terminal.expect("never saved")
         terminal.type(f"{PASSWORD}\r")
         terminal.expect("34°C")
         terminal.expect("without the password")
+        terminal.expect("critical finding")
     assert (accepted(server), failures(server), PASSWORD in terminal.output) == (1, 0, False)
