@@ -14,7 +14,7 @@ from gputui.model.problem import Cause, Problem
 from gputui.model.sample import Sample
 from gputui.monitor.history import History
 from gputui.monitor.marks import Mark, MarkKind
-from gputui.monitor.source import INTERVAL_S, Source
+from gputui.monitor.source import INTERVAL_S, RightOfWay, Source
 from gputui.ssh.command import AskPassword, Command, Result
 from gputui.ssh.link import SshLink
 from transfer.route import Route
@@ -53,6 +53,7 @@ class Fleet:
         self.hosts: dict[str, Host] = {}
         self.states: dict[str, HostState] = {}
         self.history = History()
+        self.right_of_way = RightOfWay()
         self.listeners: list[Callable[[HostState], None]] = []
         self.revision = 0  # grows with every change, for those who poll
         self._tasks: dict[str, asyncio.Task[None]] = {}
@@ -216,6 +217,7 @@ class Fleet:
 
     async def _follow(self, host: Host) -> Problem:
         host.source.refreshes.interval_s = self._interval_s
+        host.source.refreshes.right_of_way = self.right_of_way
         try:
             async with contextlib.aclosing(host.source.samples()) as samples:
                 async for sample in samples:

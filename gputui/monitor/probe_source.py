@@ -14,7 +14,7 @@ from pathlib import Path
 from gputui.model.problem import Cause, Problem
 from gputui.model.sample import Sample
 from gputui.monitor.probe_lines import MAX_LINE_BYTES, LineReader
-from gputui.monitor.source import Refreshes
+from gputui.monitor.source import Refreshes, RightOfWay
 from gputui.probe.boot import PACKAGE
 from gputui.ssh.channel import Channel, Ended, new_marker
 
@@ -58,7 +58,7 @@ async def probe_samples(channel: Channel, refreshes: Refreshes) -> AsyncGenerato
     reader = LineReader(refreshes)
     try:
         while True:
-            yield await _next_sample(channel, reader)
+            yield await _next_sample(channel, reader, refreshes.right_of_way)
     finally:
         pings.cancel()
 
@@ -92,12 +92,13 @@ async def _keep_pinging(channel: Channel, refreshes: Refreshes) -> None:
         await refreshes.rest(_PING_S)
 
 
-async def _next_sample(channel: Channel, reader: LineReader) -> Sample:
+async def _next_sample(channel: Channel, reader: LineReader, right_of_way: RightOfWay) -> Sample:
     noise = b""
     try:
         async with asyncio.timeout(SILENT_AFTER_S):
             while True:
                 line = await channel.read_until(b"\n", MAX_LINE_BYTES)
+                await right_of_way.give()
                 if sample := reader.read(line, time.time()):
                     return sample
                 noise = line or noise

@@ -2,12 +2,34 @@
 
 import asyncio
 import contextlib
+import math
+import time
 from abc import ABC, abstractmethod
 from collections.abc import AsyncGenerator
 
 from gputui.model.sample import Sample
 
 INTERVAL_S = 1.0
+
+
+class RightOfWay:
+    """Makes samples wait for a moment, so that the app can first answer a key."""
+
+    def __init__(self) -> None:
+        self._until = -math.inf
+
+    @property
+    def left_s(self) -> float:
+        return max(self._until - time.monotonic(), 0.0)
+
+    def take(self, seconds: float) -> None:
+        """At most half of the time, so that a held key starves no host."""
+        if (now := time.monotonic()) >= self._until + seconds:
+            self._until = now + seconds
+
+    async def give(self) -> None:
+        if left_s := self.left_s:
+            await asyncio.sleep(left_s)
 
 
 class Refreshes:
@@ -17,6 +39,7 @@ class Refreshes:
         self.latest = 0
         self.interval_s = INTERVAL_S  # between the looks that nobody asks for
         self.release_driver = False  # a reset needs every handle on the driver closed
+        self.right_of_way = RightOfWay()
         self._requested = asyncio.Event()
 
     def request(self) -> int:

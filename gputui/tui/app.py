@@ -53,6 +53,7 @@ from gputui.tui.transfer_queue import TransferQueue
 from gputui.wording import prompts, report, settings
 
 _POLL_S = 0.25
+_ANSWER_A_KEY_S = 0.08
 _SIMULATED_HOSTS = HostSupply(demo_host, demo_names)
 
 
@@ -136,7 +137,7 @@ class GpuTui(DiscreetApp):
         if self._announcer:
             self._resources.push_async_callback(self._announcer.close)
         self._resources.push_async_callback(self.transfers.close)
-        self.set_interval(_POLL_S, self._redraw_if_changed)
+        self.set_interval(_POLL_S, self._poll)
         self.fleet.listeners.append(self._show_the_first_cards_at_once)
         for warning in self._options.settings.warnings():
             self.notify(settings.describe(warning), severity="warning", timeout=15, markup=False)
@@ -152,6 +153,7 @@ class GpuTui(DiscreetApp):
         # Left to Textual, keys that arrive together all go to the pane that had the focus at
         # first, and the x of "4 x" would end a job instead of stopping MPS.
         if isinstance(event, events.Key) and not event.is_forwarded:
+            self.fleet.right_of_way.take(_ANSWER_A_KEY_S)
             in_order = isinstance(self.focused, RowList | Button | Choice)
             # Nor may what is typed after a tab land in the field before it.
             in_order |= isinstance(self.screen, Box) and event.key in ("tab", "shift+tab")
@@ -206,6 +208,10 @@ class GpuTui(DiscreetApp):
         if state.sample and not self._has_had_a_sample:
             self._has_had_a_sample = True
             self.call_later(self._redraw_if_changed)
+
+    def _poll(self) -> None:
+        if not self.fleet.right_of_way.left_s:
+            self._redraw_if_changed()
 
     def _redraw_if_changed(self) -> None:
         situation = self.fleet.revision, self.transfers.revision, int(self.fleet.clock())

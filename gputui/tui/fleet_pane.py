@@ -98,7 +98,7 @@ class FleetPane(Pane):
         names = [None, *self._groups]
         at = names.index(self._group) if self._group in names else 0
         self._group = names[(at + 1) % len(names)]
-        self.selection_moved()
+        self._show_another_view()
 
     def action_next_span(self) -> None:
         self._graphs.next_span()
@@ -147,6 +147,18 @@ class FleetPane(Pane):
             indices = [index for index in rooms if index == selection.gpu_index]
         return printable(free.devices_line(sample, indices)) if sample and indices else ""
 
+    def selection_moved(self) -> None:
+        """Other hosts' news can wait for the next redraw."""
+        if self._is_compact and not self._copied:
+            self._redraw_preview()
+            self.refresh_bindings()
+        else:
+            super().selection_moved()
+
+    def _redraw_preview(self) -> None:
+        if self._preview.display and (at := self.selection) and at.host in self.fleet.states:
+            self._preview.show(self._blocks([at.host])[0])
+
     def visit(self, host: str) -> None:
         self._graphed = None
 
@@ -168,8 +180,7 @@ class FleetPane(Pane):
             self._list.show(list(self._rows.usable(hosts)), select)
         else:
             self._list.show(self._spaced(self._blocks(hosts), height), select)
-        if self._preview.display and (selection := self.selection):
-            self._preview.show(self._blocks([selection.host])[0])
+        self._redraw_preview()
         if self.selection != selected:  # it is gone, and the cursor is on its neighbour
             self._show_banner(self.selection)
         self._redraw_graphs(None if is_compact else height - len(self._list.items) - 2)

@@ -1,15 +1,17 @@
 """Patches say the same as whole samples, and no host's lines can cost the others much."""
 
 import json
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from gputui.model.problem import Problem
+from gputui.monitor import source
 from gputui.monitor.decode import decode
 from gputui.monitor.probe_lines import LineReader
-from gputui.monitor.source import Refreshes
+from gputui.monitor.source import Refreshes, RightOfWay
 from gputui.probe.patch import Encoder, difference, patched
 from gputui.wording.problems import describe
 from tests.rig.cards import card
@@ -131,3 +133,12 @@ async def test_noise_that_leaves_its_line_open_costs_no_sample(lab):
             server.set_gpus([card(utilization=load)])
             await fleet.next_state("lab9")
             assert (await fleet.fresh_sample("lab9")).gpus[0].utilization_pct == load
+
+
+def test_a_held_key_takes_the_right_of_way_for_half_of_the_time(monkeypatch):
+    way, now, held = RightOfWay(), [0], []
+    monkeypatch.setattr(source, "time", SimpleNamespace(monotonic=lambda: now[0]))
+    for now[0] in range(8):
+        way.take(2)
+        held.append(way.left_s)
+    assert held == [2, 1, 0, 0, 2, 1, 0, 0]

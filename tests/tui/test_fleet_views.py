@@ -81,6 +81,13 @@ async def test_arrows_and_the_mouse_pick_a_host_and_z_opens_its_cards(hundred):
         await screen.shows("▌n87")
 
 
+async def test_a_tall_compact_view_shows_the_cards_of_the_selected_host(hundred):
+    async with running(app_of(hundred), (120, 40)) as screen:
+        await screen.shows("● n00")
+        await screen.press("down")
+        await screen.shows("● n01")
+
+
 async def test_only_lines_that_are_in_sight_and_have_changed_are_drawn(hundred, monkeypatch):
     drawn, draw = [], fleet_lines.gpu_line
 
