@@ -18,7 +18,7 @@ _TICK_S = 0.1
 
 async def run(options: Namespace) -> int:
     wish = Wish(options.count, options.memory, options.empty, values.duration_s(options.watch))
-    timeout_s = values.duration_s("off" if options.timeout is None else options.timeout) or math.inf
+    timeout_s = math.inf if options.timeout in (None, "off") else values.duration_s(options.timeout)
     if timeout_s <= wish.watch_s:
         raise UsageError(_("--timeout must be longer than --watch, which is 3s unless given."))
     prompter = terminal.TerminalPrompter()

@@ -175,7 +175,7 @@ async def test_the_demo_has_logs_and_endings_but_runs_no_command(tmp_path):
         await screen.press("escape", "up", "l")
         await screen.shows("goes to the terminal /dev/pts/3")
         await screen.press("escape", "up", "space", "l")
-        await screen.shows("epoch 30: 100%")
+        await screen.shows("epoch", "100%")  # which one depends on how long we have run
         simulated = app.fleet.hosts["w5"].link
         cards = tuple(replace(each, jobs=each.jobs[1:]) for each in simulated.server.cards)
         simulated.server = replace(simulated.server, cards=cards)
