@@ -1,4 +1,4 @@
-"""Turns a line into a Strip, in a third of the time that Rich's general way takes."""
+"""Turns a line into a Strip. Rich's general way combines every style anew, which is slow."""
 
 from functools import lru_cache
 from itertools import pairwise
