@@ -7,7 +7,9 @@ from gputui.model.errors import ErrorCode, GputuiError
 from gputui.model.fraction import fraction
 from gputui.model.gpu import Gpu, Process
 from gputui.model.kernel_modules import KernelModules
+from gputui.model.launch import Launch
 from gputui.model.mps import MpsDaemon, MpsServer, export_line, private_folder
+from gputui.model.run import Run
 from gputui.model.system import KnownGpu, System
 from gputui.model.wire import Wire
 from gputui.probe import smi
@@ -126,6 +128,10 @@ class Sample:
     # The latest request for a fresh sample that this one answers.
     refresh_id: int = 0
     modules: KernelModules | None = None  # read only while the driver and its library differ
+    runs: tuple[Run, ...] | None = None  # the user's own
+    launches: tuple[Launch, ...] | None = None
+    # The server's clock, by which a run's outputs and steps are timed. It is set only with runs.
+    server_time: float | None = None
 
     @property
     def is_conclusive(self) -> bool:
@@ -160,6 +166,14 @@ class Sample:
     def jobs(self) -> tuple[Process, ...]:
         """The jobs on all GPUs. A job that uses several is listed once."""
         return tuple({job.identity: job for gpu in self.gpus or () for job in gpu.jobs}.values())
+
+    def run_of(self, job: Process) -> Run | None:
+        """The run to which one of the user's own jobs belongs."""
+        return next((run for run in self.runs or () if run.includes(job)), None)
+
+    def gpus_of(self, run: Run) -> tuple[Gpu, ...]:
+        """The GPUs on which the driver lists a job of this run."""
+        return tuple(gpu for gpu in self.gpus or () if any(map(run.includes, gpu.jobs)))
 
     @property
     def my_daemon(self) -> MpsDaemon | None:

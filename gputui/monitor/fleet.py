@@ -55,8 +55,8 @@ class Fleet:
         self.history = History()
         self.input_priority = InputPriority()
         self.listeners: list[Callable[[HostState], None]] = []
-        # Adds what only the client knows to each Sample of a host, before anyone sees it.
-        self.annotate: Callable[[str, Sample], Sample] = lambda host, sample: sample
+        # Each adds what only the client knows to a host's Sample, before anyone sees it.
+        self.annotators: list[Callable[[str, Sample], Sample]] = []
         self.revision = 0  # grows with every change, for those who poll
         self._tasks: dict[str, asyncio.Task[None]] = {}
         self._closing: set[asyncio.Task[None]] = set()
@@ -230,9 +230,10 @@ class Fleet:
                     if before.error:
                         self.history.add_event(TimelineEvent(since, host.name, TimelineKind.RETURN))
                     self.history.add(host.name, sample)
-                    state = HostState(
-                        host.name, HostStatus.UP, since, self.annotate(host.name, sample)
-                    )
+                    annotated = sample
+                    for annotate in self.annotators:
+                        annotated = annotate(host.name, annotated)
+                    state = HostState(host.name, HostStatus.UP, since, annotated)
                     self._publish(replace(state, stale_after_s=self.history.stale_after_s))
                     await asyncio.sleep(0)  # a host that floods us must not starve the others
         except GputuiError as error:

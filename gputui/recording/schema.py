@@ -11,15 +11,18 @@ from typing import Annotated, Any, NamedTuple
 from gputui.model.errors import GputuiError
 from gputui.model.gpu import MAX_GPUS, Gpu, Process
 from gputui.model.host import STALE_AFTER_S, HostState, HostStatus
+from gputui.model.run import Run
 from gputui.model.sample import Sample
 from gputui.model.wire import LATEST_TIME, MAX_TEXT_CHARACTERS, Wire
-from gputui.monitor.codec import MAX_ITEMS, Codec, Field, Format, Json, Number, Record
+from gputui.monitor.codec import MAX_ITEMS, Codec, Field, Format, Json, Model, Number, Record
 from gputui.monitor.history import METRICS, row_of
 from gputui.monitor.json_reader import JsonReader
 from gputui.monitor.rings import Row
 from gputui.recording.patches import ErrorCodec, IndexedList, MaskedText, MaskedTextList
 
 _LIST_LIMITS: dict[object, int] = {Gpu: MAX_GPUS, Process: 4096}
+# What a job prints is bulky, and may be private. The progress that was read from it is kept.
+_JOB_OUTPUT = ("outputs", "last_lines")
 _TIME = Wire(below=LATEST_TIME)
 # A sample's times are stored as ages, which stay the same from line to line and so take no space.
 _AGE = Field("taken_at", "age_s", Number(float, _TIME), fallback=0.0)
@@ -27,6 +30,9 @@ _GPUS_AGE = Field("gpus_read_at", "gpus_age_s", Number(float, _TIME))
 
 
 class _RecordingFormat(Format):
+    def record(self, model: type[Model]) -> Record[Model]:
+        return Record(model, self.fields(model, skip=_JOB_OUTPUT if model is Run else ()))
+
     def codec(self, value_type: Any, wire: Wire) -> Codec:
         if value_type is GputuiError:
             return ErrorCodec()

@@ -47,7 +47,7 @@ class Session:
         self.ssh = ssh or SshOptions()
         self.doctor = doctor or Doctor(fleet, store.acknowledged, xids=XidMemory(store.xids))
         self.inventory = Inventory(store.known_gpus)
-        fleet.annotate = self.inventory.annotate
+        fleet.annotators = [self.inventory.annotate]
         self.executor = PlanExecutor(fleet, self.doctor, store, self.read_only, self.ssh)
         self._store = store
         self._prompter = prompter or Prompter()

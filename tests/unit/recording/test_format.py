@@ -82,7 +82,7 @@ def test_every_field_of_the_model_is_recorded():
     assert {Process, Gpu, Sample} <= {record.model for record in models}
     for record in models:
         declared = {field.name for field in dataclasses.fields(record.model)}
-        assert set(record.fields) == declared - {"refresh_id"}
+        assert set(record.fields) == declared - {"refresh_id", "outputs", "last_lines"}
     assert set(schema.STATE.fields) - {"lasting"} == set(plain(HostState("h"))) - {"name"}
 
 
