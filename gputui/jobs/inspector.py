@@ -24,6 +24,8 @@ class NoOutputReason(StrEnum):
     GONE = "gone"
     HUNG = "hung"
     UNREACHABLE = "unreachable"
+    SHARED = "shared"  # another run writes to the same file or pane
+    NO_PYTHON = "no-python"
 
 
 class NoOutput(Exception):

@@ -23,7 +23,13 @@ class RunOutput:
     kind: Annotated[str, Wire(required=True, max_length=16)]
     path: str | None = None  # as the job sees it. For tmux, it is the pane's id
     why_unreadable: Annotated[str | None, Wire(max_length=16)] = None  # a NoOutputReason
-    text: Annotated[str | None, Wire(max_length=65_536)] = None  # with its \r, \b and colours
+    # The end of the output, with its \r, \b and colours. It may begin and end within a line.
+    # `data` gives the bytes, which may be UTF-8 or GBK. The probe leaves out what it can tell
+    # that an earlier job wrote, and an output that two runs write to has no text.
+    text: Annotated[str | None, Wire(max_length=65_536)] = None
+    # An earlier job may have written the start of `text`, as in a log that is appended to, or in
+    # a pane. Then only its last line, and what is added later, is sure to be this run's.
+    may_hold_earlier_text: bool = False
     # The last line before `text` that names an epoch. Keras prints it only once in each epoch.
     epoch_line: Annotated[str | None, Wire(max_length=300)] = None
     steps: tuple[LoggedStep, ...] = ()  # TensorBoard's latest, oldest first
@@ -32,3 +38,11 @@ class RunOutput:
     # When it last changed, on the server's clock. For tmux, when the probe first saw this text.
     written_at: float | None = None
     is_unbuffered: bool | None = None  # the job's Python passes each `print` on at once
+
+    @property
+    def data(self) -> bytes:
+        """The bytes of `text`. In a file, they end at the offset `size_bytes`."""
+        try:
+            return (self.text or "").encode(errors="surrogateescape")
+        except UnicodeEncodeError:  # no probe sends such a character
+            return (self.text or "").encode(errors="replace")

@@ -28,6 +28,8 @@ _NO_OUTPUT = {
     ),
     NoOutputReason.HUNG: N_("The disk that holds its output does not answer."),
     NoOutputReason.UNREACHABLE: N_("The connection was lost before {path} was read."),
+    NoOutputReason.SHARED: N_("Another run writes to {path} too, so their lines are mixed."),
+    NoOutputReason.NO_PYTHON: N_("Its output is not read, because this host has no Python."),
 }
 _ENDINGS = {
     ExitEvidence.EXITED: N_("{host}: {job:job} has ended"),
