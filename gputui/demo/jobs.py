@@ -2,13 +2,20 @@
 
 import math
 import time
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
 from gputui.demo.lab import SimulatedHost
 from gputui.demo.parts import SimulatedJob
 from gputui.demo.simulation import process_of
 from gputui.demo.users import MY_NAME
-from gputui.jobs.inspector import MAX_BYTES, HostVitals, JobOutput, LogChunk, NoOutputReason
+from gputui.jobs.inspector import (
+    MAX_BYTES,
+    HostVitals,
+    JobOutput,
+    LogChunk,
+    LogExcerpts,
+    NoOutputReason,
+)
 from gputui.model.gpu import Process
 from gputui.monitor.fleet import Host
 
@@ -58,6 +65,10 @@ class SimulatedInspector:
         data = _log(int(time.monotonic() - _BEGAN_AT))
         start = max(start, len(data) - MAX_BYTES)
         return LogChunk(start, data[start:], job.pid in self._jobs)
+
+    async def excerpts(self, output: JobOutput, ranges: Sequence[range]) -> LogExcerpts:
+        data = _log(int(time.monotonic() - _BEGAN_AT))
+        return LogExcerpts([data[each.start : each.stop] for each in ranges])
 
     async def oom_lines(self) -> list[str] | None:
         return []

@@ -1,6 +1,6 @@
 """The interface for asking a host about a job. The demo has an implementation of its own."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum
 from typing import NamedTuple, Protocol, Self
@@ -24,6 +24,8 @@ class NoOutputReason(StrEnum):
     GONE = "gone"
     HUNG = "hung"
     UNREACHABLE = "unreachable"
+    OVERWRITTEN = "overwritten"  # after the job's end, as by the next `> train.log`
+    REUSED = "reused"  # another run has written to it too, as with `>> train.log`
     SHARED = "shared"  # another run writes to the same file or pane
     NO_PYTHON = "no-python"
 
@@ -61,6 +63,14 @@ class LogChunk(NamedTuple):
     job_lives: bool
 
 
+class LogExcerpts(NamedTuple):
+    """Parts of a log whose job has ended, and the facts that show who wrote it last."""
+
+    parts: Sequence[bytes]
+    written_at: float | None = None  # on the server's clock
+    writers_start_ticks: Sequence[int] = ()  # of the processes that have it open for writing
+
+
 class HostVitals(NamedTuple):
     """The facts about a host that show whether a job has ended, and why."""
 
@@ -68,6 +78,8 @@ class HostVitals(NamedTuple):
     uptime_s: float | None
     oom_kills: int | None
     start_ticks: Mapping[int, int]  # by pid, of those that live
+    server_time: float | None = None
+    pid_namespace: int | None = None  # pids mean something only within it
 
 
 class Inspector(Protocol):
@@ -88,6 +100,9 @@ class Inspector(Protocol):
 
         A file that has become shorter than `start` is read from its beginning.
         """
+
+    async def excerpts(self, output: JobOutput, ranges: Sequence[range]) -> LogExcerpts:
+        """Reads these bytes of the file, as far as it has them. Raises NoOutput."""
 
     async def oom_lines(self) -> list[str] | None:
         """The kernel's latest out-of-memory kills, or None if we may not read its log."""

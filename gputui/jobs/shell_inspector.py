@@ -3,11 +3,18 @@
 import asyncio
 import re
 import shlex
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from gputui.jobs import inspector
-from gputui.jobs.inspector import HostVitals, JobOutput, LogChunk, NoOutput, NoOutputReason
+from gputui.jobs.inspector import (
+    HostVitals,
+    JobOutput,
+    LogChunk,
+    LogExcerpts,
+    NoOutput,
+    NoOutputReason,
+)
 from gputui.model.errors import ErrorCode, GputuiError
 from gputui.model.gpu import Process
 from gputui.monitor.fleet import Host
@@ -33,6 +40,8 @@ started() {
 _VITALS = """\
 echo boot $(cat /proc/sys/kernel/random/boot_id)
 echo uptime $(cut -d. -f1 /proc/uptime)
+echo time $(date +%s)
+echo namespace $(readlink /proc/self/ns/pid | tr -cd 0-9)
 grep '^oom_kill ' /proc/vmstat
 for pid; do ticks=$(started $pid) && echo $pid $ticks; done
 started $$ >/dev/null"""
@@ -73,6 +82,18 @@ for file in "$3" "$4"; do
   echo $start $lives
   tail -c +$((start + 1)) "$file" | head -c $((size - start)); exit 0
 done; exit {_GONE}"""
+# Arguments: path, the path as a pattern for find, inode, a marker, and pairs of offset and length.
+# A link in /proc has the permissions with which its file was opened.
+_EXCERPTS = f"""\
+file=$1 pattern=$2 inode=$3 marker=$4; shift 4
+while [ $# != 0 ]; do
+  tail -c +$(($1 + 1)) "$file" | head -c $2; printf %s $marker; shift 2
+done
+facts=$(stat -L -c '%i %Y' "$file") && [ ${{facts% *}} = $inode ] || exit {_GONE}
+echo ${{facts#* }} $(
+  find /proc/[0-9]*/fd -maxdepth 1 -lname "$pattern" -perm -200 | cut -d/ -f3 | uniq | head -n 256 |
+  while read -r pid; do started $pid; done
+)"""
 # To an account that may not read it, journalctl shows no line, and exits with 0.
 _OOM_LINES = f"""\
 journal() {{ journalctl -k -q --no-pager -b 0 -o short-monotonic -n $1; }}
@@ -103,7 +124,12 @@ class ShellInspector:
         boot = re.search(r"^boot (\S+)", text, re.M)
         living = {pid: numbers[str(pid)] for pid in pids if str(pid) in numbers}
         return HostVitals(
-            boot[1] if boot else "", numbers.get("uptime"), numbers.get("oom_kill"), living
+            boot[1] if boot else "",
+            numbers.get("uptime"),
+            numbers.get("oom_kill"),
+            living,
+            numbers.get("time"),
+            numbers.get("namespace"),
         )
 
     async def process(self, pid: int) -> Process | None:
@@ -141,6 +167,14 @@ class ShellInspector:
         answer = await self._ask(_READ, job.pid, job.start_ticks, *location, start)
         begins, lives, data = _parsed(rb"(\d{1,20}) ([01])\n(.*)", answer)
         return LogChunk(int(begins), data[: inspector.MAX_BYTES], lives == b"1")
+
+    async def excerpts(self, output: JobOutput, ranges: Sequence[range]) -> LogExcerpts:
+        pattern, marker = re.sub(r"[][*?\\]", r"\\\g<0>", output.path or ""), new_marker()
+        spans = (number for each in ranges for number in (each.start, len(each)))
+        answer = await self._ask(_EXCERPTS, output.path, pattern, output.inode, marker, *spans)
+        *parts, facts = answer.split(marker.encode())
+        written_at, *writers = map(int, _parsed(rb"(\d{1,12}(?: \d{1,20})*)\n", facts)[0].split())
+        return LogExcerpts(parts, written_at, writers)
 
     async def oom_lines(self) -> list[str] | None:
         try:

@@ -28,6 +28,8 @@ _NO_OUTPUT = {
     ),
     NoOutputReason.HUNG: N_("The disk that holds its output does not answer."),
     NoOutputReason.UNREACHABLE: N_("The connection was lost before {path} was read."),
+    NoOutputReason.OVERWRITTEN: N_("Its log {path} has been overwritten since."),
+    NoOutputReason.REUSED: N_("Another run has written to its log {path} since."),
     NoOutputReason.SHARED: N_("Another run writes to {path} too, so their lines are mixed."),
     NoOutputReason.NO_PYTHON: N_("Its output is not read, because this host has no Python."),
 }
