@@ -4,8 +4,8 @@ import re
 from collections.abc import Callable
 
 from gputui.jobs.inspector import Inspector, JobOutput
-from gputui.jobs.log_text import LogText
 from gputui.model.gpu import Process
+from gputui.progress.log_text import LogText
 
 # Read twice, to notice a file that was emptied and has grown past its old size again.
 _OVERLAP_BYTES = 64

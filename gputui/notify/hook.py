@@ -10,8 +10,8 @@ import sys
 from typing import Any
 
 from gputui.i18n.text import N_, Message
-from gputui.jobs.log_text import decode_line
 from gputui.masking import mask
+from gputui.progress.log_text import decode_line
 
 _LAST_BYTES = 1000
 _OUTPUT_WAIT_S = 0.5

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gputui.i18n.text import printable
-from gputui.jobs.log_text import MAX_LINE_BYTES, MAX_LINES, LogText
+from gputui.progress.log_text import MAX_LINE_BYTES, MAX_LINES, LogText
 
 
 def lines_of(*chunks):
