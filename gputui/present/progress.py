@@ -60,6 +60,14 @@ _REASONS: dict[str | None, tuple[str, str]] = {
         N_("output unreadable"),
         N_("Its process and its output are not visible from this login."),
     ),
+    "shared": (
+        N_("log is shared"),
+        N_("Another run writes to the same log or pane, so their lines are mixed."),
+    ),
+    "no-python": (
+        N_("output not read"),
+        N_("Its output is not read, because this host has no Python."),
+    ),
     "unreadable": (N_("output unreadable"), N_("This account may not read its output.")),
 }
 _NOT_READ = (N_("output not read"), N_("gputui has not read its output."))

@@ -56,7 +56,8 @@ def test_the_details_keep_the_step():
 
 
 def test_each_reason_has_a_sentence_of_its_own():
-    of_outputs = set(NoOutputReason) - {"other-user", "ended", "unreachable"}  # not of my live runs
+    not_of_my_live_runs = {"other-user", "ended", "unreachable", "overwritten", "reused"}
+    of_outputs = set(NoOutputReason) - not_of_my_live_runs
     reasons = [*NoProgressReason, *of_outputs]
     assert len({why_unknown(reason) for reason in reasons}) == len(reasons)
     assert summary(Run(Process(1), no_progress_reason="pipe"), NOW) == "prints to a pipe"
