@@ -12,6 +12,7 @@ from gputui.storage.records import Records
 
 if TYPE_CHECKING:
     from gputui.storage.known_gpus import KnownGpus
+    from gputui.storage.run_rates import RunRates
 
 
 class Store:
@@ -30,6 +31,12 @@ class Store:
         from gputui.storage.known_gpus import KnownGpus  # late: a copy needs no model of a host
 
         return KnownGpus(self._folder and self._folder / "gpus")
+
+    @cached_property
+    def run_rates(self) -> "RunRates":
+        from gputui.storage.run_rates import RunRates
+
+        return RunRates(self._folder and self._folder / "rates")
 
     @classmethod
     def of_this_user(cls) -> Self:

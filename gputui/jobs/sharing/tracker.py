@@ -1,0 +1,146 @@
+"""The Fleet's annotator that measures each run's rate and sets `Run.sharing`."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+from gputui.jobs.sharing.company import Card, Identity, cards_by_run
+from gputui.jobs.sharing.memory import RateMemory, Situation
+from gputui.jobs.sharing.meter import Meter, Rate
+from gputui.jobs.sharing.verdict import KnownRates, sharing_of
+from gputui.model.gpu import Process
+from gputui.model.host import STALE_AFTER_S
+from gputui.model.run import Run
+from gputui.model.sample import Sample
+from gputui.model.sharing import ALONE, ALONE_UNDER_MPS, MPS, OTHER_HOST, TIME_SLICED
+from gputui.storage.run_rates import RunRates
+
+_MAX_GAP_S = 15.0  # between two Samples. In a longer one, a neighbour could come and go unseen
+_MAX_METERS = 4  # for each run, so that a neighbour who works on and off does not void them
+_EARLY_S = 0.25  # a step that was made this long before the first Sample still counts
+_FIRST_PAUSE_S, _MIN_PAUSE_S = 120.0, 3.0
+_SEEDED_SPAN_S = 3600.0
+
+
+@dataclass(slots=True)
+class _Watched:
+    """What is kept of one run from Sample to Sample."""
+
+    company: object = None  # None while it cannot be measured
+    meters: dict[object, Meter] = field(default_factory=dict)  # by company, the latest last
+    stepped_at: float | None = None
+    gaps_s: list[float] = field(default_factory=list)  # between its last few reports of a step
+
+    def is_stepping(self, run: Run, now: float) -> bool:
+        """Whether it makes steps, and is not in a validation, a checkpoint or a stall."""
+        if run.progress is None or (at := run.progress.stepped_at) is None:
+            return False
+        if self.stepped_at is not None and at > self.stepped_at:
+            self.gaps_s = [*self.gaps_s[-8:], at - self.stepped_at]
+        self.stepped_at = at
+        usual_s = sorted(self.gaps_s)[len(self.gaps_s) // 2] if self.gaps_s else _FIRST_PAUSE_S
+        return now - at <= max(3 * usual_s, _MIN_PAUSE_S)
+
+    def meter(self, company: object) -> Meter:
+        meter = self.meters[company] = self.meters.pop(company, Meter())
+        if len(self.meters) > _MAX_METERS:
+            del self.meters[next(iter(self.meters))]
+        return meter
+
+
+class SharingTracker:
+    """A rate counts only over steps during which the same jobs worked on the run's GPUs."""
+
+    def __init__(self, store: RunRates) -> None:
+        self._memory = RateMemory(store)
+        self._hosts: dict[str, tuple[float, dict[Identity, _Watched]]] = {}
+
+    def seed(
+        self,
+        machine: str,
+        process: Process,
+        gpu_names: Sequence[str],
+        mode: str,
+        steps_per_s: float,
+        *,
+        beside: Sequence[Process] = (),
+        at: float,
+    ) -> None:
+        """Remembers a rate as if it had been measured at that time, for the demo.
+
+        `machine` is the host's own name. Of the processes, only the command and the folder matter.
+        """
+        situation = Situation(machine, Run(process), tuple(sorted(gpu_names)), beside)
+        self._memory.remember(situation, mode, Rate(steps_per_s, _SEEDED_SPAN_S), at)
+
+    def annotate(self, host: str, sample: Sample) -> Sample:
+        if not sample.runs or (now := sample.server_time) is None:
+            self._hosts.pop(host, None)
+            return sample
+        seen_at, before = self._hosts.get(host, (None, {}))
+        watched = {run.identity: before.get(run.identity) or _Watched() for run in sample.runs}
+        self._hosts[host] = now, watched
+        stepping = {r.identity for r in sample.runs if watched[r.identity].is_stepping(r, now)}
+        cards = cards_by_run(sample, stepping) if _gpus_are_current(sample) else {}
+        rates = {}
+        for run in sample.runs:
+            state, own = watched[run.identity], cards.get(run.identity)
+            if not own or seen_at is None or not 0 <= now - seen_at <= _MAX_GAP_S:
+                state.company = None
+            if own:
+                since = now - _EARLY_S * (seen_at is None)
+                rate = _measure(run, own, state, stepping, since)
+                # One machine may have several aliases, and an alias may lead to several machines.
+                machine = sample.machine.hostname or host
+                rates[run.identity] = self._rates(machine, run, own, rate, sample.taken_at)
+        runs = (replace(r, sharing=sharing_of(r, cards, rates)) for r in sample.runs)
+        return replace(sample, runs=tuple(runs))
+
+    def _rates(
+        self, machine: str, run: Run, cards: list[Card], measured: Rate | None, now: float
+    ) -> KnownRates:
+        """Remembers what has been measured, and recalls the rest."""
+        card = max(cards, key=lambda card: len(card.tenants))
+        others = {t.process.identity: t.process for each in cards for t in each.tenants}
+        del others[run.identity]
+        models = tuple(sorted(each.model for each in cards))
+        situation = Situation(machine, run, models, list(others.values()), card.threads_pct)
+        if measured and not card.is_mixed:
+            self._memory.remember(situation, card.mode, measured, now)
+        if card.mode in (ALONE, ALONE_UNDER_MPS):
+            return KnownRates(card)
+        rate = measured.steps_per_s if measured else None
+        if rate is None and not card.is_mixed:
+            # An earlier gputui may have measured these very runs together.
+            began_at = now - min(tenant.process.running_s or 0 for tenant in card.tenants)
+            earlier = self._memory.recall(situation, card.mode)
+            if earlier and earlier.measured_at > began_at and earlier.borrowed_from != OTHER_HOST:
+                rate = earlier.steps_per_s
+        other_mode = TIME_SLICED if card.mode == MPS else MPS
+        other = self._memory.recall(situation._replace(threads_pct=None), other_mode)
+        alone = self._memory.rate_alone(situation)
+        return KnownRates(card, alone, rate, other.steps_per_s if other else None)
+
+
+def _gpus_are_current(sample: Sample) -> bool:
+    if sample.gpus_read_at is None:
+        return False
+    return sample.taken_at - sample.gpus_read_at < STALE_AFTER_S + sample.driver.usual_delay_s
+
+
+def _measure(
+    run: Run, cards: list[Card], state: _Watched, stepping: set[Identity], since: float
+) -> Rate | None:
+    if run.progress is None:
+        state.company = None
+        return None
+    company = tuple(card.key for card in cards)
+    meter = state.meter(company)
+    if company != state.company:
+        state.company = company
+        meter.restart(since)
+    neighbours = (t.run for card in cards for t in card.tenants if t.run and t.run is not run)
+    if any(other.progress and other.identity not in stepping for other in neighbours):
+        state.company = None  # the run is faster for as long as its neighbour pauses
+    else:
+        meter.add(run.progress)
+    return meter.rate
