@@ -28,7 +28,7 @@ def to_change(options: ChangeOptions) -> tuple[str, ...]:
 
 
 def to_watch(options: WatchOptions) -> tuple[str, ...]:
-    """The named hosts, or else the saved ones. The demo takes no names to mean all of its own."""
+    """The named hosts, or else the saved ones. With no names, the demo picks its own."""
     saved = () if options.demo else options.settings_file.current.hosts
     return _with_groups(options.hosts, options) or saved
 

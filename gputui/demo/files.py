@@ -29,7 +29,7 @@ def of_jobs(server: SimulatedServer) -> dict[str, int]:
     for job in jobs:
         folder = f"/home/{job.user}/{job.project}"
         sizes[f"{folder}/config.yaml"] = 600 + job.pid % 900
-        sizes[f"{folder}/{server.name}-{job.pid}.log"] = 31 * job.age_s
+        sizes[server.log_of(job)] = 31 * job.age_s
         for epoch in (8, 9, 10):
             sizes[f"{folder}/epoch-{epoch}.pt"] = int((20 + 2 * job.memory_gib) * _MB)
     return sizes

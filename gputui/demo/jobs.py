@@ -1,12 +1,13 @@
 """What a simulated server answers when it is asked about a job and its output."""
 
-import math
-import time
 from collections.abc import Collection, Sequence
 
 from gputui.demo.lab import SimulatedHost
 from gputui.demo.parts import SimulatedJob
+from gputui.demo.runs import output as printed
+from gputui.demo.runs.listing import TERMINAL
 from gputui.demo.simulation import process_of
+from gputui.demo.training import Training
 from gputui.demo.users import MY_NAME
 from gputui.jobs.inspector import (
     MAX_BYTES,
@@ -14,26 +15,13 @@ from gputui.jobs.inspector import (
     JobOutput,
     LogChunk,
     LogExcerpts,
+    NoOutput,
     NoOutputReason,
 )
 from gputui.model.gpu import Process
 from gputui.monitor.fleet import Host
 
 _UPTIME_S = 1_500_000
-_STEPS, _EARLIER_EPOCHS = 20, 30
-_BEGAN_AT = time.monotonic()
-
-
-def _log(seconds: int) -> bytes:
-    """The log after so many seconds. It only ever grows, by a step each second."""
-    parts = ["Simulated by gputui --demo\n"]
-    for at in range(_EARLIER_EPOCHS * _STEPS + seconds):
-        epoch, step = at // _STEPS + 1, at % _STEPS + 1
-        loss = 0.4 + 2.5 * math.exp(-at / 400) + 0.02 * math.sin(at)
-        bar = ("█" * step).ljust(_STEPS)
-        parts.append(f"\repoch {epoch}: {100 * step // _STEPS:3}%|{bar}| loss={loss:.3f}")
-        parts.append("\n" * (step == _STEPS))
-    return "".join(parts).encode()
 
 
 class SimulatedInspector:
@@ -43,8 +31,9 @@ class SimulatedInspector:
 
     @property
     def _jobs(self) -> dict[int | None, SimulatedJob]:
-        gpus = self._host.server.gpus
-        return {job.pid: job for gpu in gpus for job in (*gpu.jobs, *gpu.holders)}
+        jobs = [job for gpu in self._host.server.gpus for job in (*gpu.jobs, *gpu.holders)]
+        launchers = [job.launcher for job in jobs if job.launcher]
+        return {job.pid: job for job in (*launchers, *jobs)}
 
     async def vitals(self, pids: Collection[int]) -> HostVitals:
         return HostVitals("", _UPTIME_S, 0, {pid: pid for pid in pids if pid in self._jobs})
@@ -57,21 +46,32 @@ class SimulatedInspector:
             return (JobOutput(why_unreadable=NoOutputReason.ENDED),)
         if known.user != MY_NAME:
             return (JobOutput(why_unreadable=NoOutputReason.OTHER_USER),)
-        if not known.has_log:
-            return (JobOutput(path="/dev/pts/3", why_unreadable=NoOutputReason.TERMINAL),)
-        return (JobOutput(path=f"{job.cwd}/{self._host.server.name}-{job.pid}.log"),)
+        if not known.training:
+            return (JobOutput(path=TERMINAL, why_unreadable=NoOutputReason.TERMINAL),)
+        return (JobOutput(path=self._host.server.log_of(known), inode=known.pid),)
 
     async def read(self, job: Process, output: JobOutput, start: int) -> LogChunk:
-        data = _log(int(time.monotonic() - _BEGAN_AT))
-        start = max(start, len(data) - MAX_BYTES)
-        return LogChunk(start, data[start:], job.pid in self._jobs)
+        training, steps = self._writer_of(output)
+        size = printed.size_after(steps)
+        start = max(start, size - MAX_BYTES)
+        return LogChunk(start, printed.part(training, range(start, size)), job.pid in self._jobs)
 
     async def excerpts(self, output: JobOutput, ranges: Sequence[range]) -> LogExcerpts:
-        data = _log(int(time.monotonic() - _BEGAN_AT))
-        return LogExcerpts([data[each.start : each.stop] for each in ranges])
+        training, steps = self._writer_of(output)
+        size = printed.size_after(steps)
+        parts = (range(each.start, min(each.stop, size)) for each in ranges)
+        return LogExcerpts([printed.part(training, each) for each in parts])
 
     async def oom_lines(self) -> list[str] | None:
         return []
 
     def close(self) -> None:
         """It holds nothing open."""
+
+    def _writer_of(self, output: JobOutput) -> tuple[Training, int]:
+        """The loop that prints to this log, and how many steps it has made."""
+        server = self._host.server
+        for job in (*server.jobs, *server.ended):
+            if job.training and server.log_of(job) == output.path:
+                return job.training, job.training.steps_at(self._host.elapsed_s)
+        raise NoOutput(NoOutputReason.GONE)

@@ -6,6 +6,8 @@ from dataclasses import replace
 
 from gputui.demo import effects
 from gputui.demo.parts import SimulatedServer
+from gputui.demo.runs.listing import runs_of
+from gputui.demo.runs.pace import after_change, paced
 from gputui.demo.scenario import LAB
 from gputui.demo.server import FileServer
 from gputui.demo.simulation import simulate
@@ -30,7 +32,7 @@ class SimulatedHost(Source, Link):
 
     def __init__(self, server: SimulatedServer, clock: Callable[[], float]) -> None:
         super().__init__()
-        self.server = server
+        self.server = paced(server, 0)
         self._clock = clock
         self._began_at = clock()
         self._next_pid = 141_000
@@ -38,8 +40,15 @@ class SimulatedHost(Source, Link):
         self._file_server = FileServer()
         self._ssh = SshLink(self._file_server.log_in)
 
+    @property
+    def elapsed_s(self) -> float:
+        return self._clock() - self._began_at
+
     def sample_at(self, now: float) -> Sample:
-        return simulate(self.server, round(now - self._began_at), now)
+        at_s = now - self._began_at
+        sample = simulate(self.server, round(at_s), now)
+        runs = runs_of(self.server, at_s, now)
+        return replace(sample, runs=runs, launches=(), server_time=now if runs else None)
 
     async def samples(self) -> AsyncGenerator[Sample, None]:
         while True:
@@ -56,7 +65,8 @@ class SimulatedHost(Source, Link):
         self._check_reachable()
         self._next_pid += 17
         self._ran_at[self._next_pid] = self._clock()
-        self.server = effects.apply(self.server, command, self._next_pid)
+        changed = effects.apply(self.server, command, self._next_pid)
+        self.server = after_change(self.server, changed, self.elapsed_s)
         return CommandResult(0, effects.output_of(self.server, command))
 
     async def route(self, ignore_login_limit: bool = True) -> Route:
@@ -68,7 +78,7 @@ class SimulatedHost(Source, Link):
         self._file_server.close()
 
     def _check_reachable(self) -> None:
-        if self.server.flaky and int(self._clock() - self._began_at) % _OUTAGE_EVERY_S in _OUTAGE_S:
+        if self.server.flaky and int(self.elapsed_s) % _OUTAGE_EVERY_S in _OUTAGE_S:
             raise GputuiError(ErrorCode.CONNECT_TIMEOUT, address=f"{self.server.name}:22")
 
 

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from gputui.demo.training import Training
 from gputui.model.mps import MpsDaemon, MpsServer
 from gputui.model.sample import Disk
 from gputui.model.system import BootSetup, VendorUnit
@@ -23,7 +24,9 @@ class SimulatedJob:
     gpu_instance: int | None = None
     container: str | None = None
     slurm_job: str | None = None
-    has_log: bool = True  # or it writes to its terminal
+    training: Training | None = None  # without one, it prints to a terminal that nobody can read
+    tmux_pane: str | None = None  # where it prints, if not to a log
+    launcher: "SimulatedJob | None" = None  # of a distributed run
 
 
 @dataclass(frozen=True, slots=True)
@@ -81,3 +84,11 @@ class SimulatedServer:
     flaky: bool = False
     sick_driver: bool = False
     passing_troubles: bool = False  # Slurm takes it, its job is stopped, and its data disk hangs
+    ended: tuple[SimulatedJob, ...] = ()  # their logs remain
+
+    @property
+    def jobs(self) -> tuple[SimulatedJob, ...]:
+        return tuple(job for gpu in self.gpus for job in gpu.jobs)
+
+    def log_of(self, job: SimulatedJob) -> str:
+        return f"/home/{job.user}/{job.project}/{self.name}-{job.pid}.log"

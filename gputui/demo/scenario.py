@@ -2,8 +2,10 @@
 
 from dataclasses import replace
 
+from gputui.demo import my_runs
 from gputui.demo.parts import GIB, UBUNTU, SimulatedGpu, SimulatedJob, SimulatedServer, SimulatedXid
 from gputui.demo.simulation import new_daemon, process_of
+from gputui.demo.training import Training
 from gputui.demo.users import MY_NAME, UIDS
 from gputui.model.mps import GpuRequest, MpsDaemon, MpsLimits, MpsServer, private_folder
 from gputui.model.sample import Disk
@@ -35,18 +37,12 @@ _SWEEPS = (
     SimulatedJob(7254, "speech", _SWEEP.format("1e-3"), 9.8, 21_650, 33, 31, "M+C", "asr"),
 )
 _EVALUATIONS = (
-    SimulatedJob(90412, MY_NAME, "python eval.py --split val", 6.1, 754, 34, 13, project="eval"),
-    SimulatedJob(
-        90467,
-        MY_NAME,
-        "python eval.py --split test",
-        5.3,
-        731,
-        31,
-        17,
+    replace(
+        SimulatedJob(90412, MY_NAME, "python eval.py --split val", 6.1, 754, 34, 13),
         project="eval",
-        has_log=False,
+        training=Training("tqdm", epoch_steps=900, epochs=40, alone_epoch_s=200),
     ),
+    SimulatedJob(90467, MY_NAME, "python eval.py --split test", 5.3, 731, 31, 17, project="eval"),
 )
 _POLICY = SimulatedJob(
     88107, "robotics", "python ppo.py --envs 4096", 22.9, 16_580, 99, 300, project="rl"
@@ -77,12 +73,19 @@ _SERVING = SimulatedJob(
     gpu_instance=1,
     container="3f9c2a7be014",
 )
+_FINETUNING = replace(
+    SimulatedJob(31877, MY_NAME, _FINETUNE, 61.2, 9_420, 84, 29, project="lora"),
+    training=Training("hf", epoch_steps=6_000, epochs=3, alone_epoch_s=9_000),
+)
 _WAITING = SimulatedJob(
     61530, MY_NAME, "python train.py --config small.yaml", 0, 2_460, project="lora"
 )
 _LOADER = SimulatedJob(58802, MY_NAME, "python train.py --workers 8", 31.0, 9_100, project="lora")
 _ORPHAN = SimulatedJob(2977, "vision", SERVER, 0.03, 690_000)
 _ECC_ERROR = "An uncorrectable double bit error (DBE) has been detected on GPU"
+
+# The demo opens on these hosts. The others are there to show faults, and are watched when named.
+OPENING_HOSTS = ("lab7", "lab8", "lab9")
 
 LAB = (
     SimulatedServer(
@@ -168,12 +171,7 @@ LAB = (
         ram_gib=1024,
         data_disk=_data_disk(19_400, 29_800),
         gpus=(
-            SimulatedGpu(
-                (
-                    SimulatedJob(31877, MY_NAME, _FINETUNE, 61.2, 9_420, 84, 29, project="lora"),
-                    _ORPHAN,
-                )
-            ),
+            SimulatedGpu((_FINETUNING, _ORPHAN)),
             SimulatedGpu((_SERVING,), mig=True),
         ),
         xids=(SimulatedXid(0, 48, 1_700_000, _ECC_ERROR, before_reboot=True),),
@@ -219,5 +217,38 @@ LAB = (
             SimulatedGpu(),
         ),
         mps=(new_daemon(1502, "root", DEFAULT_PIPE_DIRS[0]),),
+    ),
+    SimulatedServer(
+        name="lab7",
+        model="NVIDIA L40S",
+        memory_gib=45,
+        power_limit_w=350,
+        max_clock_mhz=2520,
+        driver=("570.86.15", "12.8"),
+        cores=64,
+        ram_gib=512,
+        data_disk=_data_disk(9_100, 14_900),
+        gpus=(
+            SimulatedGpu(my_runs.TWINS),
+            *(SimulatedGpu((job,)) for job in my_runs.SWEEP),
+            SimulatedGpu(),
+            SimulatedGpu(),
+        ),
+    ),
+    SimulatedServer(
+        name="lab8",
+        model="NVIDIA A100 80GB",
+        memory_gib=80,
+        power_limit_w=400,
+        max_clock_mhz=1410,
+        driver=("570.86.15", "12.8"),
+        cores=96,
+        ram_gib=1024,
+        data_disk=_data_disk(17_300, 29_800),
+        gpus=(
+            *(SimulatedGpu((job,)) for job in my_runs.RANKS),
+            SimulatedGpu((my_runs.IN_A_TERMINAL,)),
+            SimulatedGpu(),
+        ),
     ),
 )

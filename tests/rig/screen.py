@@ -15,6 +15,8 @@ from gputui.tui.base.textual_internals import screen_lines
 from gputui.tui.dialogs.confirm import DialogPrompter
 
 NOON = 1_800_000_000.0
+# Most tests want many faults. `hosts=()` gives the healthier hosts that the demo opens on.
+FAULTY_LAB = ("lab9", "w5", "h100", "a100", "annex", "attic")
 _simulated = {}
 
 
@@ -28,14 +30,14 @@ class _CachedDemoSession(DemoSession):
         return _simulated[key]
 
 
-def demo_session(clock, read_only=None, settings=None):
-    session = _CachedDemoSession((), read_only, settings, clock)
+def demo_session(clock, read_only=None, settings=None, hosts=FAULTY_LAB):
+    session = _CachedDemoSession(hosts, read_only, settings, clock)
     session.fill_history()
     return session
 
 
-def demo_app(clock=lambda: NOON, read_only=None, settings=None, **options):
-    return GputuiApp(demo_session(clock, read_only, settings), DialogPrompter(), **options)
+def demo_app(clock=lambda: NOON, read_only=None, settings=None, hosts=FAULTY_LAB, **options):
+    return GputuiApp(demo_session(clock, read_only, settings, hosts), DialogPrompter(), **options)
 
 
 def lab_app(lab, read_only_hosts=(), settings=None, **options):

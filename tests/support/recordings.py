@@ -2,6 +2,7 @@
 
 import io
 import zlib
+from dataclasses import replace
 from pathlib import Path
 
 from gputui.demo.lab import demo_host
@@ -68,7 +69,8 @@ def document_of(recorded, at):
 
 def demo_state(name, second):
     sample = demo_host(name, lambda: START).source.sample_at(START + second)
-    return HostState(name, HostStatus.UP, START, sample)
+    runs = tuple(replace(run, outputs=()) for run in sample.runs)  # which are never recorded
+    return HostState(name, HostStatus.UP, START, replace(sample, runs=runs))
 
 
 def leaves(document, path=()):

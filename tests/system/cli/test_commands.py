@@ -73,7 +73,7 @@ def test_options_may_come_before_the_command_and_between_hosts(capsys):
 
 
 def test_the_json_keeps_its_contract(capsys):
-    main(["status", "--demo", "--json"])
+    main(["status", "--demo", "lab9", "--json"])
     document = json.loads(capsys.readouterr().out)
     host = document["hosts"][0]
     assert (document["version"], document["simulated"]) == (1, True)
@@ -100,7 +100,7 @@ def test_the_json_keeps_its_contract(capsys):
 
 
 def test_status_of_the_demo_is_labelled_and_has_busy_free_and_sick_cards(capsys):
-    assert main(["status", "--demo"]) == 0
+    assert main(["status", "--demo", "lab9", "w5", "a100"]) == 0
     text = capsys.readouterr().out
     assert text.startswith("SIMULATED")
     assert text.isascii()

@@ -10,6 +10,7 @@ from prometheus_client import generate_latest
 from prometheus_client.parser import text_string_to_metric_families
 
 from gputui.contracts.prometheus import HELP, PREFIX, FleetCollector
+from gputui.demo.lab import demo_names
 from gputui.demo.session import DemoSession
 from gputui.model.gpu import Gpu
 from gputui.model.host import HostState, HostStatus
@@ -45,7 +46,7 @@ def values(text, name, **labels):
 
 
 def page_of(*states):
-    session = DemoSession([], clock=lambda: NOW)
+    session = DemoSession(demo_names(), clock=lambda: NOW)
     for name, host in session.fleet.hosts.items():
         session.fleet.states[name] = HostState(
             name, HostStatus.UP, sample=host.source.sample_at(NOW)

@@ -88,7 +88,7 @@ def test_ascii_without_colour_keeps_every_word_and_figure_in_its_place(tours):
 
 async def test_a_wide_host_name_is_shown_whole(monkeypatch):
     monkeypatch.setattr(demo, "LAB", (replace(demo.LAB[1], name="实验室服务器"),))
-    async with running(demo_app()) as screen:
+    async with running(demo_app(hosts=["实验室服务器"])) as screen:
         await screen.press("2")
         await screen.shows("实验室服务器", "ppo.py")
         await screen.press("3")

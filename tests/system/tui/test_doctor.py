@@ -17,7 +17,7 @@ from gputui.tui.panes.mps.pane import MpsPane
 from tests.rig.gpus import GIB, fake_gpu
 from tests.rig.lab import until, wait_for
 from tests.rig.mps import daemons, is_running, start_shared, start_waiting_job
-from tests.rig.screen import NOON, demo_app, lab_app, running
+from tests.rig.screen import FAULTY_LAB, NOON, demo_app, lab_app, running
 from tests.rig.sudoers import PASSWORD
 from tests.rig.terminal import Terminal
 
@@ -268,10 +268,12 @@ async def test_read_only_removes_every_key_that_changes_a_host(read_only):
 
 def test_the_demo_lab_shows_every_finding():
     seen = set()
-    session = DemoSession((), clock=lambda: NOON)
+    session = DemoSession([server.name for server in LAB], clock=lambda: NOON)
     for second in range(0, 360, 10):
         for name, host in session.fleet.hosts.items():
             sample = host.source.sample_at(NOON + second)
+            for annotate in session.fleet.annotators:
+                sample = annotate(name, sample)
             session.doctor.observe(HostState(name, HostStatus.UP, sample=sample))
             seen |= {finding.id for finding in session.doctor.findings(name)}
     assert seen == set(RULES)
@@ -284,7 +286,7 @@ async def test_in_the_demo_every_remedy_that_can_cure_does():
         await screen.press("3")
 
         def curable():
-            found = (f for server in LAB for f in app.session.doctor.findings(server.name))
+            found = (f for name in FAULTY_LAB for f in app.session.doctor.findings(name))
             return [f for f in found if f.remedy not in (None, *lasting) and not f.acknowledged]
 
         assert len(curable()) == 8

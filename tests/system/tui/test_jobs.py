@@ -171,10 +171,10 @@ async def test_the_demo_has_logs_and_job_exits_but_runs_no_command(tmp_path):
         await screen.press("escape", "up", "l")
         await screen.shows("goes to the terminal /dev/pts/3")
         await screen.press("escape", "up", "space", "l")
-        await screen.shows("epoch", "100%")  # which one depends on how long we have run
+        await screen.shows("Epoch 2/40", "it/s")
         simulated = app.fleet.hosts["w5"].link
         cards = tuple(replace(each, jobs=each.jobs[1:]) for each in simulated.server.gpus)
-        simulated.server = replace(simulated.server, gpus=cards)
+        simulated.server = replace(simulated.server, gpus=cards, ended=simulated.server.jobs)
         await screen.shows("The job has ended.")
         await screen.shows("1 job has ended")
     assert (rung, list(tmp_path.iterdir())) == ([], [])

@@ -51,7 +51,7 @@ def terminate(terminal):
 
 @pytest.mark.parametrize(("keys", "end"), [(PANE_SWITCHES, hang_up), ("2", terminate)])
 def test_the_app_ends_though_its_output_was_never_taken(keys, end):
-    with Terminal("--demo") as terminal:
+    with Terminal("--demo", "lab9", "w5") as terminal:
         terminal.expect("LOST")
         terminal.stall()
         type_a_frame_for_each(terminal, keys)

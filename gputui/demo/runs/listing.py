@@ -1,0 +1,50 @@
+"""Lists a simulated server's runs with the ends of their outputs, as the probe does."""
+
+from gputui.demo.parts import SimulatedJob, SimulatedServer
+from gputui.demo.runs import output
+from gputui.demo.simulation import process_of
+from gputui.demo.users import MY_NAME
+from gputui.model.gpu import Process
+from gputui.model.run import Run
+from gputui.model.run_output import RunOutput
+
+_TAIL_BYTES = 8 << 10
+TERMINAL = "/dev/pts/3"
+
+
+def runs_of(server: SimulatedServer, at_s: float, now: float) -> tuple[Run, ...]:
+    groups: dict[SimulatedJob | int, dict[int, SimulatedJob]] = {}
+    for job in server.jobs:
+        if job.user == MY_NAME:
+            groups.setdefault(job.launcher or job.pid, {})[job.pid] = job
+    return tuple(_run(server, list(jobs.values()), at_s, now) for jobs in groups.values())
+
+
+def _run(server: SimulatedServer, jobs: list[SimulatedJob], at_s: float, now: float) -> Run:
+    first = jobs[0]
+    return Run(
+        process_of(first.launcher or first, round(at_s)),
+        tuple(Process(job.pid, start_ticks=job.pid) for job in jobs),
+        (_output(server, first, at_s, now),),
+    )
+
+
+def _output(server: SimulatedServer, job: SimulatedJob, at_s: float, now: float) -> RunOutput:
+    if not (training := job.training):
+        return RunOutput("stream", TERMINAL, why_unreadable="terminal")
+    steps = training.steps_at(at_s)
+    written_at = now - at_s + training.time_of(steps)
+    if job.tmux_pane:
+        text = output.pane(training, steps)
+        return RunOutput("tmux", job.tmux_pane, text=text, written_at=written_at)
+    size = output.size_after(steps)
+    tail = output.part(training, range(max(size - _TAIL_BYTES, 0), size))
+    return RunOutput(
+        "stream",
+        server.log_of(job),
+        text=tail.decode(errors="surrogateescape"),
+        inode=job.pid,
+        size_bytes=size,
+        written_at=written_at,
+        is_unbuffered=True,
+    )
