@@ -30,7 +30,7 @@ def uuid_of(server: SimulatedServer, index: int) -> str:
 
 
 def _bus_id(index: int) -> str:
-    return f"0000:{0x01 + 0x40 * index:02x}:00.0"
+    return f"0000:{0x01 + 0x40 * (index % 4) + 0x20 * (index // 4):02x}:00.0"
 
 
 def _noise(seed: int, second: int) -> float:
