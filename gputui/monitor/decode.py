@@ -88,7 +88,10 @@ def _with_timing(driver: Driver, root: JsonReader) -> Driver:
     query_s, start_s = max(waiting_s, last_query_s), reading.number("start_s") or 0.0
     is_starting = root.raw("starting") is True
     limit_s = DRIVER_START_S if is_starting else DRIVER_HUNG_S
-    if waiting_s >= max(limit_s, 2 * last_query_s):  # a slow driver is given more time
+    # A slow driver is given more time for a query, but not for a single call that was quick before.
+    call_s, usual_call_s = root.number("call_s") or 0.0, root.number("usual_call_s")
+    is_stuck = usual_call_s is not None and call_s >= max(limit_s, 2 * usual_call_s)
+    if is_stuck or waiting_s >= max(limit_s, 2 * last_query_s):
         driver = replace(driver, error=GputuiError(ErrorCode.DRIVER_HUNG, seconds=int(waiting_s)))
     elif is_starting:
         driver, query_s = replace(driver, starting_s=waiting_s), last_query_s

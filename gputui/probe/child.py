@@ -13,6 +13,30 @@ def set_process_name(name: str) -> None:
         file.write(name)
 
 
+class Heartbeat:
+    """Lets a child show its parent that a long piece of work is still advancing."""
+
+    _EVERY_S = 0.5
+
+    def __init__(self) -> None:
+        self.descriptor: Optional[int] = None  # set in a child
+        self.longest_gap_s = self._beat_at = self._sent_at = 0.0
+
+    def restart(self) -> None:
+        self.longest_gap_s = 0.0
+        self._beat_at = self._sent_at = time.monotonic()
+
+    def beat(self) -> None:
+        now = time.monotonic()
+        self.longest_gap_s, self._beat_at = max(self.longest_gap_s, now - self._beat_at), now
+        if now - self._sent_at > self._EVERY_S and self.descriptor is not None:
+            self._sent_at = now
+            os.write(self.descriptor, b" ")  # JSON allows it before the answer
+
+
+heartbeat = Heartbeat()
+
+
 class Child:
     """A forked process that answers each `ask` with the result of `work`, until it is closed."""
 
@@ -31,6 +55,7 @@ class Child:
         os.close(answers)
         self._received = b""
         self.asked_at: Optional[float] = None
+        self.heard_at = 0.0  # when it was last asked, or gave a sign of life
         self.answer: Any = None
         self.closed = False
         Child.running.append(self)
@@ -45,7 +70,7 @@ class Child:
         return 0.0 if self.asked_at is None else time.monotonic() - self.asked_at
 
     def ask(self, question: Any) -> "Child":
-        self.asked_at = time.monotonic()
+        self.asked_at = self.heard_at = time.monotonic()
         self.answer = None
         with contextlib.suppress(OSError):  # if it has died, `receive` finds that out
             os.write(self._questions, json.dumps(question).encode() + b"\n")
@@ -56,7 +81,7 @@ class Child:
 
     def receive(self) -> None:
         data = os.read(self._answers, 1 << 20)
-        self._received += data
+        self._received, self.heard_at = self._received + data, time.monotonic()
         if not data:
             self.close()
         elif data.endswith(b"\n"):
@@ -85,8 +110,10 @@ def _serve(name: str, work: Callable[[Any], Any], questions: int, answers: int) 
         if descriptor > 2 and descriptor not in (questions, answers):
             with contextlib.suppress(OSError):
                 os.close(descriptor)
+    heartbeat.descriptor = answers
     with open(questions, "rb") as lines, open(answers, "wb") as output:
         for line in lines:
+            heartbeat.restart()
             answer = work(json.loads(line.decode()))
             output.write(json.dumps(answer, separators=(",", ":")).encode() + b"\n")
             output.flush()

@@ -8,7 +8,7 @@ from . import smi
 from .child import Child, set_process_name
 from .files import Files, Json
 from .procfs import ProcessTable, age_s, stat_of, uid_of
-from .reader import ANSWERED_FOLDER, STARTING_FOLDER, GpuReader
+from .reader import ANSWERED_FOLDER, PING, STARTING_FOLDER, GpuReader
 
 PROBE_NAME = "gputui-probe"
 READER_NAME = "gputui-nvml"
@@ -17,6 +17,7 @@ WAITING_NAME = "gputui-waiting"
 _STUCK_AFTER_S = 5.0
 _CRASHED: Json = {"nvml_status": 999, "nvml_error": "NVML crashed", "failure": "crashed"}
 _RETRY_AFTER_ERROR_S = 5.0
+_PING_AFTER_S = 1.5  # between the queries of a slow driver, so that a hang shows as soon as ever
 
 
 def pause_after(query_s: float, by_smi: bool) -> float:
@@ -34,7 +35,8 @@ class DriverWatch:
         self._child: Optional[Child] = None
         self._asked_at: Optional[float] = None
         self._is_starting = False  # the query in flight may have to start the GPUs
-        self._due_at = 0.0
+        self._is_pinging = False
+        self._due_at = self._ping_s = 0.0
         self._reading: Optional[Json] = None
         self._read_at = 0.0
         self._asked_for = self._answered_for = -1
@@ -64,7 +66,10 @@ class DriverWatch:
         self.collect()
         now, urgent = time.monotonic(), refresh_id != self._answered_for
         self._released = False
-        if self.busy or (now < self._due_at and not urgent):
+        if self.busy:
+            return
+        if now < self._due_at and not urgent:
+            self._ping(now)
             return
         self._asked_at = self._asked_at or now
         if self._child is None:
@@ -84,6 +89,10 @@ class DriverWatch:
         self._set_name(WAITING_NAME if child and child.busy_s > _STUCK_AFTER_S else PROBE_NAME)
         if child is None or child.busy or self._asked_at is None:
             return
+        was_ping, self._is_pinging = self._is_pinging, False
+        if was_ping and not child.closed:
+            self._ping_s, self._asked_at = child.heard_at - self._asked_at, None
+            return
         self._reading = child.answer or _CRASHED
         self._read_at, self._asked_at, self._is_starting = time.monotonic(), None, False
         self._answered_for = self._asked_for
@@ -97,6 +106,7 @@ class DriverWatch:
 
     def report(self) -> Json:
         now = time.monotonic()
+        longest_call_s = self.reading.get("longest_call_s")
         return {
             "reading": self._reading,
             "reading_id": self._answered_for,
@@ -104,13 +114,22 @@ class DriverWatch:
             "reading_age_s": now - self._read_at if self._reading else None,
             "waiting_s": 0.0 if self._asked_at is None else now - self._asked_at,
             "starting": self._is_starting,
+            # How long the current call has taken, and how long such a call took the last time.
+            "call_s": now - self._child.heard_at if self._child and self._child.busy else 0.0,
+            "usual_call_s": self._ping_s if self._is_pinging else longest_call_s,
         }
+
+    def _ping(self, now: float) -> None:
+        child = self._child
+        if child and "longest_call_s" in self.reading and now - child.heard_at > _PING_AFTER_S:
+            self._asked_at, self._is_pinging = now, True
+            child.ask(PING)
 
     def _open_driver(self, now: float) -> None:
         """Starts a reader. If another is stuck, its wait for the driver counts as ours."""
         stuck = self._stuck_reader()
         if stuck is None:
-            self._child, self._asked_at = Child(READER_NAME, GpuReader()), now
+            self._child, self._asked_at = Child(READER_NAME, GpuReader().answer), now
             modes = [gpu.get("persistence") for gpu in self.reading.get("gpus", ())]
             self._is_starting = not (modes and all(modes))
             return

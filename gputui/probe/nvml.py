@@ -73,6 +73,7 @@ class Nvml:
         self._cuda_version = f"{cuda // 1000}.{cuda % 1000 // 10}" if cuda else None
         self._processes = ProcessLists(self._version)
         self._xids = XidEvents()
+        self._working_handle: Any = None
         self._constants: Dict[int, Json] = {}
         self._health: Dict[int, Json] = {}
         self._shares: Dict[int, Tuple[List[int], Optional[Dict[int, float]]]] = {}
@@ -95,6 +96,11 @@ class Nvml:
         for gpu in gpus:
             gpu["xids"] = self._xids.of_gpu(gpu["index"])
         return {"driver_version": self._version, "cuda_version": self._cuda_version, "gpus": gpus}
+
+    def ping(self) -> None:
+        """Makes one cheap call, which shows whether the driver still answers."""
+        if self._working_handle is not None:
+            attempt(_temperature, self._working_handle)
 
     def _read_gpu(self, index: int, count: int) -> Json:
         try:
@@ -119,6 +125,7 @@ class Nvml:
         gpu.update(self._read_gauges(handle, errors))
         if _LOST in errors:
             return self._unreadable(index, count, _LOST)
+        self._working_handle = handle
         gpu.update(_memory(handle))
         gpu.update(self._read_health(index, handle, gpu))
         if _NEEDS_RESET in errors:

@@ -7,6 +7,8 @@ from typing import Any, Callable, Dict, List, Optional, Set
 
 import pynvml
 
+from .child import heartbeat
+
 _ACTIVE_WITHIN_S = 10
 _NOT_FOUND = 6
 
@@ -19,6 +21,8 @@ def attempt(call: Callable[..., Any], *arguments: Any, errors: Optional[Set[int]
         if errors is not None and isinstance(error, pynvml.NVMLError):
             errors.add(error.value)
         return None
+    finally:
+        heartbeat.beat()
 
 
 @functools.lru_cache(maxsize=None)

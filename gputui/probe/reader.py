@@ -8,12 +8,14 @@ import time
 from typing import Any, Dict, List, Optional, Tuple
 
 from . import holders, long_lists, pci, smi, stalls
+from .child import heartbeat
 from .files import Files, Json
 from .jobs import MAX_PROCESSES, CpuShares, describe_jobs
 from .procfs import describe_processes
 
 # A stuck reader can tell the next probe nothing, so its working directory shows how far it got.
 STARTING_FOLDER, ANSWERED_FOLDER = "/", "/proc"
+PING = "ping"  # in place of a query. Its answer is empty
 _QUICK_S = 0.3
 _LIBRARY_NOT_FOUND, _COMMAND_NOT_FOUND = 12, 127
 _SLOW_FACTS_EVERY_S = 5.0
@@ -73,7 +75,13 @@ class GpuReader:
         self._jobs: Dict[str, Json] = {}
         self._holders: Dict[str, List[int]] = {}
 
-    def __call__(self, urgent: bool) -> Json:
+    def answer(self, question: object) -> Json:
+        if question == PING:
+            self._nvml.ping()
+            return {}
+        return self.read(urgent=bool(question))
+
+    def read(self, urgent: bool) -> Json:
         thorough = urgent or time.monotonic() > self._slow_facts_at
         if thorough:
             self._slow_facts_at = time.monotonic() + _SLOW_FACTS_EVERY_S
@@ -124,7 +132,10 @@ class GpuReader:
                 began, self._start_s = time.monotonic(), time.monotonic() - began
             reading = dict(self._nvml.read(thorough), start_s=self._start_s)
             outdated = thorough and "(deleted)" in _library_mapping(self._files)
-            return dict(reading, query_s=time.monotonic() - began, outdated=outdated)
+            query_s = time.monotonic() - began
+            if query_s > _QUICK_S:
+                reading["longest_call_s"] = heartbeat.longest_gap_s
+            return dict(reading, query_s=query_s, outdated=outdated)
         except nvml.Unavailable as error:
             self._nvml = None
             if error.code == _LIBRARY_NOT_FOUND:

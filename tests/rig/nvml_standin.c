@@ -91,16 +91,20 @@ const char *nvmlErrorString(int error) { return "Unknown Error"; }
 int nvmlSystemGetDriverVersion(char *out, unsigned size) { return copy_line(find("version"), out, size); }
 int nvmlSystemGetCudaDriverVersion(int *out) { *out = 12020; return OK; }
 
-/* Every query starts here, so this is where the driver is slow, hangs or crashes. */
-int nvmlDeviceGetCount_v2(unsigned *count) {
-    load();
-    if (setting("crash")) raise(SIGKILL);
-    if (!setting("gpu0.slow_while_off") || !setting("gpu0.persistence")) usleep(1000 * setting("delay_ms"));
+static void hang_if_told(void) {
     sigset_t all, before; /* deaf to signals, like a process in state D */
     sigfillset(&all);
     sigprocmask(SIG_BLOCK, &all, &before);
     for (; setting("hang"); load()) usleep(100000);
     sigprocmask(SIG_SETMASK, &before, NULL);
+}
+
+/* Every query starts here, so this is where the driver is slow, hangs or crashes. */
+int nvmlDeviceGetCount_v2(unsigned *count) {
+    load();
+    if (setting("crash")) raise(SIGKILL);
+    if (!setting("gpu0.slow_while_off") || !setting("gpu0.persistence")) usleep(1000 * setting("delay_ms"));
+    hang_if_told();
     *count = setting("count");
     return OK;
 }
@@ -113,7 +117,13 @@ int nvmlDeviceGetHandleByIndex_v2(unsigned index, Device *out) {
 int nvmlDeviceGetUUID(Device d, char *out, unsigned size) { return text(d, "uuid", out, size); }
 int nvmlDeviceGetName(Device d, char *out, unsigned size) { return text(d, "name", out, size); }
 int nvmlDeviceGetPciInfo_v3(Device d, char *out) { return text(d, "bus_id", out + 36, 32); }
-int nvmlDeviceGetTemperature(Device d, int sensor, unsigned *out) { return number(d, "temperature", out); }
+
+/* A slow driver is pinged with this call. Reloading the state at every call would be costly. */
+int nvmlDeviceGetTemperature(Device d, int sensor, unsigned *out) {
+    if (setting("delay_ms") || setting("call_ms")) load(), usleep(1000 * setting("call_ms")), hang_if_told();
+    return number(d, "temperature", out);
+}
+
 int nvmlDeviceGetTemperatureThreshold(Device d, int kind, unsigned *out) { return number(d, kind == 1 ? "slowdown" : "?", out); }
 
 /* A card that is "scrubbing" reads busy for as long as persistence is off. */

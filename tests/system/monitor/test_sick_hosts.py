@@ -76,6 +76,21 @@ async def test_a_slow_driver_shows_so_and_is_asked_less_often(lab, monkeypatch):
         assert fleet.states["lab9"].sample.gpus_read_at - read_at > 3 * 0.8
 
 
+async def test_a_slow_driver_that_hangs_is_named_as_soon_as_a_quick_one(lab, monkeypatch):
+    (server := lab.add()).set_gpus(gpus := [fake_gpu()] * 8, call_ms=500)
+    async with lab.fleet() as fleet:
+        await fleet.first_state("lab9")
+        monkeypatch.setattr(decode, "DRIVER_HUNG_S", 2.5)
+        first = await fleet.fresh_sample("lab9")  # a long query that advances is no hang
+        assert not first.driver.is_hung
+        server.set_gpus(gpus, call_ms=500, hang=1)
+        await until(lambda: "driver hung" in connection_note(fleet))
+        hung = fleet.states["lab9"].sample
+        server.set_gpus(gpus)
+    # By whole queries alone, it would have paused for three times the last one, and waited for two.
+    assert hung.taken_at - first.gpus_read_at < 3 * first.driver.query_s
+
+
 async def test_a_hung_driver_spares_the_rest_and_readers_do_not_pile_up(isolated_lab, monkeypatch):
     monkeypatch.setattr(decode, "DRIVER_HUNG_S", 6)  # a probe calls its reader stuck after 5 s
     hung, healthy = isolated_lab.add("lab9"), isolated_lab.add("w5")

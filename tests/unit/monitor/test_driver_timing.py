@@ -20,6 +20,7 @@ from tests.support.fed_fleet import bench, gpu
 
 NOW = 1000.0
 ANSWERED = {"gpus": [{"persistence": False}], "query_s": 0.01, "start_s": 25}
+SLOW = ANSWERED | {"query_s": 20}
 
 
 def by_smi(query_s):
@@ -41,6 +42,9 @@ def state_of(**message):
         ({"waiting_s": 9, "reading": ANSWERED}, "driver slow"),
         ({"waiting_s": 11, "reading": ANSWERED}, "driver hung"),
         ({"waiting_s": 11, "reading": by_smi(2.5)}, "driver hung"),
+        ({"waiting_s": 30, "call_s": 9, "usual_call_s": 0.2, "reading": SLOW}, "driver slow"),
+        ({"waiting_s": 12, "call_s": 11, "usual_call_s": 0.2, "reading": SLOW}, "driver hung"),
+        ({"waiting_s": 21, "call_s": 21, "usual_call_s": 20, "reading": SLOW}, "driver slow"),
         ({"reading": by_smi(7)}, "driver slow"),
     ],
 )
@@ -95,5 +99,5 @@ def test_gpus_that_start_at_their_first_use_are_told_from_a_slow_driver(
     monkeypatch.chdir(tmp_path)  # so that it is restored: the reader changes it
     monkeypatch.setattr("gputui.probe.nvml.Nvml", Nvml)
     monkeypatch.setattr(reader, "time", SimpleNamespace(monotonic=lambda: clock[0]))
-    reading = reader.GpuReader()(urgent=False)
+    reading = reader.GpuReader().read(urgent=False)
     assert (reading["start_s"], reading["query_s"]) == (start_s, query_s)
