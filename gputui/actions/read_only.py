@@ -82,19 +82,28 @@ class ReadOnlyGuard:
         answers = await asyncio.gather(*(self._is_same(n, link.login, boot_id) for n in names))
         if any(answers):
             raise GputuiError(ErrorCode.READ_ONLY, same_as=names[answers.index(True)])
+        if None in answers:
+            raise GputuiError(ErrorCode.READ_ONLY, may_be=names[answers.index(None)])
 
-    async def _is_same(self, guarded: str, login: "Login | None", boot_id: str | None) -> bool:
+    async def _is_same(
+        self, guarded: str, login: "Login | None", boot_id: str | None
+    ) -> bool | None:
+        """Whether the login is on the guarded host's machine, or None if nothing shows that."""
         from gputui.ssh import identity
         from gputui.ssh.config import resolver
 
         if boot_id and (theirs := await self._boot_id_of(guarded, self._first_seen_at[boot_id])):
             return theirs == boot_id
         # One of the two cannot be asked, so what is known of its address and key has to do.
-        if guarded == "local" or not login:
+        if guarded == "local":
             return False
         config = await resolver.resolve(parse_target(guarded), self._ssh)
-        at_address = await identity.has_address_of(login, config)
-        return at_address or await identity.has_host_key_of(login, config)
+        if login and await identity.has_address_of(login, config):
+            return True
+        has_its_key = await identity.has_host_key_of(login, config)
+        return (
+            False if has_its_key is None and await identity.leads_nowhere(config) else has_its_key
+        )
 
     async def _boot_id_of(self, guarded: str, since: float) -> str | None:
         """The host's boot id. One that was read before `since` may be from an earlier boot."""

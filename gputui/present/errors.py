@@ -352,6 +352,12 @@ def describe(error: GputuiError) -> str:
     if guarded := error.details.get("same_as"):
         sentence = N_("This is the same machine as {host}. {problem}")
         message = Message(sentence, host=guarded, problem=message)
+    if guarded := error.details.get("may_be"):
+        sentence = N_(
+            "Nothing was changed, because this may be the read-only host {host}. To tell them "
+            "apart, gputui needs a login to {host} or its host key: run `ssh {host}` once."
+        )
+        message = Message(sentence, host=guarded)
     if host := error.details.get("jump_host"):
         message = Message(N_("At the jump host {host}: {problem}"), host=host, problem=message)
     return say(message)

@@ -1,9 +1,12 @@
-"""Three ways to tell whether two host names lead to the same machine."""
+"""Ways to tell whether two host names lead to the same machine."""
 
 import asyncio
 import contextlib
 import re
 import socket
+from pathlib import Path
+
+import asyncssh
 
 from gputui.model.errors import GputuiError
 from gputui.ssh.auth import known_hosts
@@ -40,14 +43,38 @@ async def has_address_of(login: Login, config: HostConfig) -> bool:
     if config.via or config.proxy_command:  # the name means what it means to the jump host
         return False
     peer = login.connection.get_extra_info("peername")
+    return bool(peer) and peer[0] in await _addresses(config.hostname)
+
+
+async def _addresses(name: str) -> list[object]:
     with contextlib.suppress(OSError, UnicodeError):
-        loop = asyncio.get_running_loop()
-        found = await loop.getaddrinfo(config.hostname, None, type=socket.SOCK_STREAM)
-        return bool(peer) and any(address[0] == peer[0] for *_, address in found)
-    return False
+        found = await asyncio.get_running_loop().getaddrinfo(name, None, type=socket.SOCK_STREAM)
+        return [address[0] for *_, address in found]
+    return []
 
 
-async def has_host_key_of(login: Login, config: HostConfig) -> bool:
-    """Whether the login's server has shown a key that known_hosts has for this config."""
-    known = await asyncio.to_thread(known_hosts.known_keys, config)
-    return login.connection.get_server_host_key() in known.trusted
+async def leads_nowhere(config: HostConfig) -> bool:
+    """Whether the config names a host that has no address."""
+    return not (config.via or config.proxy_command or await _addresses(config.hostname))
+
+
+async def has_host_key_of(login: Login | None, config: HostConfig) -> bool | None:
+    """Whether the login's server has a key that known_hosts has for this config.
+
+    None if known_hosts has none of the same type, since a server has one key of each type.
+    Without a login, the server is this machine.
+    """
+    known = (await asyncio.to_thread(known_hosts.known_keys, config)).trusted
+    shown = [login.connection.get_server_host_key()] if login else _own_host_keys()
+    if not shown:  # no sshd runs here, so no name for ssh leads here
+        return False
+    pairs = [(a, b) for a in shown for b in known if a and a.algorithm == b.algorithm]
+    return any(a == b for a, b in pairs) if pairs else None
+
+
+def _own_host_keys() -> list[asyncssh.SSHKey | None]:
+    keys: list[asyncssh.SSHKey | None] = []
+    for path in Path("/etc/ssh").glob("ssh_host_*_key.pub"):
+        with contextlib.suppress(OSError, ValueError):
+            keys.append(asyncssh.read_public_key(path))
+    return keys

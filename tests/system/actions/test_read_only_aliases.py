@@ -56,9 +56,18 @@ def test_a_clone_with_the_same_host_key_and_a_host_that_is_down_protect_no_other
     pinned = f"[127.0.0.1]:{clone.listener.port} {public_key(clone.host_keys[0])}\n"
     lab.known_hosts.write_text(before + pinned)
     assert (persistence_off(lab).returncode, clone.logins()) == (0, 1)
-    lab.known_hosts.write_text(before)
-    clone.listener.stop()
-    lab.change("persistence", "lab9", "on", "--read-only-host", "guarded")
+    lab.add_managed("down").listener.stop()
+    lab.change("persistence", "lab9", "on", "--read-only-host", "down")
+
+
+def test_a_read_only_host_that_nothing_tells_apart_is_taken_for_the_same(lab, server, second_port):
+    add_guarded(lab, second_port, can_log_in=False)
+    result = persistence_off(lab)
+    assert (result.returncode, server.calls()) == (1, [])
+    assert "this may be the read-only host guarded" in result.stderr
+    # A name with an empty label has no address, and no name server is asked for it.
+    lab.config.write_text(lab.config.read_text() + "Host typo\n HostName no..where\n")
+    lab.change("persistence", "lab9", "off", "--read-only-host", "typo")
 
 
 def test_an_upload_to_an_alias_is_refused_and_a_download_is_not(lab, server, tmp_path):
