@@ -174,6 +174,13 @@ async def _explain_reset(
     return GputuiError(ErrorCode.GPU_HELD, gpu=gpu.index, detail=reason, who=who)
 
 
+def _steps_after_reset(context: PlanContext, gpu: Gpu) -> Iterator[Step]:
+    if gpu.persistence:
+        yield Step(smi(context, "-i", gpu.uuid or "", "-pm", "1"))
+    if gpu.compute_mode in (EXCLUSIVE, "prohibited"):  # the reset may have dropped it
+        yield from mode_steps(context, [gpu], gpu.compute_mode)
+
+
 def _reset_steps(context: PlanContext, gpu: Gpu) -> Iterator[Step]:
     uuid = gpu.uuid or ""
     turn_off, turn_on = (smi(context, "-i", uuid, "-pm", state) for state in "01")
@@ -186,10 +193,6 @@ def _reset_steps(context: PlanContext, gpu: Gpu) -> Iterator[Step]:
         failure=ErrorCode.RESET_FAILED,
         explain=partial(_explain_reset, context, gpu),
     )
-    if gpu.persistence:
-        yield Step(turn_on)
-    if gpu.compute_mode in (EXCLUSIVE, "prohibited"):  # the reset may have dropped it
-        yield from mode_steps(context, [gpu], gpu.compute_mode)
 
 
 def plan_reset(context: PlanContext, gpu: Gpu) -> Plan:
@@ -211,8 +214,11 @@ def plan_reset(context: PlanContext, gpu: Gpu) -> Plan:
             raise GputuiError(ErrorCode.PERSISTENCE_NOT_RESTORED, gpu=gpu.index)
 
     is_unused(context.sample)
-    steps = tuple(_reset_steps(context, gpu))
-    return Plan(RESET, context.host, steps, is_unused, is_healthy, gpus=(gpu,))
+    restoring = tuple(_steps_after_reset(context, gpu))
+    steps, recovery = (*_reset_steps(context, gpu), *restoring), [s.command for s in restoring]
+    return Plan(
+        RESET, context.host, steps, is_unused, is_healthy, gpus=(gpu,), recovery=tuple(recovery)
+    )
 
 
 def plan_open_context(context: PlanContext, gpu: Gpu) -> Plan:

@@ -118,6 +118,9 @@ class Plan:
     fallback: "Planner | None" = None  # to offer if it has not
     prepare: Callable[[], None] | None = None  # on this machine, before the first Step
     proof: Callable[[], Awaitable[None]] | None = None  # checks an outcome that no Sample shows
+    # Turns on again what the Steps turn off for a while. The host runs it by itself if gputui is
+    # cut off, so it must be harmless at any point of the Plan, and must read no input.
+    recovery: tuple[Command, ...] = ()
     forces: bool = False  # the user must confirm it by typing the host's name
 
 

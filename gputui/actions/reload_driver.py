@@ -85,4 +85,7 @@ def plan(context: PlanContext) -> Plan:
     def answers(now: Sample) -> None:
         gpu_plans.usable(now)
 
-    return Plan(RELOAD_DRIVER, context.host, tuple(_steps(context)), is_unchanged, answers)
+    steps = tuple(_steps(context))
+    # The Steps that have no undo are those that load and start everything again.
+    recovery = tuple(step.command for step in steps if step.changes and not step.undo)
+    return Plan(RELOAD_DRIVER, context.host, steps, is_unchanged, answers, recovery=recovery)

@@ -33,6 +33,7 @@ class Rollback(NamedTuple):
 
     steps: Sequence[tuple[Step, RollbackState]]
     now: Sample | None
+    recovery: Sequence[Command] = ()  # what the host will still run by itself
 
 
 class FailedMidway(GputuiError):
@@ -91,6 +92,7 @@ class PlanRun:
         """
         if self._plan.prepare:
             self._plan.prepare()
+        sample = None
         try:
             sample = await self._run_or_roll_back()
         except (GputuiError, asyncio.CancelledError) as error:
@@ -100,10 +102,17 @@ class PlanRun:
                 raise FailedMidway(error, self._rollback()) from None
             raise InterruptedMidway(self._rollback()) from None
         finally:
-            await self._lock.release()
+            await self._lock.release(abandon=not sample and self._needs_recovery)
         if self._plan.proof:
             await self._plan.proof()
         return sample
+
+    @property
+    def _needs_recovery(self) -> bool:
+        """Whether a Plan that has not worked was cut off before it could try to undo it all."""
+        answered = [command for command, result in self.results if result]
+        is_left = any(step.undo and step.undo not in answered for step in self._done)
+        return bool(self._plan.recovery and (is_left or self._maybe_done))
 
     async def _run_or_roll_back(self) -> Sample:
         try:
@@ -177,6 +186,8 @@ class PlanRun:
 
     async def _run_step(self, step: Step) -> None:
         self._lock.ensure_held()
+        if step.changes:
+            await self._lock.set_recovery(self._plan.recovery, self._password)
         try:
             result = await self._run_until_accepted(step.command, step.is_busy)
         except asyncio.CancelledError:
@@ -275,4 +286,5 @@ class PlanRun:
             for step in self._done
         ]
         unknown = [(step, RollbackState.UNKNOWN) for step in self._maybe_done]
-        return Rollback(done + unknown, self._after_undo)
+        recovery = self._plan.recovery if self._needs_recovery else ()
+        return Rollback(done + unknown, self._after_undo, recovery)

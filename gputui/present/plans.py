@@ -82,6 +82,8 @@ def _state_after(rollback: Rollback) -> list[str]:
         sentences[state].format(command=printable(step.command.brief))
         for step, state in rollback.steps
     ]
+    later = _("The host will run this by itself within a minute: {command}")
+    lines += [later.format(command=printable(command.brief)) for command in rollback.recovery]
     if (now := rollback.now) is None:
         return [*lines, _("The host could not be sampled again.")]
     gpus = now.working_gpus

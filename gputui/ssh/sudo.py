@@ -5,7 +5,8 @@ line. So the password is sent only after sudo's own prompt, and never before `su
 """
 
 import re
-from collections.abc import Awaitable, Callable
+import shlex
+from collections.abc import Awaitable, Callable, Sequence
 from typing import NamedTuple
 
 from gputui.model.errors import ErrorCode, GputuiError
@@ -60,6 +61,19 @@ async def run(
     if result.exit_status == 1 and prompt in result.output:  # asked again: a one-time password
         raise GputuiError(ErrorCode.SUDO_WRONG_PASSWORD)
     return _unless_refused(result)
+
+
+def unattended(commands: Sequence[Command], password: Secret | None) -> tuple[str, list[str]]:
+    """Lines for a shell to run later by itself: a check that must pass first, and the commands.
+
+    The commands must ignore their input, where they find the password if sudo did not want it.
+    printf is built into the shell, so the password is in no process's arguments.
+    """
+    if password is None:
+        return "true", [command.invocation((*_SUDO, "-n")) for command in commands]
+    reply, sudo = f"printf '%s\\n' {shlex.quote(password.text)}", (*_SUDO, "-S", "-k")
+    lines = [f"{reply} | {command.invocation(sudo)}" for command in commands]
+    return f"{reply} | {shlex.join(sudo)} -v", lines  # so a wrong password is tried only once
 
 
 def _unless_refused(result: CommandResult) -> CommandResult:

@@ -1,11 +1,15 @@
 """A reset that the user interrupts while the driver is working on it."""
 
+import asyncio
 import signal
 
 import pytest
 
+from gputui.actions import gpu_plans, host_lock
+from gputui.ssh.command import Secret
 from tests.rig.gpus import fake_gpu
-from tests.rig.lab import wait_for
+from tests.rig.lab import until, wait_for
+from tests.rig.sudoers import PASSWORD
 from tests.rig.terminal import Terminal
 
 OFF, RESET, ON = (
@@ -14,9 +18,9 @@ OFF, RESET, ON = (
 
 
 @pytest.fixture
-def server(lab):
+def server(lab, request):
     """Its reset lasts for as long as /tmp/resetting exists."""
-    server = lab.add_managed()
+    server = lab.add_managed(sudo=getattr(request, "param", "passwordless"))
     server.set_gpus([fake_gpu(utilization=0, temperature=47)])
     wait = "[ $1 != -r ] || { : >/tmp/resetting; while [ -e /tmp/resetting ]; do sleep .1; done; }"
     server.install("nvidia-smi", f"{wait}\n{(server.folder / 'bin/nvidia-smi').read_text()}")
@@ -41,6 +45,7 @@ def test_ctrl_c_turns_persistence_on_again_and_a_second_says_what_is_left(lab, s
     if twice:
         assert f"Ran, and was not undone: sudo {OFF}" in terminal.output
         assert f"May have run: sudo {RESET}" in terminal.output
+        assert f"by itself within a minute: sudo {ON}" in terminal.output
     else:
         assert server.calls() == [OFF, RESET, ON]
         assert f"Undone: sudo {OFF}" in terminal.output
@@ -62,3 +67,32 @@ def test_quitting_the_app_turns_persistence_on_again_and_says_so(lab, server):
         assert terminal.finish() == 0
     assert server.calls() == [OFF, RESET, ON]
     assert "persistence: on" in terminal.output.split("was interrupted")[1]
+
+
+@pytest.mark.parametrize(
+    ("server", "how"), [("passwordless", "link"), ("password", "terminal")], indirect=["server"]
+)
+async def test_the_host_turns_persistence_on_again_if_gputui_is_cut_off(
+    lab, server, monkeypatch, how
+):
+    async def ask():
+        return Secret(PASSWORD)
+
+    async with (session := lab.session()).fleet:
+        monkeypatch.setattr(host_lock, "_KEPT_S", 6)
+        context = await session.executor.fresh_context("lab9")
+        plan = gpu_plans.plan_reset(context, context.sample.gpus[0])
+        resetting = asyncio.create_task(session.executor.run(plan, ask))
+        await until(lambda: "resetting" in server.run("ls /tmp"))
+        assert PASSWORD not in server.run(
+            "cat /proc/[0-9]*/cmdline /proc/[0-9]*/environ; :", "root"
+        )
+        if how == "link":
+            server.listener.stop()
+        else:  # as the app does once its terminal has closed
+            resetting.cancel()
+            resetting.cancel()
+        await asyncio.wait([resetting])
+        assert resetting.cancelled() or resetting.exception()
+    server.run("rm /tmp/resetting", "root")
+    await until(lambda: server.calls() == [OFF, RESET, ON])

@@ -78,6 +78,7 @@ async def test_a_lock_lasts_while_it_is_renewed_and_outlasts_the_lease_of_a_lost
 ):
     lab.add_managed()
     monkeypatch.setattr(host_lock, "LEASE_S", 2)
+    monkeypatch.setattr(host_lock, "_KEPT_S", 3)
     monkeypatch.setattr(host_lock, "_RENEW_EVERY_S", 0.3)
     links = [lab.link(f"{user}@lab9") for user in ("other", "me")]
     vanished, mine = (HostLock(link, lambda news: None) for link in links)
