@@ -15,6 +15,7 @@ from gputui.i18n.text import _
 from gputui.model.mps import NO_DAEMON_DIR
 from gputui.model.sample import Sample
 from gputui.probe.mps import DEVICES_VARIABLE, PIPE_VARIABLE
+from gputui.session import shell_startup
 from gputui.ssh.config import parser, resolver
 from gputui.ssh.config.target import SshOptions, SshTarget
 
@@ -64,9 +65,14 @@ def ssh_arguments(
         ("-o", options.settings),
     ):
         arguments += [word for value in given if value for word in (flag, value)]
-    assignments = " ".join(f"{name}={quoted(value)}" for name, value in variables.items())
-    command = [f"exec env {assignments} $SHELL -l"] if variables else []
+    words = map(quoted, shell_startup.command(variables, "-l"))
+    command = [" ".join(["exec", *words])] if variables else []
     return [*arguments, "--", target.host, *command]
+
+
+def local_command(variables: Mapping[str, str]) -> list[str]:
+    """The command that opens a shell on this machine with these variables."""
+    return shell_startup.command(variables) if variables else [os.environ.get("SHELL") or "/bin/sh"]
 
 
 @contextlib.contextmanager

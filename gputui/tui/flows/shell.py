@@ -9,7 +9,7 @@ import signal
 import sys
 import threading
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 
 from textual.app import SuspendNotSupported
 
@@ -68,7 +68,7 @@ class ShellFlow:
         if self._session.is_simulated:
             return [Paragraph(_("Simulated hosts have no shell.")), *_export_lines(env)]
         if fleet.hosts[host].link.is_local:
-            await self._run_in_terminal(host, env, os.environ.get("SHELL") or "/bin/sh")
+            await self._run_in_terminal(host, env, *shell_command.local_command(env.variables))
             return []
         if not (ssh := shutil.which("ssh")):
             return [_how_to_get_ssh(), *_export_lines(env)]
@@ -78,15 +78,14 @@ class ShellFlow:
         return []
 
     async def _run_in_terminal(self, host: str, env: ShellEnvironment, *command: str) -> None:
-        # A remote shell gets its variables through the command.
-        variables = env.variables if self._session.fleet.hosts[host].link.is_local else {}
         # The batch stops all drawing, which would fill the suspended app's short output queue.
         app = self._prompter.app
         with app.batch_update(), app.suspend(), _leaving_ctrl_c_to_the_shell():
             greeting = _("A shell on {host}. Type exit to go back to gputui.")
             lines = [greeting.format(host=printable(host)), env.note]
-            _print(*lines, *(f"  {name}={value}" for name, value in env.variables.items()))
-            if not await _run(command, variables):
+            lines += [printable(f"  {name}={value}") for name, value in env.variables.items()]
+            _print(*lines)
+            if not await _run(command):
                 _print(_("Press Enter to go back to gputui."))
                 await _enter_pressed()
 
@@ -119,11 +118,11 @@ def _leaving_ctrl_c_to_the_shell() -> Iterator[None]:
         signal.signal(signal.SIGINT, before)
 
 
-async def _run(command: Sequence[str], variables: Mapping[str, str]) -> bool:
+async def _run(command: Sequence[str]) -> bool:
     """Runs a command in the terminal. Returns False if it failed, and so has left a message."""
     began_at = time.monotonic()
     try:
-        process = await asyncio.create_subprocess_exec(*command, env={**os.environ, **variables})
+        process = await asyncio.create_subprocess_exec(*command)
     except OSError as error:
         _print(printable(f"{command[0]}: {error.strerror}"))
         return False
