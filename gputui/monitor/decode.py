@@ -5,10 +5,8 @@ is derived, or joined from several parts of the message.
 """
 
 import re
-from collections.abc import Callable, Hashable
 from dataclasses import replace
 from functools import lru_cache, partial
-from typing import Any
 
 from gputui.model.errors import ErrorCode, GputuiError
 from gputui.model.gpu import MAX_GPUS, THROTTLE_REASONS, Gpu, Process
@@ -16,8 +14,9 @@ from gputui.model.kernel_modules import KernelModules
 from gputui.model.sample import DRIVER_HUNG_S, DRIVER_START_S, Disk, Driver, Machine, Sample
 from gputui.model.system import System
 from gputui.model.wire import parse_bus_id
-from gputui.monitor import decode_mps, smi_xml, unified_memory
-from gputui.monitor.codec import PROBE_FORMAT, Model, RecordList, check_limit
+from gputui.monitor import decode_mps, decode_runs, smi_xml, unified_memory
+from gputui.monitor.codec import PROBE_FORMAT, RecordList, check_limit
+from gputui.monitor.decode_cache import DecodeCache
 from gputui.monitor.decode_process import PROCESS, gpu_process, shared_inputs, user_name
 from gputui.monitor.json_reader import JsonReader
 from gputui.probe import failures
@@ -37,19 +36,6 @@ _SYSTEM, _DISKS = PROBE_FORMAT.record(System), RecordList(PROBE_FORMAT.record(Di
 _MODULES = PROBE_FORMAT.record(KernelModules)
 
 Gpus = tuple[Gpu, ...] | None
-
-
-class DecodeCache:
-    """Keeps each decoded part of a host's messages for as long as its inputs stay the same."""
-
-    def __init__(self) -> None:
-        self._entries: dict[Hashable, tuple[object, Any]] = {}
-
-    def get(self, part: Hashable, inputs: object, decode_part: Callable[[], Model]) -> Model:
-        entry = self._entries.get(part)
-        decoded: Model = entry[1] if entry and entry[0] == inputs else decode_part()
-        self._entries[part] = inputs, decoded
-        return decoded
 
 
 def decode(message: object, now: float, cache: DecodeCache | None = None) -> Sample:
@@ -79,6 +65,8 @@ def decode(message: object, now: float, cache: DecodeCache | None = None) -> Sam
         modules=_MODULES.read(root.raw("modules")),
         is_early=root.signed("refresh_id") == -1,
         refresh_id=refresh_id,
+        runs=decode_runs.runs(root, cache),
+        server_time=root.number("server_time"),
     )
 
 

@@ -5,7 +5,7 @@ import os
 import re
 import stat
 import time
-from typing import Dict, List, Optional, Tuple
+from typing import Dict, List, Optional, Set, Tuple
 
 from .child import Child
 from .files import Files, Json, as_utf8
@@ -32,6 +32,10 @@ def _rows(mounts: str) -> List[Tuple[str, str, str]]:
         (device, re.sub(r"\\([0-7]{3})", lambda code: chr(int(code.group(1), 8)), point), kind)
         for device, point, kind in rows
     ]
+
+
+def mount_points(files: Files) -> Set[str]:
+    return {point for _, point, _ in _rows(files.read("/proc/mounts") or "")}
 
 
 def data_mounts(mounts: str) -> List[str]:

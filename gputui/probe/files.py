@@ -3,7 +3,7 @@
 import os
 import signal
 import subprocess
-from typing import Any, Callable, Dict, List, Optional, Union
+from typing import Any, Callable, Dict, List, Optional, Sequence, Union
 
 PROGRAM_TIMEOUT_S = 3
 
@@ -36,6 +36,12 @@ def cuda_variables_in(environment: Optional[str]) -> Optional[Dict[str, str]]:
         return None
     entries = (entry.partition("=") for entry in environment.split("\0"))
     return {name: value for name, _, value in entries if name.startswith("CUDA_")}
+
+
+def variables_in(environment: Optional[str], names: Sequence[str]) -> Dict[str, str]:
+    text = "\0" + (environment or "")
+    found = ((name, *text.partition("\0" + name + "=")[1:]) for name in names)
+    return {name: rest.partition("\0")[0] for name, is_set, rest in found if is_set}
 
 
 class Files:
@@ -81,6 +87,10 @@ class Files:
 
     def cuda_variables(self, pid: int) -> Optional[Dict[str, str]]:
         return cuda_variables_in(self.read(f"/proc/{pid}/environ"))
+
+    def variables(self, pid: int, names: Sequence[str]) -> Dict[str, str]:
+        """Those of these variables that the process was started with."""
+        return variables_in(self.read(f"/proc/{pid}/environ"), names)
 
     def output(
         self,

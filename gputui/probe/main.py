@@ -14,12 +14,14 @@ from typing import Any, Callable, List, Optional
 from . import mps, mps_survey, slurm
 from .child import Child, reap
 from .disks import DiskWatch
-from .driver_watch import READER_NAME, DriverWatch
+from .driver_watch import DriverWatch
 from .files import Files
 from .kernel_modules import ModuleWatch
 from .mps_watch import MpsWatch
+from .output_search import FILTERS
 from .patch import Encoder
 from .procfs import CPU_BASELINE_S, MachineReader, ProcessTable
+from .run_watch import RunWatch
 from .system import SystemWatch
 from .users import UserNames
 
@@ -44,9 +46,7 @@ class Probe:
         self._interval_s = interval_s
         self._timeout_s = timeout_s
         self._files = Files()
-        self._processes = ProcessTable(
-            self._files, (mps.PROCESS_NAME, mps.IDLE_STOP_NAME, READER_NAME, slurm.DAEMON_NAME)
-        )
+        self._processes = ProcessTable(self._files, (mps.PROCESS_NAME, slurm.DAEMON_NAME, *FILTERS))
         self._machine = MachineReader()
         self._driver = DriverWatch(self._files, self._processes)
         self._disks = DiskWatch(self._files)
@@ -54,6 +54,7 @@ class Probe:
         self._system = SystemWatch()
         self._modules = ModuleWatch()
         self._users = UserNames(self._files)
+        self._runs = RunWatch(self._files, self._processes)
         self._encoder = Encoder()
         self._release_driver = False
         self._requested_id = refresh_id
@@ -106,9 +107,12 @@ class Probe:
         self._modules.ask(self._driver.reading, self._served_id)
         self._wait(lambda: self._users.busy or self._modules.busy, _CHILD_WAIT_S)
         self._modules.collect()
+        self._runs.ask(self._driver.reading, self._mps.result, [], urgent)
+        self._wait(self._runs.advance, self._runs.patience_s)
         self._wait(lambda: True, self._started_at + CPU_BASELINE_S - time.monotonic())
         sample = dict(
             self._driver.report(),
+            **self._runs.report(),
             machine=dict(self._machine.read(self._files), uid=os.getuid()),
             disks=self._disks.report(),
             mps=self._mps.result,

@@ -1,6 +1,7 @@
 """Most of a sample is the same as in the last one, so only what has changed is sent.
 
 A patch is `[new value]`, or an object that holds a patch for each changed key or list index.
+For the end of a log it may be `[N, more]`: the old text's last N characters, and more.
 Patches are numbered from 1 after each whole sample, since a lost one would spoil all that follow.
 """
 
@@ -11,6 +12,20 @@ from .files import Json
 
 # After this many bytes of patches a whole sample is sent, which bounds the client's copy.
 MAX_PATCH_BYTES = 256 << 10
+_MIN_OVERLAP = 64
+
+
+def overlap(old: str, new: str, at_least: int = 1, tries: int = 256) -> int:
+    """The length of the longest start of `new` that `old` ends with, or 0 if none is found."""
+    ending, end = old[-at_least:], min(len(old), len(new))
+    for _ in range(tries):
+        end = new.rfind(ending, 0, end) + len(ending)
+        if end < len(ending) or not ending:
+            break
+        if old.endswith(new[:end]):
+            return end
+        end -= 1
+    return 0
 
 
 def difference(old: Any, new: Any) -> Any:
@@ -21,6 +36,9 @@ def difference(old: Any, new: Any) -> Any:
         return {
             str(at): difference(old[at], new[at]) for at in range(len(new)) if old[at] != new[at]
         }
+    if isinstance(old, str) and isinstance(new, str) and len(old) > _MIN_OVERLAP:
+        kept = overlap(old, new, _MIN_OVERLAP, tries=4)
+        return [kept, new[kept:]] if kept else [new]
     return [new]
 
 
@@ -28,6 +46,8 @@ def patched(old: Any, patch: Any) -> Any:
     """`old` with the patch applied, sharing its unchanged parts. A misfit is a ValueError."""
     if isinstance(patch, list) and len(patch) == 1:
         return patch[0]
+    if isinstance(old, str) and isinstance(patch, list) and list(map(type, patch)) == [int, str]:
+        return old[max(len(old) - patch[0], 0) :] + patch[1]
     if not (isinstance(patch, dict) and isinstance(old, (dict, list))):
         raise ValueError("not a patch")
     new: Any = old.copy()

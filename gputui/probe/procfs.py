@@ -132,7 +132,10 @@ class MachineReader:
 
 
 class ProcessTable:
-    """Finds processes by name without reading every process's files every second."""
+    """Finds processes by name without reading every process's files every second.
+
+    It finds those with one of `names`, and gputui's own.
+    """
 
     # A process gets its real name at exec, a moment after it first appears.
     _SETTLED_AFTER = 3
@@ -158,7 +161,7 @@ class ProcessTable:
         self._found = {pid: name for pid, name in self._found.items() if pid in settled}
         for pid in filter(str.isdigit, entries - settled):
             name = (self._files.read(f"/proc/{pid}/comm") or "").rstrip("\n")
-            if name in self._wanted:
+            if name in self._wanted or name.startswith("gputui-"):
                 self._found[pid] = name
 
     def named(self, wanted: str) -> List[int]:

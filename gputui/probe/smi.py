@@ -25,6 +25,16 @@ def pids_in(reading: Json) -> List[int]:
     return [int(pid) for pid in re.findall(r"<pid>([0-9]{1,9})</pid>", _reports(reading))]
 
 
+def computing_pids_in(reading: Json) -> List[int]:
+    """The pids of all but the processes that only draw."""
+    listed = re.findall(r"<pid>([0-9]{1,9})</pid>\s*(<type>G<)?", _reports(reading))
+    return [int(pid) for pid, only_draws in listed if not only_draws]
+
+
+def has_report(reading: Json) -> bool:
+    return "<gpu " in _reports(reading)
+
+
 def lacks_persistence(reading: Json) -> bool:
     return "<persistence_mode>Disabled<" in _reports(reading)
 

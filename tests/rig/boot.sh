@@ -25,7 +25,9 @@ mount -n -t tmpfs -o mode=755 none /run/dev
 for name in null zero random urandom tty fuse; do
     [ ! -e /dev/$name ] || cp -aL /dev/$name /run/dev
 done
-mkdir /run/dev/shm
+mkdir /run/dev/shm /run/dev/pts
+mount -n -t devpts -o newinstance,ptmxmode=666 none /run/dev/pts
+ln -s pts/ptmx /run/dev/ptmx
 touch /run/dev/kmsg /run/dev/nvidia{0..7}
 ln -s /proc/self/fd /run/dev/fd
 mount -n --bind /run/rig/kmsg /run/dev/kmsg

@@ -175,6 +175,12 @@ def shells():
 
 
 @part
+def tmux():
+    """The folder that holds usr/bin/tmux."""
+    return _unpacked("tmux", _with_what_they_need("tmux"))
+
+
+@part
 def prometheus():
     """The folder of prometheus and promtool. What else the package needs is for its web pages."""
     return _unpacked("prometheus", lambda apt: ["prometheus"]) / "usr/bin"

@@ -72,6 +72,7 @@ class Server:
         shell=None,
         gbk=False,
         hung_lookups=False,
+        tmux=False,
     ):
         """`python` is True for the tests' own, False for none, or the prefix of another.
 
@@ -101,6 +102,9 @@ class Server:
             shutil.copy(parts.standins() / "libcuda.so", folder / "lib/libcuda.so.1")
             self.environment["LD_LIBRARY_PATH"] += f":{self._inside}/lib"
         self._shell = self._login_shell(shell)
+        if tmux:
+            parts.isolation()  # so that its socket is not the user's own
+            (folder / "bin/tmux").symlink_to(self._unpacked("tmux", parts.tmux()) / "usr/bin/tmux")
         if gbk:
             locales = self.share("locales", parts.gbk_locale())
             self.environment |= {"LOCPATH": str(locales), "LC_ALL": "zh_CN.GBK"}
@@ -173,10 +177,15 @@ class Server:
         if not name:
             return "/bin/bash"
         parts.isolation()
-        root, seen = parts.shells(), self.share("shells", parts.shells())
+        root, seen = parts.shells(), self._unpacked("shells", parts.shells())
+        return seen / next(root.glob(f"**/bin/{name}")).relative_to(root)
+
+    def _unpacked(self, name, root):
+        """Shares unpacked packages and their libraries, and returns their path on the server."""
+        seen = self.share(name, root)
         for folder in root.glob("**/lib/*-linux-gnu"):
             self.environment["LD_LIBRARY_PATH"] += f":{seen / folder.relative_to(root)}"
-        return seen / next(root.glob(f"**/bin/{name}")).relative_to(root)
+        return seen
 
     def _hang_lookups(self):
         parts.isolation()

@@ -2,11 +2,11 @@
 
 import re
 import shlex
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import TypeVar
 
 from gputui.model.errors import ErrorCode, GputuiError
-from gputui.probe.files import PROGRAM_TIMEOUT_S, Files, cuda_variables_in
+from gputui.probe.files import PROGRAM_TIMEOUT_S, Files, cuda_variables_in, variables_in
 from gputui.ssh.channel import ChannelClosed, ShellChannel, new_marker
 
 Result = TypeVar("Result")
@@ -112,6 +112,11 @@ class CopiedFiles(Files):
             f"tr '\\0' '\\n' <{path} | grep ^CUDA_ | tr '\\n' '\\0'; test -r {path} && printf '\\0'"
         )
         return cuda_variables_in(self.result_of(command)[1])
+
+    def variables(self, pid: int, names: Sequence[str]) -> dict[str, str]:
+        wanted = shlex.quote(f"^({'|'.join(names)})=")
+        command = f"tr '\\0' '\\n' </proc/{pid}/environ | grep -E {wanted} | tr '\\n' '\\0'"
+        return variables_in(self.result_of(command)[1], names)
 
     def open_files(self, pid: int) -> list[str]:
         # -n, since -l would look up the owner's name, and LDAP can hang.

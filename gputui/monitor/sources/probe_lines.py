@@ -6,7 +6,8 @@ import time
 from gputui.model.errors import ErrorCode, GputuiError
 from gputui.model.sample import Sample
 from gputui.monitor.codec import Json, check_limit
-from gputui.monitor.decode import DecodeCache, decode
+from gputui.monitor.decode import decode
+from gputui.monitor.decode_cache import DecodeCache
 from gputui.monitor.source import SamplingControl
 from gputui.probe.patch import MAX_PATCH_BYTES, patched
 

@@ -46,8 +46,8 @@ async def test_each_kind_of_output_is_named(server, inspector):
         (err, NoOutputReason.DISCARDED),
     ]
     assert await outputs(">a.log 2>&1", "other") == [(both, NoOutputReason.OTHER_USER)]
-    server.run("mkdir /dev/pts; mknod -m 666 /dev/pts/3 c 1 3", "root")
-    assert await outputs(">/dev/pts/3 2>&1") == [(both, NoOutputReason.TERMINAL)]
+    server.run("mknod -m 666 /dev/tty3 c 1 3", "root")
+    assert await outputs(">/dev/tty3 2>&1") == [(both, NoOutputReason.TERMINAL)]
 
     job = await start(server, inspector, ">a.log")
     earlier = Process(job.pid, start_ticks=job.start_ticks - 1)

@@ -1,0 +1,37 @@
+"""How much of an output is sent: what fits into a sample, and what the run can have written."""
+
+import json
+import re
+from typing import List, Optional
+
+from .files import Files
+
+MAX_OUTPUT_BYTES = 384 << 10  # of JSON, for the outputs of all runs together
+# The first read reaches back past a validation's bar. After it, the client remembers the step.
+FIRST_BYTES, LATER_BYTES = 48 << 10, 4 << 10
+OTHER_FIELDS_BYTES = 250  # of JSON, for all of an output but its path, text, epoch line and steps
+_MAX_JSON_BYTES = 6  # for one byte of text
+
+
+def as_text(data: bytes) -> str:
+    return data.decode("utf-8", "surrogateescape")
+
+
+def as_bytes(text: str) -> bytes:
+    return text.encode("utf-8", "surrogateescape")
+
+
+def end_within(data: bytes, max_bytes: int) -> bytes:
+    """As much of the end of `data` as fits into so many bytes of JSON."""
+    while data and len(data) * _MAX_JSON_BYTES > max_bytes:
+        size = len(json.dumps(as_text(data)))
+        if size <= max_bytes:
+            break
+        data = data[len(data) - len(data) * max(max_bytes, 0) * 9 // (size * 10) :]
+    return data
+
+
+def bytes_written(files: Files, pids: List[int]) -> Optional[int]:
+    """All that these processes and their ended children have written, to whichever file."""
+    counts = [re.search(r"wchar: ([0-9]+)", files.read(f"/proc/{pid}/io") or "") for pid in pids]
+    return sum(int(count.group(1)) for count in counts if count) if any(counts) else None

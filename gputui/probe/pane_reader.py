@@ -1,0 +1,186 @@
+"""What the child that reads the runs' panes from one tmux server does. It may never return."""
+
+import os
+import re
+import time
+from typing import Dict, List, NamedTuple, Optional, Set
+
+from .files import Files, Json
+from .output_limit import as_bytes, as_text, bytes_written, end_within
+from .patch import overlap
+from .procfs import age_s, arguments_of, stat_of, uid_of
+
+# Lines of history, besides those on screen.
+FIRST_LINES, LATER_LINES = 500, 0
+LIST_PANES = ["list-panes", "-a", "-F", "#{pane_tty} #{pane_id} #{pane_pid}"]
+# A run's child may be the one that writes, and its bytes are not counted until it ends.
+_SILENT_EVERY_S = 20.0
+_RETRY_S = 30.0
+_PANE_START_S = 1.0  # a pane that is no older than this at a run's start was made for the run
+_MAX_ANCESTORS = 8
+_MAX_REMEMBERED = 256
+
+
+class Address(NamedTuple):
+    pane: str
+    pid: int  # of its shell
+
+
+def parse_panes(listing: str) -> Dict[str, Address]:
+    """The panes in the answer to LIST_PANES, by their terminals."""
+    rows = re.findall(r"(?m)^(/dev/\S+) (%[0-9]{1,9}) ([0-9]{1,9})$", listing)
+    return {terminal: Address(pane, int(pid)) for terminal, pane, pid in rows}
+
+
+def tmux_command(files: Files, socket: str, server: int) -> List[str]:
+    """How to reach a tmux server. Its own program speaks its protocol, and needs no PATH."""
+    is_tmux = (files.read(f"/proc/{server}/comm") or "").startswith("tmux")
+    is_ours = is_tmux and uid_of(files, server) == uid_of(files, os.getpid())
+    return [f"/proc/{server}/exe" if is_ours else "tmux", "-u", "-S", socket]
+
+
+def tidy(capture: str) -> str:
+    """A pane's text without the spaces that fill its lines, and the blank lines at its end."""
+    return "".join(line.rstrip(" ") + "\n" for line in capture.rstrip(" \n").split("\n")).lstrip(
+        "\n"
+    )
+
+
+def after_command(text: str, command: List[str]) -> str:
+    """What follows the last line on which this command was typed. All of it, if there is none."""
+    words = [word for word in command[1:3] if word] or [command[0].rpartition("/")[2]]
+    pattern = r"""['"\s]+""".join(map(re.escape, words))
+    typed = [match.end() for match in re.finditer(rf"(?<=[\s/'\"]){pattern}(?!\w).*\n", text)]
+    return text[typed[-1] :] if typed and words[0] else text
+
+
+class _Pane:
+    """One pane, for as long as the same runs write to it."""
+
+    def __init__(self, runs: Set[str], is_taken_over: bool = False) -> None:
+        self.runs = runs
+        self.output: Json = {}
+        self.written: Optional[int] = None
+        self.captured_at = 0.0
+        self._is_taken_over = is_taken_over
+        self._is_doubtful = False
+        # What was in the pane before the run: its finished lines, and one that may be redrawn.
+        self._earlier = self._earlier_last = ""
+
+    def update(self, text: str, source: Json, address: Address, files: Files) -> None:
+        if not self.output:
+            own = self._own_at_first(text, source, address, files)
+            earlier = text[: len(text) - len(own)]
+            self._earlier = earlier[: earlier.rstrip("\n").rfind("\n") + 1]
+            self._earlier_last = earlier[len(self._earlier) :]
+        text = as_text(end_within(as_bytes(self._without_earlier(text)), source["max_bytes"]))
+        before = self.output.get("text")
+        # The first capture reaches further back than the later ones.
+        if before is None or (not (text and before.endswith(text)) and text != before):
+            self.output = {
+                "path": address.pane,
+                "text": text,
+                "written_at": time.time(),
+                "may_hold_earlier_text": self._is_doubtful,
+            }
+
+    def _own_at_first(self, text: str, source: Json, address: Address, files: Files) -> str:
+        if self._is_taken_over:
+            return ""
+        leader = source["pids"][0]
+        if (age_s(files, address.pid) or 1e9) - (age_s(files, leader) or 0.0) <= _PANE_START_S:
+            return text
+        self._is_doubtful = True
+        text = after_command(text, arguments_of(files, _typed(files, leader, address.pid)))
+        written = bytes_written(files, source["pids"])
+        if written is None or len(text) <= written + 1:
+            return text
+        return text[text.find("\n", len(text) - written - 2) + 1 :]
+
+    def _without_earlier(self, text: str) -> str:
+        known = overlap(self._earlier + self._earlier_last, text) or overlap(self._earlier, text)
+        if not known:
+            self._earlier = self._earlier_last = ""  # it has scrolled away
+        return text[known:]
+
+
+def _typed(files: Files, pid: int, shell: int) -> int:
+    """The process that the pane's shell has started, and that is this one or its ancestor."""
+    child = pid
+    for _ in range(_MAX_ANCESTORS):
+        stat = stat_of(files, child)
+        if stat is None or stat.parent == shell:
+            return child if stat else pid
+        child = stat.parent
+    return pid
+
+
+class PaneReader:
+    """Answers a list of sources with their outputs, by the sources' keys. It runs tmux once."""
+
+    def __init__(self, files: Files) -> None:
+        self._files = files
+        self._marker = "gputui-" + os.urandom(8).hex()
+        self._addresses: Dict[str, Address] = {}
+        self._listed_for: Set[str] = set()
+        self._panes: Dict[Address, _Pane] = {}
+        self._retry_at = 0.0
+
+    def __call__(self, sources: List[Json]) -> Dict[str, Json]:
+        if not sources:
+            return {}
+        tmux = tmux_command(self._files, sources[0]["disk"], sources[0]["server"])
+        keys = {source["key"] for source in sources}
+        if not keys <= self._listed_for:
+            self._addresses, self._listed_for = parse_panes(self._run(tmux + LIST_PANES)), keys
+        writers: Dict[Address, List[Json]] = {}
+        for source in sources:
+            if source["path"] in self._addresses:
+                writers.setdefault(self._addresses[source["path"]], []).append(source)
+        self._capture(tmux, {at: ws[0] for at, ws in writers.items() if self._is_due(at, ws)})
+        reason = "hung" if time.monotonic() < self._retry_at else "terminal"
+        if reason == "hung":
+            self._listed_for, writers = set(), {}
+        outputs = {key: {"kind": "stream", "why_unreadable": reason} for key in keys}
+        for address, sharing in writers.items():
+            pane = self._panes[address]
+            shared = {"path": address.pane, "why_unreadable": "shared"}
+            outputs.update(
+                {s["key"]: shared if len(pane.runs) > 1 else pane.output for s in sharing}
+            )
+        for address in list(self._panes)[:-_MAX_REMEMBERED]:
+            if address not in writers:
+                del self._panes[address]
+        return outputs
+
+    def _is_due(self, address: Address, sources: List[Json]) -> bool:
+        runs, pane = {source["run"] for source in sources}, self._panes.get(address)
+        if pane is None or pane.runs != runs:
+            pane = self._panes[address] = _Pane(runs, is_taken_over=pane is not None)
+        before, pane.written = pane.written, bytes_written(self._files, sources[0]["pids"])
+        is_recent = time.monotonic() - pane.captured_at < _SILENT_EVERY_S
+        return len(runs) == 1 and not (pane.output and is_recent and before == pane.written)
+
+    def _capture(self, tmux: List[str], due: Dict[Address, Json]) -> None:
+        commands: List[str] = []
+        for address in due:
+            lines = LATER_LINES if self._panes[address].output else FIRST_LINES
+            commands += ["capture-pane", "-p", "-J", "-S", str(-lines), "-t", address.pane, ";"]
+            commands += ["display-message", "-p", self._marker, ";"]
+        captures = self._run(tmux + commands[:-1]).split(self._marker + "\n")[:-1] if due else []
+        for (address, source), capture in zip(due.items(), captures):
+            self._panes[address].update(tidy(capture), source, address, self._files)
+            self._panes[address].captured_at = time.monotonic()
+        if len(captures) < len(due):  # tmux has stopped at a pane that is gone
+            self._listed_for = set()
+            for address in list(due)[len(captures) :]:
+                self._panes[address].captured_at = 0.0
+
+    def _run(self, argv: List[str]) -> str:
+        if time.monotonic() < self._retry_at:
+            return ""
+        began = time.monotonic()
+        output = self._files.output(argv)
+        if output is None and time.monotonic() - began > 1:
+            self._retry_at = time.monotonic() + _RETRY_S
+        return output or ""

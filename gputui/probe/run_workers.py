@@ -1,0 +1,101 @@
+"""The children that read the runs' outputs: one for each disk, and one for each tmux server.
+
+So a disk that hangs holds up only the outputs that are on it, and keeps only one process waiting.
+"""
+
+import os
+import time
+import zlib
+from typing import Any, Callable, Dict, Iterable, Optional
+
+from .child import Child
+from .driver_watch import PROBE_NAME, WAITING_NAME
+from .files import Files
+from .output_limit import as_bytes
+from .patch import difference, patched
+from .procfs import ProcessTable, stat_of, uid_of
+
+MAX_WORKERS = 24  # of each kind
+# An idle child stays for a while, since it knows what the last run has left in a log or a pane.
+_IDLE_S = 600.0
+
+Work = Callable[[Any], Any]
+
+
+def _in_patches(work: Work) -> Work:
+    """Wraps a child's work, so that only what has changed goes through the pipes."""
+    last = {"question": None, "answer": None}
+
+    def serve(patch: Any) -> Any:
+        last["question"] = patched(last["question"], patch) if patch else last["question"]
+        before, last["answer"] = last["answer"], work(last["question"])
+        return difference(before, last["answer"])
+
+    return serve
+
+
+class Worker:
+    """A child that keeps its last answer while it works on the next."""
+
+    def __init__(self, name: str, work: Work) -> None:
+        self.child = Child(name, _in_patches(work))
+        self.question: Any = None
+        self.answer: Any = None
+        self.asked_at = time.monotonic()
+        self._is_pending = False
+
+    def ask(self, question: Any) -> None:
+        patch = None if question is self.question else difference(self.question, question)
+        self.question, self.asked_at, self._is_pending = question, time.monotonic(), True
+        self.child.ask(patch)
+
+    def collect(self) -> bool:
+        """Takes the child's answer. Returns whether one has come since the last call."""
+        if not self._is_pending or self.child.busy:
+            return False
+        self._is_pending = False
+        self.answer = None if self.child.closed else patched(self.answer, self.child.answer)
+        return True
+
+
+class Workers:
+    """The workers of one kind, by the disk or the server that each may have to wait for."""
+
+    def __init__(self, kind: str, new_work: Callable[[], Work], table: ProcessTable) -> None:
+        self.by_place: Dict[str, Worker] = {}
+        self._kind = kind
+        self._new_work = new_work
+        self._table = table
+
+    def idle(self, place: str) -> Optional[Worker]:
+        """The worker for this place, if it can take a question now. It is started if need be."""
+        worker = self.by_place.get(place)
+        if worker is None or worker.child.closed:
+            self.by_place.pop(place, None)
+            if len(self.by_place) >= MAX_WORKERS or self.was_left_waiting(place):
+                return None
+            worker = self.by_place[place] = Worker(self._name(place), self._new_work())
+        return None if worker.child.busy else worker
+
+    def retire(self, wanted: Iterable[str]) -> None:
+        is_crowded = len(self.by_place) >= MAX_WORKERS
+        for place in self.by_place.keys() - wanted:
+            worker = self.by_place[place]
+            if not worker.child.busy and (
+                is_crowded or time.monotonic() - worker.asked_at > _IDLE_S
+            ):
+                self.by_place.pop(place).child.close()
+
+    def was_left_waiting(self, place: str) -> bool:
+        """Whether a worker of an earlier probe still waits for this place, as ours would."""
+        files = Files()
+        for pid in self._table.named(self._name(place)):
+            stat = stat_of(files, pid)
+            if stat and stat.state == "D" and uid_of(files, pid) == os.getuid():
+                parent = stat_of(files, stat.parent)
+                if parent is None or parent.name not in (PROBE_NAME, WAITING_NAME):
+                    return True
+        return False
+
+    def _name(self, place: str) -> str:
+        return f"gputui-{self._kind}-{zlib.crc32(as_bytes(place)) & 0xFFFF:04x}"
