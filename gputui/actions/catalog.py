@@ -1,6 +1,7 @@
 """The list of all actions. A new file of actions needs its name here, and nothing else."""
 
 from gputui.actions import gpu_plans, install_key, kernel_log, kill, persistence, reload_driver
+from gputui.actions.launch import words as launch
 from gputui.actions.mps import idle_stop, limits, start, stop
 from gputui.actions.plan import Action
 
@@ -15,6 +16,7 @@ _MODULES = (
     idle_stop,
     limits,
     kernel_log,
+    launch,
 )
 
 ACTIONS = {a.id: a for module in _MODULES for a in vars(module).values() if isinstance(a, Action)}

@@ -119,7 +119,7 @@ class PlanExecutor:
             "action": plan.action.id,
         }
         # Logged first, so that nothing runs unlogged and an interrupted run leaves a trace.
-        commands = [step.command.shell_line() for step in plan.steps]
+        commands = [step.command.logged_line for step in plan.steps]
         ends = [{"pid": job.pid, "user": job.user} for job in plan.ends]
         self._store.audit.append(**common, event="started", commands=commands, ends=ends)
         event, code, began_at = "interrupted", None, self.fleet.clock()

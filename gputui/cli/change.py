@@ -22,28 +22,32 @@ async def run(options: ChangeOptions, request: ChangeRequest, *, suggest_key: bo
     """Carries the request out on the hosts of the command line, and returns the exit code."""
     prompter = terminal.TerminalPrompter(suggest_key=suggest_key)
     session = hosts.open_session(options, hosts.to_change(options), prompter)
-    workflow = ChangeWorkflow(session.executor, _TerminalUi(session.executor, options))
+    workflow = ChangeWorkflow(session.executor, TerminalUi(session.executor, yes=options.yes))
     names = list(session.fleet.hosts)
     async with session.fleet:
         if not options.dry_run:
             return int(not await workflow.run(names, request))
         planned, all_is_well = await workflow.dry_run(names, request)
-    for plan in planned:
-        terminal.say("\n".join(plans.explanation(plan)))
-        heading = [f"# {printable(plan.host)}"] if len(names) > 1 else []
-        print("\n".join(heading + plans.commands(plan)), flush=True)
+    print_dry_run(planned, with_hosts=len(names) > 1)
     return int(not all_is_well)
 
 
-class _TerminalUi:
+def print_dry_run(planned: Sequence[Plan], *, with_hosts: bool) -> None:
+    for plan in planned:
+        terminal.say("\n".join(plans.explanation(plan)))
+        heading = [f"# {printable(plan.host)}"] if with_hosts else []
+        print("\n".join(heading + plans.commands(plan)), flush=True)
+
+
+class TerminalUi:
     """Never runs a Plan that is only offered: it prints the command that would."""
 
     confirms_each_plan = True
 
-    def __init__(self, executor: PlanExecutor, options: ChangeOptions) -> None:
+    def __init__(self, executor: PlanExecutor, *, yes: bool) -> None:
         self.can_ask = terminal.can_ask()
         self._executor = executor
-        self._yes = options.yes
+        self._yes = yes
 
     def waiting_for_driver(self, host: str) -> None:
         terminal.say(prompts.waiting_for_driver(host))

@@ -24,6 +24,7 @@ FAILED, WRONG_USAGE = 1, 2
 _USAGE_CAUSES = (
     *(ErrorCode.BAD_HOST, ErrorCode.BAD_PORT, ErrorCode.NOT_IN_DEMO),
     *(ErrorCode.BAD_DURATION, ErrorCode.BAD_THREADS, ErrorCode.BAD_MEMORY),
+    ErrorCode.BAD_COMMAND,
 )
 
 
@@ -120,8 +121,13 @@ def _parse(program: str, arguments: Sequence[str]) -> tuple[str, CommonOptions]:
     rest = [*arguments[:at], *arguments[at + 1 :]]
     if word == "cp":
         return "cp", cp_arguments.parse_and_warm_up("gputui cp", rest)
-    for argument in arguments:
-        foreign_flags.refuse_password(argument)
     if word not in commands.COMMANDS:
         word, rest = "app", list(arguments)
-    return word, commands.load(word).make_parser().parse_intermixed_args(rest)
+    module, command = commands.load(word), []
+    if getattr(module, "TAKES_A_COMMAND", False) and "--" in rest:
+        rest, command = rest[: rest.index("--")], rest[rest.index("--") + 1 :]
+    for argument in rest:
+        foreign_flags.refuse_password(argument)
+    options = module.make_parser().parse_intermixed_args(rest)
+    options.command = command
+    return word, options

@@ -98,9 +98,13 @@ def new_change_parser(program: str, description: str, *, one_host: bool = False)
     parser = new_parser(program, description)
     text = _("one host") if one_host else _("a host, or several: lab9,w5 or @group")
     parser.add_argument("host", metavar="HOST", help=text)
+    add_confirmation(parser)
+    return parser
+
+
+def add_confirmation(parser: Parser) -> None:
     parser.add_argument("-y", "--yes", action="store_true", help=_("do not ask for confirmation"))
     parser.add_argument("--dry-run", action="store_true", help=_("print the commands and stop"))
-    return parser
 
 
 def add_json(parser: Any) -> None:

@@ -23,4 +23,5 @@ class BlockReason(StrEnum):
     MPS_BROKEN = "mps-broken"
     OUTSIDE_MPS = "outside-mps"
     EXCLUSIVE = "exclusive"
+    CLAIMED = "claimed"
     FULL = "full"

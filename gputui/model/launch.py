@@ -11,8 +11,10 @@ from gputui.model.wire import Wire
 class Launch:
     """It is listed while it lives, whoever owns it, because it has claimed its GPUs."""
 
-    # It keeps its pid and start time when it stops waiting and becomes the command.
+    # It keeps its pid and start time when it stops waiting and becomes the command. It leads
+    # a session of its own. For the user's own, `command` and `cwd` are as they were given.
     process: Annotated[Process, Wire(required=True)]
     devices: tuple[str, ...] = ()  # the UUIDs of the GPUs or MIG slices that it has claimed
     after_pid: int | None = None  # the job that it still waits for
+    awaited: tuple[str, ...] = ()  # all that it still waits for, each as `stored_identity`
     folder: str | None = None  # holds its log and, at its end, its exit status

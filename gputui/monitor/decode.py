@@ -14,7 +14,7 @@ from gputui.model.kernel_modules import KernelModules
 from gputui.model.sample import DRIVER_HUNG_S, DRIVER_START_S, Disk, Driver, Machine, Sample
 from gputui.model.system import System
 from gputui.model.wire import parse_bus_id
-from gputui.monitor import decode_mps, decode_runs, smi_xml, unified_memory
+from gputui.monitor import decode_launches, decode_mps, decode_runs, smi_xml, unified_memory
 from gputui.monitor.codec import PROBE_FORMAT, RecordList, check_limit
 from gputui.monitor.decode_cache import DecodeCache
 from gputui.monitor.decode_process import PROCESS, gpu_process, shared_inputs, user_name
@@ -52,6 +52,7 @@ def decode(message: object, now: float, cache: DecodeCache | None = None) -> Sam
         refresh_id = min(refresh_id, root.integer("reading_id") or 0)
     system = root.raw("system")
     mps_inputs = root.raw("mps"), root.raw("idle_stops"), system, shared_inputs(root)
+    launch_inputs = root.raw("launches"), shared_inputs(root)
     disks = cache.get("disks", root.raw("disks"), lambda: _DISKS.read(root.raw("disks")))
     return Sample(
         taken_at=now,
@@ -63,6 +64,7 @@ def decode(message: object, now: float, cache: DecodeCache | None = None) -> Sam
         mps_orphans=cache.get("orphans", mps_inputs, lambda: decode_mps.orphans(root)),
         system=cache.get("system", system, lambda: _SYSTEM.read(system or None)),
         modules=_MODULES.read(root.raw("modules")),
+        launches=cache.get("launches", launch_inputs, lambda: decode_launches.launches(root)),
         is_early=root.signed("refresh_id") == -1,
         refresh_id=refresh_id,
         runs=decode_runs.runs(root, cache),

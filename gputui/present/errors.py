@@ -330,6 +330,45 @@ SENTENCES = {
         "The MPS daemon (pid {pid}) is still running; it may be waiting for its server "
         "to end. Check again in a moment."
     ),
+    ErrorCode.BAD_COMMAND: N_("The command cannot be run: {reason}."),
+    ErrorCode.NO_SUCH_FOLDER: N_(
+        "Nothing was started: the folder {folder} does not exist there, or you may not enter it."
+    ),
+    ErrorCode.NO_SUCH_PROGRAM: N_(
+        "Nothing was started: your login shell does not find the program {program} from {folder}."
+    ),
+    ErrorCode.PROGRAM_NOT_EXECUTABLE: N_(
+        "Nothing was started: {program} is not executable. Put `python` or `bash` before it."
+    ),
+    ErrorCode.NO_SUCH_PROCESS: N_(
+        "Nothing was started: no running process that you can see has the pid {pid}."
+    ),
+    ErrorCode.LOGIN_SHELL_SILENT: N_(
+        "Nothing was started: {shell} did not get through its startup files in {seconds} s."
+    ),
+    ErrorCode.NO_FREE_GPU: N_(
+        "Nothing was started: too few GPUs are free ({count} needed). See `gputui free`."
+    ),
+    ErrorCode.GPU_BLOCKED: N_(
+        "Nothing was started: GPU {gpu} cannot take the job ({why:blocked})."
+    ),
+    ErrorCode.GPU_TAKEN: N_("Nothing was started: GPU {gpu} has been taken in the meantime."),
+    ErrorCode.GPUS_APART: N_(
+        "Nothing was started: one job cannot use GPU {names} together. A MIG slice is used alone, "
+        "and MPS must serve all of a job's GPUs or none."
+    ),
+    ErrorCode.MPS_LACKS_GPU: N_(
+        "Nothing was started: your MPS daemon cannot serve GPU {gpu}. Choose another GPU, or "
+        "run the job without MPS."
+    ),
+    ErrorCode.TOO_MANY_LOGS: N_(
+        "Nothing was started: you have {count} logs there. This removes those over 30 days old: "
+        "{remove}"
+    ),
+    ErrorCode.LAUNCH_NOT_STARTED: N_("Nothing was started ({detail})."),
+    ErrorCode.LAUNCH_FAILED: N_(
+        "The job ended at once, with exit status {status}. Its log is {log}."
+    ),
     ErrorCode.NO_REMOTE_FILES: N_("'local' is this machine, so its files are already here."),
 }
 

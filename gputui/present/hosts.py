@@ -73,6 +73,7 @@ _BLOCK_REASONS = {
     BlockReason.MPS_BROKEN: (N_("behind a broken MPS"), Tone.WARNING),
     BlockReason.OUTSIDE_MPS: (N_("not in the shared MPS"), Tone.WARNING),
     BlockReason.EXCLUSIVE: (N_("in exclusive use"), Tone.WARNING),
+    BlockReason.CLAIMED: (N_("claimed by a starting or waiting job"), Tone.PLAIN),
     BlockReason.FULL: (N_("too little memory free"), Tone.PLAIN),
 }
 # These are named even beside the jobs that still run on the GPU.

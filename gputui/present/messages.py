@@ -38,6 +38,7 @@ _STYLES: dict[str, Callable[[Any], str]] = {
     "throttling": hosts.throttling,
     "limits": daemons.limits,
     "indices": _indices,
+    "blocked": lambda reason_and_sample: hosts.block_reason(*reason_and_sample).text,
     "job": job,
     "jobs": lambda processes: ", ".join(map(job, processes)),
 }

@@ -62,8 +62,10 @@ def _at_boot(sample: Sample) -> str:
 
 
 def state_after_failure(error: GputuiError) -> list[str]:
-    """What state a failed Plan has left the host in."""
-    return _state_after(error.rollback) if isinstance(error, FailedMidway) else []
+    """What state a failed Plan has left the host in, after the last lines of a failed job."""
+    lines = error.details.get("last_lines")
+    printed = [f"| {printable(line[:300])}" for line in lines] if isinstance(lines, tuple) else []
+    return printed + (_state_after(error.rollback) if isinstance(error, FailedMidway) else [])
 
 
 def interruption(host: str, rollback: Rollback) -> str:

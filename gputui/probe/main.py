@@ -9,13 +9,13 @@ import os
 import select
 import signal
 import time
-from typing import Any, Callable, List, Optional
+from typing import Any, Callable, Dict, List, Optional
 
-from . import mps, mps_survey, slurm
+from . import launches, mps, mps_survey, slurm
 from .child import Child, reap
 from .disks import DiskWatch
 from .driver_watch import DriverWatch
-from .files import Files
+from .files import Files, Json
 from .kernel_modules import ModuleWatch
 from .mps_watch import MpsWatch
 from .output_search import FILTERS
@@ -47,6 +47,7 @@ class Probe:
         self._timeout_s = timeout_s
         self._files = Files()
         self._processes = ProcessTable(self._files, (mps.PROCESS_NAME, slurm.DAEMON_NAME, *FILTERS))
+        self._launches: Dict[int, Json] = {}
         self._machine = MachineReader()
         self._driver = DriverWatch(self._files, self._processes)
         self._disks = DiskWatch(self._files)
@@ -103,6 +104,8 @@ class Probe:
         self._wait(lambda: self._mps.busy or self._disks.busy or self._system.busy, _CHILD_WAIT_S)
         self._mps.collect()
         self._system.collect()
+        supervisors = self._processes.named(launches.SUPERVISOR_NAME)
+        launched = launches.find(self._files, supervisors, self._launches)
         self._users.ask(self._uids())
         self._modules.ask(self._driver.reading, self._served_id)
         self._wait(lambda: self._users.busy or self._modules.busy, _CHILD_WAIT_S)
@@ -117,6 +120,7 @@ class Probe:
             disks=self._disks.report(),
             mps=self._mps.result,
             idle_stops=mps.find_idle_stops(self._files, self._processes.named(mps.IDLE_STOP_NAME)),
+            launches=launched,
             system=self._system.facts,
             modules=self._modules.facts,
             users=dict(self._users.report()),
@@ -137,6 +141,7 @@ class Probe:
 
     def _uids(self) -> List[Optional[int]]:
         owners = [item["uid"] for item in self._driver.reading.get("processes", {}).values()]
+        owners += [launch["uid"] for launch in self._launches.values()]
         return [os.getuid(), *owners, *mps_survey.uids_in(self._mps.result)]
 
     def _wait(self, condition: Callable[[], bool], timeout_s: float) -> None:

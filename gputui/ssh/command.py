@@ -43,6 +43,11 @@ class Command:
         return f"printf '%s\\n' {shlex.join(self.stdin_lines)} | {self.invocation(sudo)}"
 
     @property
+    def logged_line(self) -> str:
+        """The line for the audit log, which masks it."""
+        return self.shell_line()
+
+    @property
     def brief(self) -> str:
         """The line without the text of any script, short enough for a message."""
         argv = tuple("..." if "\n" in word else word for word in self.argv)

@@ -4,7 +4,8 @@
 A large command is a folder, with the parser in `arguments.py` and `run` in `command.py`.
 
 Beside its parser a command may set NEEDS_SETTINGS, if an error in the settings must stop it,
-and LABELS_SIMULATION, if its own output says when the hosts are simulated.
+LABELS_SIMULATION, if its own output says when the hosts are simulated, and TAKES_A_COMMAND, if
+the words after `--` are a command for the server. They are then in `options.command`.
 """
 
 import importlib
@@ -17,6 +18,7 @@ from gputui.i18n.text import N_
 COMMANDS = {
     "status": ("[HOST...] [--json]", N_("the current state of every host")),
     "free": ("[HOST...] [--wait]", N_("where a job could start now")),
+    "run": ("[HOST...] -- COMMAND...", N_("start a job on a free GPU")),
     "doctor": ("[HOST...] [--report]", N_("what is wrong, and why")),
     "fix": ("HOST FINDING", N_("fix it")),
     "mps": ("HOST status|start|stop|limit", None),

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from gputui.doctor.block_reason import BlockReason
 from gputui.doctor.desktops import is_desktop
 from gputui.doctor.finding import Finding, NotChecked
-from gputui.doctor.free import caveats, environment, mps_access, mps_route, neighbours, wsl
+from gputui.doctor.free import caveats, claims, environment, mps_access, mps_route, neighbours, wsl
 from gputui.doctor.free.caveats import Caveats
 from gputui.doctor.free.device import Device, devices_of, processes_in
 from gputui.doctor.rules.utilization import is_busy_without_job
@@ -188,6 +188,8 @@ def _access_block(device: Device, host: _HostFacts) -> BlockReason | None:
         return host.mps_block
     if host.daemon and not device.part and not host.daemon.serves(gpu):
         return BlockReason.OUTSIDE_MPS
+    if claims.on(device, host.sample):
+        return BlockReason.CLAIMED
     if gpu.is_exclusive and _is_held(device, host):
         return BlockReason.EXCLUSIVE
     if not device.uuid and not environment.indices_match_cuda(host.sample, host.findings):

@@ -18,11 +18,15 @@ _UNCOUNTED = (BlockReason.XID, BlockReason.NEEDS_RECOVERY, BlockReason.FABRIC)
 
 
 def device_variables(
-    sample: Sample, devices: Sequence[Device], findings: Iterable[Finding]
+    sample: Sample,
+    devices: Sequence[Device],
+    findings: Iterable[Finding],
+    *,
+    through_my_mps: bool = False,
 ) -> dict[str, str]:
     """The environment in which a job gets these devices. They must have a route in common."""
     devices = sorted(devices, key=lambda device: device.gpu.index)
-    keeps_indices, pipe_dir = _mps_choice(sample, devices)
+    keeps_indices, pipe_dir = _mps_choice(sample, devices, through_my_mps)
     # vLLM and DeepSpeed fail on UUIDs, so indices are used wherever they are sure to be right.
     by_index = keeps_indices and indices_match_cuda(sample, findings)
     by_index = by_index or not all(device.uuid for device in devices)
@@ -51,10 +55,14 @@ def indices_match_cuda(sample: Sample, findings: Iterable[Finding]) -> bool:
     )
 
 
-def _mps_choice(sample: Sample, devices: Sequence[Device]) -> tuple[bool, str | None]:
+def _mps_choice(
+    sample: Sample, devices: Sequence[Device], through_mine: bool
+) -> tuple[bool, str | None]:
     """Whether the job's route leaves the indices alone, and the pipe folder that selects it."""
     mine, shared = sample.my_daemon, mps_access.default_daemon(sample)
     routes = set(MpsRoute).intersection(*(routes_to(device, sample) for device in devices))
+    if through_mine:
+        routes = {MpsRoute.MY_DAEMON}
     if shared and MpsRoute.SHARED_DAEMON in routes:
         return _keeps_indices(shared, sample), None
     if mine and MpsRoute.NO_DAEMON not in routes:

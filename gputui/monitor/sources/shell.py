@@ -14,6 +14,7 @@ from gputui.monitor.sources.copied_files import CopiedFiles, run_one
 from gputui.probe import (
     jobs,
     kernel_modules,
+    launches,
     log_sources,
     long_lists,
     mps,
@@ -172,12 +173,15 @@ class ShellWatch:
                 mps.find_idle_stops(files, files.pids_named(mps.IDLE_STOP_NAME)),
             )
         )
+        launched = await files.evaluate(
+            lambda: launches.find(files, files.pids_named(launches.SUPERVISOR_NAME), {})
+        )
         self._smi.note_jobs(set(processes))
         machine["uid"] = int(uid) if uid.isdecimal() else None
         await self._survey_system(files, mps_pids, refresh_id)
         await self._survey_mps(files, mps_pids, gpu_pids, refresh_id)
         await self._survey_modules(files, report["reading"], refresh_id)
-        owners = [owned["uid"] for owned in (machine, *processes.values())]
+        owners = [owned["uid"] for owned in (machine, *processes.values(), *launched)]
         await self._learn_names(owners + mps_survey.uids_in(self._mps))
         processes = self._stall_timer.timed(self._cpu_shares.add_to(processes))
         return {
@@ -186,6 +190,7 @@ class ShellWatch:
             "machine": machine,
             "mps": self._mps,
             "idle_stops": idle_stops,
+            "launches": launched,
             "system": self._system,
             "modules": self._modules,
             "users": self._names,

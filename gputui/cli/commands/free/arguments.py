@@ -30,6 +30,20 @@ def _size_bytes(text: str) -> int:
     return size
 
 
+def add_size_of_job(parser: Parser, default_count: int | None) -> None:
+    """Adds -n and --memory, which `run` has too."""
+    add = parser.add_argument
+    gpus = _("this many GPUs on one host (default: 1)")
+    count = whole_number(1, _MAX_GPUS, _("use 1 to {most}"))
+    add("-n", dest="count", metavar="N", type=count, default=default_count, help=gpus)
+    add(
+        "--memory",
+        metavar="SIZE",
+        type=_size_bytes,
+        help=_("with this much free memory on each, as in 20G"),
+    )
+
+
 def make_parser() -> Parser:
     parser = new_watch_parser(
         "gputui free",
@@ -40,16 +54,8 @@ def make_parser() -> Parser:
             "  HOST DEVICES empty|shared VARIABLES..."
         ),
     )
+    add_size_of_job(parser, default_count=1)
     add = parser.add_argument
-    gpus = _("this many GPUs on one host (default: 1)")
-    count = whole_number(1, _MAX_GPUS, _("use 1 to {most}"))
-    add("-n", dest="count", metavar="N", type=count, default=1, help=gpus)
-    add(
-        "--memory",
-        metavar="SIZE",
-        type=_size_bytes,
-        help=_("with this much free memory on each, as in 20G"),
-    )
     kind = parser.add_mutually_exclusive_group().add_argument
     kind("--empty", action="store_true", help=_("only GPUs that have no job"))
     kind("--shared", action="store_true", help=_("also GPUs where another user's job is working"))

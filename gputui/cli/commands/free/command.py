@@ -37,11 +37,11 @@ async def run(options: Options) -> int:
     search = GpuSearch(session.fleet, session.doctor.diagnoses, request)
     async with session.fleet:
         give_up_at = time.monotonic() + timeout_s
-        matches = await _search(search, prompter, give_up_at, wait=False)
+        matches = await search_for(search, prompter, give_up_at, wait=False)
         if options.wait and not (matches or search.is_hopeless() or time.monotonic() > give_up_at):
             _explain(search, matches)
             terminal.say(_("Waiting for free GPUs. Ctrl+C cancels."))
-            matches = await _search(search, prompter, give_up_at, wait=True)
+            matches = await search_for(search, prompter, give_up_at, wait=True)
         if options.json:
             print(output.render(search, matches, session.is_simulated), flush=True)
         elif matches:
@@ -50,11 +50,11 @@ async def run(options: Options) -> int:
             print("\n".join(map(output.line, matches)), flush=True)
         _explain(search, matches)
         if not matches:
-            terminal.complain(_refusal(search, timed_out=options.wait))
+            terminal.complain(refusal(search, timed_out=options.wait))
     return int(not matches)
 
 
-async def _search(
+async def search_for(
     search: GpuSearch, prompter: terminal.TerminalPrompter, give_up_at: float, *, wait: bool
 ) -> list[GpuMatch]:
     decided: set[str] = set()
@@ -96,7 +96,7 @@ def _explain(search: GpuSearch, matches: list[GpuMatch]) -> None:
             terminal.complain(f"{printable(state.name)}: {text}")
 
 
-def _refusal(search: GpuSearch, timed_out: bool) -> str:
+def refusal(search: GpuSearch, timed_out: bool) -> str:
     if not search.is_hopeless():
         gpus = search.request.gpu_count
         if timed_out:

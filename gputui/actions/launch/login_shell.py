@@ -1,0 +1,124 @@
+"""How a command gets through the user's login shell, whatever its startup files do.
+
+The shell is told only fixed text, the *entry*. The command, the folder and the devices travel in
+environment variables, so no shell's quoting can change them. The entry sets the folder and the
+GPUs after the startup files have run, so those cannot change them either.
+"""
+
+import posixpath
+import shlex
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
+
+from gputui.actions.launch.job_command import JobCommand
+from gputui.probe import launches
+from gputui.probe.mps import DEVICES_VARIABLE, PIPE_VARIABLE
+
+ENTRY_VARIABLE = "GPUTUI_ENTRY"
+CHECK_VARIABLE = "GPUTUI_CHECK"
+PATH_VARIABLE = "GPUTUI_PATH"
+# The startup files may set these, so their values travel under other names.
+CARRIERS = {DEVICES_VARIABLE: "GPUTUI_DEVICES", PIPE_VARIABLE: "GPUTUI_PIPES"}
+
+_RUN, _DIR = launches.RUN_VARIABLE, launches.DIR_VARIABLE
+_COMMAND, _VARIABLES = launches.COMMAND_VARIABLE, launches.ASSIGNMENTS_VARIABLE
+_CSH, _FISH = ("tcsh", "csh", "bsd-csh"), ("fish",)
+_POSIX = ("bash", "zsh", "sh", "dash", "ksh", "ksh93", "mksh", "ash")
+_QUESTIONS = 8  # that a startup file may ask. It gets an empty line for each
+
+# It has no character that any shell reads inside single quotes.
+_CHECK_ENTRY = f"""/bin/sh -c 'eval "${CHECK_VARIABLE}"'; exit"""
+
+
+class LoginShell(NamedTuple):
+    """One way to start the user's shell."""
+
+    path: str = "/bin/bash"
+    options: tuple[str, ...] = ("-l", "-i", "-c")  # without -c, it reads the entry from stdin
+    prelude: str = ""  # goes before the entry
+    reads_all_files: bool = True  # as at a terminal
+    # The shell that gets the entry. It is another if a startup file runs `exec zsh`.
+    answering: str = "bash"
+
+    def start_text(self, before: str = "exec") -> str:
+        """The text with which `sh` starts it. The entry is on stdin too, for a shell that
+        takes its place."""
+        argument = f' "${ENTRY_VARIABLE}"' if "-c" in self.options else ""
+        answers = f'$(printf " %.0s\\n" {" ".join(map(str, range(_QUESTIONS)))})'
+        command = f"{before} {shlex.join([self.path, *self.options])}{argument}"
+        return f"{command} <<END\n{answers}\n ${ENTRY_VARIABLE}\nEND"
+
+    @property
+    def check_entry(self) -> str:
+        """The entry that runs the script in CHECK_VARIABLE, as a child of the shell."""
+        return self.prelude + _CHECK_ENTRY
+
+
+def ways_to_start(path: str, *, profile_reads_bashrc: bool) -> Iterator[LoginShell]:
+    """The ways to try, the one that is most like a login at a terminal first.
+
+    conda's block is often behind a guard that only an interactive shell passes.
+    """
+    name = posixpath.basename(path)
+    if name in _CSH:  # -l must be its only option, and with -c it is never interactive
+        yield LoginShell(path, ("-l",), "unset savehist; ", answering=name)
+    else:
+        misses_bashrc = name == "bash" and not profile_reads_bashrc
+        yield LoginShell(path, prelude=". ~/.bashrc; " * misses_bashrc, answering=name)
+        yield LoginShell(path, ("-l", "-c"), reads_all_files=False, answering=name)
+    yield LoginShell(path, ("-c",), reads_all_files=False, answering=name)
+
+
+def entry(
+    shell: LoginShell, command: JobCommand, variables: Mapping[str, str], *, extends_path: bool
+) -> str:
+    """The text that makes the shell run the command, with its output in the log."""
+    values = {
+        name: f'"${CARRIERS[name]}"' if name in CARRIERS else variables[name] for name in variables
+    }
+    if extends_path:
+        values["PATH"] = f'"$PATH":"${PATH_VARIABLE}"'
+    if not command.needs_shell or shell.answering not in (*_POSIX, *_CSH, *_FISH):
+        return f"{shell.prelude}exec /bin/sh -c '{_for_posix(command, values)}'"
+    if shell.answering in _POSIX:
+        return shell.prelude + _for_posix(command, values)
+    compose = _for_csh if shell.answering in _CSH else _for_fish
+    return shell.prelude + compose(command, values)
+
+
+def _for_posix(command: JobCommand, values: Mapping[str, str]) -> str:
+    exports = " ".join(f"{name}={value}" for name, value in values.items())
+    own = f' eval "export ${_VARIABLES}";' if command.variables else ""
+    # An interactive shell ignores SIGTERM, and its subshell does not.
+    run = f'eval "exec ${_COMMAND}"' if command.program else f'(eval "${_COMMAND}")'
+    return (
+        f'{{ trap "" HUP; export {exports};{own} cd "${_DIR}" && echo started=yes >>"${_RUN}/info"'
+        f' && {run}; }} </dev/null >>"${_RUN}/log" 2>&1; exit $?'
+    )
+
+
+def _for_csh(command: JobCommand, values: Mapping[str, str]) -> str:
+    exports = "".join(f"setenv {name} {value}; " for name, value in values.items())
+    run = (
+        f"eval {_exec_words(command)} ${_COMMAND}:q" if command.program else f"(eval ${_COMMAND}:q)"
+    )
+    return (
+        f"nohup; {exports}chdir ${_DIR}:q && echo started=yes >>${_RUN}:q/info"
+        f" && {run} </dev/null >>&${_RUN}:q/log; exit $status"
+    )
+
+
+def _for_fish(command: JobCommand, values: Mapping[str, str]) -> str:
+    exports = "".join(f"set -gx {name} {value}; " for name, value in values.items())
+    run = f"eval {_exec_words(command) if command.program else ''} ${_COMMAND}"
+    return (
+        f"{exports}builtin cd ${_DIR}; and echo started=yes >>${_RUN}/info;"
+        f" and {run} </dev/null >>${_RUN}/log 2>&1; exit $status"
+    )
+
+
+def _exec_words(command: JobCommand) -> str:
+    """The words that make tcsh or fish become the program. Its variables are quoted for `sh`."""
+    if not command.variables:
+        return "exec"
+    return f"""exec /bin/sh -c "'"'eval "export ${_VARIABLES}"; exec "$@"'"'" sh"""

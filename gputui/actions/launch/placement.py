@@ -1,0 +1,163 @@
+"""Chooses a launch's GPUs, and refuses those that cannot take it."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from gputui.actions import gpu_plans
+from gputui.actions.launch.request import LaunchRequest
+from gputui.doctor.block_reason import BlockReason
+from gputui.doctor.desktops import is_desktop
+from gputui.doctor.engine import Diagnosis
+from gputui.doctor.free import availability, claims, mps_route
+from gputui.doctor.free.availability import Availability, Candidate
+from gputui.doctor.free.device import Device, devices_of, processes_in
+from gputui.doctor.free.mps_route import MpsRoute
+from gputui.i18n.text import N_, Message
+from gputui.model.errors import ErrorCode, GputuiError
+from gputui.model.gpu import Process
+from gputui.model.sample import Sample
+
+# The job that a launch waits for may be the cause of these, and will have ended.
+_PASSING = (BlockReason.FULL, BlockReason.EXCLUSIVE, BlockReason.THROTTLED)
+
+
+class Placement(NamedTuple):
+    """The devices of a launch."""
+
+    chosen: tuple[Device, ...]  # by hand, or as those of the awaited job
+    picked: tuple[Candidate, ...]  # as free
+
+    @property
+    def devices(self) -> list[Device]:
+        devices = (*self.chosen, *(candidate.device for candidate in self.picked))
+        return sorted(devices, key=lambda device: device.gpu.index)
+
+
+def place(request: LaunchRequest, diagnosis: Diagnosis, inherited: Sequence[Device]) -> Placement:
+    """`inherited` are the devices of the job that it waits for."""
+    sample = diagnosis.sample
+    gpu_plans.usable(sample)  # raises the driver's error
+    chosen = _named(sample, request.gpus) if request.gpus else inherited[: request.gpu_count]
+    for device in chosen:
+        _refuse_if_blocked(device, request, diagnosis)
+    wanted = len(chosen) if request.gpus else request.gpu_count or len(chosen) or 1
+    free = [each for each in _free(request, diagnosis) if each.device not in chosen]
+    missing = wanted - len(chosen)
+    picked = availability.for_one_job(free, sample, missing) if missing else []
+    if len(picked) < missing:
+        raise GputuiError(ErrorCode.NO_FREE_GPU, count=wanted)
+    placement = Placement(tuple(chosen), tuple(picked))
+    _refuse_if_apart(placement.devices, sample)
+    return placement
+
+
+def confirm(placement: Placement, request: LaunchRequest, now: Diagnosis) -> None:
+    """Raises if the devices are no longer as the user was shown them."""
+    sample = now.sample
+    free = {each.device.uuid: each for each in _free(request, now)}
+    for shown in placement.picked:
+        still = free.get(shown.device.uuid)
+        is_filling = shown.availability is Availability.EMPTY
+        if not still or (is_filling and still.availability is not Availability.EMPTY):
+            raise GputuiError(ErrorCode.GPU_TAKEN, gpu=name_of(shown.device))
+    for before in placement.devices:
+        device = next((each for each in all_devices(sample) if each.uuid == before.uuid), None)
+        if device is None or device.key != before.key:
+            raise GputuiError(ErrorCode.GPU_GONE, gpus=[before.gpu])
+        known = {job.identity for job in jobs_on(before)}
+        if any(j.identity not in known and j.uid != sample.machine.uid for j in jobs_on(device)):
+            raise GputuiError(ErrorCode.GPU_TAKEN, gpu=name_of(device))
+        if before in placement.chosen:
+            _refuse_if_blocked(device, request, now)
+
+
+def notes(placement: Placement, sample: Sample, awaited: Sequence[Process]) -> Iterator[Message]:
+    """Says with whom the launch will share its devices."""
+    ending = {process.identity for process in awaited}
+    for device in placement.devices:
+        claimants = [launch.process for launch in claims.on(device, sample)]
+        if others := [p for p in (*jobs_on(device), *claimants) if p.identity not in ending]:
+            sentence = N_("It shares GPU {gpu} with {jobs:jobs}.")
+            yield Message(sentence, gpu=name_of(device), jobs=others[:8])
+
+
+def name_of(device: Device) -> str:
+    return f"{device.gpu.index}:{device.part.index}" if device.part else str(device.gpu.index)
+
+
+def all_devices(sample: Sample) -> list[Device]:
+    return [device for gpu in sample.gpus or () for device in devices_of(gpu)]
+
+
+def jobs_on(device: Device) -> list[Process]:
+    gpu, part = device
+    processes = processes_in(gpu, part) if part else gpu.processes or ()
+    return [process for process in processes if process.is_job and not is_desktop(process)]
+
+
+def _named(sample: Sample, names: Sequence[str]) -> list[Device]:
+    devices = all_devices(sample)
+    if list(names) == ["all"]:
+        return devices
+    chosen = {}
+    for name in names:
+        device = next((each for each in devices if name in (name_of(each), each.uuid)), None)
+        whole = next((gpu for gpu in sample.gpus or () if name in (str(gpu.index), gpu.uuid)), None)
+        if not (device := device or (Device(whole) if whole else None)):
+            raise GputuiError(ErrorCode.NO_SUCH_GPU, name=name[:100], gpus=sample.working_gpus)
+        chosen[device.key] = device
+    return list(chosen.values())
+
+
+def _free(request: LaunchRequest, diagnosis: Diagnosis) -> list[Candidate]:
+    """The devices that `gputui free` would offer, the best first."""
+    sample, among = diagnosis.sample, request.among
+    found = availability.candidates(
+        sample, request.memory_bytes, diagnosis.objections, diagnosis.skipped
+    )
+    return [
+        each
+        for each in found
+        if each.device.uuid
+        and not each.slows_others
+        and (among is None or each.device.uuid in among)
+        and (not request.mps or _can_use_my_mps(each.device, sample))
+    ]
+
+
+def _can_use_my_mps(device: Device, sample: Sample) -> bool:
+    return MpsRoute.MY_DAEMON in mps_route.routes_to(device, sample)
+
+
+def _refuse_if_blocked(device: Device, request: LaunchRequest, diagnosis: Diagnosis) -> None:
+    """The user may share a device with their own jobs and launches, however full it is."""
+    sample, waits = diagnosis.sample, request.after_pid is not None
+    # To wait for another user's launch is to take its turn after it.
+    theirs = tuple(
+        launch
+        for launch in sample.launches or ()
+        if launch.process.uid != sample.machine.uid and launch.process.pid != request.after_pid
+    )
+    size = 0 if waits else request.memory_bytes or 0
+    standing = availability.classify(
+        device.gpu, replace(sample, launches=theirs), size, diagnosis.objections, device.part
+    )
+    total = (device.part or device.gpu).memory_total_bytes
+    if waits and standing in _PASSING:
+        standing = Availability.SHARED
+    if isinstance(standing, Availability):
+        if not device.uuid:
+            standing = BlockReason.NOT_REPORTED
+        elif total and total < (request.memory_bytes or 0):
+            standing = BlockReason.FULL
+    if isinstance(standing, BlockReason):
+        raise GputuiError(ErrorCode.GPU_BLOCKED, gpu=name_of(device), why=(standing, sample))
+    if request.mps and not _can_use_my_mps(device, sample):
+        raise GputuiError(ErrorCode.MPS_LACKS_GPU, gpu=name_of(device))
+
+
+def _refuse_if_apart(devices: Sequence[Device], sample: Sample) -> None:
+    routes = set(MpsRoute).intersection(*(mps_route.routes_to(each, sample) for each in devices))
+    if len(devices) > 1 and (not routes or any(device.part for device in devices)):
+        raise GputuiError(ErrorCode.GPUS_APART, names=", ".join(map(name_of, devices)))

@@ -1,0 +1,21 @@
+"""What the user asks `gputui run` for."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True, slots=True)
+class LaunchRequest:
+    """`gputui.actions.launch.planner.change_request` turns it into a Plan."""
+
+    # The program and its arguments, after any NAME=value words. A single word is a line of text,
+    # as it would be typed on the server.
+    command: tuple[str, ...]
+    folder: str = "~"  # absolute, or relative to the home folder
+    # Chosen by hand: indices, UUIDs, or INDEX:SLICE. With none, the GPUs are those of the job
+    # that it waits for, and otherwise the best free ones.
+    gpus: tuple[str, ...] = ()
+    gpu_count: int | None = None  # by default one, or as many as the awaited job has
+    memory_bytes: int | None = None  # must be free on each GPU
+    mps: bool = False
+    after_pid: int | None = None
+    among: frozenset[str] | None = None  # the only UUIDs from which free GPUs may be picked

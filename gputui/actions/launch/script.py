@@ -1,0 +1,166 @@
+"""The command that starts a launch on the server. It needs only `sh` and the usual tools.
+
+    starter      makes the run folder, watches the first seconds, reports, and ends
+    supervisor   detached. It is the claim that probes find, and it writes the exit status
+    job          the launch's pid. It waits if it must, and becomes the login shell and the command
+
+No process is put in the background with `&`, which would make it ignore SIGINT. The scripts have
+no single quotes, so that a Plan shows them as they are.
+"""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from gputui.actions.launch import login_shell, run_folder, survey
+from gputui.actions.launch.job_command import JobCommand
+from gputui.actions.launch.survey import Site
+from gputui.masking import mask
+from gputui.model.errors import ErrorCode, GputuiError
+from gputui.model.gpu import Process
+from gputui.probe import launches
+from gputui.probe.mps import DEVICES_VARIABLE, PIPE_VARIABLE
+from gputui.ssh.command import Command
+
+WATCH_S = 3.0  # a command that fails within this time counts as a failed start
+_JOB_VARIABLE = "GPUTUI_JOB"
+_LOG_FOLLOWS = "log:"
+_LAST_LINES = 10
+
+# Arguments: the supervisor's script, what to wait for in `info`, the tenths of a second to watch,
+# and the supervisor's arguments. The second setsid leads a process group, and therefore forks.
+_STARTER = f"""\
+script=$1 awaited=$2 tenths=$3 run=${launches.RUN_VARIABLE}; shift 3
+(umask 77; mkdir -p "$run" && echo version={run_folder.VERSION} >"$run/info" && : >"$run/log") &&
+  setsid setsid sh -c "$script" $0 "$run" "$@" </dev/null >>"$run/log" 2>&1 ||
+  {{ tail -n 1 "$run/log" 2>/dev/null; rm -rf "$run"; exit 1; }}
+pause() {{ [ ! -s "$run/status" ] && [ $((left -= 1)) -ge 0 ] && sleep 0.1; }}
+left={survey.SHELL_WAIT_S * 10}; until grep -q ^$awaited= "$run/info"; do pause || break; done
+left=$tenths; while pause; do :; done
+cat "$run/info"; [ -s "$run/status" ] || exec grep -q ^pid= "$run/info"
+read -r status <"$run/status"; echo status=$status; [ $status != 0 ] || exit 0
+echo {_LOG_FOLLOWS}; tail -c 4000 "$run/log"; exit 1"""
+# Arguments: the run folder, the claimed UUIDs and the processes to wait for.
+_SUPERVISOR = f"""\
+printf $0 >/proc/self/comm; trap "" HUP; trap : INT TERM
+setsid sh -c "eval \\"\\${_JOB_VARIABLE}\\"" {launches.WAITING_NAME} "$@"; status=$?
+printf sh >/proc/self/comm; umask 77
+grep -q ^started= "$1/info" ||
+  {{ echo "gputui: the command was not started"; [ $status != 0 ] || status=126; }}
+echo $status >"$1/status\""""
+_JOB = f"""\
+unset {_JOB_VARIABLE}; echo pid=$$ >>"$1/info"
+{{before}}cd; exec >/dev/null 2>&1; {{login}}"""
+
+
+@dataclass(frozen=True, slots=True)
+class LaunchSpec:
+    """All that one launch is made of."""
+
+    command: JobCommand
+    site: Site
+    run_folder: str
+    devices: tuple[str, ...]  # the UUIDs that it claims
+    variables: Mapping[str, str]  # those that select the GPUs and MPS
+    awaited: tuple[Process, ...] = ()  # it starts once all of these have ended
+
+    @property
+    def pipe_dir(self) -> str | None:
+        return self.variables.get(PIPE_VARIABLE)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class LaunchCommand(Command):
+    """A simulated host reads `spec` in place of the scripts, and answers with `report`."""
+
+    spec: LaunchSpec
+
+    @property
+    def brief(self) -> str:
+        return mask(self.spec.command.as_typed)[:200]
+
+    @property
+    def logged_line(self) -> str:
+        """The command is masked first, because the quotes of this line could hide a secret."""
+        secret = (launches.COMMAND_VARIABLE, launches.ASSIGNMENTS_VARIABLE)
+        env = tuple((name, mask(value) if name in secret else value) for name, value in self.env)
+        return replace(self, env=env).shell_line()
+
+
+class Started(NamedTuple):
+    """What the user is told of a launch that has worked."""
+
+    pid: int
+    devices: str  # its CUDA_VISIBLE_DEVICES
+    log: str
+    after_pid: int | None
+    has_ended: bool  # already, and with the status 0
+
+
+def command_for(
+    spec: LaunchSpec, before_start: str = "", helpers: Mapping[str, str] = {}
+) -> LaunchCommand:
+    """`before_start` is shell text for the job's process, and `helpers` the variables it uses."""
+    site, carriers = spec.site, login_shell.CARRIERS
+    wanted = {**spec.variables, "PYTHONUNBUFFERED": "1"}
+    entry = login_shell.entry(site.shell, spec.command, wanted, extends_path=bool(site.extra_path))
+    variables = {
+        launches.ASSIGNMENTS_VARIABLE: spec.command.assignments,
+        launches.COMMAND_VARIABLE: spec.command.text,
+        launches.DIR_VARIABLE: site.folder,
+        launches.RUN_VARIABLE: spec.run_folder,
+        **{carriers[name]: value for name, value in wanted.items() if name in carriers},
+        login_shell.PATH_VARIABLE: site.extra_path,
+        login_shell.ENTRY_VARIABLE: entry,
+        **helpers,
+        _JOB_VARIABLE: _JOB.format(before=before_start, login=site.shell.start_text()),
+    }
+    watch = ("pid", "0") if spec.awaited else ("started", str(round(WATCH_S * 10)))
+    claim = ",".join(spec.devices), " ".join(each.stored_identity for each in spec.awaited)
+    return LaunchCommand(
+        ("sh", "-c", _STARTER, launches.SUPERVISOR_NAME, _SUPERVISOR, *watch, *claim),
+        (*site.locale_variables, *((name, value) for name, value in variables.items() if value)),
+        site.unset,
+        extra_path=survey.SYSTEM_PATH,
+        timeout_s=2 * survey.SHELL_WAIT_S,
+        spec=spec,
+    )
+
+
+def report(pid: int) -> str:
+    """What the starter prints for a launch that runs or waits."""
+    return f"pid={pid}\n"
+
+
+def _fact(output: str, name: str) -> int | None:
+    facts = output.partition(f"\n{_LOG_FOLLOWS}\n")[0]
+    match = re.search(rf"^{name}=([0-9]{{1,9}})$", facts, re.MULTILINE)
+    return int(match[1]) if match else None
+
+
+def read_success(spec: LaunchSpec, output: str) -> Started:
+    if (pid := _fact(output, "pid")) is None:
+        raise GputuiError(ErrorCode.BAD_DATA, detail="no pid")
+    return Started(
+        pid,
+        spec.variables[DEVICES_VARIABLE],
+        run_folder.log_path(spec.run_folder),
+        spec.awaited[0].pid if spec.awaited else None,
+        has_ended=_fact(output, "status") is not None,
+    )
+
+
+def read_failure(spec: LaunchSpec, output: str) -> GputuiError | None:
+    """The error for a command that has ended at once. None if it was never started."""
+    if (status := _fact(output, "status")) is None:
+        return None
+    # A progress bar redraws its line after each \r.
+    lines = output.partition(f"\n{_LOG_FOLLOWS}\n")[2].split("\n")
+    shown = (line.rstrip().rpartition("\r")[2] for line in lines)
+    return GputuiError(
+        ErrorCode.LAUNCH_FAILED,
+        status=status,
+        log=run_folder.log_path(spec.run_folder),
+        last_lines=tuple(filter(None, shown))[-_LAST_LINES:],
+    )

@@ -1,0 +1,189 @@
+"""Looks at the account, the folder and the program on the server, so that a launch that cannot
+work is refused before anything is started."""
+
+import posixpath
+import re
+from pathlib import Path
+from typing import NamedTuple
+
+from gputui.actions.launch import login_shell, run_folder
+from gputui.actions.launch.job_command import JobCommand
+from gputui.actions.launch.login_shell import LoginShell
+from gputui.model.errors import ErrorCode, GputuiError
+from gputui.model.gpu import Process
+from gputui.probe import launches
+from gputui.ssh.command import Command
+from gputui.ssh.link import Link
+
+SHELL_WAIT_S = 40
+SYSTEM_PATH = "/usr/bin:/bin"
+_MAX_FOLDER_BYTES = 4096
+_TIMED_OUT = (124, 137)  # the exit statuses of timeout(1)
+
+# Arguments: a user's name or none, the folder, another to try, and a pid. It only reads.
+# Our own shell has replaced LC_ALL, so the login's value is taken from /proc.
+_ACCOUNT = f"""\
+eval "base=~$1"; cd; reads=no
+for file in .bash_profile .bash_login .profile; do
+  [ -r $file ] || continue
+  grep -q -e "^[^#]*\\.bashrc" -e "^[^#]*/\\.profile" $file && reads=yes; break
+done
+[ -r .bashrc ] || reads=yes
+enters() {{ (cd "$base" && case $1 in /*) cd "$1";; *) cd "./$1";; esac) 2>/dev/null; }}
+found=none; enters "$2" && found=first || {{ [ -n "$3" ] && enters "$3" && found=second; }}
+printf "%s\\0" "" "$HOME" "$base" $found "${{SHELL:-/bin/sh}}" $reads "$PATH" \\
+  "$(tr "\\0" "\\n" </proc/$PPID/environ | sed -n "s/^LC_ALL=//p")" \\
+  "$(ls {run_folder.PARENT} 2>/dev/null | grep -c .)" "$(cat /proc/$4/stat 2>/dev/null)" \\
+  "$(grep -hs "^KillUserProcesses" /etc/systemd/logind.conf /etc/systemd/logind.conf.d/*.conf)"
+"""
+_ACCOUNT_FIELDS = 10
+# The login shell runs this. `command -v` would accept a builtin, or a file that cannot be run.
+_MARK = "gputui-check"
+_PROGRAM = f"""\
+read -r shell </proc/$PPID/comm; own=$PATH PATH=$PATH:${login_shell.PATH_VARIABLE} found=no
+eval "export _ ${launches.ASSIGNMENTS_VARIABLE}"; cd "${launches.DIR_VARIABLE}"
+try() {{ [ -f "$1" ] && found=file && [ -x "$1" ] && found=yes; }}
+case $GPUTUI_PROGRAM in
+  */*) try "$GPUTUI_PROGRAM";;
+  *) set -f; IFS=:; for folder in $PATH; do try "${{folder:-.}}/$GPUTUI_PROGRAM" && break; done;;
+esac
+printf "%s\\0" "" {_MARK} "$shell" "$own" $found "$GPUTUI_ECHO\""""
+
+
+class _Answer(NamedTuple):
+    shell: str
+    path: str
+    found: str  # "yes", "no", or "file" if it is not executable
+    echo: str
+
+
+class Site(NamedTuple):
+    """What a launch needs to know of the user's account on a host."""
+
+    home: str
+    folder: str  # the job's, as an absolute path
+    shell: LoginShell = LoginShell()
+    # The folders in which `ssh HOST COMMAND` finds programs, and a login shell does not.
+    extra_path: str = ""
+    locale: str = ""  # LC_ALL
+    run_folders: int = 0
+    awaited: Process | None = None  # the living process that has the pid to wait for
+    logout_ends_jobs: bool = False
+
+    @property
+    def locale_variables(self) -> tuple[tuple[str, str], ...]:
+        return (("LC_ALL", self.locale),) if self.locale else ()
+
+    @property
+    def unset(self) -> tuple[str, ...]:
+        return () if self.locale else ("LC_ALL",)
+
+
+def assumed_site(user: str | None, folder: str) -> Site:
+    """The Site of a simulated host, which has nothing to look at."""
+    home = f"/home/{user}"
+    return Site(home, _joined(home, _split_tilde(folder)[1]))
+
+
+async def look_at_account(link: Link, folder: str, pid: int | None) -> Site:
+    """Raises if the folder cannot be entered."""
+    if "\0" in folder or len(folder.encode(errors="replace")) > _MAX_FOLDER_BYTES:
+        raise GputuiError(ErrorCode.NO_SUCH_FOLDER, folder=folder[:100])
+    user, path = _split_tilde(folder)
+    other = _below_own_home(path)
+    result = await link.run(Command(("sh", "-c", _ACCOUNT, "sh", user, path, other, str(pid))))
+    fields = result.output.split("\0")[1:-1]
+    if len(fields) != _ACCOUNT_FIELDS:
+        raise GputuiError(ErrorCode.LAUNCH_NOT_STARTED, detail=result.last_line)
+    home, base, found, shell, reads, search_path, locale, count, stat, logind = fields
+    if found == "none":
+        raise GputuiError(ErrorCode.NO_SUCH_FOLDER, folder=folder)
+    first_way = next(login_shell.ways_to_start(shell, profile_reads_bashrc=reads == "yes"))
+    return Site(
+        home,
+        _joined(base, path if found == "first" else other),
+        first_way,
+        search_path,
+        locale,
+        int(count) if count.isdecimal() else 0,
+        _living(pid, stat),
+        bool(re.search(r"=\s*(yes|true|on|1)\s*\Z", logind)),
+    )
+
+
+async def try_login_shell(link: Link, site: Site, command: JobCommand) -> Site:
+    """Finds a way through the login shell. Raises if there is none, or the program is missing."""
+    program = command.program or ""
+    program = site.home + program[1:] if program.startswith("~/") else program
+    sent = site.home + site.folder + command.as_typed
+    foreign = "".join(dict.fromkeys(re.findall(r"[^\0-\x7f]", sent)))[:100]
+    way, answer = await _find_way(link, site, command, program, foreign)
+    if answer.echo != foreign.encode(errors="surrogateescape").decode(errors="replace"):
+        # Without a locale, fish takes each byte of its environment for a character.
+        site = site._replace(locale="C.UTF-8")
+        way, answer = await _find_way(link, site, command, program, foreign)
+    if program and answer.found != "yes":
+        is_there = answer.found == "file"
+        code = ErrorCode.PROGRAM_NOT_EXECUTABLE if is_there else ErrorCode.NO_SUCH_PROGRAM
+        raise GputuiError(code, program=program[:200], folder=site.folder)
+    missing = (each for each in site.extra_path.split(":") if each not in answer.path.split(":"))
+    return site._replace(
+        shell=way._replace(answering=answer.shell), extra_path=":".join(filter(None, missing))
+    )
+
+
+async def _find_way(
+    link: Link, site: Site, command: JobCommand, program: str, echo: str
+) -> tuple[LoginShell, _Answer]:
+    variables = {
+        login_shell.CHECK_VARIABLE: _PROGRAM,
+        login_shell.PATH_VARIABLE: site.extra_path,
+        launches.DIR_VARIABLE: site.folder,
+        launches.ASSIGNMENTS_VARIABLE: _only_path(command).assignments,
+        "GPUTUI_PROGRAM": program,
+        "GPUTUI_ECHO": echo,
+    }
+    for way in login_shell.ways_to_start(site.shell.path, profile_reads_bashrc=not site.shell.prelude):
+        script = "cd; " + way.start_text(f"exec timeout -s KILL {SHELL_WAIT_S}")
+        env = (*site.locale_variables, (login_shell.ENTRY_VARIABLE, way.check_entry), *variables.items())
+        check = Command(("sh", "-c", script), env, site.unset, timeout_s=SHELL_WAIT_S + 10)
+        result = await link.run(check)
+        fields = result.output.partition(f"\0{_MARK}\0")[2].split("\0")
+        if len(fields) > len(_Answer._fields):
+            return way, _Answer(*fields[: len(_Answer._fields)])
+        if result.exit_status in _TIMED_OUT:
+            raise GputuiError(ErrorCode.LOGIN_SHELL_SILENT, shell=way.path, seconds=SHELL_WAIT_S)
+    raise GputuiError(ErrorCode.LAUNCH_NOT_STARTED, detail=f"{site.shell.path}: {result.last_line}")
+
+
+def _only_path(command: JobCommand) -> JobCommand:
+    """Without the other variables, which may be secrets and would go to the debug log."""
+    return command._replace(variables=tuple(v for v in command.variables if v[0] == "PATH"))
+
+
+def _split_tilde(folder: str) -> tuple[str, str]:
+    """The user whose home the folder is in, if that is named, and the rest of the path."""
+    match = re.fullmatch(r"~([A-Za-z_][\w.-]*)?(?:/+(.*))?", folder, re.ASCII | re.DOTALL)
+    return (match[1] or "", match[2] or "") if match else ("", folder)
+
+
+def _below_own_home(path: str) -> str:
+    """The user's own shell turns ~/code into a path of this machine. This turns it back."""
+    home = Path.home().as_posix().rstrip("/")
+    if home and f"{path}/".startswith(f"{home}/"):
+        return path[len(home) :].lstrip("/") or "."
+    return ""
+
+
+def _joined(base: str, path: str) -> str:
+    parts = posixpath.join(base, path).split("/")
+    return "/" + "/".join(part for part in parts if part not in ("", "."))
+
+
+def _living(pid: int | None, stat: str) -> Process | None:
+    """The process that this line of /proc/PID/stat describes, unless it has ended."""
+    name, _, rest = stat.partition("(")[2].rpartition(") ")
+    fields = rest.split()
+    if len(fields) < 20 or not fields[19].isdecimal() or (fields[0], fields[17]) == ("Z", "1"):
+        return None
+    return Process(pid, command=name, start_ticks=int(fields[19]))

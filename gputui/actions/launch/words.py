@@ -1,0 +1,19 @@
+"""The actions of a launch."""
+
+from gputui.actions.plan import Action
+from gputui.i18n.text import N_
+
+LAUNCH = Action(
+    "launch",
+    question=N_("Start the job on GPU {gpus:indices} of {host}?"),
+    effect=N_("The job gets GPU {gpus:indices}, and goes on when gputui is closed."),
+    verb=N_("Start job"),
+    success=N_("The job has started on GPU {gpus:indices} of {host}."),
+)
+LAUNCH_LATER = Action(
+    "launch-after",
+    question=N_("Start the job later on GPU {gpus:indices} of {host}?"),
+    effect=N_("The job claims GPU {gpus:indices} now, and starts even if gputui is closed."),
+    verb=N_("Start later"),
+    success=N_("The job is waiting for GPU {gpus:indices} of {host}."),
+)

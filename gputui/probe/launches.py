@@ -1,0 +1,64 @@
+"""Finds the launches of all users in /proc. It never opens their folders, whose disk may hang."""
+
+import re
+from typing import Dict, List, Optional
+
+from .files import Files, Json
+from .procfs import MAX_COMMAND_BYTES, arguments_of, stat_of, uid_of
+
+# Other versions of gputui look for these names, so they must not change.
+SUPERVISOR_NAME = "gputui-run"  # the parent of a launch, for as long as that lives
+WAITING_NAME = "gputui-after"  # the launch itself, while it waits
+# In the environment of the supervisor, and of the launch and all that it starts.
+RUN_VARIABLE = "GPUTUI_RUN"
+DIR_VARIABLE = "GPUTUI_DIR"
+COMMAND_VARIABLE = "GPUTUI_COMMAND"
+ASSIGNMENTS_VARIABLE = "GPUTUI_VARIABLES"
+
+MAX_LAUNCHES = 256
+_MAX_LISTED = 256
+_ALL_COMMANDS_BYTES = 100_000
+_IDENTITY = re.compile(r"\b[0-9]{1,9}@[0-9]{1,18}\b")
+
+
+def _describe(files: Files, supervisor: int, command_bytes: int) -> Optional[Json]:
+    """What stays the same throughout a launch.
+
+    It is read from the supervisor: to read a job's command line can block while its disk hangs.
+    """
+    # sh -c SCRIPT NAME FOLDER DEVICES AWAITED
+    arguments = arguments_of(files, supervisor)
+    children = (files.read(f"/proc/{supervisor}/task/{supervisor}/children") or "").split()
+    stat, own = stat_of(files, int(children[0])) if children else None, stat_of(files, supervisor)
+    if not (stat and own and own.name == SUPERVISOR_NAME and len(arguments) > 5):
+        return None
+    names = ASSIGNMENTS_VARIABLE, COMMAND_VARIABLE, DIR_VARIABLE
+    assignments, command, folder = map(files.variables(supervisor, names).get, names)
+    awaited = _IDENTITY.findall("".join(arguments[6:7]))[:_MAX_LISTED]
+    return {
+        "pid": int(children[0]),
+        "start_ticks": stat.start_ticks,
+        "uid": uid_of(files, supervisor),
+        "command": command and " ".join(filter(None, (assignments, command)))[:command_bytes],
+        "cwd": folder,
+        "folder": arguments[4][:4096],
+        "devices": [name[:96] for name in arguments[5].split(",")[:_MAX_LISTED]],
+        "awaited": awaited,
+        "after_pid": int(awaited[0].partition("@")[0]) if awaited else None,
+    }
+
+
+def find(files: Files, supervisors: List[int], known: Dict[int, Json]) -> List[Json]:
+    """The launches of these supervisors. `known` saves most of the reading at the next call."""
+    supervisors = supervisors[:MAX_LAUNCHES]
+    command_bytes = min(_ALL_COMMANDS_BYTES // max(len(supervisors), 1), MAX_COMMAND_BYTES)
+    before, found = dict(known), []
+    known.clear()
+    for supervisor in supervisors:
+        launch = before.get(supervisor) or _describe(files, supervisor, command_bytes)
+        stat = stat_of(files, launch["pid"]) if launch else None
+        if launch and stat and stat.state != "Z" and stat.start_ticks == launch["start_ticks"]:
+            known[supervisor] = launch
+            is_waiting = stat.name == WAITING_NAME
+            found.append(launch if is_waiting else dict(launch, awaited=[], after_pid=None))
+    return found
