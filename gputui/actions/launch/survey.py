@@ -143,9 +143,15 @@ async def _find_way(
         "GPUTUI_PROGRAM": program,
         "GPUTUI_ECHO": echo,
     }
-    for way in login_shell.ways_to_start(site.shell.path, profile_reads_bashrc=not site.shell.prelude):
+    for way in login_shell.ways_to_start(
+        site.shell.path, profile_reads_bashrc=not site.shell.prelude
+    ):
         script = "cd; " + way.start_text(f"exec timeout -s KILL {SHELL_WAIT_S}")
-        env = (*site.locale_variables, (login_shell.ENTRY_VARIABLE, way.check_entry), *variables.items())
+        env = (
+            *site.locale_variables,
+            (login_shell.ENTRY_VARIABLE, way.check_entry),
+            *variables.items(),
+        )
         check = Command(("sh", "-c", script), env, site.unset, timeout_s=SHELL_WAIT_S + 10)
         result = await link.run(check)
         fields = result.output.partition(f"\0{_MARK}\0")[2].split("\0")

@@ -8,6 +8,7 @@ import pytest
 from gputui.actions.launch import planner, run_folder, script
 from gputui.actions.launch.request import LaunchRequest
 from gputui.model.errors import GputuiError
+from gputui.present import plans
 from tests.rig import parts
 from tests.rig.gpus import fake_gpu
 
