@@ -7,6 +7,9 @@ from typing import NamedTuple
 from gputui.actions import gpu_plans, install_key, persistence, remedies
 from gputui.actions.catalog import REMEDIES
 from gputui.actions.executor import PlanExecutor
+from gputui.actions.launch import job_command
+from gputui.actions.launch import planner as launch_planner
+from gputui.actions.launch.request import LaunchRequest
 from gputui.actions.mps import daemons
 from gputui.actions.mps import stop as mps_stop
 from gputui.actions.plan import Plan, PlanContext, Planner, Proposal
@@ -88,6 +91,12 @@ def stop_mps(
             return []
 
     return ChangeRequest(propose)
+
+
+def launch(request: LaunchRequest) -> ChangeRequest:
+    """Starts a command on one host. Raises a GputuiError at once if it is no command."""
+    job_command.parse(request.command)
+    return ChangeRequest(partial(launch_planner.propose, request))
 
 
 def install_my_key() -> ChangeRequest:

@@ -19,7 +19,6 @@ from gputui.actions.launch.script import LaunchCommand, LaunchSpec, Started
 from gputui.actions.launch.survey import Site
 from gputui.actions.launch.words import LAUNCH, LAUNCH_LATER
 from gputui.actions.plan import Inquire, Plan, PlanContext, Proposal, Step, always
-from gputui.actions.requests import ChangeRequest
 from gputui.doctor.engine import Diagnosis
 from gputui.doctor.finding import boot_id
 from gputui.doctor.free import environment
@@ -28,21 +27,14 @@ from gputui.model.errors import ErrorCode, GputuiError
 from gputui.model.sample import Sample
 
 
-def change_request(request: LaunchRequest) -> ChangeRequest:
-    """The launch as a change to one host. Raises a GputuiError if its command is none."""
-    command = job_command.parse(request.command)
-
-    async def propose(executor: PlanExecutor, host: str) -> list[Proposal]:
-        site = await _look_at(executor, host, request, command)
-        context = await executor.fresh_context(host)
-        planned = plan(context, request, site, lambda: executor.doctor.diagnoses[host])
-        return [Proposal(planned)]
-
-    return ChangeRequest(propose)
+async def propose(request: LaunchRequest, executor: PlanExecutor, host: str) -> list[Proposal]:
+    site = await _look_at(executor, host, request, job_command.parse(request.command))
+    context = await executor.fresh_context(host)
+    return [Proposal(plan(context, request, site, lambda: executor.doctor.diagnoses[host]))]
 
 
 def spec_of(planned: Plan) -> LaunchSpec:
-    """What a Plan from `change_request` starts."""
+    """What the Plan of a launch starts."""
     command = planned.steps[-1].command
     assert isinstance(command, LaunchCommand)
     return command.spec

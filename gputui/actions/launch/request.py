@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True, slots=True)
 class LaunchRequest:
-    """`gputui.actions.launch.planner.change_request` turns it into a Plan."""
+    """`gputui.actions.requests.launch` turns it into a Plan."""
 
     # The program and its arguments, after any NAME=value words. A single word is a line of text,
     # as it would be typed on the server.

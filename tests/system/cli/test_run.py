@@ -5,6 +5,7 @@ import os
 
 import pytest
 
+from gputui.actions import requests
 from gputui.actions.launch import planner, run_folder, script
 from gputui.actions.launch.request import LaunchRequest
 from gputui.model.errors import GputuiError
@@ -69,7 +70,7 @@ def read(server, path):
 
 
 async def plan_of(session, *command, **options):
-    request = planner.change_request(LaunchRequest(command, **options))
+    request = requests.launch(LaunchRequest(command, **options))
     return (await request.propose(session.executor, "lab9"))[0].plan
 
 

@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import pytest
 
 from gputui.cli.commands.free import command
-from gputui.cli.commands.free.command import _search
+from gputui.cli.commands.free.command import search_for
 from gputui.cli.terminal import TerminalPrompter
 from gputui.doctor.free.search import GpuRequest, GpuSearch
 from gputui.model.host import HostState, HostStatus
@@ -76,7 +76,7 @@ async def test_free_outwaits_its_patience_for_a_driver_that_takes_its_time(
     async with bench() as made:
         search = GpuSearch(made.fleet, made.doctor.diagnoses, GpuRequest(1, None, False, 0))
         await made.feed("lab9", Sample(made.now, driver=driver))
-        waiting = asyncio.create_task(_search(search, TerminalPrompter(), math.inf, wait=False))
+        waiting = asyncio.create_task(search_for(search, TerminalPrompter(), math.inf, wait=False))
         for _tick in range(10):
             await asyncio.sleep(0.002)
         await made.run(1, gpu(0))

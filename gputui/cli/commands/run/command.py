@@ -3,6 +3,7 @@
 import math
 from dataclasses import replace
 
+from gputui.actions import requests
 from gputui.actions.executor import PlanExecutor, PlanResult
 from gputui.actions.launch import job_command, planner
 from gputui.actions.launch.request import LaunchRequest
@@ -46,13 +47,11 @@ async def run(options: Options) -> int:
                 steady = search.steady_candidates(session.fleet.states[host := best.host])
                 placed = replace(request, among=frozenset(str(c.device.uuid) for c in steady))
             if options.dry_run:
-                planned, all_is_well = await workflow.dry_run(
-                    [host], planner.change_request(placed)
-                )
+                planned, all_is_well = await workflow.dry_run([host], requests.launch(placed))
                 change.print_dry_run(planned, with_hosts=len(session.fleet.hosts) > 1)
                 return int(not all_is_well)
             ui.may_retry, ui.must_retry = rounds_left > 0, False
-            if await workflow.run([host], planner.change_request(placed)):
+            if await workflow.run([host], requests.launch(placed)):
                 return 0
             if not ui.must_retry:
                 break
