@@ -41,6 +41,8 @@ _RANK = replace(
 )
 RANKS = (replace(_RANK, pid=51040), replace(_RANK, pid=51041))
 
-IN_A_TERMINAL = SimulatedJob(
-    58730, MY_NAME, "python embed.py --corpus wiki", 12.3, 1_500, 81, 300, project="search"
+IN_A_TERMINAL = replace(
+    SimulatedJob(58730, MY_NAME, "python embed.py --corpus wiki", 12.3, 1_500, 38, 300),
+    project="search",
+    busy_loaders=2,
 )

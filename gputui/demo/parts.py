@@ -27,6 +27,7 @@ class SimulatedJob:
     training: Training | None = None  # without one, it prints to a terminal that nobody can read
     tmux_pane: str | None = None  # where it prints, if not to a log
     launcher: "SimulatedJob | None" = None  # of a distributed run
+    busy_loaders: int = 0  # they never rest, so its GPU waits for them
 
 
 @dataclass(frozen=True, slots=True)

@@ -11,6 +11,7 @@ from gputui.model.errors import ErrorCode, GputuiError
 from gputui.model.gpu import Gpu, MigSlice, Process, Stall
 from gputui.model.mps import MpsDaemon, MpsLimits, MpsServer
 from gputui.model.sample import Disk, Driver, Machine, Sample
+from gputui.model.starvation import Loaders
 from gputui.model.system import KernelEvent, KernelLog, PciDevice, System
 from gputui.probe import slurm, stalls
 
@@ -70,6 +71,7 @@ def process_of(job: SimulatedJob, second: int) -> Process:
         ram_bytes=int((0.05 + 0.3 * job.memory_gib) * GIB),
         container=job.container,
         slurm_job=job.slurm_job,
+        loaders=Loaders(job.busy_loaders, job.busy_loaders, 0) if job.busy_loaders else None,
     )
 
 

@@ -48,6 +48,7 @@ class Finding:
     advice: Message
     is_fixable: bool = True  # False where the rule's remedy would not help
     other_remedy: str | None = None  # takes the place of the rule's remedy
+    other_label: str | None = None  # takes the place of the rule's label
     subject: str = ""  # tells it from others with the same id and GPU
     occurrence: str = ""  # changes when the same thing happens again, which ends an acknowledgement
     gpu: Gpu | None = None

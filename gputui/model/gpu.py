@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Annotated
 
 from gputui.model.fraction import fraction
+from gputui.model.starvation import Loaders
 from gputui.model.system import KernelEvent
 from gputui.model.wire import Wire, parse_bus_id
 from gputui.probe import mps, stalls
@@ -59,6 +60,7 @@ class Process:
     container: Annotated[str | None, Wire(max_length=64)] = None
     slurm_job: Annotated[str | None, Wire(max_length=20)] = None  # its number, or else its SLUID
     stall: Stall | None = None
+    loaders: Loaders | None = None  # None also if none of them works
 
     @property
     def identity(self) -> tuple[int | None, int | None]:

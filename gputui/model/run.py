@@ -7,6 +7,7 @@ from gputui.model.gpu import Process
 from gputui.model.progress import RunProgress
 from gputui.model.run_output import RunOutput
 from gputui.model.sharing import Sharing
+from gputui.model.starvation import Starvation
 from gputui.model.wire import Wire
 
 
@@ -23,6 +24,7 @@ class Run:
     no_progress_reason: Annotated[str | None, Wire(max_length=24)] = None
     last_lines: tuple[str, ...] = ()  # of its output, without colours; not recorded
     sharing: Sharing | None = None
+    starvation: Starvation | None = None
 
     @property
     def identity(self) -> tuple[int | None, int | None]:

@@ -43,6 +43,7 @@ class Sharing:
     alone_borrowed_from: Annotated[str | None, Wire(max_length=24)] = None
     gpu_index: int | None = None  # of the GPU that the verdict is about
     neighbours: int | None = None  # the other runs, and other users' jobs, that work on it
+    counts_epochs: bool = False  # the run prints only epochs, so each counts as one step
 
     @property
     def steps_per_s(self) -> float | None:

@@ -30,7 +30,8 @@ def severity(finding: Finding) -> Phrase:
 def label(finding: Finding) -> Phrase:
     """About two words, for a row of the Fleet."""
     prefix = "! " if finding.needs_attention else ""
-    return Phrase(prefix + _(finding.rule.label), severity(finding).tone if prefix else Tone.QUIET)
+    words = _(finding.other_label or finding.rule.label)
+    return Phrase(prefix + words, severity(finding).tone if prefix else Tone.QUIET)
 
 
 def headline(finding: Finding) -> str:

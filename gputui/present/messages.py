@@ -12,7 +12,7 @@ from gputui.i18n import units
 from gputui.i18n.text import Message, _, printable
 from gputui.masking import mask
 from gputui.model.gpu import Gpu, Process
-from gputui.present import daemons, hosts
+from gputui.present import daemons, hosts, sharing
 
 
 def job(process: Process) -> str:
@@ -39,6 +39,7 @@ _STYLES: dict[str, Callable[[Any], str]] = {
     "limits": daemons.limits,
     "indices": _indices,
     "blocked": lambda reason_and_sample: hosts.block_reason(*reason_and_sample).text,
+    "throughput": sharing.comparison,
     "job": job,
     "jobs": lambda processes: ", ".join(map(job, processes)),
 }

@@ -82,18 +82,22 @@ def remark(sharing: Sharing) -> str | None:
 
 def rates(sharing: Sharing) -> str:
     """Such as "alone 4.35 it/s · time-sliced 1.45 it/s · MPS 2.22 it/s"."""
+
+    def shown(steps_per_s: float | None) -> str:
+        if not steps_per_s:
+            return units.UNKNOWN
+        if sharing.counts_epochs:
+            seconds = 1 / steps_per_s
+            time = f"{seconds:.3g} s" if seconds < 100 else units.duration(seconds)
+            return _("{time}/ep").format(time=time)
+        # Three digits, because a verdict may rest on a few percent.
+        value, unit = (steps_per_s, "it/s") if steps_per_s >= 1 else (1 / steps_per_s, "s/it")
+        return f"{value:.{0 if value >= 99.95 else 1 if value >= 9.995 else 2}f} {unit}"
+
     alone = _(_BORROWED.get(sharing.alone_borrowed_from or "", N_("alone {rate}")))
     parts = (
-        alone.format(rate=_rate(sharing.alone_steps_per_s)),
-        _("time-sliced {rate}").format(rate=_rate(sharing.time_sliced_steps_per_s)),
-        f"MPS {_rate(sharing.mps_steps_per_s)}",
+        alone.format(rate=shown(sharing.alone_steps_per_s)),
+        _("time-sliced {rate}").format(rate=shown(sharing.time_sliced_steps_per_s)),
+        f"MPS {shown(sharing.mps_steps_per_s)}",
     )
     return " · ".join(parts)
-
-
-def _rate(steps_per_s: float | None) -> str:
-    """It has three digits, because a verdict may rest on a few percent."""
-    if not steps_per_s:
-        return units.UNKNOWN
-    value, unit = (steps_per_s, "it/s") if steps_per_s >= 1 else (1 / steps_per_s, "s/it")
-    return f"{value:.{0 if value >= 99.95 else 1 if value >= 9.995 else 2}f} {unit}"

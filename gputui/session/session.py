@@ -10,6 +10,7 @@ from gputui.doctor.inventory import Inventory
 from gputui.doctor.xids.memory import XidMemory
 from gputui.jobs.inspector import Inspector
 from gputui.jobs.sharing.tracker import SharingTracker
+from gputui.jobs.starvation import StarvationTracker
 from gputui.monitor.fleet import Fleet, Host
 from gputui.monitor.sources.live import LiveSource
 from gputui.ssh.auth.prompter import Prompter
@@ -50,7 +51,7 @@ class Session:
         self.inventory = Inventory(store.known_gpus)
         fleet.annotators = [self.inventory.annotate]
         self.sharing = SharingTracker(store.run_rates)
-        fleet.annotators.append(self.sharing.annotate)
+        fleet.annotators += [self.sharing.annotate, StarvationTracker().annotate]
         self.executor = PlanExecutor(fleet, self.doctor, store, self.read_only, self.ssh)
         self._store = store
         self._prompter = prompter or Prompter()

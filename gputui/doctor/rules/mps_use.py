@@ -5,8 +5,19 @@ from gputui.doctor.rules import reasons
 from gputui.i18n.text import N_, Message
 from gputui.model.gpu import Gpu, Process
 from gputui.model.sample import Sample
+from gputui.model.sharing import TIME_SLICED, Sharing
 
 _CONTENDED_PCT = 10
+_TIME_SLICED = N_("measured now: {ratio:throughput}")
+_UNDER_MPS = N_("measured under MPS: {ratio:throughput}")
+_IN_TURN = N_(
+    "Run them in turn, which measured best: end the later job, and start it again with "
+    "`gputui run --after {pid}`."
+)
+_IN_TURN_OR_MPS = N_(
+    "Running them in turn is faster: end the later job, and start it again with "
+    "`gputui run --after {pid}`. Or measure them under MPS: {advice}"
+)
 
 
 @Rule(
@@ -104,6 +115,13 @@ def _how_to_join(gpu: Gpu, sample: Sample) -> Message | None:
     return None
 
 
+def _measured(gpu: Gpu, jobs: list[Process], sample: Sample) -> Sharing:
+    """The sums for this GPU, which are the same in each of its runs that has them."""
+    known = (run.sharing for run in map(sample.run_of, jobs) if run and run.sharing)
+    here = [each for each in known if each.gpu_index == gpu.index and each.mode == TIME_SLICED]
+    return max(here, key=lambda each: each.card_throughput or 0, default=Sharing(TIME_SLICED))
+
+
 @Rule(
     "mps-would-help",
     label=N_("try MPS"),
@@ -124,12 +142,27 @@ def mps_would_help(sample: Sample) -> Results:
         jobs = [job for job in _my_jobs_outside_mps(gpu, sample) if _works_here(job, most_memory)]
         if len(jobs) < 2 or (gpu.utilization_pct or 0) < _CONTENDED_PCT:
             continue
-        advice = _how_to_join(gpu, sample)
+        measured = _measured(gpu, jobs, sample)
+        sliced, served = measured.card_throughput, measured.other_mode_throughput
+        if sliced is not None and served is not None and sliced >= max(served, 1):
+            continue  # they already run in the way that measured best
+        evidence = [Message("{job:job}", job=job) for job in jobs]
+        for words, ratio in ((_TIME_SLICED, sliced), (_UNDER_MPS, served)):
+            evidence += [] if ratio is None else [Message(words, ratio=ratio)]
+        join = _how_to_join(gpu, sample)
+        advice = join or Message(N_("Start MPS, and restart them with its export line."))
+        first = min(jobs, key=lambda job: job.start_ticks or 0)
+        pid = (run.process if (run := sample.run_of(first)) else first).pid
+        if mps_lost := served is not None and served < 1:
+            advice = Message(_IN_TURN, pid=pid)
+        elif served is None and sliced is not None and sliced < 1:
+            advice = Message(_IN_TURN_OR_MPS, pid=pid, advice=advice)
         yield Finding(
             Severity.INFO,
             Message(N_("{count} of your jobs take turns on one GPU"), count=len(jobs)),
-            tuple(Message("{job:job}", job=job) for job in jobs),
-            advice or Message(N_("Start MPS, and restart them with its export line.")),
-            is_fixable=not advice,
+            tuple(evidence),
+            advice,
+            is_fixable=not (join or mps_lost),
+            other_label=N_("run in turn") if mps_lost else None,
             gpu=gpu,
         )

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from gputui.doctor.desktops import is_desktop
 from gputui.model.gpu import Gpu, Process
+from gputui.model.host import STALE_AFTER_S
 from gputui.model.mps import MpsServer
 from gputui.model.run import Run
 from gputui.model.sample import Sample
@@ -12,7 +13,7 @@ from gputui.model.sharing import ALONE, ALONE_UNDER_MPS, MPS, TIME_SLICED
 from gputui.probe import stalls
 from gputui.probe.holders import ORPHAN_BYTES
 
-_CONTEXT_BYTES = 1 << 30  # a CUDA context that holds no data takes less
+_CONTEXT_BYTES = 1 << 30  # a CUDA context that holds no data takes no more
 _CANNOT_RUN = (stalls.STOPPED, stalls.ZOMBIE)
 
 Identity = tuple[int | None, int | None]
@@ -62,6 +63,12 @@ class Card(NamedTuple):
     def key(self) -> object:
         """It changes whenever a rate that was measured on the card stops applying."""
         return self.gpu_index, self.threads_pct, frozenset(tenant.key for tenant in self.tenants)
+
+
+def gpus_are_current(sample: Sample) -> bool:
+    if sample.gpus_read_at is None:
+        return False
+    return sample.taken_at - sample.gpus_read_at < STALE_AFTER_S + sample.driver.usual_delay_s
 
 
 def cards_by_run(sample: Sample, stepping: Container[Identity]) -> dict[Identity, list[Card]]:
@@ -120,7 +127,7 @@ def _is_stray_context(job: Process, most_memory: dict[int | None, int]) -> bool:
     """Each rank of a distributed run keeps a small, idle context on the first GPU."""
     if job.is_active or job.gpu_pct or job.memory_bytes is None or job.pid is None:
         return False
-    return job.memory_bytes < min(most_memory.get(job.pid, 0), _CONTEXT_BYTES)
+    return job.memory_bytes <= min(most_memory.get(job.pid, 0) / 2, _CONTEXT_BYTES)
 
 
 def _hides_a_job(

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from gputui.jobs.sharing.meter import Rate
+from gputui.jobs.sharing.meter import Rate, unit_of
 from gputui.jobs.sharing.workload import Workload, workload_of
 from gputui.model.gpu import Process
 from gputui.model.run import Run
@@ -89,9 +89,7 @@ def _keys(situation: Situation, mode: str) -> list[str]:
         other.similar if (other := _workload(each)) else (host, each.stored_identity)
         for each in situation.neighbours
     )
-    # TensorBoard may count the optimizer's steps where a log counts batches.
-    counts_events = bool(run.progress and run.progress.source == "tensorboard")
-    common = mode, situation.models, neighbours, situation.threads_pct, counts_events
+    common = mode, situation.models, neighbours, situation.threads_pct, unit_of(run)
     if (workload := _workload(run.process)) is None:
         return [digest(*common, _run_digest(situation))]
     return [digest(*common, host, workload.exact), digest(*common, workload.similar)]

@@ -5,7 +5,9 @@ from itertools import groupby
 from typing import NamedTuple
 
 from gputui.model.progress import RunProgress
+from gputui.model.run import Run
 
+EPOCHS = "epochs"
 MIN_SPAN_S = 2.0
 _MAX_INTERVALS = 300
 _WARM_UP_STEPS = 3  # they compile kernels and fill the loaders' queues
@@ -49,12 +51,21 @@ class Meter:
         if seen == last.steps_seen or at <= last.stepped_at:
             return False
         self._last = progress
-        if seen < last.steps_seen or progress.source != last.source:
+        if seen < last.steps_seen or progress.counted_since != last.counted_since:
             return False
         ends_epoch = progress.epoch != last.epoch or (progress.step or 0) < (last.step or 0)
         self._intervals.append(_Interval(seen - last.steps_seen, at - last.stepped_at, ends_epoch))
         self.rate = _steady_rate(list(self._intervals), is_tmux=progress.source == "tmux")
         return True
+
+
+def unit_of(run: Run) -> str:
+    """What its rate counts. TensorBoard may count the optimizer's steps, and a log the batches."""
+    if run.progress is None:
+        return "steps"
+    if run.progress.step is None:
+        return EPOCHS
+    return "events" if run.progress.source == "tensorboard" else "steps"
 
 
 def _is_warming_up(progress: RunProgress) -> bool:

@@ -3,12 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
-from gputui.jobs.sharing.company import Card, Identity, cards_by_run
+from gputui.jobs.sharing.company import Card, Identity, cards_by_run, gpus_are_current
 from gputui.jobs.sharing.memory import RateMemory, Situation
-from gputui.jobs.sharing.meter import Meter, Rate
+from gputui.jobs.sharing.meter import Meter, Rate, unit_of
 from gputui.jobs.sharing.verdict import KnownRates, sharing_of
 from gputui.model.gpu import Process
-from gputui.model.host import STALE_AFTER_S
 from gputui.model.run import Run
 from gputui.model.sample import Sample
 from gputui.model.sharing import ALONE, ALONE_UNDER_MPS, MPS, OTHER_HOST, TIME_SLICED
@@ -80,7 +79,7 @@ class SharingTracker:
         watched = {run.identity: before.get(run.identity) or _Watched() for run in sample.runs}
         self._hosts[host] = now, watched
         stepping = {r.identity for r in sample.runs if watched[r.identity].is_stepping(r, now)}
-        cards = cards_by_run(sample, stepping) if _gpus_are_current(sample) else {}
+        cards = cards_by_run(sample, stepping) if gpus_are_current(sample) else {}
         rates = {}
         for run in sample.runs:
             state, own = watched[run.identity], cards.get(run.identity)
@@ -121,19 +120,13 @@ class SharingTracker:
         return KnownRates(card, alone, rate, other.steps_per_s if other else None)
 
 
-def _gpus_are_current(sample: Sample) -> bool:
-    if sample.gpus_read_at is None:
-        return False
-    return sample.taken_at - sample.gpus_read_at < STALE_AFTER_S + sample.driver.usual_delay_s
-
-
 def _measure(
     run: Run, cards: list[Card], state: _Watched, stepping: set[Identity], since: float
 ) -> Rate | None:
     if run.progress is None:
         state.company = None
         return None
-    company = tuple(card.key for card in cards)
+    company = unit_of(run), *(card.key for card in cards)
     meter = state.meter(company)
     if company != state.company:
         state.company = company

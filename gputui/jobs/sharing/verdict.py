@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from gputui.jobs.sharing.company import Card, Identity
 from gputui.jobs.sharing.memory import Remembered
+from gputui.jobs.sharing.meter import EPOCHS, unit_of
 from gputui.model import sharing
 from gputui.model.run import Run
 from gputui.model.sharing import MPS, Sharing
@@ -40,6 +41,7 @@ def sharing_of(
         no_verdict_reason=reason or (sharing.MEASURING if throughput is None else None),
         alone_borrowed_from=own.alone.borrowed_from if own.alone else None,
         gpu_index=card.gpu_index,
+        counts_epochs=unit_of(run) == EPOCHS,
         neighbours=len(card.tenants) - 1,
     )
 

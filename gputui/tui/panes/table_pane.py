@@ -20,6 +20,7 @@ class Row(NamedTuple):
     selection: Selection | None
     cells: Mapping[str, Text | str] | Text  # by column name; one Text makes a heading
     is_live: bool = True  # otherwise it is dimmed
+    is_note: bool = False  # its one Text is no heading
 
 
 class TableList(RowList[Row]):
@@ -47,7 +48,8 @@ class TableList(RowList[Row]):
         return line if item.is_live else greyed(line)
 
     def background_of(self, item: Row) -> str:
-        return colours().panel if isinstance(item.cells, Text) else colours().background
+        is_heading = isinstance(item.cells, Text) and not item.is_note
+        return colours().panel if is_heading else colours().background
 
 
 class TablePane(Pane):

@@ -12,8 +12,10 @@ from gputui.jobs.mps_roles import GpuJobs, MpsJob, Role, by_gpu
 from gputui.model.fraction import fraction
 from gputui.model.gpu import Gpu
 from gputui.model.mps import MpsDaemon
+from gputui.model.run import Run
 from gputui.model.sample import Sample
-from gputui.present import daemons, hosts
+from gputui.model.sharing import NEIGHBOUR_NOT_ALONE, NEIGHBOUR_UNREADABLE, SEVERAL_GPUS, Sharing
+from gputui.present import daemons, hosts, sharing
 from gputui.present.hosts import Phrase, Tone, known
 from gputui.tui.base import bars, theme
 from gputui.tui.base.selection import Selection
@@ -22,6 +24,7 @@ from gputui.tui.base.theme import colours, dim
 from gputui.tui.panes.table_pane import Row
 
 _MEDIUM, _WIDE = 96, 136
+_OF_A_NEIGHBOUR = (NEIGHBOUR_NOT_ALONE, NEIGHBOUR_UNREADABLE, SEVERAL_GPUS)
 # Each role's word, its tone, and the colours of its bar.
 _ROLES: dict[Role, tuple[str, Tone, theme.Ramp]] = {
     Role.SERVED: (N_("served"), Tone.MPS, ("purple", "pink")),
@@ -85,7 +88,7 @@ def gpu_rows(host: str, sample: Sample, table: Table) -> Iterator[Row]:
     """Without MPS, only the GPUs on which jobs take turns are listed: it could help there."""
     groups = by_gpu(sample)
     if not sample.mps and not sample.mps_orphans:
-        groups = [each for each in groups if each.turns > 1 and not _is_divided(each)]
+        groups = [each for each in groups if _has_turns(each, sample)]
 
     def run_of(numbered: tuple[int, GpuJobs]) -> object:
         """The same for neighbours that have no job and the same verdict, which share a row."""
@@ -99,6 +102,10 @@ def gpu_rows(host: str, sample: Sample, table: Table) -> Iterator[Row]:
             yield from _rows_with_jobs(host, first, sample, table)
         else:
             yield _unused_row(host, [g.gpu for g in (first, *others) if g.gpu], first, sample)
+
+
+def _has_turns(group: GpuJobs, sample: Sample) -> bool:
+    return group.turns > 1 and (not _is_divided(group) or bool(sharing_runs(group, sample)))
 
 
 def _is_divided(group: GpuJobs) -> bool:
@@ -160,11 +167,36 @@ def _rows_with_jobs(host: str, group: GpuJobs, sample: Sample, table: Table) -> 
         return
     daemon = next((job.daemon for job in group.jobs if job.daemon), None)
     yield Row((host, index), Selection(host, index, daemon=daemon), cells)
+    indent = table.line(role="│").plain.rstrip() + " "
+    for line in _sharing_lines(group, sample):
+        yield Row(None, None, Text.assemble(dim(indent), line), is_note=True)
     for at, job in enumerate(group.jobs, 1):
         process, branch = job.process, "└ " if at == len(group.jobs) else "├ "
         key = host, index, process.identity if process.pid else at
         at_job = Selection(host, index, process, daemon=job.daemon)
         yield Row(key, at_job, _job_cells(job, branch, gpu, sample, table))
+
+
+def sharing_runs(group: GpuJobs, sample: Sample) -> list[tuple[Run, Sharing]]:
+    """The user's runs that share this GPU. The first has the verdict, or the nearest to one."""
+    runs = {r.identity: r for job in group.running if (r := sample.run_of(job.process))}.values()
+    index = group.gpu.index if group.gpu else None
+    found = [(run, run.sharing) for run in runs if run.sharing and run.sharing.gpu_index == index]
+    return sorted(found, key=lambda pair: pair[1].no_verdict_reason in _OF_A_NEIGHBOUR)
+
+
+def _sharing_lines(group: GpuJobs, sample: Sample) -> Iterator[Text]:
+    """The verdict, and the rates of each different kind of work."""
+    if not (found := sharing_runs(group, sample)):
+        return
+    yield styled(sharing.verdict(found[0][1]))
+    kinds: dict[object, tuple[Run, Sharing]] = {}
+    for run, each in found:  # twins have the same rate alone
+        kinds.setdefault(each.alone_steps_per_s or run.identity, (run, each))
+    for run, each in kinds.values():
+        if each.steps_per_s or each.alone_steps_per_s:
+            whose = f"{known(run.process.pid)}: " if len(kinds) > 1 else ""
+            yield dim(whose + sharing.rates(each))
 
 
 def _command(job: MpsJob) -> str:

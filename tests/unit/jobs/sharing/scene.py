@@ -23,6 +23,7 @@ class Trainer:
     total_steps: int | None = 5000
     epoch: int = 1
     is_readable: bool = True
+    prints_steps: bool = True
     source: str = "stream"
     pause_s: float = 0.0
 
@@ -38,6 +39,8 @@ class Trainer:
         process = replace(self.process, running_s=int(now - self.started_at))
         progress = RunProgress(self.steps, self.total_steps, self.epoch, source=self.source)
         progress = replace(progress, steps_seen=self.steps, stepped_at=self.stepped_at)
+        if not self.prints_steps:
+            progress = replace(progress, step=None, total_steps=None, epoch=self.steps)
         return Run(process, (process,), progress=progress if self.is_readable else None)
 
 

@@ -299,3 +299,12 @@ def test_seeded_rates_give_a_verdict(scene):
     scene.tracker.seed("lab9", process, ["L40"], "mps", 1 / MPS_S, beside=[process], at=1.0)
     sharing = scene.twins(SLICED_S)
     assert (sharing.card_throughput, sharing.other_mode_throughput) == (0.667, 1.022)
+
+
+def test_a_run_that_prints_only_epochs_is_measured_in_epochs(scene):
+    scene.start(23, prints_steps=False)
+    scene.watch(100)
+    assert scene.twins(69).no_verdict_reason == "no-rate-alone"  # these count steps
+    sharing = scene.twins(69, seconds=210, prints_steps=False)
+    assert (sharing.card_throughput, sharing.counts_epochs) == (0.667, True)
+    assert rates(sharing) == "alone 23 s/ep · time-sliced 69 s/ep · MPS -"
