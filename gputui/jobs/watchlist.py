@@ -231,6 +231,10 @@ def _gpus_by_job(sample: Sample) -> dict[Identity, list[tuple[Gpu, Process]]] | 
     for gpu in sample.gpus:
         for process in gpu.processes or ():
             on_gpus.setdefault((process.pid, process.start_ticks), []).append((gpu, process))
+    # A launcher is on no GPU itself, but the Xids of its ranks' GPUs may explain its end.
+    for run in sample.runs or ():
+        if run.identity not in on_gpus and (gpus := sample.gpus_of(run)):
+            on_gpus[run.identity] = [(gpu, run.process) for gpu in gpus]
     return on_gpus
 
 

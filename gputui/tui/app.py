@@ -41,6 +41,7 @@ from gputui.tui.dialogs.plan import PlanDialogs
 from gputui.tui.flows.shell import ShellFlow
 from gputui.tui.panes.files.pane import FilesPane
 from gputui.tui.panes.fleet.detail import DetailScreen
+from gputui.tui.panes.jobs.follow import follow_log
 from gputui.tui.panes.pane import AppServices, Pane
 from gputui.tui.toasts import Toasts
 from gputui.tui.top_bar import TopBar
@@ -268,6 +269,10 @@ class GputuiApp(CrashSafeApp):
     def action_shell(self) -> None:
         if selection := self._selection:
             self.run_worker(self._shell.open(selection))
+
+    def action_follow_log(self) -> None:
+        if selection := self._selection:
+            self.run_worker(follow_log(self.session, self._prompter, selection))
 
     def action_retry(self) -> None:
         if selection := self._selection:

@@ -30,17 +30,20 @@ def apply(
     every = [(title, key) for title, group in declared.items() for key in group]
     names = {key.name for _title, key in every} - {""}
     own = {_known(name, names): [_key(name, k) for k in keys] for name, keys in chosen.items()}
-    rebound = [(title, key) for title, key in every if key.name in own]
+    rebound = [(title, key) for title, key in every if key.name in own and not key.is_guest]
     applied: dict[str, list[Key]] = {title: [] for title in declared}
     for title, key in every:
         rivals = [(at, other.name) for at, other in rebound if _overlap(title, key, at, other)]
-        if key.name in own:
+        taken = {k for at, rival in rivals if is_replay or at != REPLAY for k in own[rival]}
+        keys = [default for default in key.keys.split(",") if default not in taken]
+        if key.name in own and key.is_guest:
+            others = (k for at, k in every if k.name != key.name and _overlap(title, key, at, k))
+            used = {k for other in others for k in own.get(other.name, other.keys.split(","))}
+            keys = [k for k in own[key.name] if k not in used] or (own[key.name] and keys)
+        elif key.name in own:
             keys = own[key.name]
             for _at, rival in rivals:
                 _refuse_shared_key(key.name, rival, own)
-        else:
-            taken = {k for at, rival in rivals if is_replay or at != REPLAY for k in own[rival]}
-            keys = [default for default in key.keys.split(",") if default not in taken]
         applied[title].append(key._replace(keys=",".join(keys)))
     return applied
 

@@ -30,6 +30,9 @@ class Key(NamedTuple):
     hint: str = ""  # for the footer; empty to leave it out
     live_only: bool = False  # a replay does not have it
     in_palette: bool = True
+    # The command's home is another group. Here, a key that the user chose for it applies only if
+    # no other command has that key.
+    is_guest: bool = False
 
     @property
     def changes_a_host(self) -> bool:
@@ -62,7 +65,7 @@ def use(groups: KeyGroups, *, is_replay: bool) -> None:
         in_use[title] = [key for key in group if key.works_in_replay or not is_replay]
     if not is_replay:
         in_use[REPLAY] = []
-    every = [key for group in groups.values() for key in group]
+    every = [key for group in groups.values() for key in group if not key.is_guest]
     by_name.update({key.name: key for key in every} | {k.name: k for k in every if not k.keys})
 
 

@@ -16,6 +16,7 @@ class Selection(NamedTuple):
     daemon: MpsDaemon | None = None
     orphan: MpsServer | None = None
     checks: bool = False  # it is on the host's checks that could not run
+    is_rank: bool = False  # `process` stands for itself alone, even if it leads a run
 
     def gpus(self, fleet: Fleet) -> list[Gpu]:
         """The selected GPU, or else all GPUs of the host, as the screen shows them now."""

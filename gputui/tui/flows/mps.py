@@ -174,7 +174,7 @@ async def show_way_out(ui: PlanDialogs, finding: Finding, sample: Sample) -> boo
 TOGGLE = Key("toggle_mps", "m", _toggle, N_("Start or stop MPS for my jobs"), N_("MPS"))
 START = Key("start_mps", "s", _start, N_("Start MPS, for me or for all"), N_("start"))
 STOP = Key("stop_mps", "x", _stop, N_("Stop this daemon: now, or when idle"), N_("stop"))
-LIMIT = Key("limit_mps", "l", _limit, N_("Limit each job's threads and memory"), N_("limits"))
+LIMIT = Key("limit_mps", "L", _limit, N_("Limit each job's threads and memory"), N_("limits"))
 IDLE_STOP = Key(
     "idle_stop", "i", _set_idle_stop, N_("Set or cancel the idle stop"), N_("idle stop")
 )

@@ -5,6 +5,8 @@ from typing import ClassVar, NamedTuple
 
 from rich.text import Text
 from textual.containers import Vertical
+from textual.geometry import Size
+from textual.widget import Widget
 
 from gputui.i18n.text import N_
 from gputui.session.notifications import Notifications
@@ -23,6 +25,15 @@ MARK_HOST = Key(
     "mark", "space", "app.mark_host", N_("Mark this host; keys act on all marked"), live_only=True
 )
 BROWSE = Key("browse", "d", "app.browse", N_("Open the job's folder"), N_("files"), live_only=True)
+LOG = Key(
+    "log",
+    "l",
+    "app.follow_log",
+    N_("Follow the output of my job"),
+    N_("log"),
+    live_only=True,
+    is_guest=True,
+)
 REFRESH = Key("refresh", "r", "app.retry", N_("Refresh, or reconnect now"), live_only=True)
 
 
@@ -69,6 +80,12 @@ class Pane(Vertical):
     @property
     def selection(self) -> Selection | None:
         raise NotImplementedError
+
+    @property
+    def full_size(self) -> Size:
+        """The size that the pane has when it is shown. Its own size is zero while it is hidden."""
+        assert isinstance(self.parent, Widget)
+        return self.parent.size
 
     @property
     def has_lost_selection(self) -> bool:

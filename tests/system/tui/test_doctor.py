@@ -135,7 +135,7 @@ async def test_shared_mps_from_its_form_to_its_limits_and_a_reminder_on_quitting
         await screen.shows("no idle stop")
         await screen.press("q")
         await screen.shows("that you started on lab9 has no idle stop")
-        await screen.press("escape", "down", "l")
+        await screen.press("escape", "down", "L")
         await screen.shows("Limits of MPS")
         await screen.press(*"40", "tab", *"8g", "enter")
         await confirm(screen, "Set the limits", "limits on lab9 are set")

@@ -14,7 +14,7 @@ from gputui.session.session import Session
 from gputui.storage.store import Store
 from gputui.tui.app import GputuiApp
 from gputui.tui.dialogs.confirm import DialogPrompter
-from gputui.tui.panes import lines
+from gputui.tui.panes.fleet import gpu_lines
 from tests.rig.gpus import GIB, MIB, fake_gpu
 from tests.rig.screen import NOON, lab_app, running
 
@@ -90,13 +90,13 @@ async def test_a_tall_compact_view_shows_the_gpus_of_the_selected_host(hundred):
 
 
 async def test_only_lines_that_are_in_sight_and_have_changed_are_drawn(hundred, monkeypatch):
-    drawn, draw = [], lines.gpu_line
+    drawn, draw = [], gpu_lines.gpu_line
 
     def noting(host, *rest):
         drawn.append(host.state.name)
         return draw(host, *rest)
 
-    monkeypatch.setattr(lines, "gpu_line", noting)
+    monkeypatch.setattr(gpu_lines, "gpu_line", noting)
     async with running(app_of(hundred), (80, 24)) as screen:
         await screen.shows("800 GPUs")
         await screen.press("z")

@@ -84,3 +84,24 @@ def test_the_manual_names_every_command_with_its_key_and_no_two_defaults_collide
     assert set(listed) == {name for _title, name in defaults}
     applied = keys_with(listed)
     assert all(applied[place] == own.split(",")[0] for place, own in defaults.items())
+
+
+@pytest.mark.parametrize("other", ["fix", "acknowledge", "limit_mps", "span", "back"])
+def test_settings_from_when_log_was_only_in_the_jobs_pane_stay_valid(other):
+    applied = keys_with({"log": ["f2"], other: ["f2"]})
+    places = {title for title, name in applied if name == other}
+    assert {applied[title, other] for title in places} == {"f2"}
+    assert {applied[title, "log"] for title in places} == {"l"}
+    assert applied["Jobs", "log"] == "f2"
+
+
+def test_the_users_key_for_log_works_in_every_pane_but_takes_no_other_panes_key():
+    applied = keys_with({"log": ["f"]})
+    assert (applied["Fleet", "fix"], applied["Fleet", "log"]) == ("f", "l")
+    assert (applied["Jobs", "log"], applied["MPS", "log"]) == ("f", "f")
+
+
+def test_the_limits_of_mps_can_have_their_old_key_back():
+    applied = keys_with({"limit_mps": ["l"]})
+    assert (applied["MPS", "limit_mps"], applied["MPS", "log"]) == ("l", "")
+    assert applied["Jobs", "log"] == "l"

@@ -23,7 +23,7 @@ from gputui.tui.base.table import Column, fit, styled
 from gputui.tui.base.theme import colours, dim
 from gputui.tui.flows import changes, shell
 from gputui.tui.panes.lines import alarm_style
-from gputui.tui.panes.pane import REFRESH, AppServices, Tab
+from gputui.tui.panes.pane import LOG, REFRESH, AppServices, Tab
 from gputui.tui.panes.table_pane import Row, TablePane
 
 
@@ -48,6 +48,7 @@ class DoctorPane(TablePane):
             "acknowledge", "a", "acknowledge", N_("Acknowledge it, or undo that"), N_("acknowledge")
         ),
         Key("copy_report", "y", "copy_report", N_("Copy a message or report to send"), N_("copy")),
+        LOG,
         shell.SHELL,
         REFRESH,
     )

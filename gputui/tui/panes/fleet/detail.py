@@ -21,7 +21,7 @@ from gputui.tui.base.theme import colours, dim
 from gputui.tui.flows import mps, shell
 from gputui.tui.flows.changes import END_JOB, FIX, MODE, PERSISTENCE, RESET
 from gputui.tui.panes.fleet import detail_tables
-from gputui.tui.panes.pane import BROWSE, COPY_EXPORT
+from gputui.tui.panes.pane import BROWSE, COPY_EXPORT, LOG
 
 # The Fleet pane has these keys too.
 SPAN = Key("span", "t", "app.next_span", N_("Graph a longer period, up to a day"))
@@ -42,6 +42,7 @@ class DetailScreen(Overlay[None]):
         Key("back", "escape,enter,backspace", "dismiss", N_("Close the details"), N_("back")),
         SPAN._replace(hint=N_("span")),
         *GPU_KEYS,
+        LOG,
         COPY_EXPORT,
         BROWSE,
         shell.SHELL,
@@ -58,17 +59,19 @@ class DetailScreen(Overlay[None]):
         self._graphs = Graphs(self._fleet)
         self._findings = Static(id="findings")
         self._timeline = Static(id="timeline")
+        self._runs = Static(classes="section")
         self._gpu, self._processes, self._host = (Static(classes="section") for _each in range(3))
 
     def compose(self) -> ComposeResult:
         yield self._title
         with VerticalScroll():
-            yield from (self._error, self._findings, self._graphs, self._timeline)
+            yield from (self._error, self._findings, self._runs, self._graphs, self._timeline)
             yield from (self._gpu, self._processes, self._host)
         yield KeyFooter()
 
     def on_mount(self) -> None:
         self._processes.border_title = dim(_("Processes"))
+        self._runs.border_title = dim(_("My runs"))
         self.redraw()
 
     def on_resize(self) -> None:
@@ -88,6 +91,11 @@ class DetailScreen(Overlay[None]):
         found = self._session.doctor.findings(state.name)
         found = tuple(f for f in found if gpu is None or (f.gpu and f.gpu.index == gpu.index))
         _show(self._findings, detail_tables.finding_lines(found))
+        is_live = state.gpus_are_live(self._fleet.clock())
+        runs = sample and detail_tables.run_lines(
+            sample, self.selection, width - 5, is_live=is_live
+        )
+        _show(self._runs, runs or Text())
         self._graphs.display = self._gpu.display = self._processes.display = gpu is not None
         if gpu:
             self._graphs.show(state.name, gpu)

@@ -16,7 +16,9 @@ from gputui.model.sample import Sample
 from gputui.present import daemons, findings, hosts, jobs
 from gputui.present.hosts import known
 from gputui.tui.base import bars, theme
-from gputui.tui.base.table import styled
+from gputui.tui.base.selection import Selection
+from gputui.tui.base.table import shortened, styled
+from gputui.tui.panes import run_cells
 
 Fact = tuple[str, str | Text]
 
@@ -78,6 +80,21 @@ def _load_summary(gpu: Gpu) -> Text:
 
 def finding_lines(found: Sequence[Finding]) -> Text:
     lines = (Text.assemble(styled(findings.severity(f)), "  ", findings.headline(f)) for f in found)
+    return Text("\n").join(lines)
+
+
+def run_lines(sample: Sample, at: Selection, width: int, *, is_live: bool) -> Text:
+    """The command and progress of each run of mine on the selected GPU or host."""
+    lines: list[Text] = []
+    for run in sample.runs or ():
+        is_chosen = at.process is not None and run.includes(at.process)
+        is_here = at.gpu_index in (None, *(gpu.index for gpu in sample.gpus_of(run)))
+        if is_chosen or is_here:
+            pid = theme.dim(f"pid {known(run.process.pid)}  ")
+            command = shortened(hosts.short_command(run.process), width - pid.cell_len)
+            name = Text.assemble(pid, (command, "bold"))
+            progress = run_cells.progress_or_reason(run, sample.taken_at, is_live=is_live)
+            lines = [name, progress, *lines] if is_chosen else [*lines, name, progress]
     return Text("\n").join(lines)
 
 

@@ -4,8 +4,6 @@ from collections.abc import Sequence
 
 from rich.text import Text
 from textual.app import ComposeResult
-from textual.geometry import Size
-from textual.widget import Widget
 from textual.widgets import Static
 
 from gputui.doctor.free import availability, caveats, environment
@@ -58,6 +56,7 @@ class FleetPane(Pane):
         Key("compact", "z", "compact", N_("One line for each host, or for each GPU")),
         SPAN,
         *GPU_KEYS,
+        pane.LOG,
         pane.COPY_EXPORT,
         pane.MARK_HOST,
         pane.BROWSE._replace(help=N_("Browse this host's files")),
@@ -89,12 +88,6 @@ class FleetPane(Pane):
     @property
     def selection(self) -> Selection | None:
         return row.selection if (row := self._list.current) else None
-
-    @property
-    def _full_size(self) -> Size:
-        """The size that the pane has when it is shown. Its own size is zero while it is hidden."""
-        assert isinstance(self.parent, Widget)
-        return self.parent.size
 
     @property
     def _groups(self) -> dict[str, list[str]]:
@@ -186,13 +179,15 @@ class FleetPane(Pane):
     def redraw(self, select: Selection | None = None) -> None:
         hosts, is_compact, selected = self._hosts, self._is_compact, select or self.selection
         selected = selected if selected and selected.host in self.fleet.states else None
-        height = self._full_size.height - 1 - self._show_banner(selected)
+        height = self.full_size.height - 1 - self._show_banner(selected)
         self._list.is_compact = is_compact
+        samples = (self.fleet.states[host].sample for host in hosts)
+        self._list.has_runs = self._preview.has_runs = any(s and s.runs for s in samples)
         self._list.when_empty = dim(self._why_empty())
         self._preview.display = is_compact and self._preview_fits(len(hosts), height)
         if is_compact:
             height -= _PREVIEW_HEIGHT * self._preview.display
-            columns = host_tiles.columns(len(hosts), self._full_size.width, height)
+            columns = host_tiles.columns(len(hosts), self.full_size.width, height)
             self._list.show(list(self._rows.tiles(hosts)), select, columns)
         elif self._only_free:
             self._list.show(list(self._rows.usable(hosts)), select)
@@ -210,10 +205,10 @@ class FleetPane(Pane):
 
     def _preview_fits(self, count: int, height: int) -> bool:
         left = height - _PREVIEW_HEIGHT
-        return 0 < count <= left * host_tiles.columns(count, self._full_size.width, left)
+        return 0 < count <= left * host_tiles.columns(count, self.full_size.width, left)
 
     def _blocks(self, hosts: list[str]) -> list[list[FleetRow]]:
-        return self._rows.blocks(hosts, self.app.console, self._full_size.width)
+        return self._rows.blocks(hosts, self.app.console, self.full_size.width)
 
     @staticmethod
     def _spaced(blocks: list[list[FleetRow]], height: int) -> list[FleetRow]:
@@ -224,7 +219,7 @@ class FleetPane(Pane):
 
     def _show_banner(self, selection: Selection | None) -> int:
         """Shows the notices above the list, and returns their height."""
-        console, width = self.app.console, max(self._full_size.width - 2, 1)
+        console, width = self.app.console, max(self.full_size.width - 2, 1)
         lines = [line for text in self._notices(selection) for line in text.wrap(console, width)]
         self._banner.show(lines)
         return len(lines)
@@ -255,7 +250,7 @@ class FleetPane(Pane):
     def _redraw_graphs(self, spare_height: int | None) -> None:
         selection = self.selection
         gpus = selection.gpus(self.fleet) if selection else []
-        is_tall = self._full_size.height > _TALL
+        is_tall = self.full_size.height > _TALL
         fits = spare_height is not None and (spare_height >= _GRAPHS_MIN_HEIGHT or is_tall)
         self._graphs.display = fits and bool(gpus)
         caption = []

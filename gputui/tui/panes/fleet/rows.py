@@ -12,12 +12,13 @@ from gputui.doctor.free.device import Device
 from gputui.i18n.text import N_, _
 from gputui.model.gpu import Gpu
 from gputui.present import errors
+from gputui.present.sweeps import Sweeps
 from gputui.session.session import Session
 from gputui.tui.base.row_list import RowList
 from gputui.tui.base.selection import Selection
 from gputui.tui.base.theme import colours
 from gputui.tui.panes import lines
-from gputui.tui.panes.fleet import host_tiles
+from gputui.tui.panes.fleet import gpu_lines, host_tiles
 from gputui.tui.panes.lines import HostView
 
 # By a Candidate's availability, and whether it would slow others.
@@ -45,7 +46,7 @@ def fixed(line: Text) -> FleetRow:
 
 
 class FleetList(RowList[FleetRow]):
-    is_compact = False
+    is_compact = has_runs = False
 
     def key_of(self, item: FleetRow) -> Selection | None:
         return item.selection
@@ -57,7 +58,9 @@ class FleetList(RowList[FleetRow]):
         return item.draw(width)
 
     def draw_header(self, width: int) -> Text:
-        return host_tiles.legend(width) if self.is_compact else lines.gpu_table(width).header()
+        if self.is_compact:
+            return host_tiles.legend(width)
+        return gpu_lines.header(width, has_runs=self.has_runs)
 
     def background_of(self, item: FleetRow) -> str:
         return colours().panel if item.is_host else colours().background
@@ -71,10 +74,12 @@ class FleetRows:
         self._fleet = session.fleet
         self._usable_on = session.doctor.available_gpus
         self._marked_hosts = marked_hosts
+        self._sweeps = Sweeps()
         self._blocks: dict[str, tuple[object, list[FleetRow]]] = {}
 
     def blocks(self, names: Iterable[str], console: Console, width: int) -> list[list[FleetRow]]:
         """For each host, its row and those of its GPUs. A host that has not changed keeps them."""
+        self._sweeps.update(self._fleet.states.values())
         before, self._blocks = self._blocks, {}
         for name, host in self._views(names).items():
             fingerprint = width, host.fingerprint
@@ -93,6 +98,7 @@ class FleetRows:
 
     def usable(self, names: Sequence[str]) -> Iterator[FleetRow]:
         """The rows of the usable GPUs. The hosts keep their order, so that the list stays still."""
+        self._sweeps.update(self._fleet.states.values())
         usable = {name: self._session.doctor.candidates(name) for name in names}
         listed: set[tuple[str, int]] = set()  # a GPU with slices of several kinds appears once
         for kind, heading in _HEADINGS.items():
@@ -123,6 +129,7 @@ class FleetRows:
                 marked=name in self._marked_hosts,
                 read_only=not (session.read_only.everywhere or session.can_change(name)),
                 groups=session.settings.current.groups_of(name),
+                sweeps=self._sweeps.labels,
             )
             for name in names
         }
@@ -138,11 +145,15 @@ class FleetRows:
     def _gpu_rows(self, host: HostView, gpus: Iterable[Gpu]) -> Iterator[FleetRow]:
         fingerprint = host.fingerprint
         for gpu in gpus:
-            draw = partial(lines.gpu_line, host, gpu, self._fleet.history)
+            draw = partial(gpu_lines.gpu_line, host, gpu, self._fleet.history)
             yield FleetRow(Selection(host.state.name, gpu.index), draw, fingerprint)
             for part in gpu.mig_slices or ():
-                draw = partial(lines.slice_line, host, gpu, part)
+                draw = partial(gpu_lines.slice_line, host, gpu, part)
                 yield FleetRow(None, draw, (part, fingerprint))
+            under = gpu_lines.listed_under(gpu, host.state.sample) if host.state.sample else []
+            for at, each in enumerate(under, 1):
+                draw = partial(gpu_lines.line_under, host, gpu, each, at == len(under))
+                yield FleetRow(None, draw, (gpu.index, at, fingerprint))
 
 
 def _count(devices: Sequence[Device]) -> str:

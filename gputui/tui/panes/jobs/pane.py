@@ -1,29 +1,29 @@
-"""The Jobs pane: every GPU process of every host, sorted, filtered and grouped."""
+"""The Jobs pane: the jobs and runs of every host, sorted, filtered and grouped."""
 
 import time
+from functools import partial
 
 from rich.text import Text
 from textual.app import ComposeResult
 from textual.timer import Timer
-from textual.widgets import Static
 
 from gputui.i18n.text import N_, _, printable
 from gputui.jobs.usage import Job, jobs_of
-from gputui.jobs.watchlist import CannotWatch, WatchedJob
-from gputui.present import jobs
-from gputui.present.hosts import known
+from gputui.jobs.watchlist import CannotWatch
+from gputui.model.gpu import Process
 from gputui.present.messages import say
+from gputui.present.sweeps import Sweeps
 from gputui.session.session import Session
-from gputui.tui.base import keys
 from gputui.tui.base.keys import Key
 from gputui.tui.base.line_input import LineInput
 from gputui.tui.base.selection import Selection
 from gputui.tui.base.theme import colours, dim
 from gputui.tui.flows import changes, mps, shell
 from gputui.tui.panes.jobs.log_screen import LogScreen
+from gputui.tui.panes.jobs.preview import Preview
 from gputui.tui.panes.jobs.report import JobReport
 from gputui.tui.panes.jobs.rows import JobList
-from gputui.tui.panes.pane import BROWSE, COPY_EXPORT, DETAILS, AppServices, Pane, Tab
+from gputui.tui.panes.pane import BROWSE, COPY_EXPORT, DETAILS, LOG, AppServices, Pane, Tab
 
 _REBUILD_EVERY_S = 1.0
 _WATCH = Key(
@@ -32,11 +32,6 @@ _WATCH = Key(
 
 
 class JobsPane(Pane):
-    DEFAULT_CSS = """
-    JobsPane > Static {
-        height: auto; min-height: 4; max-height: 40%; padding: 0 1; border: round $border-blurred;
-    }
-    """
     TAB = Tab("jobs", "2", N_("Jobs"), N_("Jobs: every process"))
     KEYS = (
         DETAILS,
@@ -45,7 +40,8 @@ class JobsPane(Pane):
         Key("reverse", "O", "reverse", N_("Reverse the order")),
         Key("by_user", "g", "by_user", N_("Group the jobs by user, or not"), N_("by user")),
         Key("mine", "u", "mine", N_("Show only my jobs, or all"), N_("mine")),
-        Key("log", "l", "follow_log", N_("Follow the output of my job"), N_("log"), live_only=True),
+        Key("ranks", "e", "ranks", N_("List the jobs of this run, or hide them")),
+        LOG._replace(action="follow_log", is_guest=False),
         _WATCH,
         mps.TOGGLE,
         changes.END_JOB,
@@ -60,8 +56,8 @@ class JobsPane(Pane):
         hint = _("filter by user, host, pid or command")
         self._filter = LineInput(Text("/", colours().green), hint)
         self._list = JobList(on_sorted=self.rebuild)
-        self._preview = Static()
-        self._previewed: Text | None = None
+        self._preview = Preview()
+        self._sweeps = Sweeps()
         self._only_mine = False
         self._built_at = 0.0
         self._built_for: list[str] = []
@@ -72,8 +68,9 @@ class JobsPane(Pane):
 
     @property
     def selection(self) -> Selection | None:
-        job = self._list.job
-        return Selection(job.host, job.gpu_index, job.process) if job else None
+        if not (job := self._list.job):
+            return None
+        return Selection(job.host, job.gpu_index, _as_read(job), is_rank=job.is_rank)
 
     def visit(self, host: str) -> None:
         self.rebuild()
@@ -103,24 +100,28 @@ class JobsPane(Pane):
         empty = _("You have no job.") if found and not shown else _("No jobs to show.")
         self._list.when_empty = dim(_("No job matches.") if shown else empty)
         shown = [job for job in shown if _matches(job, words)] if words else shown
-        self._list.show_sorted(shown, reveal=reveal)
-        count = _("{shown} of {total} processes").format(shown=len(shown), total=len(found))
+        self._sweeps.update(self.fleet.states.values())
+        self._list.sweeps = self._sweeps.labels
+        self._list.has_runs = has_runs = any(job.run or job.launch for job in found)
+        self._list.show_sorted(shown, partial(_is_sought, words=words), reveal=reveal)
+        self._preview.make_room(self.full_size.height, has_runs=has_runs)
+        counts = {"shown": _processes(shown), "total": _processes(found)}
+        count = _("{shown} of {total} processes").format(**counts)
         mine = ("  " + _("mine only"), f"bold {colours().green}") if self._only_mine else ""
         self._preview.border_title = Text.assemble(dim(count), mine)
         missing = _("not read: {hosts}").format(hosts=", ".join(unread)) if unread else ""
         self._preview.border_subtitle = Text(missing, colours().yellow)
         self._show_preview()
 
+    def on_resize(self) -> None:
+        self.rebuild()
+
     def selection_moved(self) -> None:
         self._show_preview()
         self.refresh_bindings()
 
     def _show_preview(self) -> None:
-        if (text := _preview_of(self._list.job)) != self._previewed:
-            before, self._previewed = self._previewed or Text(), text
-            width = max(self._preview.content_size.width, 1)
-            heights = {len(each.wrap(self.app.console, width)) for each in (before, text)}
-            self._preview.update(text, layout=len(heights) > 1)  # a layout redraws everything
+        self._preview.show(self._list.job, self.full_size.width - 4)
 
     def on_input_changed(self) -> None:
         self.rebuild(reveal=True)
@@ -145,11 +146,16 @@ class JobsPane(Pane):
         self._only_mine = not self._only_mine
         self.rebuild(reveal=True)
 
+    def action_ranks(self) -> None:
+        if self._list.toggle_ranks():
+            self.rebuild(reveal=True)
+
     def action_watch(self) -> None:
         if not (self._watchlist and (job := self._list.job)):
             return
+        toggle = self._watchlist.remove if job.watched else self._watchlist.add
         try:
-            (self._watchlist.remove if job.watched else self._watchlist.add)(job.host, job.process)
+            toggle(job.host, _as_read(job))
         except CannotWatch as error:
             self.notify(say(error.reason), severity="warning")
         self.rebuild()
@@ -164,32 +170,32 @@ class JobsPane(Pane):
         if (job := self._list.job) and job.watched and job.watched.exit:
             self.action_details()
         elif job:
-            self.app.push_screen(LogScreen(self.session, job.host, job.process))
+            self.app.push_screen(LogScreen(self.session, job.host, _as_read(job)))
+
+
+def _as_read(job: Job) -> Process:
+    """The row's process, without the sums that a run's row shows."""
+    return job.run.process if job.run and job.ranks else job.process
+
+
+def _processes(rows: list[Job]) -> int:
+    return sum(len(job.ranks) or 1 for job in rows)
+
+
+def _searched_text(job: Job) -> str:
+    process = job.process
+    fields = (job.host, str(process.pid), process.user, process.kind, process.cwd, process.command)
+    return " ".join(filter(None, (*fields, process.container, process.slurm_job))).casefold()
 
 
 def _matches(job: Job, words: list[str]) -> bool:
-    process = job.process
-    fields = (job.host, str(process.pid), process.user, process.kind, process.cwd, process.command)
-    text = " ".join(filter(None, (*fields, process.container, process.slurm_job))).casefold()
+    """A run also matches by the words of its jobs."""
+    text = " ".join(map(_searched_text, (job, *job.ranks)))
     return all(map(text.__contains__, words))
 
 
-def _preview_of(job: Job | None) -> Text:
-    if job is None:
-        return Text()
-    kind = _("type {kind}").format(kind=known(job.process.kind))
-    facts = " · ".join([*jobs.whereabouts(job.process), kind])
-    lines = [Text(known(job.process.command)), dim(facts)]
-    if job.watched:
-        lines.append(Text(_watch_status(job.watched), colours().pink))
-    return Text("\n").join(lines)
-
-
-def _watch_status(watched: WatchedJob) -> str:
-    if watched.exit:
-        sentence = _("{when} {details} shows its last lines; {mark} removes it.")
-        when = jobs.ended_when(watched.exit)
-        return sentence.format(when=when, details=keys.shown("details"), mark=keys.shown("mark"))
-    if watched.outputs and all(output.why_unreadable for output in watched.outputs):
-        return _("Marked: you will be notified when it ends, but its output cannot be read.")
-    return _("Marked: you will be notified when it ends.")
+def _is_sought(rank: Job, run: Job, words: list[str]) -> bool:
+    """Whether a job is listed under its run, because it is marked or is why the run matches."""
+    if rank.watched and rank.watched is not run.watched:
+        return True
+    return any(w in _searched_text(rank) and w not in _searched_text(run) for w in words)

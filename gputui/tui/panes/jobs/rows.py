@@ -1,6 +1,7 @@
 """The rows of the Jobs pane: their order, and how each is drawn."""
 
 from collections.abc import Callable, Hashable, Sequence
+from itertools import chain, groupby
 from operator import attrgetter
 from typing import Any
 
@@ -9,13 +10,15 @@ from rich.text import Text
 
 from gputui.i18n import units
 from gputui.i18n.text import _, printable
-from gputui.jobs.usage import Job, Total, Usage, by_user
+from gputui.jobs.usage import Job, Total, Usage, by_user, usage_of
 from gputui.model.gpu import Process
 from gputui.present import jobs
 from gputui.present.hosts import known, short_command
+from gputui.present.sweeps import Label, Labels, label_within, labels_of
 from gputui.tui.base.row_list import RowList
-from gputui.tui.base.table import Column, Sorting, Table, fit
+from gputui.tui.base.table import Column, Sorting, Table, fit, spread
 from gputui.tui.base.theme import colours, dim
+from gputui.tui.panes import run_cells
 from gputui.tui.panes.lines import greyed
 
 _SORT_KEYS: dict[str, Callable[[Job], Any]] = {
@@ -34,6 +37,10 @@ _SORT_KEYS: dict[str, Callable[[Job], Any]] = {
 _TOTALS = ("memory", "share", "cpu", "ram")
 _LARGEST_FIRST = (*_TOTALS, "time")
 _MEDIUM, _WIDE, _WIDEST = 96, 116, 156
+_FOR_PROGRESS = 36  # the cells that other columns give up while I have a run
+_NARROW = 70
+_GIVE_WAY = ("share", "cpu", "ram", "time")  # in a narrow window, to the box under the list
+_MAX_GPU_CELLS = 9
 
 
 class JobList(RowList[Job | Usage]):
@@ -44,7 +51,10 @@ class JobList(RowList[Job | Usage]):
         self._on_sorted = on_sorted
         self.sorting = Sorting("host")
         self.is_grouped = False
-        self._host_width = 5
+        self.has_runs = False
+        self.sweeps: Labels = {}
+        self._expanded: set[Hashable] = set()  # the runs whose jobs are listed
+        self._host_width, self._gpu_width = 5, 4
         self._has_watched_jobs = self._has_runs_in = False
         self._cached_table: tuple[object, Table] = None, Table((), 0)
 
@@ -61,23 +71,45 @@ class JobList(RowList[Job | Usage]):
         self._on_sorted()
 
     def sort_by_the_next(self) -> None:
-        names, shown = list(_SORT_KEYS), self._shown_table.columns
+        names, shown = list(_SORT_KEYS), (*self._shown_table.columns, *_GIVE_WAY)
         at = names.index(self.sorting.column) + 1
         self.sort_by(next(name for name in names[at:] + names[:at] if name in shown))
 
-    def show_sorted(self, found: list[Job], *, reveal: bool) -> None:
+    def toggle_ranks(self) -> bool:
+        """Lists or hides the jobs of the selected run. False if the selected row is no such run."""
+        if not ((job := self.job) and (job.ranks or job.is_rank)):
+            return False
+        self._expanded ^= {_run_key(job)}
+        return True
+
+    def show_sorted(
+        self, found: list[Job], is_sought: Callable[[Job, Job], bool], *, reveal: bool
+    ) -> None:
+        """`is_sought` says whether to list a job under a run that is not expanded."""
         value = _SORT_KEYS[self.sorting.column]
         ranked = [job for job in found if value(job) is not None]
         ranked.sort(key=value, reverse=self.sorting.descending)
         ranked += [job for job in found if value(job) is None]
         self._host_width = min(max(map(cell_len, {job.host for job in found}), default=0), 20)
-        self._has_watched_jobs = any(job.watched for job in found)
+        runs = [job for job in found if job.ranks]
+        self._gpu_width = min(max([4, *(len(_gpus(job)) + 1 for job in runs)]), _MAX_GPU_CELLS)
+        self._has_watched_jobs = any(
+            j.watched for j in (*found, *(r for j in runs for r in j.ranks))
+        )
         self._has_runs_in = any(j.process.container or j.process.slurm_job for j in found)
         rows: list[Job | Usage] = [] if self.is_grouped else [*ranked]
         for usage in self._ranked(by_user(ranked)) if self.is_grouped else ():
             rows.append(usage)
             rows += usage.jobs
+        if runs:
+            rows = [each for row in rows for each in (row, *self._listed_ranks(row, is_sought))]
         self.show(rows, self.key_of(self.job) if reveal and self.job else None)
+
+    def _listed_ranks(self, row: Job | Usage, is_sought: Callable[[Job, Job], bool]) -> list[Job]:
+        if not (isinstance(row, Job) and row.ranks):
+            return []
+        is_expanded = _run_key(row) in self._expanded
+        return [rank for rank in row.ranks if is_expanded or is_sought(rank, row)]
 
     def _ranked(self, users: list[Usage]) -> list[Usage]:
         """Puts the user with the most GPUs first, unless the sort column has totals."""
@@ -93,20 +125,23 @@ class JobList(RowList[Job | Usage]):
 
     @property
     def _layout(self) -> object:
-        return self.is_grouped, self._host_width, self._has_watched_jobs, self._has_runs_in
+        optional = self._has_watched_jobs, self._has_runs_in, self.has_runs, self.sorting.column
+        return self.is_grouped, self._host_width, self._gpu_width, optional
 
     def table(self, width: int) -> Table:
         if self._cached_table[0] != (width, self._layout):
             self._cached_table = (width, self._layout), self._new_table(width)
         return self._cached_table[1]
 
-    def _new_table(self, width: int) -> Table:
+    def _new_table(self, full_width: int) -> Table:
+        width = full_width - _FOR_PROGRESS * self.has_runs
+        is_tight = self.has_runs and width < _NARROW and not self.is_grouped
         gap = 2 if width >= _WIDE else 1
-        user = Column("user", _("USER"), 12 if width >= _WIDE else 8, gap=2)
+        user = Column("user", _("USER"), 12 if width >= _WIDE else 8, gap=2 - is_tight)
         columns = [
             self._has_watched_jobs and Column("watched", "", 2, gap=0),
             Column("host", _("HOST"), max(self._host_width, 5), gap=2 * self.is_grouped),
-            Column("gpu", _("GPU"), 4, right=True, gap=gap - 1),
+            Column("gpu", _("GPU"), self._gpu_width, right=True, gap=gap - 1),
             Column("pid", _("PID"), 7, right=True),
             not self.is_grouped and user,
             width >= _MEDIUM and Column("type", _("TYPE"), 5),
@@ -119,34 +154,50 @@ class JobList(RowList[Job | Usage]):
             width >= _WIDEST and Column("folder", _("FOLDER"), 28, gap=2),
             Column("command", _("COMMAND"), 0, gap=2),
         ]
-        return Table(columns, width)
+        if is_tight:
+            left_out = set(_GIVE_WAY) - {self.sorting.column}
+            columns = [c for c in columns if isinstance(c, Column) and c.name not in left_out]
+        return Table(columns, full_width)
 
     def key_of(self, item: Job | Usage) -> Hashable | None:
-        return (item.host, item.process.identity, item.gpu_index) if isinstance(item, Job) else None
+        if not isinstance(item, Job):
+            return None
+        run = item.run.identity if item.run and item.is_rank else None
+        return item.host, item.process.identity, item.gpu_index, run
 
     def position_of(self, items: Sequence[Job | Usage], key: Any) -> int | None:
-        """Finds a job's row. The cursor follows a job that has moved to another GPU."""
-        host, identity, gpu_index = key
+        """Finds a job's row. The cursor follows a job that has moved to another GPU.
+
+        From a job that is no longer listed under its run, the cursor goes to the run.
+        """
+        host, identity, gpu_index, run = key
+        on_host = [(at, j) for at, j in enumerate(items) if isinstance(j, Job) and j.host == host]
         rows = {
-            item.gpu_index: at
-            for at, item in enumerate(items)
-            if isinstance(item, Job) and item.host == host and item.process.identity == identity
+            job.gpu_index: at
+            for at, job in on_host
+            if job.process.identity == identity and job.is_rank == bool(run)
         }
-        return rows.get(gpu_index, next(iter(rows.values()), None))
+        runs = (at for at, job in on_host if any(r.process.identity == identity for r in job.ranks))
+        return rows.get(gpu_index, next(chain(rows.values(), runs), None))
 
     def fingerprint_of(self, item: Job | Usage) -> object:
         has_ended = isinstance(item, Job) and item.watched and item.watched.exit
-        return self._layout, item, bool(has_ended)
+        return self._layout, item, bool(has_ended), self.sweeps
 
     def background_of(self, item: Job | Usage) -> str:
         return colours().panel if isinstance(item, Usage) else colours().background
 
     def draw_header(self, width: int) -> Text:
-        return self.table(width).header(self.sorting)
+        (line := self.table(width).header(self.sorting)).rstrip()
+        return spread(line, dim(_("PROGRESS")), width) if self.has_runs else line
 
     def draw(self, item: Job | Usage, width: int) -> Text:
         table = self.table(width)
-        line = table.line(**_cells(item, width)) if isinstance(item, Job) else _heading(item, table)
+        if isinstance(item, Job):
+            command = _command(item, self.sweeps, table, is_wide=width >= _WIDE)
+            line = table.line(**_cells(item), command=command)
+        else:
+            line = _heading(item, table)
         return line if item.is_live else greyed(line)
 
     def clicked(self, item: Job | Usage | None, x: int) -> None:
@@ -162,48 +213,89 @@ def _runs_in(process: Process) -> str:
     return printable(f"slurm {process.slurm_job}" if process.slurm_job else process.container or "")
 
 
-def _cells(job: Job, width: int) -> dict[str, Text | str]:
-    process, has_ended = job.process, bool(job.watched and job.watched.exit)
-    command = known(process.command) if width >= _WIDE else short_command(process)
-    uses_mps = process.kind == "M+C"
-    if has_ended:
-        command = _("(ended) {command}").format(command=command)
+def _run_key(job: Job) -> Hashable:
+    return job.host, job.run and job.run.identity
+
+
+def _gpus(job: Job) -> str:
+    """The GPUs of a row, such as "0-3,6"."""
+    indices = job.gpu_indices
+    spans = [
+        [i for _at, i in span] for _k, span in groupby(enumerate(indices), lambda p: p[1] - p[0])
+    ]
+    parts = (f"{s[0]}-{s[-1]}" if len(s) > 2 else ",".join(map(str, s)) for s in spans)
+    return ",".join(parts) or units.UNKNOWN
+
+
+def _command(job: Job, sweeps: Labels, table: Table, *, is_wide: bool) -> Text:
+    process, width = job.process, table.width_of("command")
+    labels = labels_of(process, process.user if job.is_mine else None, sweeps)
+    if is_wide and labels[0].text == short_command(process) and not (job.run or job.launch):
+        labels = (Label(whole := known(process.command), cell_len(whole)), *labels)
+    frame = "{command}"
+    if job.watched and job.watched.exit:
+        frame = _("(ended) {command}")
     elif not job.is_live:
-        command = _("(old data) {command}").format(command=command)
-    elif job.is_waiting and width >= _MEDIUM:
-        command = _("(waiting for MPS) {command}").format(command=command)
-    return {
-        "watched": Text("×" if has_ended else "●" if job.watched else "", f"bold {colours().pink}"),
-        "host": Text(printable(job.host), "bold"),
-        "gpu": known(job.gpu_index),
-        "pid": dim(known(process.pid)),
-        "user": Text(known(process.user), colours().green if job.is_mine else colours().blue),
-        "type": Text(known(process.kind), colours().purple if uses_mps else colours().dim),
-        "memory": Text(_("WAITING"), colours().yellow)
-        if job.is_waiting
-        else units.memory(process.memory_bytes),
+        frame = _("(old data) {command}")
+    elif job.is_waiting and "type" in table.columns:
+        frame = _("(waiting for MPS) {command}")
+    elif job.is_rank:
+        frame = "│ {command}"
+    added = cell_len(frame.format(command=""))
+    labels = tuple(Label(frame.format(command=text), cells + added) for text, cells in labels)
+    style = colours().text if process.is_job and not job.is_rank else colours().dim
+    if job.launch and not (job.run and job.run.progress):
+        state = run_cells.launch_state(job.launch)
+    elif job.run and not job.is_rank:
+        state = run_cells.run_state(job.run, job.read_at, is_live=job.is_live)
+    else:
+        return Text(label_within(labels, width), style)
+    return run_cells.command_cell(Text(), labels, state, width, style)
+
+
+def _cells(job: Job) -> dict[str, Text | str]:
+    process, has_ended = job.process, bool(job.watched and job.watched.exit)
+    uses_mps = process.kind == "M+C"
+    figures: dict[str, Text | str] = {
+        "memory": units.memory(process.memory_bytes),
         "share": _percent(process.gpu_pct),
         "cpu": _percent(process.cpu_pct),
         "ram": units.memory(process.ram_bytes),
+    }
+    if job.ranks:
+        figures |= _totals(usage_of([job]))
+    if job.is_waiting:
+        figures["memory"] = Text(_("WAITING"), colours().yellow)
+    return {
+        "watched": Text("×" if has_ended else "●" if job.watched else "", f"bold {colours().pink}"),
+        "host": "" if job.is_rank else Text(printable(job.host), "bold"),
+        "gpu": _gpus(job),
+        "pid": dim(known(process.pid)),
+        "user": Text(known(process.user), colours().green if job.is_mine else colours().blue),
+        "type": Text(known(process.kind), colours().purple if uses_mps else colours().dim),
+        **figures,
         "time": units.duration(process.running_s),
         "in": Text(_runs_in(process), colours().teal),
         "folder": dim(known(process.cwd)),
-        "command": Text(command, colours().text if process.is_job else colours().dim),
+    }
+
+
+def _totals(usage: Usage) -> dict[str, str]:
+    def total(of: Total, unit: Callable[[float | None], str]) -> str:
+        return unit(of.amount) + "+" * of.is_partial
+
+    return {
+        "memory": total(usage.memory, units.memory),
+        "share": total(usage.share, _percent),
+        "cpu": total(usage.cpu, _percent),
+        "ram": total(usage.ram, units.memory),
     }
 
 
 def _heading(usage: Usage, table: Table) -> Text:
-    def total(of: Total, unit: Callable[[float | None], str]) -> Text:
-        return Text(unit(of.amount) + "+" * of.is_partial, "bold")
-
     holding = jobs.holding(usage)
     note = holding if usage.is_live else _("(old data) {gpus}").format(gpus=holding)
-    figures = table.line(
-        memory=total(usage.memory, units.memory),
-        share=total(usage.share, _percent),
-        cpu=total(usage.cpu, _percent),
-        ram=total(usage.ram, units.memory),
-    )
+    figures = table.line(**{name: Text(total, "bold") for name, total in _totals(usage).items()})
     start, end = table.starts["memory"], table.starts["time"]
     name = Text(jobs.user(usage), f"bold {colours().green if usage.is_mine else colours().blue}")
     rest = fit(f"  {note}", figures.cell_len - end)

@@ -17,7 +17,7 @@ from gputui.tui.flows import changes, mps
 from gputui.tui.panes.lines import host_name
 from gputui.tui.panes.mps import rows
 from gputui.tui.panes.mps.description import describe
-from gputui.tui.panes.pane import COPY_EXPORT, MARK_HOST, REFRESH, AppServices, Tab
+from gputui.tui.panes.pane import COPY_EXPORT, LOG, MARK_HOST, REFRESH, AppServices, Tab
 from gputui.tui.panes.table_pane import Row, TablePane
 
 
@@ -30,6 +30,7 @@ class MpsPane(TablePane):
         changes.END_MPS_JOB,
         mps.LIMIT,
         mps.IDLE_STOP,
+        LOG,
         COPY_EXPORT,
         MARK_HOST,
         REFRESH,
