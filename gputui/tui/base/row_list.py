@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Hashable, Sequence
+from itertools import takewhile
 from typing import ClassVar, Generic, TypeVar
 
 from rich.style import Style
@@ -90,6 +91,10 @@ class RowList(ScrollView, Generic[Item], can_focus=True):
         """Whether a key ends a process while the cursor is on this item."""
         return False
 
+    def continues_above(self, item: Item) -> bool:
+        """Whether the item is a further line of the one above it, which a click then selects."""
+        return False
+
     def clicked(self, item: Item | None, x: int) -> None:
         """Called for a click. `item` is None for the header; `x` counts cells as `draw` does."""
 
@@ -144,9 +149,12 @@ class RowList(ScrollView, Generic[Item], can_focus=True):
         if event.y == 0:
             self.clicked(None, event.x - 1)
         elif self.has_cursor and column < len(positions):
-            if self.key_of(item := self.items[positions[column]]) is None:
+            at = positions[column]
+            while at and self.continues_above(self.items[at]):
+                at -= 1
+            if self.key_of(item := self.items[at]) is None:
                 return
-            self.action_move(positions[column] - self._cursor)
+            self.action_move(at - self._cursor)
             self.clicked(item, x - 1)
             if event.chain == 2:
                 self.post_message(self.Opened())
@@ -228,7 +236,8 @@ class RowList(ScrollView, Generic[Item], can_focus=True):
 
     def _reveal_cursor(self) -> None:
         row = self._cursor % max(self._rows, 1)
-        lowest = row - max(self.size.height - 2, 0)
+        further = len(list(takewhile(self.continues_above, self.items[self._cursor + 1 :])))
+        lowest = min(row + further - max(self.size.height - 2, 0), row)
         # The line above stays in view, because it may name the host of a GPU.
         top = max(min(self.scroll_offset.y, row - 1), lowest, 0)
         self.scroll_to(y=top, animate=False, immediate=True)

@@ -38,6 +38,7 @@ class FleetRow(NamedTuple):
     draw: Callable[[int], Text]
     fingerprint: object  # all that `draw` depends on
     is_host: bool = False
+    is_under_a_gpu: bool = False
 
 
 def fixed(line: Text) -> FleetRow:
@@ -53,6 +54,9 @@ class FleetList(RowList[FleetRow]):
 
     def fingerprint_of(self, item: FleetRow) -> object:
         return item.selection, item.fingerprint
+
+    def continues_above(self, item: FleetRow) -> bool:
+        return item.is_under_a_gpu
 
     def draw(self, item: FleetRow, width: int) -> Text:
         return item.draw(width)
@@ -149,11 +153,11 @@ class FleetRows:
             yield FleetRow(Selection(host.state.name, gpu.index), draw, fingerprint)
             for part in gpu.mig_slices or ():
                 draw = partial(gpu_lines.slice_line, host, gpu, part)
-                yield FleetRow(None, draw, (part, fingerprint))
+                yield FleetRow(None, draw, (part, fingerprint), is_under_a_gpu=True)
             under = gpu_lines.listed_under(gpu, host.state.sample) if host.state.sample else []
             for at, each in enumerate(under, 1):
                 draw = partial(gpu_lines.line_under, host, gpu, each, at == len(under))
-                yield FleetRow(None, draw, (gpu.index, at, fingerprint))
+                yield FleetRow(None, draw, (gpu.index, at, fingerprint), is_under_a_gpu=True)
 
 
 def _count(devices: Sequence[Device]) -> str:

@@ -38,7 +38,7 @@ _TOTALS = ("memory", "share", "cpu", "ram")
 _LARGEST_FIRST = (*_TOTALS, "time")
 _MEDIUM, _WIDE, _WIDEST = 96, 116, 156
 _FOR_PROGRESS = 36  # the cells that other columns give up while I have a run
-_NARROW = 70
+_NARROW = 60
 _GIVE_WAY = ("share", "cpu", "ram", "time")  # in a narrow window, to the box under the list
 _MAX_GPU_CELLS = 9
 
@@ -137,7 +137,7 @@ class JobList(RowList[Job | Usage]):
         width = full_width - _FOR_PROGRESS * self.has_runs
         is_tight = self.has_runs and width < _NARROW and not self.is_grouped
         gap = 2 if width >= _WIDE else 1
-        user = Column("user", _("USER"), 12 if width >= _WIDE else 8, gap=2 - is_tight)
+        user = Column("user", _("USER"), 12 if width >= _WIDE else 8, gap=2)
         columns = [
             self._has_watched_jobs and Column("watched", "", 2, gap=0),
             Column("host", _("HOST"), max(self._host_width, 5), gap=2 * self.is_grouped),
@@ -152,7 +152,7 @@ class JobList(RowList[Job | Usage]):
             Column("time", _("TIME"), 6, right=True, gap=gap),
             width >= _WIDE and self._has_runs_in and Column("in", _("RUNS IN"), 12, gap=2),
             width >= _WIDEST and Column("folder", _("FOLDER"), 28, gap=2),
-            Column("command", _("COMMAND"), 0, gap=2),
+            Column("command", _("COMMAND"), 0, gap=2 - is_tight),
         ]
         if is_tight:
             left_out = set(_GIVE_WAY) - {self.sorting.column}
