@@ -53,6 +53,7 @@ def decode(message: object, now: float, cache: DecodeCache | None = None) -> Sam
     system = root.raw("system")
     mps_inputs = root.raw("mps"), root.raw("idle_stops"), system, shared_inputs(root)
     launch_inputs = root.raw("launches"), shared_inputs(root)
+    launches = cache.get("launches", launch_inputs, lambda: decode_launches.launches(root))
     disks = cache.get("disks", root.raw("disks"), lambda: _DISKS.read(root.raw("disks")))
     return Sample(
         taken_at=now,
@@ -64,10 +65,10 @@ def decode(message: object, now: float, cache: DecodeCache | None = None) -> Sam
         mps_orphans=cache.get("orphans", mps_inputs, lambda: decode_mps.orphans(root)),
         system=cache.get("system", system, lambda: _SYSTEM.read(system or None)),
         modules=_MODULES.read(root.raw("modules")),
-        launches=cache.get("launches", launch_inputs, lambda: decode_launches.launches(root)),
+        launches=launches,
         is_early=root.signed("refresh_id") == -1,
         refresh_id=refresh_id,
-        runs=decode_runs.runs(root, cache),
+        runs=decode_launches.with_given_commands(decode_runs.runs(root, cache), launches),
         server_time=root.number("server_time"),
     )
 

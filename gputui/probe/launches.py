@@ -1,7 +1,7 @@
 """Finds the launches of all users in /proc. It never opens their folders, whose disk may hang."""
 
 import re
-from typing import Dict, List, Optional
+from typing import Dict, List, Optional, Tuple
 
 from .files import Files, Json
 from .procfs import MAX_COMMAND_BYTES, arguments_of, stat_of, uid_of
@@ -14,6 +14,7 @@ RUN_VARIABLE = "GPUTUI_RUN"
 DIR_VARIABLE = "GPUTUI_DIR"
 COMMAND_VARIABLE = "GPUTUI_COMMAND"
 ASSIGNMENTS_VARIABLE = "GPUTUI_VARIABLES"
+PIPES_VARIABLE = "GPUTUI_PIPES"  # the folder of its MPS daemon
 
 MAX_LAUNCHES = 256
 _MAX_LISTED = 256
@@ -62,3 +63,9 @@ def find(files: Files, supervisors: List[int], known: Dict[int, Json]) -> List[J
             is_waiting = stat.name == WAITING_NAME
             found.append(launch if is_waiting else dict(launch, awaited=[], after_pid=None))
     return found
+
+
+def under_way(found: List[Json], uid: Optional[int]) -> List[Tuple[int, int]]:
+    """The pid and start time of each of this user's launches that does not wait. Each is a run."""
+    mine = (launch for launch in found if launch["uid"] == uid and not launch["awaited"])
+    return [(launch["pid"], launch["start_ticks"]) for launch in mine]

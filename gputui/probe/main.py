@@ -110,7 +110,8 @@ class Probe:
         self._modules.ask(self._driver.reading, self._served_id)
         self._wait(lambda: self._users.busy or self._modules.busy, _CHILD_WAIT_S)
         self._modules.collect()
-        self._runs.ask(self._driver.reading, self._mps.result, [], urgent)
+        under_way = launches.under_way(launched, os.getuid())
+        self._runs.ask(self._driver.reading, self._mps.result, under_way, urgent)
         self._wait(self._runs.advance, self._runs.patience_s)
         self._wait(lambda: True, self._started_at + CPU_BASELINE_S - time.monotonic())
         sample = dict(

@@ -1,11 +1,13 @@
 """Reads the words of a launch's command: a program with its arguments, or a line for a shell."""
 
+import json
 import re
 import shlex
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from gputui.i18n.text import N_, Message
+from gputui.masking import mask
 from gputui.model.errors import ErrorCode, GputuiError
 from gputui.probe.mps import DEVICES_VARIABLE
 
@@ -18,6 +20,7 @@ _LITERAL_WORD = re.compile(rf"[ \t]*+((?:{_LITERAL})(?:{_LITERAL}|(?<![=:])~|#)*
 _PROGRAM_AT_HOME = re.compile(r"[ \t]*+(~/[\w./+-]++)(?![^ \t])")
 _QUOTED_OR_REDIRECTED = re.compile(r"""\\.|'[^']*'|"(?:\\.|[^"\\])*+"|>&|&>""", re.DOTALL)
 _SEPARATOR = re.compile(r"[;&|()`\n]")
+_DEVICES_ASSIGNMENT = re.compile(rf"(?<![^\s;&|(]){DEVICES_VARIABLE}=(?![\"']?\$)")
 # These words start a command that only a shell can run.
 _OF_THE_SHELL = frozenset({".", "source", "exec", "eval", "time", "command", "conda", "mamba", "!"})
 
@@ -38,15 +41,34 @@ class JobCommand(NamedTuple):
     def as_typed(self) -> str:
         return f"{self.assignments} {self.text}".lstrip()
 
+    def masked(self) -> tuple[str, str]:
+        """The assignments and the text, without secrets. It is for logs, and cannot be run."""
+        words = [self.text] if self.needs_shell else map(_quoted_simply, shlex.split(self.text))
+        assignments = (_quoted_simply(f"{name}={value}") for name, value in self.variables)
+        return mask(" ".join(assignments)), mask(" ".join(words))
+
+
+def _quoted_simply(word: str) -> str:
+    """Quotes a word or its value in one piece, so that `mask` finds where a secret ends."""
+    name, value = re.findall(r"(?s)\A([\w.-]+=)?(.*)", word)[0]
+    return word if shlex.quote(value) == value else name + json.dumps(value, ensure_ascii=False)
+
 
 def parse(words: Sequence[str]) -> JobCommand:
     """Raises a GputuiError if there is no command, or if it cannot be sent."""
     _check_size(" ".join(words))
     command = _from_line(words[0].strip()) if len(words) == 1 else _from_words(words)
     _check_size(command.as_typed)
-    if DEVICES_VARIABLE in dict(command.variables):
+    if _sets_devices(command):
         raise _bad(N_("it sets CUDA_VISIBLE_DEVICES. Choose the GPUs with --gpus instead"))
     return command
+
+
+def _sets_devices(command: JobCommand) -> bool:
+    """Whether it would run on other GPUs than those that it claims."""
+    if command.program is None or command.program.rpartition("/")[2] == "env":
+        return bool(_DEVICES_ASSIGNMENT.search(command.as_typed))
+    return DEVICES_VARIABLE in dict(command.variables)
 
 
 def _bad(reason: str) -> GputuiError:
@@ -87,8 +109,6 @@ def _from_line(line: str) -> JobCommand:
         return _from_words(words)
     is_compound = _SEPARATOR.search(_QUOTED_OR_REDIRECTED.sub("", rest))
     if is_compound or not argv or argv[0] in _OF_THE_SHELL:
-        if DEVICES_VARIABLE in dict(variables):
-            return JobCommand(line, variables)  # which `parse` refuses
         return JobCommand(line, needs_shell=True)
     text = line[ends[len(variables) - 1] :].lstrip() if variables else line
     return JobCommand(text, variables, argv[0], needs_shell=True)

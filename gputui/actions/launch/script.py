@@ -16,7 +16,6 @@ from typing import NamedTuple
 from gputui.actions.launch import login_shell, run_folder, survey
 from gputui.actions.launch.job_command import JobCommand
 from gputui.actions.launch.survey import Site
-from gputui.masking import mask
 from gputui.model.errors import ErrorCode, GputuiError
 from gputui.model.gpu import Process
 from gputui.probe import launches
@@ -78,13 +77,14 @@ class LaunchCommand(Command):
 
     @property
     def brief(self) -> str:
-        return mask(self.spec.command.as_typed)[:200]
+        return " ".join(self.spec.command.masked()).lstrip()[:200]
 
     @property
     def logged_line(self) -> str:
         """The command is masked first, because the quotes of this line could hide a secret."""
-        secret = (launches.COMMAND_VARIABLE, launches.ASSIGNMENTS_VARIABLE)
-        env = tuple((name, mask(value) if name in secret else value) for name, value in self.env)
+        names = launches.ASSIGNMENTS_VARIABLE, launches.COMMAND_VARIABLE
+        masked = dict(zip(names, self.spec.command.masked(), strict=True))
+        env = tuple((name, masked.get(name, value)) for name, value in self.env)
         return replace(self, env=env).shell_line()
 
 

@@ -13,6 +13,7 @@ from gputui.model.errors import ErrorCode, GputuiError
 from gputui.model.gpu import Gpu
 from gputui.model.mps import MpsDaemon
 from gputui.model.sample import Sample
+from gputui.probe import launches
 from gputui.probe.mps import CONTROL, IDLE_STOP_NAME, PIPE_VARIABLE
 from gputui.probe.mps_survey import SENTINEL
 from gputui.ssh.command import Command
@@ -30,6 +31,7 @@ _MAY_BE_HIDDEN = N_(
 # - The daemon is known by its listening socket, so a later one in the same folder is not touched.
 # - A job that waits shows only as a connection in /proc/net/unix, whose count of references drops
 #   to 2 when the job is gone. The servers' own connections are subtracted.
+# - A launch that is meant for the daemon counts too, unless it waits: it may load for minutes.
 # - It restores the modes under the host's lock, unless a new daemon counts on them by then. `quit`
 #   runs without the lock, because it can wait for days for a job that has just slipped in.
 # - It has no single quotes, so that the Plan shows it as it is.
@@ -52,7 +54,12 @@ idle() {{
     own=$(ls -l /proc/$server/fd | sed -n "s/.*socket:.\\([0-9]*\\).*/ 0005 03 *\\1\\\\\\\\b/p")
     [ -z "$own" ] || waiting=$((waiting - $(grep -c "$own" /proc/net/unix)))
   done
-  [ $waiting -le 0 ]
+  [ $waiting -le 0 ] || return
+  for name in $(grep -lx {launches.SUPERVISOR_NAME} /proc/[0-9]*/comm); do
+    grep -qxzF "{launches.PIPES_VARIABLE}=$folder" ${{name%comm}}environ || continue
+    job=$(cat ${{name%comm}}task/*/children)
+    grep -qx {launches.WAITING_NAME} "/proc/${{job%% *}}/comm" || return
+  done
 }}
 daemon=$(sockets "*-00010000"); [ -n "$daemon" ] || {{ echo no daemon in $folder; exit 1; }}
 command -v {CONTROL} || {{ echo no {CONTROL} in $PATH; exit 1; }}

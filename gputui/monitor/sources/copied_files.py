@@ -115,7 +115,9 @@ class CopiedFiles(Files):
 
     def variables(self, pid: int, names: Sequence[str]) -> dict[str, str]:
         wanted = shlex.quote(f"^({'|'.join(names)})=")
-        command = f"tr '\\0' '\\n' </proc/{pid}/environ | grep -E {wanted} | tr '\\n' '\\0'"
+        # NUL and newline change places, since a value may hold newlines.
+        swap = "tr '\\0\\n' '\\n\\0'"
+        command = f"{swap} </proc/{pid}/environ | grep -aE {wanted} | {swap}"
         return variables_in(self.result_of(command)[1], names)
 
     def open_files(self, pid: int) -> list[str]:

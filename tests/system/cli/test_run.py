@@ -1,17 +1,23 @@
 """`gputui run`, through a real sshd and real shells."""
 
 import asyncio
+import json
 import os
+import subprocess
+from pathlib import Path
 
 import pytest
 
-from gputui.actions import requests
-from gputui.actions.launch import planner, run_folder, script
+from gputui.actions import kill, requests
+from gputui.actions.launch import planner, run_folder, script, under_mps
 from gputui.actions.launch.request import LaunchRequest
+from gputui.doctor.block_reason import BlockReason
+from gputui.doctor.free import availability
 from gputui.model.errors import GputuiError
-from gputui.present import plans
-from tests.rig import parts
-from tests.rig.gpus import fake_gpu
+from gputui.present import errors, plans
+from tests.rig import mps, parts
+from tests.rig.gpus import GIB, bus_id, fake_gpu
+from tests.rig.lab import GPUTUI, ROOT, gputui, only_complaint, until, wait_for
 
 HARD_WORDS = (
     "a b",
@@ -132,3 +138,190 @@ async def test_a_startup_file_may_run_another_shell_or_fail(lab):
         plan = await plan_of(session, "./show", gpus=("0",))
         assert "such as conda, may be missing" in plans.explanation(plan)[0]
         assert planner.started(plan, (await session.executor.run(plan, None)).output).has_ended
+
+
+def test_racing_runs_get_a_gpu_each_and_outlive_their_clients(lab):
+    lab.add("full").set_gpus([fake_gpu(used=44 * GIB)])
+    (server := lab.add()).set_gpus([fake_gpu(), fake_gpu()])
+    put(server, ".profile", "umask 27\n")
+    words = ("run", "full", "lab9", "-F", lab.config, "--json", "--yes", "--")
+    command = ("HF_TOKEN=it's a secret", "train", "--password", "it's another")
+    output = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    clients = [subprocess.Popen([*GPUTUI, *words, *command], cwd=ROOT, **output) for _ in range(3)]
+    answers = sorted((client.communicate(), client.returncode) for client in clients)
+    ((_, refused), status), *winners = answers
+    assert status == 1
+    assert "lab9: GPU 0,1: claimed by a starting or waiting job" in refused.splitlines()[-1]
+    started = [json.loads(stdout) for (stdout, _), _ in winners]
+    assert sorted((job["host"], job["devices"]) for job in started) == [
+        ("lab9", "0"),
+        ("lab9", "1"),
+    ]
+    server.listener.stop()
+
+    pid, log = started[0]["pid"], started[0]["log"]
+    assert server.run(f"cat /proc/{pid}/cmdline") == "train\0--password\0it's another\0"
+    variables = server.run(f"cat /proc/{pid}/environ").split("\0")
+    assert "HF_TOKEN=it's a secret" in variables
+    assert "LC_ALL=C" not in variables
+    assert "Umask:\t0027" in server.run(f"cat /proc/{pid}/status")
+    assert "a secret" not in server.run("cat /proc/[0-9]*/cmdline 2>&1; true", "other")
+    audit = Path(os.environ["GPUTUI_STATE_DIR"], "audit.jsonl").read_text()
+    assert ("train --password" in audit, "secret" in audit, "another" in audit) == (
+        True,
+        False,
+        False,
+    )
+
+    server.run(f"kill -HUP {pid}; sleep 0.2; kill -INT {pid}")  # it ignores only the first
+    folder = server.folder / os.path.dirname(log).lstrip("/")
+    wait_for(lambda: (folder / "status").exists() and (folder / "status").read_text())
+    assert (folder / "status").read_text() == "130\n"
+    modes = {path.name: path.stat().st_mode & 0o777 for path in (folder, *folder.iterdir())}
+    assert modes == {folder.name: 0o700, "info": 0o600, "log": 0o600, "status": 0o600}
+
+
+async def test_what_cannot_work_is_refused_in_one_line_and_leaves_nothing(lab):
+    server = lab.add(mps=True)
+    put(server, "notes.txt", "", 0o644)
+    awaited, session = server.start("train"), lab.session()
+    server.start("train", before="sleep 0 & echo $! >/tmp/zombie")
+    zombie = int(server.run("cat /tmp/zombie"))
+    cases = [
+        ("the folder ~/gone does not exist", "train", {"folder": "~/gone", "after_pid": awaited}),
+        ("the folder notes.txt does not exist", "train", {"folder": "notes.txt"}),
+        ("does not find the program trian", "trian", {"after_pid": awaited}),
+        ("does not find the program cd", "cd /tmp", {}),
+        ("./notes.txt is not executable", "./notes.txt", {}),
+        ("has the pid 99999", "train", {"after_pid": 99999}),
+        (f"has the pid {zombie}", "train", {"after_pid": zombie}),
+    ]
+    async with session.fleet:
+        for words, command, options in cases:
+            assert words in errors.describe(await refusal(session, command, mps=True, **options))
+    result = lab.gputui("run", "lab9", "--gpus", "0", "--mps", "--yes", "--read-only", "--json")
+    assert "after --" in only_complaint(result, 2)
+    run = ("run", "lab9", "-F", lab.config, "--gpus", "0", "--mps", "--yes")
+    assert "read-only" in only_complaint(gputui(*run, "--read-only", "--", "train"))
+    assert "GPUTUI_COMMAND='train -pw'" in gputui(*run, "--dry-run", "--", "train", "-pw").stdout
+    assert not mps.is_running(server)
+    assert not (server.home / ".local").exists()
+
+
+async def test_a_start_that_fails_at_once_shows_why_and_stops_the_daemon_it_started(
+    lab, monkeypatch
+):
+    monkeypatch.setattr(script, "WATCH_S", 20)
+    server, session = lab.add(mps=True), lab.session()
+    async with session.fleet:
+        crash = "print('1%\\r2%'); import no_such_module"
+        error = await refusal(session, "python3", "-c", crash, mps=True)
+        assert "ended at once, with exit status 1" in errors.describe(error)
+        lines = plans.state_after_failure(error)
+        assert lines[0] == "| 2%"
+        assert "| ModuleNotFoundError: No module named 'no_such_module'" in lines
+        await until(lambda: not mps.is_running(server))
+        assert (await refusal(session, "sh", "-c", "kill -KILL $$")).details["status"] == 137
+        assert (await launch(session, "true")).has_ended
+
+
+async def test_after_waits_with_no_client_for_the_job_and_then_for_whoever_took_its_gpu(lab):
+    server, session = lab.add(), lab.session()
+    put(server, "show", SHOW + "exec train\n")
+    # Its parent never reaps it, so it ends as a zombie.
+    server.start("sleep 600", before="train & echo $! >/tmp/first")
+    first, neighbour = int(server.run("cat /tmp/first")), server.start("train", "other")
+    server.set_gpus([fake_gpu(), fake_gpu(used=44 * GIB, compute=[(first, GIB), (neighbour, GIB)])])
+    async with session.fleet:
+        cancelled = await launch(session, "SEED=1", "./show", after_pid=first)
+        started = await launch(session, "./show", "x y", after_pid=cancelled.pid)
+        sample = await session.fleet.fresh_sample("lab9")
+        listed = [(each.process.command, each.after_pid, each.devices) for each in sample.launches]
+        assert listed == [
+            ("SEED=1 ./show", first, ("GPU-00000001",)),
+            ("./show 'x y'", cancelled.pid, ("GPU-00000001",)),
+        ]
+        context = session.executor.context("lab9", sample)
+        await session.executor.run(kill.plan(context, kill.find(sample, cancelled.pid)), None)
+        assert await exit_status(session, cancelled) == 143
+        assert "the command was not started" in read(server, cancelled.log)
+    server.listener.stop()
+    server.run("sleep 1.5")
+    assert "starting" not in read(server, started.log)
+
+    taker = server.start("train", "other")
+    server.set_figures([fake_gpu(), fake_gpu(compute=[(neighbour, GIB), (taker, GIB)])])
+    server.run(f"kill {first}")
+    await until(
+        lambda: f"another user has taken the GPU (pid {taker})" in read(server, started.log)
+    )
+    assert "starting" not in read(server, started.log)
+    server.set_figures([fake_gpu(), fake_gpu(compute=[(neighbour, GIB)])])
+    await until(lambda: "x y" in read(server, started.log))
+    shown = read(server, started.log).rpartition("starting\n")[2].split("\0")
+    assert shown[:3] == [str(started.pid), "/home/me", "1"]
+
+
+async def test_a_daemon_stops_while_a_job_waits_and_then_stays_for_it(lab, monkeypatch):
+    monkeypatch.setattr(under_mps, "IDLE_STOP_S", 1)
+    server, session = lab.add(mps=True), lab.session()
+    server.set_gpus([fake_gpu(), fake_gpu()])
+    prepares = server.start("train")
+    async with session.fleet:
+        first = await launch(session, "train", gpus=("1",), mps=True)
+        second = await launch(session, "train", gpus=("1",), mps=True, after_pid=prepares)
+        sample = await session.fleet.fresh_sample("lab9")
+        assert [stop.after_s for stop in sample.my_daemon.idle_stops] == [1]
+        assert [run.process.pid for run in sample.runs] == [first.pid]
+    server.run(f"kill {first.pid}")
+    await until(lambda: not mps.is_running(server))
+    server.run(f"kill {prepares}")
+    await until(lambda: server.run(f"cat /proc/{second.pid}/comm") == "train\n")
+    variables = server.run(f"cat /proc/{second.pid}/environ").split("\0")
+    assert {"CUDA_VISIBLE_DEVICES=1", f"CUDA_MPS_PIPE_DIRECTORY={mps.PRIVATE}/pipe"} <= {*variables}
+    server.run("sleep 3.5")  # longer than the idle time, and the job has not reached the daemon
+    assert mps.is_running(server)
+    server.run(f"kill {second.pid}")
+    await until(lambda: not mps.is_running(server))
+
+
+async def test_it_needs_no_python_and_other_users_see_the_claim(lab):
+    server, session = lab.add(python=False), lab.session()
+    server.replay_smi(
+        f'<nvidia_smi_log><gpu id="{bus_id(0)}"><uuid>GPU-a</uuid><processes/><fb_memory_usage>'
+        "<total>900 MiB</total><used>0 MiB</used></fb_memory_usage>"
+        "<utilization><gpu_util>0 %</gpu_util></utilization></gpu></nvidia_smi_log>"
+    )
+    server.install("nvidia-smi", 'case "$*" in *query-compute*) ;; *) cat /run/rig/smi;; esac')
+    prepares = server.start("train")
+    async with session.fleet:
+        started = await launch(session, "printf", "two\nlines", after_pid=prepares)
+        (mine,) = (sample := await session.fleet.fresh_sample("lab9")).launches
+        assert (mine.process.pid, mine.process.command) == (started.pid, "printf 'two\nlines'")
+        assert availability.classify(sample.gpus[0], sample) is BlockReason.CLAIMED
+        theirs = json.loads(lab.gputui("status", "other@lab9", "--json").stdout)
+        assert theirs["hosts"][0]["gpus"][0]["obstacle"] == "claimed"
+        server.run(f"kill {prepares}")
+        assert await exit_status(session, started) == 0
+        assert read(server, started.log).endswith("two\nlines")
+        sample = await session.fleet.fresh_sample("lab9")
+        assert availability.is_free(sample.gpus[0], sample)
+
+
+@pytest.mark.parametrize("shell", STARTUP_FILES)
+async def test_a_shell_line_is_one_run_that_kill_ends_whole(lab, shell):
+    server, session = lab.add(shell=None if shell == "bash" else shell), lab.session()
+    line = "cd /tmp && train; touch /tmp/went-on"
+    async with session.fleet:
+        started = await launch(session, line)
+        job = await until(lambda: server.run("grep -lsx train /proc/[0-9]*/comm | cut -d/ -f3"))
+        server.set_figures([fake_gpu(used=GIB, compute=[(int(job), GIB)])])
+        (run,) = (sample := await session.fleet.fresh_sample("lab9")).runs
+        assert (run.process.pid, run.process.command) == (started.pid, line)
+        assert [member.pid for member in run.members] == [int(job)]
+        assert availability.classify(sample.gpus[0], sample) == "shared"
+        plan = kill.plan(session.executor.context("lab9", sample), kill.find(sample, started.pid))
+        await session.executor.run(plan, None)
+        assert await exit_status(session, started) == 143
+    assert "train" not in server.process_names()
+    assert "went-on" not in server.run("ls /tmp")
