@@ -27,7 +27,7 @@ class RunProgress:
     epoch: int | None = None
     total_epochs: int | None = None
     steps_per_s: Annotated[float | None, Wire(digits=6)] = None
-    left_s: int | None = None  # as of the latest step
+    left_s: int | None = None  # when gputui saw the latest step
     left_is_for: Annotated[str | None, Wire(max_length=8)] = None  # "run" or "epoch"
     # A count that only grows while gputui follows the run, also when `step` starts again at 0,
     # and when it reached this value. Two such pairs give an exact rate if they have the same

@@ -11,7 +11,7 @@ MAX_LINE_BYTES = 2000
 _MAX_ESCAPE_BYTES = 256
 # Every escape code, such as colours and titles, except "cursor up", which nested progress bars
 # use to redraw. NULs fill the start of a file that was emptied while its writer had it open.
-_IGNORED_CODES = re.compile(
+IGNORED_CODES = re.compile(
     rb"\x1b(?:\[[0-?]{0,64}[ -/]?[@B-~]|\][^\x07\x1b\n]{0,240}(?:\x07|\x1b\\)|[()][0-~]|[=>78])"
     rb"|[\x00\x07]+"
 )
@@ -38,7 +38,8 @@ def decode_line(line: bytes, is_whole: bool) -> str:
 class LogText:
     """The last lines of a log. As on a terminal, a progress bar overwrites its own line."""
 
-    def __init__(self) -> None:
+    def __init__(self, max_lines: int = MAX_LINES) -> None:
+        self._max_lines = max_lines
         self._rows = [b""]
         self._decoded: dict[bytes, str] = {}  # a cache of decoded rows
         self._rows_below_cursor = 0
@@ -50,14 +51,14 @@ class LogText:
         data = self._held_back + data
         cut = _UNFINISHED_ESCAPE.search(data, max(len(data) - _MAX_ESCAPE_BYTES, 0))
         data, self._held_back = (data[: cut.start()], cut[0]) if cut else (data, b"")
-        for at, piece in enumerate(_CURSOR_MOVES.split(_IGNORED_CODES.sub(b"", data))):
+        for at, piece in enumerate(_CURSOR_MOVES.split(IGNORED_CODES.sub(b"", data))):
             if at % 2:
                 self._move(piece)
             elif piece:
                 row = -1 - self._rows_below_cursor
                 whole = piece if self._overwrites else self._rows[row] + piece
                 self._rows[row], self._overwrites = whole[: MAX_LINE_BYTES + 1], False
-        del self._rows[: -MAX_LINES - 1]
+        del self._rows[: -self._max_lines - 1]
         self._rows_below_cursor = min(self._rows_below_cursor, len(self._rows) - 1)
 
     def interrupt(self, remark: str) -> None:
@@ -73,7 +74,7 @@ class LogText:
         lines = [self._decoded[row] for row in finished]
         if last:
             lines.append(_line(last, is_whole=False))
-        return lines[-MAX_LINES:]
+        return lines[-self._max_lines :]
 
     def _move(self, code: bytes) -> None:
         self._overwrites = True

@@ -13,6 +13,7 @@ from gputui.jobs.sharing.tracker import SharingTracker
 from gputui.jobs.starvation import StarvationTracker
 from gputui.monitor.fleet import Fleet, Host
 from gputui.monitor.sources.live import LiveSource
+from gputui.progress.tracker import ProgressTracker
 from gputui.ssh.auth.prompter import Prompter
 from gputui.ssh.config import resolver
 from gputui.ssh.config.target import SshOptions, parse_target
@@ -49,7 +50,7 @@ class Session:
         self.ssh = ssh or SshOptions()
         self.doctor = doctor or Doctor(fleet, store.acknowledged, xids=XidMemory(store.xids))
         self.inventory = Inventory(store.known_gpus)
-        fleet.annotators = [self.inventory.annotate]
+        fleet.annotators = [self.inventory.annotate, ProgressTracker().annotate]
         self.sharing = SharingTracker(store.run_rates)
         fleet.annotators += [self.sharing.annotate, StarvationTracker().annotate]
         self.executor = PlanExecutor(fleet, self.doctor, store, self.read_only, self.ssh)

@@ -1,0 +1,153 @@
+"""Picks the lines that are new out of each look at a file or a pane."""
+
+import re
+from typing import NamedTuple
+
+from gputui.model.run_output import RunOutput
+from gputui.progress.log_text import IGNORED_CODES, MAX_LINE_BYTES, LogText, decode_line
+from gputui.progress.shapes.lines import read_line
+
+LAST_LINES = 20
+_OVERLAP_BYTES = 32
+_UNKNOWN_GAP_BYTES = 1 << 30
+_PANE_BYTES_PER_S = 4096  # taken to have scrolled by, if no line of a pane is left
+_MIN_SCROLLING_LINES = 10
+# A line, or one drawing of a bar, and what ends it. tqdm moves up after it has drawn a nested bar.
+_LINE = re.compile(rb"((?:[^\r\n\x08\x1b]++|\x1b(?!\[A))++)(\x1b\[A)?")
+# `print` continues the line on which tqdm has left its bar.
+_END_OF_A_BAR = re.compile(rb"\d\d[<,][^\[\]]{0,40}(?:/s|s/)[^\[\]]{0,300}\](?=[^ ])")
+_BOM = b"\xef\xbb\xbf"
+
+
+class Line(NamedTuple):
+    data: bytes  # with its colours
+    is_nested: bool = False
+    is_unfinished: bool = False  # its writer may be in the middle of it
+    is_redrawn: bool = False  # it follows a carriage return, so it may never be finished
+
+    @property
+    def text(self) -> str:
+        plain = IGNORED_CODES.sub(b"", self.data[: 2 * MAX_LINE_BYTES]).removeprefix(_BOM)
+        if plain.isascii():
+            return plain.decode()
+        return decode_line(plain[:MAX_LINE_BYTES], is_whole=False)
+
+
+class NewLines(NamedTuple):
+    lines: list[Line]
+    missed_bytes: int = 0  # before them
+
+
+def _split(data: bytes) -> list[Line]:
+    lines = []
+    for match in _LINE.finditer(data):
+        line = match[1]
+        if glued := _END_OF_A_BAR.search(line, 0, MAX_LINE_BYTES):
+            lines.append(Line(line[: glued.end()]))
+            line = line[glued.end() :]
+        if line.strip():
+            is_redrawn = data[match.start() - 1 : match.start()] in (b"\r", b"\x08")
+            lines.append(Line(line, bool(match[2]), match.end(1) == len(data), is_redrawn))
+    return lines
+
+
+class FileLines:
+    """Follows a file by its offsets."""
+
+    def __init__(self) -> None:
+        self._shown = LogText(LAST_LINES)
+        self._inode: int | None = None
+        self._end: int | None = None
+        self._last_bytes = b""
+        self._unfinished = b""
+
+    @property
+    def last_lines(self) -> list[str]:
+        return self._shown.lines
+
+    def skip(self, output: RunOutput) -> None:
+        """Takes all that the file holds so far for another run's."""
+        self.take(output, 0)
+        self._shown, self._unfinished = LogText(LAST_LINES), b""
+
+    def take(self, output: RunOutput, _since_last_s: float) -> NewLines:
+        data = output.data
+        end = len(data) if output.size_bytes is None else output.size_bytes
+        known = (self._end or 0) - (end - len(data))  # how much of `data` has been seen
+        is_same_file = self._end is not None and output.inode == self._inode and end >= self._end
+        overlap = min(max(known, 0), len(self._last_bytes))
+        is_same_file &= self._last_bytes.endswith(data[known - overlap : known])
+        if is_same_file and known >= 0:
+            new, missed = data[known:], 0
+            lines = _split(self._unfinished + new)
+        else:
+            new, missed = data, -known if is_same_file else _UNKNOWN_GAP_BYTES
+            self._shown, self._unfinished = LogText(LAST_LINES), b""
+            lines = _split(data)
+            if end > len(data) and len(lines) > 1 and data.startswith(lines[0].data):
+                # It may be the end of a line, in which `Test: [5/50]` has lost its first word.
+                new, missed = data[len(lines[0].data) :].lstrip(b"\r\n"), missed + 1
+                del lines[0]
+        self._shown.feed(new)
+        last = lines[-1] if lines else Line(b"")
+        is_kept = last.is_unfinished and len(last.data) <= MAX_LINE_BYTES
+        self._unfinished = b"\n\r"[last.is_redrawn :][:1] + last.data if is_kept else b""
+        self._inode, self._end, self._last_bytes = output.inode, end, data[-_OVERLAP_BYTES:]
+        return NewLines(lines, missed)
+
+
+class PaneLines:
+    """Follows a tmux pane by comparing each look with the one before."""
+
+    def __init__(self) -> None:
+        self._rows: list[bytes] = []
+
+    @property
+    def last_lines(self) -> list[str]:
+        shown = LogText(LAST_LINES)
+        shown.feed(b"\n".join([*self._rows[-LAST_LINES:], b""]))
+        return shown.lines
+
+    def take(self, output: RunOutput, since_last_s: float) -> NewLines:
+        before, rows = self._rows, [row for row in output.data.splitlines() if row.strip()]
+        self._rows = rows
+        scrolled = _scrolled(before, rows)
+        kept = before[scrolled:] if scrolled is not None else []
+        lines = []
+        for at, row in enumerate(rows):
+            # A look that is cut to a size may begin within a line.
+            is_known = at < len(kept) and (kept[at] == row or (not at and kept[0].endswith(row)))
+            if not is_known:
+                is_nested = at > 0 and _is_an_open_bar(rows[at - 1]) and _is_a_bar(row)
+                lines += [Line(line.data, is_nested) for line in _split(row)]
+        has_gap = scrolled is None and len(rows) >= _MIN_SCROLLING_LINES
+        is_late = since_last_s > _MIN_SCROLLING_LINES  # a bar leaves no trace of its passes
+        return NewLines(lines, int(_PANE_BYTES_PER_S * since_last_s) if has_gap or is_late else 0)
+
+
+def _scrolled(before: list[bytes], rows: list[bytes]) -> int | None:
+    """By how many rows the pane has scrolled, or None if it has nothing in common."""
+    shifts = {0}
+    for at, row in enumerate(rows[:3]):
+        found = (index - at for index, old in enumerate(before) if old == row and index >= at)
+        shifts.update(list(found)[-8:])
+
+    def common(shift: int) -> int:
+        return sum(old == row for old, row in zip(before[shift:], rows, strict=False))
+
+    best = max(sorted(shifts), key=common)
+    return best if common(best) else None
+
+
+def _is_a_bar(row: bytes) -> bool:
+    reading = read_line(Line(row).text)
+    return reading is not None and reading.is_bar
+
+
+def _is_an_open_bar(row: bytes) -> bool:
+    reading = read_line(Line(row).text)
+    if reading is None or not reading.is_bar:
+        return False
+    return not reading.is_finished and (
+        reading.step is not None or reading.epoch != reading.total_epochs
+    )

@@ -1,0 +1,136 @@
+"""Works a rate out from the times at which a count was reached."""
+
+from collections import deque
+from itertools import islice
+from statistics import median_low
+from typing import NamedTuple
+
+from gputui.progress.shapes.numbers import DAY_S
+
+WINDOW_S = 20.0  # the rate is the mean of this long, or of the fewest intervals if they are longer
+MIN_SPAN_S = 2.0
+_MIN_INTERVALS = 3
+_MAX_ERROR = 0.1
+_MAX_INTERVALS = 200
+_RECURS_WITHIN_S = 60.0
+
+
+class Interval(NamedTuple):
+    steps: int
+    seconds: float
+    error_s: float  # by how much `seconds` may be wrong
+    has_break: bool  # an epoch ended in it, or other work was done
+    is_joined: bool  # it began where the one before it ended, so their errors cancel
+
+
+class Pace:
+    """The recent intervals between counts, by one clock."""
+
+    def __init__(self) -> None:
+        self.intervals: deque[Interval] = deque(maxlen=_MAX_INTERVALS)
+        self._last: tuple[int, float, float] | None = None
+        self._is_joined = False
+        self._has_break = False
+
+    def add(self, count: int, at: float, error_s: float) -> None:
+        """Notes that `count` was reached at the time `at`, or up to `error_s` earlier."""
+        if self._last and count > self._last[0] and at > self._last[1]:
+            steps, seconds = count - self._last[0], at - self._last[1]
+            error = max(error_s, self._last[2])
+            self.intervals.append(Interval(steps, seconds, error, self._has_break, self._is_joined))
+            self._is_joined = True
+        elif self._last and at == self._last[1]:
+            return
+        else:
+            self._is_joined = False
+        self._last, self._has_break = (count, at, error_s), False
+
+    def forget(self) -> None:
+        self.intervals.clear()
+        self.interrupt()
+
+    def note_break(self) -> None:
+        self._has_break = True
+
+    def interrupt(self) -> None:
+        """The next count or time cannot be compared with the last."""
+        self._last = None
+
+    @property
+    def usual_gap_s(self) -> float | None:
+        """The usual time from one count to the next."""
+        recent = self._recent(9)
+        return median_low(interval.seconds for interval in recent) if recent else None
+
+    def rate(self, min_span_s: float = MIN_SPAN_S) -> float | None:
+        """Steps a second, without pauses. None unless it is right to a tenth."""
+        steps, seconds, error_s, used = 0, 0.0, 0.0, 0
+        piece_error_s, usual_s = 0.0, self._usual_step_s()
+        for index, interval in enumerate(reversed(self.intervals)):
+            if is_used := not self._is_a_pause(index, interval, usual_s):
+                steps, seconds, used = steps + interval.steps, seconds + interval.seconds, used + 1
+                piece_error_s = max(piece_error_s, interval.error_s)
+            if not (is_used and interval.is_joined):
+                error_s, piece_error_s = error_s + piece_error_s, 0.0
+            is_precise = error_s + piece_error_s <= _MAX_ERROR * seconds
+            if seconds >= WINDOW_S and used >= _MIN_INTERVALS and is_precise:
+                break
+        is_precise = error_s + piece_error_s <= _MAX_ERROR * seconds
+        return steps / seconds if seconds >= min_span_s and is_precise else None
+
+    def _recent(self, most: int) -> list[Interval]:
+        return list(islice(reversed(self.intervals), most))
+
+    def _usual_step_s(self) -> float:
+        recent = self._recent(9)
+        return median_low(each.seconds / each.steps for each in recent) if recent else 0.0
+
+    def _is_a_pause(self, index: int, interval: Interval, usual_s: float) -> bool:
+        """Whether it held a validation or a checkpoint. Waits that keep coming are the pace."""
+        if interval.has_break:
+            return interval.seconds > 1.5 * interval.steps * usual_s + interval.error_s + 0.2
+
+        def is_long(each: Interval) -> bool:
+            return not each.has_break and each.seconds > 3 * each.steps * usual_s + each.error_s + 1
+
+        if not is_long(interval):
+            return False
+        newest_first = self._recent(_MAX_INTERVALS)
+        for side in (newest_first[index + 1 :], reversed(newest_first[:index])):
+            between_s = 0.0
+            for distance, other in enumerate(side):
+                if between_s > _RECURS_WITHIN_S and distance >= _MIN_INTERVALS:
+                    break
+                if is_long(other):
+                    return False
+                between_s += other.seconds
+        return True
+
+
+class PrintedPace(Pace):
+    """A Pace by the times that the job prints, which are often whole seconds."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._tick: float | None = None
+        self._counts_in_tick = 0
+        self._days = 0
+
+    def add_printed(self, count: int, clock_s: float, tick_s: float) -> None:
+        clock_s += self._days * DAY_S
+        if self._tick is not None and clock_s < self._tick - DAY_S / 2:  # past midnight
+            self._days, clock_s = self._days + 1, clock_s + DAY_S
+        if clock_s == self._tick:
+            self._counts_in_tick += 1
+            return
+        # The first of many lines with the same time was printed right after the clock ticked.
+        follows = self._tick is not None and 0 < clock_s - self._tick <= 1.5 * tick_s
+        error_s = tick_s / self._counts_in_tick if follows else tick_s
+        if self._last and not self._is_joined and 2 * error_s <= self._last[2] == tick_s:
+            super().interrupt()  # this is a better start than the line before it
+        self._tick, self._counts_in_tick = clock_s, 1
+        self.add(count, clock_s, error_s)
+
+    def interrupt(self) -> None:
+        super().interrupt()
+        self._tick = None

@@ -1,0 +1,205 @@
+"""Decides which of the counts in one output is the run's own."""
+
+from dataclasses import replace
+
+from gputui.progress.epochs import EpochLines
+from gputui.progress.reading import EpochNote, Reading, Role
+from gputui.progress.series import Series
+
+_MAX_SERIES = 8
+_OUTLASTS_BY_S = 60
+
+
+class Position:
+    """Takes an output's Readings in their order, and follows the count that is the run's."""
+
+    def __init__(self) -> None:
+        self.epochs = EpochLines()
+        self.line = 0  # how many Readings it has taken
+        self.has_other_work = False
+        self.moved_line = 0  # of the latest Reading in which any count moved
+        self._main: Series | None = None
+        self._series: dict[tuple[str, int | None], Series] = {}  # the latest used comes last
+        self._missed_bytes: dict[object, int] = {}  # since the latest Reading of each Series
+        self._last_other: tuple[object, ...] = ()
+        self._previous: Series | None = None
+
+    @property
+    def all_series(self) -> list[Series]:
+        return [*self._series.values(), *filter(None, [self.epochs.series])]
+
+    @property
+    def main(self) -> Series | None:
+        """The run's steps, or else its epochs."""
+        main, epochs = self._main, self.epochs.series
+        if main is None or epochs is None or self.epochs.are_fractions:
+            return main or epochs
+        if main.moved_line < epochs.first_line:  # it may have been the preparation for them
+            is_done = main.reading.role is Role.UNNAMED and main.is_at_its_end
+            if epochs.moves >= 2 or (is_done and (epochs.moves or self.epochs.is_fresh_heading)):
+                return epochs
+        return main
+
+    def note_gap(self, missed_bytes: int) -> None:
+        """So much of the output was missed before the next Reading."""
+        before = self._missed_bytes
+        self._missed_bytes = {k: before.get(k, 0) + missed_bytes for k in (*self._series, "epochs")}
+
+    def add(self, reading: Reading, *, is_credible: bool = False) -> None:
+        """`is_credible` says that the Reading, although doubtful, does not stand among settings."""
+        self.line += 1
+        previous, self._previous = self._previous, None
+        if reading.role is Role.OTHER:
+            self._add_other_work(reading, previous)
+        elif reading.step is None:
+            if self.epochs.add(reading, self.line, self._missed_bytes.pop("epochs", 0)):
+                self.moved_line = self.line
+        else:
+            self._add_step(reading, is_credible)
+
+    def _add_other_work(self, reading: Reading, previous: Series | None) -> None:
+        self.has_other_work = True
+        if (counts := (reading.epoch, reading.step, reading.total_steps)) != self._last_other:
+            self._last_other, self.moved_line = counts, self.line
+            if self._main:
+                self._main.note_break()
+        # A bar is drawn once before its loop can give it a label.
+        is_bare_start = previous and previous.reading.role is Role.UNNAMED and not previous.step
+        if previous and is_bare_start and _key(previous.reading) == _key(reading):
+            del self._series[_key(reading)]
+            self._main = None if self._main is previous else self._main
+
+    def _add_step(self, reading: Reading, is_credible: bool) -> None:
+        if reading.is_nested and reading.role is Role.TRAINING and reading.epoch is None:
+            self._take_outer_bar_as_epochs(reading)
+        series = self._find(reading)
+        is_placed = reading.epoch is None
+        if is_placed and not self.epochs.are_fractions:
+            reading = self.epochs.place(reading, series.reading if series else None)
+        if series is None:
+            series, has_moved = Series(reading, self.line), True
+        else:
+            before, passes = series.reading, series.passes
+            has_moved = series.add(reading, self.line, self._missed_bytes.pop(_key(before), 0))
+            is_unnamed_pass = series.passes > passes and reading.epoch == before.epoch
+            if is_placed and is_unnamed_pass and series is self._main and reading.epoch is not None:
+                # The headings are held back in a buffer, or this pass's is yet to come.
+                self.epochs.is_stale = True
+                series.reading = replace(series.reading, epoch=None, total_epochs=None)
+        self._remember(series)
+        self._previous = series
+        if has_moved:
+            self.moved_line = self.line
+            if self.epochs.is_fresh_heading:
+                series.opens_epochs, self.epochs.is_fresh_heading = True, False
+        if series is not self._main:
+            if self._may_lead(series, is_credible) and self._takes_over(series):
+                self._main = series
+            elif self._main and has_moved and series.reading.role is Role.UNNAMED:
+                self._main.note_break()
+
+    def _find(self, reading: Reading) -> Series | None:
+        """Removes the Reading's Series from the table, and returns it."""
+        if (series := self._series.pop(_key(reading), None)) or not self._main:
+            return series
+        main = self._main.reading
+        # Epochs differ in length where batches are made by their number of tokens.
+        if reading.counter == main.counter and reading.total_steps and main.total_steps:
+            is_similar = abs(reading.total_steps - main.total_steps) <= main.total_steps / 10
+            if is_similar and main.epoch is not None and (reading.epoch or 0) > main.epoch:
+                return self._series.pop(_key(main), None)
+        return None
+
+    def _remember(self, series: Series) -> None:
+        self._series[_key(series.reading)] = series
+        if len(self._series) > _MAX_SERIES:
+            del self._series[next(k for k, each in self._series.items() if each is not self._main)]
+
+    def _take_outer_bar_as_epochs(self, inner: Reading) -> None:
+        for series in reversed(self._series.values()):
+            outer, total = series.reading, series.reading.total_steps
+            if outer.is_bar and not outer.is_nested and total and total != inner.total_steps:
+                if outer.is_finished or (self.epochs.latest and not series.is_outer):
+                    return
+                series.is_outer = True
+                self._main = None if self._main is series else self._main
+                heading = Reading(
+                    Role.TRAINING,
+                    epoch=outer.step,
+                    total_epochs=total,
+                    last_epoch=total - 1,
+                    epoch_note=EpochNote.BEGINS,
+                )
+                self.epochs.add(heading, self.line)
+                return
+
+    def _may_lead(self, series: Series, is_credible: bool) -> bool:
+        reading = series.reading
+        if reading.role is Role.UNNAMED and reading.is_nested and reading.epoch is None:
+            self.has_other_work = True  # the HF Trainer validates so
+            return False
+        is_proven = series.moves >= 2 or (is_credible and reading.role is Role.TRAINING)
+        return not series.is_outer and (is_proven or not series.was_doubtful)
+
+    def _takes_over(self, new: Series) -> bool:
+        main = self._main
+        if main is None or (not main.moves and (main.was_doubtful or _is_an_opening_line(main))):
+            return True
+        if _is_the_same_count(new, main):
+            return True
+        if new.reading.role is Role.TRAINING:
+            return _named_takes_over(new, main)
+        return self._unnamed_takes_over(new, main)
+
+    def _unnamed_takes_over(self, new: Series, main: Series) -> bool:
+        """A bare bar after the run's is a validation. One after a preparation is the run's."""
+        total, main_total = new.reading.total_steps or 0, main.reading.total_steps or 0
+        is_recurring = main.passes > 0 or main.reading.epoch is not None
+        outlasts = (new.reading.elapsed_s or 0) > (main.reading.elapsed_s or 0) + _OUTLASTS_BY_S
+        if main.reading.role is Role.TRAINING:
+            return outlasts and main.is_at_its_end and main.reading.is_bar and not is_recurring
+        if new.opens_epochs != main.opens_epochs:
+            return new.opens_epochs
+        if (epochs := self.epochs.series) and self.epochs.are_fractions:
+            if main.moved_line > epochs.first_line:  # the HF Trainer has logged while it went on
+                return False
+            if new.pass_line < epochs.first_line:
+                return True
+        if main.step < 0.9 * main_total and not main.is_at_its_end:
+            return outlasts and not is_recurring
+        duration_s, main_duration_s = new.duration_s, main.duration_s
+        if new.reading.elapsed_s is None or main_duration_s is None or is_recurring:
+            return total > main_total
+        margin = 1 if total > main_total else 2
+        return outlasts or (duration_s or 0) > margin * main_duration_s + margin - 1
+
+
+def _key(reading: Reading) -> tuple[str, int | None]:
+    return reading.counter, reading.total_steps
+
+
+def _is_an_opening_line(series: Series) -> bool:
+    return series.step == 0 and not series.reading.is_bar
+
+
+def _is_the_same_count(new: Series, main: Series) -> bool:
+    """Whether `new` shows the same steps as `main`, and their total too."""
+    if main.reading.total_steps or not new.reading.total_steps or new.step < main.step - 1:
+        return False
+    was_under_way = new.pass_line < main.moved_line
+    return was_under_way or 1 < main.step <= new.pass_first_step <= 2 * main.step
+
+
+def _named_takes_over(new: Series, main: Series) -> bool:
+    ours, theirs = new.reading, main.reading
+    is_left_behind = main.moved_line < new.first_line and new.moves >= 2
+    if theirs.role is Role.UNNAMED:
+        return bool(ours.total_steps) or main.is_at_its_end or is_left_behind
+    if bool(ours.total_steps) != bool(theirs.total_steps):
+        return bool(ours.total_steps) or is_left_behind
+    if ours.epoch is not None and theirs.epoch is not None and ours.total_steps:
+        if ours.epoch == theirs.epoch:  # the shorter one is a validation that does not say so
+            return ours.total_steps > (theirs.total_steps or 0)
+        if ours.epoch > theirs.epoch:
+            return True
+    return is_left_behind or (main.is_at_its_end and not main.passes and theirs.epoch is None)

@@ -1,0 +1,269 @@
+"""Follows one run: chooses among its outputs, and says how far it has come."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+from gputui.model.progress import NoProgressReason, RunProgress
+from gputui.model.run import Run
+from gputui.progress import time_left
+from gputui.progress.output_follower import OutputFollower
+from gputui.progress.reading import Reading, Role
+from gputui.progress.series import Series
+
+RATE_LASTS_S = 20.0  # after the latest step, or longer if the run's steps or pauses take longer
+AWAITS_RATE_S = 12.0
+MIN_WATCHED_MOVES = 3  # before a pause can be judged
+_PREFERS_OWN_CLOCK_S = 8.0  # once gputui has timed this long, the job's own times are not used
+_UNKNOWN_GAP_S = 600.0
+_TENSORBOARD_FLUSH_S = 130.0  # its writers may hold their records back for two minutes
+_OUTDATED_AFTER_S = 600.0
+_MAX_OUTPUTS = 16
+
+
+class Now(NamedTuple):
+    server: float
+    client: float
+
+
+class _Count(NamedTuple):
+    """The run's count in one of its outputs."""
+
+    follower: OutputFollower
+    series: Series
+
+    @property
+    def is_of_epochs(self) -> bool:
+        return self.series is self.follower.position.epochs.series
+
+    @property
+    def moved_at(self) -> float:
+        return self.series.timing.moved_at or 0.0
+
+
+class RunFollower:
+    def __init__(self, now: Now) -> None:
+        self._outputs: dict[tuple[str, str | None], OutputFollower] = {}
+        self._readable: list[OutputFollower] = []
+        self._first_seen_at = self._watched_since = now.server
+        self._chosen: _Count | None = None
+        self._progress: RunProgress | None = None
+        self._next_change_at = 0.0  # when the progress changes with time alone
+        self._count_offset = 0
+        self._chosen_at = 0.0
+
+    def interrupt(self, now: Now) -> None:
+        """gputui has not been watching until now."""
+        self._watched_since, self._next_change_at = now.server, 0.0
+        for follower in self._outputs.values():
+            follower.interrupt()
+
+    def annotate(self, run: Run, now: Now) -> Run:
+        if self._look(run, now) or now.server >= self._next_change_at:
+            self._next_change_at = float("inf")
+            self._progress = self._describe(run, now)
+        reason = None if self._progress else self._reason(run)
+        lines = self._last_lines()
+        return replace(run, progress=self._progress, no_progress_reason=reason, last_lines=lines)
+
+    def _look(self, run: Run, now: Now) -> bool:
+        """Returns whether anything has changed."""
+        before, self._readable, has_changed = self._readable, [], False
+        for output in run.outputs[:_MAX_OUTPUTS]:
+            if output.why_unreadable:
+                continue
+            key = output.kind, output.path
+            known = self._outputs.pop(key, None)
+            if known and known not in before:  # it could not be read for a while
+                self._watched_since = now.server
+                known.interrupt()
+            follower = self._outputs[key] = known or OutputFollower(output.kind)
+            has_changed |= follower.look(output, now.server, run.process.running_s)
+            self._readable.append(follower)
+        for key in list(self._outputs)[:-_MAX_OUTPUTS]:
+            del self._outputs[key]
+        return has_changed or before != self._readable
+
+    def _choose(self, run: Run) -> _Count | None:
+        counts = [_Count(each, main) for each in self._readable if (main := each.position.main)]
+        old = self._chosen
+        if (
+            old
+            and old.follower not in self._readable
+            and any(
+                (output.kind, output.why_unreadable) == (old.follower.kind, "hung")
+                for output in run.outputs
+            )
+        ):
+            return None  # another output's count would seem to be a jump of this one
+        new = max(counts, key=lambda count: (_worth(count, counts), count == old), default=None)
+        if new and new != old:
+            seen = self._count_offset + old.series.count if old else 0
+            timed = new.series.timing.timed
+            self._count_offset = seen - (timed.steps if timed else new.series.count)
+            self._chosen, self._chosen_at = new, new.moved_at
+        return new
+
+    def _describe(self, run: Run, now: Now) -> RunProgress | None:
+        if not (count := self._choose(run)):
+            return None
+        series, reading = count.series, self._reading(count)
+        rate, is_measured = _rate(series)
+        expires_at = count.moved_at + _rate_lasts_s(count)
+        if not (is_live := self._is_before(expires_at, now)):
+            rate = None
+        left = None
+        if count.is_of_epochs and rate:
+            left = time_left.for_epochs(series, 1 / rate)
+        elif is_live and not count.is_of_epochs:
+            left = time_left.for_steps(series, reading, rate, run.process.running_s)
+        left_s = left and max(left.seconds - _since_step_s(count, now), 0)
+        may_be_quick = (_usual_gap_s(series) or 0) < AWAITS_RATE_S and not self._is_over(count)
+        awaits_until = min(count.moved_at, self._first_seen_at + AWAITS_RATE_S) + AWAITS_RATE_S
+        timed = series.timing.timed if series.moves or not count.is_of_epochs else None
+        printed_at = max(
+            (
+                each.printed_at or 0.0
+                for each in self._readable
+                if each.kind != "log" or each is count.follower
+            ),
+            default=0.0,
+        )
+        return RunProgress(
+            reading.step,
+            reading.total_steps,
+            reading.epoch,
+            reading.total_epochs,
+            steps_per_s=None if count.is_of_epochs else rate,
+            left_s=None if left_s is None else round(left_s),
+            left_is_for=left and left.is_for,
+            steps_seen=timed and self._count_offset + timed.steps,
+            stepped_at=timed and timed.at,
+            source=count.follower.kind,
+            counted_since=timed and max(timed.counted_since, self._chosen_at),
+            epoch_s=1 / rate if rate and count.is_of_epochs else None,
+            ends_at=None if left_s is None else now.client + left_s,
+            awaits_rate=not is_measured and may_be_quick and self._is_before(awaits_until, now),
+            quiet_since=self._quiet_since(count),
+            longest_pause_s=_longest_pause_s(count),
+            active_at=printed_at if printed_at > count.moved_at else None,
+        )
+
+    def _is_before(self, deadline: float, now: Now) -> bool:
+        """If it is, the progress is described again at that time."""
+        if now.server < deadline:
+            self._next_change_at = min(self._next_change_at, deadline)
+        return now.server < deadline
+
+    def _reading(self, count: _Count) -> Reading:
+        """The count's latest Reading, with the epoch if any output names it."""
+        reading, epochs = count.series.reading, count.follower.position.epochs
+        if count.is_of_epochs:
+            return Reading(reading.role, epoch=reading.step, total_epochs=reading.total_steps)
+        if reading.epoch is not None or epochs.is_stale:
+            return reading
+        if latest := epochs.latest:
+            return replace(reading, epoch=latest.epoch, total_epochs=latest.total_epochs)
+        for other in self._readable:  # as with a bar on stderr, and its headings on stdout
+            is_current = other.kind != "stream" or (other.output and other.output.is_unbuffered)
+            if is_current and other.position.epochs.latest:
+                return other.position.epochs.place(reading)
+        return reading
+
+    def _is_over(self, count: _Count) -> bool:
+        """Whether the count may have made its last step."""
+        series = count.series
+        goes_on = series.passes and time_left.epochs_to_come(series, self._reading(count))
+        return series.is_at_its_end and not goes_on
+
+    def _quiet_since(self, count: _Count) -> float | None:
+        if count.series.timing.moves < MIN_WATCHED_MOVES or self._is_over(count):
+            return None
+        return max(self._watched_since, *(each.moved_at or 0.0 for each in self._readable))
+
+    def _reason(self, run: Run) -> str:
+        followers = self._readable
+        obstacles = [output.why_unreadable for output in run.outputs if output.why_unreadable]
+        streams = [each.output for each in followers if each.output and each.kind == "stream"]
+        if "hung" in obstacles:
+            return "hung"
+        if any(each.position.has_other_work for each in followers):
+            return NoProgressReason.OTHER_WORK
+        if any(each.had_earlier_steps for each in followers):
+            return NoProgressReason.EARLIER_RUN
+        if obstacles:  # its steps may be there. Of two streams, the discarded one matters less
+            return min(obstacles, key=lambda obstacle: obstacle == "discarded")
+        if any(s.is_unbuffered is False and (s.size_bytes or 0) < 8000 for s in streams):
+            return NoProgressReason.BUFFERED
+        if any(each.last_lines for each in followers):
+            return NoProgressReason.NO_STEPS
+        return NoProgressReason.SILENT if followers else NoProgressReason.NOT_READ
+
+    def _last_lines(self) -> tuple[str, ...]:
+        """Those of the output that shows the progress, or else of the one written last."""
+
+        def worth(each: OutputFollower) -> tuple[bool, bool, float]:
+            is_chosen = each is (self._chosen and self._chosen.follower)
+            return is_chosen, each.kind != "log", (each.output and each.output.written_at) or 0.0
+
+        best = max((each for each in self._readable if each.last_lines), key=worth, default=None)
+        return best.last_lines if best else ()
+
+
+def _worth(count: _Count, counts: list[_Count]) -> tuple[bool, int]:
+    """How well an output shows the run's progress, beside the others."""
+    series, reading = count.series, count.series.reading
+    others = [other for other in counts if other != count and not other.is_of_epochs]
+    behind_s = max((other.moved_at - count.moved_at for other in others), default=0.0)
+    is_bare = reading.role is Role.UNNAMED
+    if is_bare and series.is_at_its_end and not series.passes:
+        is_current = behind_s <= RATE_LASTS_S / 4
+    else:
+        is_current = behind_s <= max(_OUTDATED_AFTER_S, 3 * series.timing.longest_pause_s)
+    if count.is_of_epochs:
+        return is_current, 0
+    if count.follower.kind == "tensorboard":
+        return is_current, 1
+    if is_bare:  # beside a named count, it is a validation unless it shows the same steps
+        named = [
+            o.series
+            for o in others
+            if o.series.reading.role is Role.TRAINING and o.follower.kind != "tensorboard"
+        ]
+        return is_current, 4 if all(each.step <= series.step + each.stride for each in named) else 2
+    return is_current, 3 if reading.total_steps is None else 5 + (reading.total_epochs is not None)
+
+
+def _rate(series: Series) -> tuple[float | None, bool]:
+    """The rate, and whether it is one of recent steps."""
+    watched, printed = series.timing.pace, series.printed_pace
+    if rate := watched.rate(_PREFERS_OWN_CLOCK_S) or printed.rate() or watched.rate():
+        return rate, True
+    # One drawing of a bar proves a rate if its mean and its latest rate agree.
+    elapsed_s, latest = series.reading.elapsed_s or 0, series.reading.bar_steps_per_s
+    if latest and elapsed_s >= 20 and abs(series.step / elapsed_s - latest) <= 0.05 * latest:
+        return series.step / elapsed_s, False
+    return None, False
+
+
+def _usual_gap_s(series: Series) -> float | None:
+    gap_s = series.timing.pace.usual_gap_s or series.printed_pace.usual_gap_s
+    latest = series.reading.bar_steps_per_s
+    return gap_s or (1 / latest if latest else None)
+
+
+def _longest_pause_s(count: _Count) -> float | None:
+    return count.series.timing.longest_pause_s if count.series.timing.moves else None
+
+
+def _rate_lasts_s(count: _Count) -> float:
+    """For how long after a step the run still counts as moving."""
+    gap_s = _usual_gap_s(count.series)
+    least_s = _TENSORBOARD_FLUSH_S if count.follower.kind == "tensorboard" else RATE_LASTS_S
+    return max(
+        least_s, 3 * gap_s if gap_s else _UNKNOWN_GAP_S, 1.5 * count.series.timing.longest_pause_s
+    )
+
+
+def _since_step_s(count: _Count, now: Now) -> float:
+    """How much of the time left has passed since the latest step. A pause is no progress."""
+    return min(max(now.server - count.moved_at, 0), _usual_gap_s(count.series) or 0)

@@ -1,0 +1,201 @@
+"""A Series: the Readings of one count in a log, such as those of one bar in each epoch."""
+
+from dataclasses import replace
+from enum import IntEnum
+
+from gputui.progress.pace import PrintedPace
+from gputui.progress.reading import Reading, Role
+from gputui.progress.timing import Timing
+
+_LAGS_TO_RESTART = 3  # a count that has gone back, and then on this often, has started again
+_MIN_LINE_BYTES = 16
+
+
+class _Gap(IntEnum):
+    """What was missed of the log before a Reading."""
+
+    NONE = 0
+    SHORT = 1
+    LONG = 2  # a whole pass could hide in it
+
+
+class Series:
+    """Follows a count through its passes, which are its runs from 0 to its total."""
+
+    def __init__(self, reading: Reading, line: int) -> None:
+        self.reading = reading  # the latest that was not behind
+        self.count = 0  # the steps since the first Reading
+        self.moves = 0
+        self.passes = 0  # that have ended
+        self.stride = 0  # the latest number of steps from one Reading to the next
+        # Whether the steps go on from epoch to epoch. None until an epoch's end shows it.
+        self.is_global: bool | None = None
+        self.has_epoch_zero = reading.epoch == 0
+        self.was_doubtful = reading.is_doubtful  # in every Reading
+        # Places in the output, as numbers that grow with each Reading.
+        self.first_line = self.pass_line = self.moved_line = line
+        self.pass_first_step = self.step
+        self.opens_epochs = False  # it is the first count after an epoch's heading
+        self.is_outer = False  # a bar for the steps is nested in it
+        self.printed_pace = PrintedPace()
+        self.timing = Timing()  # the follower of the output keeps it
+        self._moves_in_pass = 0
+        self._end_of_last_pass: int | None = None
+        self._lagging: list[int] = []
+        self._note(reading)
+
+    @property
+    def step(self) -> int:
+        return self.reading.step or 0
+
+    @property
+    def is_at_its_end(self) -> bool:
+        """Whether its last step may have been made. Many loops do not print that one."""
+        total = self.reading.total_steps
+        return total is not None and total - self.step <= self.stride
+
+    @property
+    def duration_s(self) -> float | None:
+        """How long a bar expects its pass to take."""
+        elapsed_s, total = self.reading.elapsed_s, self.reading.total_steps
+        if elapsed_s is None or not total or not self.step:
+            return None
+        left_s = self.reading.bar_left_s
+        return elapsed_s * total / self.step if left_s is None else elapsed_s + left_s
+
+    def note_break(self) -> None:
+        self.printed_pace.note_break()
+        self.timing.pace.note_break()
+
+    def add(self, new: Reading, line: int, missed_bytes: int) -> bool:
+        """Returns whether the count has moved. `missed_bytes` of the log were not read before."""
+        old, step = self.reading, new.step or 0
+        if old.role is Role.TRAINING and new.role is Role.UNNAMED:
+            return False  # a bar is drawn once before its loop can give it a label
+        new = replace(new, is_nested=True) if old.is_nested and not new.is_nested else new
+        epochs = 0 if old.epoch is None or new.epoch is None else new.epoch - old.epoch
+        gap = self._gap(missed_bytes)
+        if epochs > 0:
+            self._next_epoch(new, epochs, line, gap)
+        elif epochs < 0 or step < self.step:
+            if self._is_lagging(new, epochs):
+                return False
+            self._start_again(new, line, _Gap.LONG if epochs else gap)
+        elif self._is_late_in_last_pass(new):
+            return False
+        elif _clock_went_back(old, new) and step > self.step:
+            self._start_again(new, line, gap)
+        elif step > self.step:
+            if gap is _Gap.LONG and self.passes and new.epoch is None:
+                self._lose_count()
+            self.stride = self.stride if gap else step - self.step
+            self.count += step - self.step
+            self._moves_in_pass += 1
+        self.reading = new
+        self.was_doubtful &= new.is_doubtful
+        if has_moved := (step, epochs) != (old.step, 0):
+            self.moves += 1
+            self.moved_line = line
+            self._lagging.clear()
+            self._note(new)
+        return has_moved
+
+    def _gap(self, missed_bytes: int) -> _Gap:
+        if not missed_bytes:
+            return _Gap.NONE
+        lines = (self.reading.total_steps or 0) // max(self.stride, 1)
+        return _Gap.SHORT if missed_bytes < lines * _MIN_LINE_BYTES else _Gap.LONG
+
+    def _note(self, reading: Reading) -> None:
+        self.has_epoch_zero |= reading.epoch == 0
+        if self.is_global is None and not _fits_global(reading):
+            self.is_global = False
+        if reading.clock_s is not None and not (reading.is_rounded and self.moves == 0):
+            self.printed_pace.add_printed(self.count, reading.clock_s, reading.clock_tick_s)
+
+    def _next_epoch(self, new: Reading, epochs: int, line: int, gap: _Gap) -> None:
+        old, step = self.reading, new.step or 0
+        if old.elapsed_s is not None and new.elapsed_s is not None:
+            goes_on = step >= self.step and new.elapsed_s >= max(old.elapsed_s, 1)
+        else:
+            goes_on = step > self.step or (step == self.step and bool(self.is_global))
+        if not goes_on:
+            self.is_global = False
+        elif self.is_global is None and gap is not _Gap.LONG:
+            self.is_global = True
+        self.note_break()
+        if self.is_global is None:
+            self._lose_count()
+        elif self.is_global:
+            self.count += step - self.step
+        else:
+            self._begin_pass(new, line, self._steps_to(step, epochs, gap))
+
+    def _steps_to(self, step: int, passes: int, gap: _Gap) -> int | None:
+        """The steps from here to `step`, so many passes later, if they can be known."""
+        total = self.reading.total_steps
+        if total is None:
+            return 1 if self.stride == 1 and passes == 1 and step <= 1 and not gap else None
+        # A loop may leave its pass early. A bar that is erased skips its last steps.
+        is_near_the_end = total - self.step <= max(3 * self.stride, total // 50)
+        if gap or is_near_the_end or not self.stride:
+            return passes * total - self.step + step
+        return None
+
+    def _start_again(self, new: Reading, line: int, gap: _Gap) -> None:
+        """The count has gone back, and no later epoch explains it."""
+        steps = None if gap is _Gap.LONG else self._steps_to(new.step or 0, 1, gap)
+        was_cut_short = steps is None and not gap and self.reading.total_steps is not None
+        self.note_break()
+        self._begin_pass(new, line, steps)
+        if was_cut_short and not new.is_bar:
+            self.passes -= 1  # it was resumed from a checkpoint, or started anew
+
+    def _begin_pass(self, new: Reading, line: int, steps: int | None) -> None:
+        if steps is None:
+            self._lose_count()
+        else:
+            self.count += steps
+        if new.is_bar:
+            self.printed_pace.interrupt()  # its elapsed time starts at 0
+        self._end_of_last_pass = self.step if self._moves_in_pass > 4 else None
+        self.passes += 1
+        self._moves_in_pass, self.pass_line, self.pass_first_step = 0, line, new.step or 0
+
+    def _lose_count(self) -> None:
+        self.printed_pace.interrupt()
+        self.timing.lose_count()
+
+    def _is_lagging(self, new: Reading, epochs: int) -> bool:
+        """Whether a Reading that goes back comes from a slower rank, and not from a new start."""
+        step, stride = new.step or 0, max(self.stride, 1)
+        if new.rank != self.reading.rank and not self.is_at_its_end:
+            return True
+        if epochs < -1:
+            return False
+        if 2 * step <= self.step and (self.is_at_its_end or self.step - step > 2 * stride):
+            return False
+        if not self._lagging or step != self._lagging[-1]:
+            self._lagging.append(step)
+        return len(self._lagging) <= _LAGS_TO_RESTART
+
+    def _is_late_in_last_pass(self, new: Reading) -> bool:
+        """Whether a slower rank is ending the pass that the fastest has just left."""
+        end, reach = self._end_of_last_pass, 2 * max(self.stride, 1)
+        is_far_ahead = (new.step or 0) > self.step + reach
+        is_unplaced = new.epoch is None and self._moves_in_pass < 2
+        return (
+            is_unplaced and is_far_ahead and end is not None and abs((new.step or 0) - end) <= reach
+        )
+
+
+def _clock_went_back(old: Reading, new: Reading) -> bool:
+    return new.elapsed_s is not None and new.elapsed_s + 2 < (old.elapsed_s or 0) / 2
+
+
+def _fits_global(reading: Reading) -> bool:
+    """Whether the step is as far through its total as the epoch is through the epochs."""
+    if reading.epoch is None or not reading.total_epochs or not reading.total_steps:
+        return True
+    epochs_done = (reading.step or 0) * reading.total_epochs / reading.total_steps
+    return reading.epoch - 1 <= epochs_done <= reading.epoch + 1

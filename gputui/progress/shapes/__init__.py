@@ -1,0 +1,1 @@
+"""The shapes in which jobs print their progress. Each module reads one line, and keeps no state."""

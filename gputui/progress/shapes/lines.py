@@ -1,0 +1,171 @@
+"""Reads one line of a job's output, such as `epoch 3/10 step 120/500 loss 0.3`."""
+
+import re
+import unicodedata
+from dataclasses import replace
+from functools import lru_cache
+
+from gputui.progress.reading import EpochNote, Reading, Role
+from gputui.progress.shapes import numbers, words
+from gputui.progress.shapes.bars import read_bar
+from gputui.progress.shapes.counters import (
+    EPOCH_TOTAL,
+    STEP_TOTAL,
+    Counter,
+    find_epoch,
+    find_step,
+    with_named_total,
+)
+from gputui.progress.shapes.numbers import COUNT, COUNT_END, DURATION, FLAGS
+
+MAX_LINE_CHARACTERS = 1000  # the rest of a line is not read, which bounds each pattern's work
+
+_PLAINER = str.maketrans("【】\t", "[] ")
+_LONG_SPACE = re.compile(" {4,}")
+_MAY_COUNT = re.compile(r"\d ?/ *[\du]|ep|it|batch|update|round|% ?\|| \[\d|^\W*\[\d|[步轮批代期]")
+_FRACTION = rf"(?P<value>{COUNT}) ?/ *(?P<total>{COUNT}){COUNT_END}(?!/)"
+_AFTER_THE_EPOCH = re.compile(
+    rf"[\])]?[ :,|-]*(?:[\[(]?train(?:ing)?[\])]?[ :,|-]*)?[\[(]? *{_FRACTION}", FLAGS
+)
+_EPOCH_AND_STEP = re.compile(
+    # `[3/10][120/500]`, `[3][120/500]` and timm's `Train: 3 [ 120/500`.
+    rf"(?:\[ *|train: *)(?P<epoch>\d{{1,6}})(?: ?/ *(?P<epochs>\d{{1,6}}))?\]?,? *\[ *{_FRACTION}",
+    FLAGS,
+)
+_TUTORIAL = re.compile(r"\W*\[(?P<epoch>\d{1,6}), +(?P<value>\d{1,9})\] +loss", FLAGS)
+_IN_BRACKETS = re.compile(rf"\[ *{_FRACTION}(?: *\( *\d+%\))? *\]", FLAGS)
+_FIRST = re.compile(rf"^[ (]*{_FRACTION}", FLAGS)
+_OF_ITEMS = re.compile(
+    r"(?:\b(?:progress|process(?:ed|ing)|train(?:ing)?|sample|image|frame|prompt)|进度)"
+    rf"[ :(]+{_FRACTION}",
+    FLAGS,
+)
+_BEFORE_A_SCORE = re.compile(
+    r"(?:acc\w*|correct|mem\w*|gpu|cuda|rank|fold|worker|retry|attempt|patience|%)\W*$", FLAGS
+)
+_RANK = re.compile(r"(?:rank|gpu|cuda|worker|\[default)[ _:=]{0,2}(\d{1,5})|^ *(\d{1,4}): ", FLAGS)
+_ETA = re.compile(rf"\beta: ({DURATION})", FLAGS)
+_ENDED = re.compile(r"\b(?:done|finished|completed?|ended|end of|took)\b|完成|结束", FLAGS)
+_STAGE = re.compile(r"\]? ?[:.)-]? +[a-z]+ ?[a-z.]\D*$", FLAGS)  # as in `Step 2/3: build the model`
+_MAX_STAGES = 12
+
+
+def read_line(line: str) -> Reading | None:
+    """What a line without escape codes says about progress, if anything."""
+    line = line[:MAX_LINE_CHARACTERS]
+    if not line.isascii():  # Chinese punctuation becomes ASCII's
+        line = unicodedata.normalize("NFKC", line)[:MAX_LINE_CHARACTERS]
+    return _read(line) if _MAY_COUNT.search(line.lower()) else None
+
+
+@lru_cache(maxsize=256)  # a bar is often drawn twice, and a pane keeps its lines
+def _read(line: str) -> Reading | None:
+    line = _LONG_SPACE.sub("   ", line.translate(_PLAINER)).rstrip()
+    if reading := read_bar(line):
+        return None if reading.step is None and reading.epoch is None else reading
+    if words.is_a_fault(line):
+        return None
+    line, clock_s, tick_s = numbers.split_timestamp(line)
+    if not (reading := _read_counts(line)):
+        return None
+    rank = _RANK.search(line, 0, 80)
+    return replace(
+        reading,
+        clock_s=clock_s,
+        clock_tick_s=tick_s,
+        rank=int(rank[1] or rank[2]) if rank else None,
+    )
+
+
+def _read_counts(line: str) -> Reading | None:
+    epoch, step = find_epoch(line), find_step(line)
+    if not (step and step.total):
+        epoch, step = _unnamed_counts(line, epoch, step)
+    if not (last := step or epoch):
+        return None
+    has_total = bool(last.total or (epoch and epoch.total))
+    if not has_total and words.lists_settings(line):
+        return None
+    has_result = words.has_result(line)
+    if has_result and not has_total:
+        epoch, step = (
+            with_named_total(epoch, EPOCH_TOTAL, line),
+            with_named_total(step, STEP_TOTAL, line),
+        )
+    label = line[: last.end]
+    if words.names_other_work(label) or (step and _ends_as_other_work(line, step, has_result)):
+        role = Role.OTHER
+    elif epoch or last.word or has_result or words.names_training(label):
+        role = Role.TRAINING
+    else:
+        role = Role.UNNAMED
+    reading = Reading(role, epoch=epoch and epoch.number, total_epochs=epoch and epoch.total)
+    if step is None:
+        is_setting = not (has_total or has_result) and bool(re.search(r"epoch\W?\s*[:=]", label))
+        return replace(
+            reading, epoch_note=_epoch_note(line, last, has_result), is_doubtful=is_setting
+        )
+    if not epoch and (step.total or step.number) <= _MAX_STAGES and _STAGE.match(line, step.end):
+        return None
+    return replace(
+        reading,
+        step=step.number,
+        total_steps=step.total,
+        counter=step.word,
+        is_rounded=numbers.is_rounded(step.value),
+        is_doubtful=role is Role.UNNAMED or not (has_total or has_result or epoch),
+        run_left_s=_run_left_s(line, step, epoch),
+    )
+
+
+def _ends_as_other_work(line: str, step: Counter, has_result: bool) -> bool:
+    """As in `step 5/50 val_loss 0.3` and `step 5/50 (validation)`."""
+    if has_result:
+        return bool(step.total) and words.has_only_validation_results(line)
+    return words.names_other_work(line[step.end : step.end + 24])
+
+
+def _unnamed_counts(
+    line: str, epoch: Counter | None, step: Counter | None
+) -> tuple[Counter | None, Counter | None]:
+    """Finds a step that only its place shows to be one. Without one, returns what it was given."""
+    if epoch and (found := _counter(_AFTER_THE_EPOCH.match(line, epoch.end))):
+        return epoch, found
+    if not epoch and (match := _EPOCH_AND_STEP.search(line) or _TUTORIAL.match(line)):
+        total = match.groupdict().get("epochs")
+        first = Counter("", match["epoch"], int(total) if total else None, *match.span("epoch"))
+        if (found := _counter(match)) and first.number <= (first.total or first.number):
+            return first, found
+    for pattern in (_IN_BRACKETS, _OF_ITEMS, _FIRST):
+        for match in pattern.finditer(line):
+            is_the_epoch = epoch and match.start() < epoch.end and epoch.start < match.end()
+            before = line[max(match.start() - 16, 0) : match.start()]
+            if (
+                not is_the_epoch
+                and not _BEFORE_A_SCORE.search(before)
+                and (found := _counter(match))
+            ):
+                # A fraction that opens a line, before a named step, counts something larger.
+                return epoch, step if step and pattern is _FIRST else found
+    return epoch, step
+
+
+def _counter(match: re.Match[str] | None) -> Counter | None:
+    if not match:
+        return None
+    total = match.groupdict().get("total")
+    found = Counter("", match["value"], numbers.count(total) if total else None, *match.span())
+    return found if found.total is None or 0 < found.total >= found.number else None
+
+
+def _epoch_note(line: str, epoch: Counter, has_result: bool) -> EpochNote:
+    # The HF Trainer prints 1.25 or '1.25', and a whole number as 1.0 or '1'.
+    if "." in epoch.value or line[: epoch.end - len(epoch.value)].endswith("'"):
+        return EpochNote.GOES_ON
+    return EpochNote.ENDED if has_result or _ENDED.search(line) else EpochNote.BEGINS
+
+
+def _run_left_s(line: str, step: Counter, epoch: Counter | None) -> float | None:
+    """OpenMMLab and detectron2 estimate the run. torchvision's `eta` is the epoch's."""
+    is_for_the_run = "data_time" in line or not (step.total or epoch)
+    return numbers.seconds(eta[1]) if is_for_the_run and (eta := _ETA.search(line)) else None

@@ -1,0 +1,77 @@
+"""How long a run, or else its epoch, will take."""
+
+from typing import NamedTuple
+
+from gputui.progress.reading import EpochNote, Reading
+from gputui.progress.series import Series
+
+RUN, EPOCH = "run", "epoch"
+_LONGEST_START_S = 300  # a bar that began later than this after its run may not be the first
+
+
+class TimeLeft(NamedTuple):
+    seconds: float
+    is_for: str
+
+
+def for_steps(
+    series: Series, reading: Reading, steps_per_s: float | None, age_s: int | None
+) -> TimeLeft | None:
+    """`reading` is the latest of the series, with its epoch if that is known."""
+    own = _by_totals(series, reading, steps_per_s, age_s) if steps_per_s else None
+    if reading.run_left_s is not None and not (own and own.is_for == RUN):
+        return TimeLeft(reading.run_left_s, RUN)
+    return own
+
+
+def for_epochs(series: Series, epoch_s: float) -> TimeLeft:
+    """For a run that prints only its epochs."""
+    reading = series.reading
+    if reading.total_steps is None:
+        return TimeLeft(epoch_s, EPOCH)
+    last = _last_epoch(reading.last_epoch, reading.total_steps, series.has_epoch_zero)
+    is_under_way = reading.epoch_note is not EpochNote.ENDED
+    return TimeLeft(max(last - series.step + is_under_way, 0) * epoch_s, RUN)
+
+
+def epochs_to_come(series: Series, reading: Reading) -> int | None:
+    if reading.epoch is None or reading.total_epochs is None:
+        return None
+    last = _last_epoch(reading.last_epoch, reading.total_epochs, series.has_epoch_zero)
+    return max(last - reading.epoch, 0)
+
+
+def _by_totals(
+    series: Series, reading: Reading, steps_per_s: float, age_s: int | None
+) -> TimeLeft | None:
+    if reading.total_steps is None:
+        return None
+    seconds = (reading.total_steps - series.step) / steps_per_s
+    if series.is_global:
+        return TimeLeft(seconds, RUN)
+    if reading.epoch is None:
+        return TimeLeft(seconds, EPOCH if _may_be_one_of_many(series, age_s) else RUN)
+    if (epochs := epochs_to_come(series, reading)) is None:
+        return TimeLeft(seconds, EPOCH)
+    if series.is_global is None and reading.epoch > 1 and reading.counter not in ("bar", ""):
+        return None  # `epoch 3/10 step 120/500` may be step 120 of the run, or of the epoch
+    epoch_s = reading.total_steps / steps_per_s + series.timing.epoch_pause_s
+    return TimeLeft(seconds + epochs * epoch_s, RUN)
+
+
+def _may_be_one_of_many(series: Series, age_s: int | None) -> bool:
+    """Whether a count that names no epoch has had passes before this one, or may have had."""
+    reading, duration_s = series.reading, series.duration_s
+    if series.passes or reading.is_nested or reading.counter.startswith("batch"):
+        return True
+    if age_s is None or duration_s is None:
+        return False
+    return age_s - (reading.elapsed_s or 0) > max(duration_s, _LONGEST_START_S)
+
+
+def _last_epoch(known: int | None, total: int, counts_from_zero: bool) -> int:
+    if known is not None:
+        return known
+    # A loop that counts from 0 prints either its number of epochs, or its last one, as in `0/99`.
+    is_the_last = total >= 9 and total % 5 == 4
+    return total - 1 if counts_from_zero and not is_the_last else total

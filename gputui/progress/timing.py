@@ -1,0 +1,60 @@
+"""When gputui has seen a count move, on the server's clock."""
+
+from typing import NamedTuple
+
+from gputui.progress.pace import Pace
+
+
+class TimedCount(NamedTuple):
+    steps: int
+    at: float
+    counted_since: float  # no step has been missed since then
+
+
+class Timing:
+    def __init__(self) -> None:
+        self.pace = Pace()
+        self.moved_at: float | None = None  # the latest time at which it can have moved last
+        self.timed: TimedCount | None = None  # the latest count whose time is known
+        self.moves = 0
+        self.longest_pause_s = 0.0
+        self.epoch_pause_s = 0.0  # the time that was lost at the latest end of an epoch
+        self.has_lost_count = False  # since the latest move
+        self._is_watched = False  # without a gap, since the latest move
+        self._was_last = False
+        self._passes = 0
+
+    def lose_count(self) -> None:
+        self.has_lost_count, self.timed = True, None
+        self.pace.interrupt()
+
+    def interrupt(self) -> None:
+        """gputui has not been watching, so the next move will not show how long a step takes."""
+        self._is_watched, self.timed = False, None
+        self.pace.forget()
+
+    def add(
+        self, steps: int, passes: int, at: float, error_s: float | None, *, is_last: bool
+    ) -> None:
+        """The count was reached at most `error_s` before `at`. `is_last`: nothing came after it."""
+        if self.moved_at is not None:
+            self.moves += 1
+            if self._is_watched:
+                self.longest_pause_s = max(self.longest_pause_s, at - self.moved_at)
+        # Where other lines follow only now and then, the next step will give a better time.
+        is_worse = self._was_last and not is_last and self.timed is not None
+        self.moved_at, self._was_last = at, is_last
+        self._is_watched, self.has_lost_count = True, False
+        if error_s is None or is_worse:
+            return
+        since = self.timed.counted_since if self.timed else at
+        self.pace.add(steps, at, error_s)
+        if (
+            passes > self._passes
+            and self.timed
+            and self.pace.intervals
+            and (rate := self.pace.rate())
+        ):
+            latest = self.pace.intervals[-1]
+            self.epoch_pause_s = max(latest.seconds - latest.steps / rate - latest.error_s, 0)
+        self.timed, self._passes = TimedCount(steps, at, since), passes

@@ -1,0 +1,47 @@
+"""Adds each run's progress and last lines to a host's Samples."""
+
+from dataclasses import dataclass, field, replace
+
+from gputui.model.run import Run
+from gputui.model.sample import Sample
+from gputui.progress.run_follower import Now, RunFollower
+
+# A longer wait for a Sample, unless all take that long, is a gap in gputui's own watching.
+MAX_SAMPLE_GAP_S = 15.0
+
+_Identity = tuple[int | None, int | None]
+
+
+@dataclass(slots=True)
+class _Host:
+    followers: dict[_Identity, RunFollower] = field(default_factory=dict)
+    runs: dict[_Identity, Run] = field(default_factory=dict)  # as they were last annotated
+    sampled_at: float | None = None
+    interval_s: float = 0.0
+
+
+class ProgressTracker:
+    """One of the Fleet's annotators."""
+
+    def __init__(self) -> None:
+        self._hosts: dict[str, _Host] = {}
+
+    def annotate(self, name: str, sample: Sample) -> Sample:
+        if sample.runs is None:
+            return sample
+        host = self._hosts.setdefault(name, _Host())
+        server_time = sample.taken_at if sample.server_time is None else sample.server_time
+        now = Now(server_time, sample.taken_at)
+        interval_s = 0.0 if host.sampled_at is None else now.server - host.sampled_at
+        if not -1 <= interval_s <= max(MAX_SAMPLE_GAP_S, min(2 * host.interval_s, 120)):
+            for follower in host.followers.values():
+                follower.interrupt(now)
+        host.sampled_at, host.interval_s = now.server, interval_s
+        followers, runs = {}, {}
+        for run in sample.runs:
+            identity = run.identity
+            follower = followers[identity] = host.followers.get(identity) or RunFollower(now)
+            new, old = follower.annotate(run, now), host.runs.get(identity)
+            runs[identity] = old if old and old == new else new
+        host.followers, host.runs = followers, runs
+        return replace(sample, runs=tuple(runs.values()))

@@ -1,0 +1,131 @@
+"""A run whose outputs a test writes, and a ProgressTracker that looks at them as the probe does."""
+
+from dataclasses import replace
+
+from gputui.model.gpu import Process
+from gputui.model.run import Run
+from gputui.model.run_output import RunOutput
+from gputui.model.sample import Sample
+from gputui.progress.tracker import ProgressTracker
+
+START = 1_800_000_000.0  # on the server's clock
+CLIENT_AHEAD_S = 5000
+FIRST_BYTES, LATER_BYTES = 48 << 10, 4 << 10
+
+
+class Log:
+    """A file. `buffer_bytes` holds text back as Python's `print` does."""
+
+    def __init__(self, kind="stream", buffer_bytes=0, **fields):
+        self.data, self.written_at = b"", START
+        self._fields = {"kind": kind, "path": f"/log/{id(self)}", "inode": 1, **fields}
+        self._held, self._buffer_bytes = b"", buffer_bytes
+        self._output = None
+
+    def write(self, text, at):
+        self._held += text if isinstance(text, bytes) else text.encode()
+        if len(self._held) > self._buffer_bytes:
+            self.data, self._held, self.written_at = self.data + self._held, b"", at
+
+    def output(self, _now):
+        known = self._output
+        if not known or (known.size_bytes, known.written_at) != (len(self.data), self.written_at):
+            text = self.data[-(LATER_BYTES if known else FIRST_BYTES) :]
+            self._output = RunOutput(
+                text=text.decode(errors="surrogateescape"),
+                size_bytes=len(self.data),
+                written_at=self.written_at,
+                **self._fields,
+            )
+        return self._output
+
+
+class Pane:
+    """A tmux pane of 24 rows, which knows carriage returns and moving up."""
+
+    def __init__(self, **fields):
+        self._rows, self._below = [""], 0
+        self._output = RunOutput("tmux", "%0", **fields)
+
+    def write(self, text, _at):
+        for piece in text.replace("\x1b[A", "\0\1\0").replace("\n", "\0\n\0").split("\0"):
+            if piece == "\1" or (piece == "\n" and self._below):
+                self._below = min(self._below + (1 if piece == "\1" else -1), len(self._rows) - 1)
+            elif piece == "\n":
+                self._rows.append("")
+            else:
+                row = -1 - self._below
+                self._rows[row] = (self._rows[row] + piece).rstrip("\r").rpartition("\r")[2]
+
+    def output(self, now):
+        text = "\n".join(self._rows[-24:]).rstrip() + "\n"
+        if text != self._output.text:
+            self._output = replace(self._output, text=text, written_at=now)
+        return self._output
+
+
+class Watch:
+    """Plays a job's script, and takes a Sample every second. The run began `age_s` before."""
+
+    def __init__(self, *outputs, age_s=0):
+        self.outputs = list(outputs or [Log()])
+        self.now, self._age_s = START, age_s
+        self.is_looking = True
+        self.history = []
+        self._tracker, self._looks_at = ProgressTracker(), START + 0.37
+
+    def write(self, text, to=0):
+        self.outputs[to].write(text, self.now)
+
+    def wait(self, seconds):
+        end = self.now + seconds
+        while self._looks_at <= end:
+            self.now, self._looks_at = self._looks_at, self._looks_at + 1
+            if self.is_looking:
+                self.look()
+        self.now = end
+
+    def play(self, texts, step_s, to=0):
+        """Waits for each step, and then prints its text."""
+        for text in texts:
+            self.wait(step_s)
+            self.write(text, to)
+
+    def look(self):
+        process = Process(7, start_ticks=7, running_s=int(self.now - START + self._age_s))
+        outputs = (o if isinstance(o, RunOutput) else o.output(self.now) for o in self.outputs)
+        run = Run(process, (process,), tuple(outputs))
+        sample = Sample(self.now + CLIENT_AHEAD_S, runs=(run,), server_time=self.now)
+        self.sample = self._tracker.annotate("lab9", sample)
+        self.history.append(self.sample.runs[0])
+        return self.sample.runs[0]
+
+    @property
+    def progress(self):
+        return self.look().progress
+
+
+def place(run):
+    """A run's step, total, epoch and epochs, or else why they are unknown."""
+    if not (progress := run.progress):
+        return run.no_progress_reason
+    return progress.step, progress.total_steps, progress.epoch, progress.total_epochs
+
+
+def first_look(text, output=None, age_s=0):
+    watch = Watch(output or Log(), age_s=age_s)
+    watch.write(text)
+    return watch.look()
+
+
+def bar(step, total, label="", step_s=0.1):
+    """One drawing of tqdm's bar, by tqdm itself."""
+    from tqdm import tqdm
+
+    return "\r" + tqdm.format_meter(step, total, step * step_s, prefix=label)
+
+
+def bars(total, label="", step_s=0.1, first=0, last=None, nested=False):
+    steps = range(first, (total if last is None else last) + 1)
+    drawn = (bar(step, total, label, step_s) for step in steps)
+    return [f"\n{each}\x1b[A" for each in drawn] if nested else list(drawn)
