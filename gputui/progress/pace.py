@@ -2,7 +2,7 @@
 
 from collections import deque
 from itertools import islice
-from statistics import median_low
+from math import hypot
 from typing import NamedTuple
 
 from gputui.progress.shapes.numbers import DAY_S
@@ -10,6 +10,7 @@ from gputui.progress.shapes.numbers import DAY_S
 WINDOW_S = 20.0  # the rate is the mean of this long, or of the fewest intervals if they are longer
 MIN_SPAN_S = 2.0
 _MIN_INTERVALS = 3
+_MEDIAN_OF = 9
 _MAX_ERROR = 0.1
 _MAX_INTERVALS = 200
 _RECURS_WITHIN_S = 60.0
@@ -21,6 +22,11 @@ class Interval(NamedTuple):
     error_s: float  # by how much `seconds` may be wrong
     has_break: bool  # an epoch ended in it, or other work was done
     is_joined: bool  # it began where the one before it ended, so their errors cancel
+
+
+def _median(values: list[float]) -> float | None:
+    """`statistics` would slow every command's start."""
+    return sorted(values)[(len(values) - 1) // 2] if values else None
 
 
 class Pace:
@@ -59,31 +65,29 @@ class Pace:
     @property
     def usual_gap_s(self) -> float | None:
         """The usual time from one count to the next."""
-        recent = self._recent(9)
-        return median_low(interval.seconds for interval in recent) if recent else None
+        return _median([interval.seconds for interval in self._recent(_MEDIAN_OF)])
 
     def rate(self, min_span_s: float = MIN_SPAN_S) -> float | None:
         """Steps a second, without pauses. None unless it is right to a tenth."""
         steps, seconds, error_s, used = 0, 0.0, 0.0, 0
-        piece_error_s, usual_s = 0.0, self._usual_step_s()
+        # Within a piece of joined intervals only the ends err. Pieces err independently.
+        piece_error_s, is_precise, usual_s = 0.0, False, self._usual_step_s()
         for index, interval in enumerate(reversed(self.intervals)):
             if is_used := not self._is_a_pause(index, interval, usual_s):
                 steps, seconds, used = steps + interval.steps, seconds + interval.seconds, used + 1
                 piece_error_s = max(piece_error_s, interval.error_s)
             if not (is_used and interval.is_joined):
-                error_s, piece_error_s = error_s + piece_error_s, 0.0
-            is_precise = error_s + piece_error_s <= _MAX_ERROR * seconds
+                error_s, piece_error_s = hypot(error_s, piece_error_s), 0.0
+            is_precise = hypot(error_s, piece_error_s) <= _MAX_ERROR * seconds
             if seconds >= WINDOW_S and used >= _MIN_INTERVALS and is_precise:
                 break
-        is_precise = error_s + piece_error_s <= _MAX_ERROR * seconds
         return steps / seconds if seconds >= min_span_s and is_precise else None
 
     def _recent(self, most: int) -> list[Interval]:
         return list(islice(reversed(self.intervals), most))
 
     def _usual_step_s(self) -> float:
-        recent = self._recent(9)
-        return median_low(each.seconds / each.steps for each in recent) if recent else 0.0
+        return _median([each.seconds / each.steps for each in self._recent(_MEDIAN_OF)]) or 0.0
 
     def _is_a_pause(self, index: int, interval: Interval, usual_s: float) -> bool:
         """Whether it held a validation or a checkpoint. Waits that keep coming are the pace."""

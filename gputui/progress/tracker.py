@@ -1,10 +1,13 @@
 """Adds each run's progress and last lines to a host's Samples."""
 
 from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING
 
 from gputui.model.run import Run
 from gputui.model.sample import Sample
-from gputui.progress.run_follower import Now, RunFollower
+
+if TYPE_CHECKING:
+    from gputui.progress.run_follower import RunFollower
 
 # A longer wait for a Sample, unless all take that long, is a gap in gputui's own watching.
 MAX_SAMPLE_GAP_S = 15.0
@@ -14,7 +17,7 @@ _Identity = tuple[int | None, int | None]
 
 @dataclass(slots=True)
 class _Host:
-    followers: dict[_Identity, RunFollower] = field(default_factory=dict)
+    followers: dict[_Identity, "RunFollower"] = field(default_factory=dict)
     runs: dict[_Identity, Run] = field(default_factory=dict)  # as they were last annotated
     sampled_at: float | None = None
     interval_s: float = 0.0
@@ -27,8 +30,13 @@ class ProgressTracker:
         self._hosts: dict[str, _Host] = {}
 
     def annotate(self, name: str, sample: Sample) -> Sample:
-        if sample.runs is None:
+        if not sample.runs:
+            if sample.runs is not None:
+                self._hosts.pop(name, None)
             return sample
+        # Late, because its patterns take time to compile, and many hosts have no run.
+        from gputui.progress.run_follower import Now, RunFollower
+
         host = self._hosts.setdefault(name, _Host())
         server_time = sample.taken_at if sample.server_time is None else sample.server_time
         now = Now(server_time, sample.taken_at)
