@@ -40,6 +40,7 @@ class PlanExecutor:
         self.fleet = fleet
         self.doctor = doctor
         self.guard = ReadOnlyGuard(read_only, ssh)
+        self.listeners: list[Callable[[Plan, PlanResult], None]] = []  # for each that has worked
         self._store = store
         self._locks: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
         if read_only.hosts:
@@ -94,6 +95,8 @@ class PlanExecutor:
         last = run.results[-1][1]
         result = PlanResult(sample, last.output if last else "")
         self._tell_doctor(plan, before, result)
+        for listener in self.listeners:
+            listener(plan, result)
         return result
 
     def _tell_doctor(self, plan: Plan, before: Diagnosis | None, result: PlanResult) -> None:

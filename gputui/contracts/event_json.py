@@ -1,10 +1,10 @@
 """An Event as one line of JSON. A contract: fields are added, never changed or removed."""
 
+from gputui.contracts import exit_json
 from gputui.contracts.json_text import dumps, timestamp
 from gputui.i18n.text import in_english
 from gputui.jobs.failure import has_failed
-from gputui.jobs.job_exit import JobExit, LastLines
-from gputui.masking import mask_lines
+from gputui.jobs.job_exit import JobExit
 from gputui.monitor.codec import Json
 from gputui.notify.event import Event, FreeGpu, HostFinding, Outage, TransferEnd
 from gputui.present import errors, events, transfers
@@ -40,23 +40,11 @@ def _finding(host_finding: HostFinding) -> Json:
     }
 
 
-def _log(log: LastLines) -> Json:
-    output = log.output
-    lines = None if output.why_unreadable else mask_lines(log.lines)
-    return {
-        "streams": output.streams,
-        "path": output.path,
-        "obstacle": output.why_unreadable,
-        "lines": lines,
-    }
-
-
 def _job(job_exit: JobExit) -> Json:
-    job, xids, oom = job_exit.job, job_exit.xids, job_exit.oom
+    job = job_exit.job
     return {
         "host": job_exit.host,
         "gpu_indices": job_exit.gpu_indices,
-        "sign": job_exit.evidence,
         "failed": has_failed(job_exit),
         "pid": job.pid,
         "user": job.user,
@@ -65,10 +53,8 @@ def _job(job_exit: JobExit) -> Json:
         "running_s": job.running_s,
         "container": job.container,
         "slurm_job": job.slurm_job,
-        "last_seen_at": timestamp(job_exit.last_seen_at),
-        "logs": list(map(_log, job_exit.logs)),
-        "xids": xids and [{"xid": x.xid, "bus_id": x.bus_id, "line": x.line} for x in xids],
-        "oom": {"verdict": oom.verdict, "lines": oom.lines, "kills": oom.kills},
+        "exit_status": job_exit.exit_status,
+        **exit_json.fields(job_exit),
     }
 
 

@@ -13,6 +13,7 @@ from gputui.jobs.inspector import (
     MAX_BYTES,
     HostVitals,
     JobOutput,
+    LaunchEnd,
     LogChunk,
     LogExcerpts,
     NoOutput,
@@ -61,6 +62,9 @@ class SimulatedInspector:
         size = printed.size_after(steps)
         parts = (range(each.start, min(each.stop, size)) for each in ranges)
         return LogExcerpts([printed.part(training, each) for each in parts])
+
+    async def launch_end(self, folder: str) -> LaunchEnd:
+        raise NoOutput(NoOutputReason.GONE)
 
     async def oom_lines(self) -> list[str] | None:
         return []

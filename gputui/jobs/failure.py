@@ -4,9 +4,8 @@ import re
 from collections.abc import Iterator
 
 from gputui.jobs.job_exit import ExitEvidence, JobExit, OomVerdict
-from gputui.model.system import KernelEvent
+from gputui.jobs.postmortem import harms
 
-_XIDS_OF_ONE_PROCESS = (13, 31, 43)  # these end no other job on the GPU
 _RANK = r"(\[rank\d+\]: ?)?"
 _EXCEPTION = re.compile(rf"{_RANK}(\w+\.)*(\w*(Error|Exception)|KeyboardInterrupt)(:|$)")
 _TRACEBACK = re.compile(rf'{_RANK} +File ".*", line \d+')
@@ -16,11 +15,15 @@ _LINES_AFTER_EXCEPTION = 8  # CUDA's errors go on with advice, and NCCL warns as
 
 
 def has_failed(job_exit: JobExit) -> bool:
-    """Whether the host's restart, the kernel log or the job's own log points to a failure."""
+    """By its exit status, or else by the host's restart, the kernel log and its own log."""
+    if job_exit.exit_status is not None:
+        return job_exit.exit_status != 0
     return (
         job_exit.evidence is ExitEvidence.REBOOTED
         or _may_have_lacked_ram(job_exit)
-        or any(_harms(event, job_exit.job.pid) for event in job_exit.xids or ())
+        or any(
+            harms(event, {job_exit.job.pid, *job_exit.member_pids}) for event in job_exit.xids or ()
+        )
         or any(_ends_in_a_traceback(log.lines) for log in job_exit.logs)
     )
 
@@ -30,11 +33,6 @@ def _may_have_lacked_ram(job_exit: JobExit) -> bool:
     if oom.verdict is OomVerdict.NEARBY:  # a process of the same user may be the job's worker
         return any(re.search(rf"\bUID:{job_exit.job.uid}\b", line) for line in oom.lines or ())
     return oom.verdict in (OomVerdict.KILLED, OomVerdict.POSSIBLE)
-
-
-def _harms(event: KernelEvent, pid: int | None) -> bool:
-    named = re.search(r"\bpid=(\d+)", event.line)
-    return not (event.xid in _XIDS_OF_ONE_PROCESS and named and named[1] != str(pid))
 
 
 def _ends_in_a_traceback(lines: tuple[str, ...]) -> bool:

@@ -71,6 +71,14 @@ class LogExcerpts(NamedTuple):
     writers_start_ticks: Sequence[int] = ()  # of the processes that have it open for writing
 
 
+class LaunchEnd(NamedTuple):
+    """What the folder of a launch that has ended holds."""
+
+    log_inode: int
+    exit_status: int | None = None  # None if the host went down first
+    ended_at: float | None = None  # on the server's clock
+
+
 class HostVitals(NamedTuple):
     """The facts about a host that show whether a job has ended, and why."""
 
@@ -103,6 +111,9 @@ class Inspector(Protocol):
 
     async def excerpts(self, output: JobOutput, ranges: Sequence[range]) -> LogExcerpts:
         """Reads these bytes of the file, as far as it has them. Raises NoOutput."""
+
+    async def launch_end(self, folder: str) -> LaunchEnd:
+        """Raises NoOutput if the folder is gone, or its disk does not answer."""
 
     async def oom_lines(self) -> list[str] | None:
         """The kernel's latest out-of-memory kills, or None if we may not read its log."""

@@ -6,10 +6,12 @@ import shlex
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
+from gputui.actions.launch import run_folder
 from gputui.jobs import inspector
 from gputui.jobs.inspector import (
     HostVitals,
     JobOutput,
+    LaunchEnd,
     LogChunk,
     LogExcerpts,
     NoOutput,
@@ -94,6 +96,12 @@ echo ${{facts#* }} $(
   find /proc/[0-9]*/fd -maxdepth 1 -lname "$pattern" -perm -200 | cut -d/ -f3 | uniq | head -n 256 |
   while read -r pid; do started $pid; done
 )"""
+# Arguments: the folder. The status is written a moment after the job has left /proc.
+_LAUNCH_END = f"""\
+grep -qx version={run_folder.VERSION} "$1/info" || exit {_GONE}
+for pause in 0.1 0.2 0.7; do [ -s "$1/status" ] || sleep $pause; done
+stat -c %i "$1/log" || echo 0
+grep -x '[0-9]\\{{1,3\\}}' "$1/status" | head -n 1; stat -c %Y "$1/status"; true"""
 # To an account that may not read it, journalctl shows no line, and exits with 0.
 _OOM_LINES = f"""\
 journal() {{ journalctl -k -q --no-pager -b 0 -o short-monotonic -n $1; }}
@@ -175,6 +183,11 @@ class ShellInspector:
         *parts, facts = answer.split(marker.encode())
         written_at, *writers = map(int, _parsed(rb"(\d{1,12}(?: \d{1,20})*)\n", facts)[0].split())
         return LogExcerpts(parts, written_at, writers)
+
+    async def launch_end(self, folder: str) -> LaunchEnd:
+        answer = await self._ask(_LAUNCH_END, folder)
+        inode, status, at = _parsed(rb"(\d{1,20})\n(?:(\d{1,3})\n(\d{1,12})\n|\d*\n?)", answer)
+        return LaunchEnd(int(inode), int(status), int(at)) if status else LaunchEnd(int(inode))
 
     async def oom_lines(self) -> list[str] | None:
         try:

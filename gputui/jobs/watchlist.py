@@ -5,18 +5,20 @@ A job that leaves the driver's list may still be running. It has ended when /pro
 
 import asyncio
 import contextlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 
 from gputui.doctor.finding import boot_id
-from gputui.doctor.xids.events import since_boot
 from gputui.i18n.text import N_, Message
-from gputui.jobs import postmortem
-from gputui.jobs.inspector import HostVitals, Inspect, Inspector, JobOutput, NoOutputReason
+from gputui.jobs import exit_report
+from gputui.jobs.exit_report import Ended
+from gputui.jobs.inspector import HostVitals, Inspect, Inspector, JobOutput, NoOutput
 from gputui.jobs.job_exit import ExitEvidence, JobExit
+from gputui.jobs.last_seen import Bookmark, LastSeen, UsedGpu, bookmarks_of
 from gputui.model.errors import ErrorCode, GputuiError
 from gputui.model.gpu import Gpu, Process
 from gputui.model.host import HostStatus
+from gputui.model.run import Run
 from gputui.model.sample import Sample
 from gputui.monitor.fleet import Fleet
 
@@ -24,7 +26,7 @@ MAX_WATCHED = 256
 ASK_EVERY_S = 10.0  # about a job that is on no GPU
 _ENDED_KEPT = 50
 _HIDDEN_GONE_S = 3.0
-_FRESH_SAMPLE_S = 10.0
+_REREAD_BYTES = 16 << 10  # enough for the last lines
 _LASTING_ERRORS = (ErrorCode.NO_SHELL, ErrorCode.BAD_DATA)  # a lost connection shows by itself
 
 Identity = tuple[int | None, int | None]
@@ -53,6 +55,9 @@ class WatchedJob:
     outputs: tuple[JobOutput, ...] | None = None  # found while it lives: /proc forgets them
     oom_kills: int | None = None
     exit: JobExit | None = None
+    bookmarks: tuple[Bookmark, ...] = ()  # for each of `outputs`, from when the host was last asked
+    run: Run | None = None  # as last seen with text, if the job is one of the user's own
+    launch_folder: str | None = None
 
     def update(self, on_gpus: list[tuple[Gpu, Process]], sample: Sample) -> None:
         """Takes in the GPUs on which a new sample lists the job."""
@@ -63,6 +68,33 @@ class WatchedJob:
         elif self.is_listed:
             self.ask_at = 0.0
         self.is_listed = bool(on_gpus) and same_boot
+        if not same_boot:
+            return
+        if (run := sample.run_of(self.job)) and any(each.text is not None for each in run.outputs):
+            self.run = run
+        for launch in sample.launches or ():
+            if launch.process.identity == self.job.identity:
+                self.launch_folder = launch.folder
+
+    @property
+    def last_seen(self) -> LastSeen:
+        """Each Sample has the end of a run's log, so it is usually newer than our own bookmark."""
+        of_run = bookmarks_of(self.run, self.bookmarks) if self.run else ()
+        bookmarks = tuple(_newest(own, of_run) for own in self.bookmarks)
+        if all(each.output.why_unreadable for each in bookmarks):
+            bookmarks = of_run or bookmarks
+        gpus = tuple(UsedGpu(*each) for each in self.gpus.items())
+        progress = self.run.progress if self.run else None
+        return LastSeen(
+            self.job,
+            self.seen_at,
+            (),
+            gpus,
+            bookmarks,
+            progress,
+            self.launch_folder,
+            self.oom_kills,
+        )
 
     def exit_evidence(self, vitals: HostVitals, now: float) -> ExitEvidence | None:
         """How we know that the job has ended, or None if it may still be running."""
@@ -176,12 +208,16 @@ class Watchlist:
                     ended[watched] = evidence
                     continue
                 if watched.job.start_ticks is not None:
-                    watched.job = _older(watched.job, now - watched.seen_at)
+                    watched.job = LastSeen(watched.job, watched.seen_at).alive_at(now).process
                     watched.seen_at = now
                 if watched.outputs is None:
                     watched.boot_id, watched.oom_kills = vitals.boot_id, vitals.oom_kills
-                    watched.outputs = await inspector.outputs(watched.job)
+                    outputs = await inspector.outputs(watched.job)
+                    await _renew_bookmarks(watched, map(Bookmark, outputs), inspector)
+                    watched.outputs = outputs
                     self.on_ready(watched)
+                elif watched.job.start_ticks is not None:
+                    await _renew_bookmarks(watched, watched.bookmarks, inspector)
             if ended:
                 await self._record_exits(host, ended, inspector, vitals, now)
 
@@ -193,34 +229,36 @@ class Watchlist:
         vitals: HostVitals,
         now: float,
     ) -> None:
-        exits = {}
-        for (
-            watched,
-            evidence,
-        ) in ended.items():  # first, for the next run may write to the same file
-            outputs = watched.outputs or (JobOutput(why_unreadable=NoOutputReason.ENDED),)
-            logs = [await postmortem.last_lines(inspector, watched.job, each) for each in outputs]
-            indices = tuple(sorted(watched.gpus))
-            exits[watched] = JobExit(
-                host, watched.job, indices, evidence, watched.seen_at, now, tuple(logs)
-            )
-        kernel_lines = None
-        with contextlib.suppress(GputuiError, TimeoutError):
-            kernel_lines = await inspector.oom_lines()
-            async with asyncio.timeout(_FRESH_SAMPLE_S):
-                await self._fleet.fresh_sample(host)  # the kernel log has a slow clock
-        sample = self._fleet.states[host].sample or Sample(now)
-        for watched, job_exit in exits.items():
+        cases = [Ended(watched.last_seen, evidence, now) for watched, evidence in ended.items()]
+        exits = await exit_report.examine(self._fleet, host, inspector, vitals, cases)
+        for watched, job_exit in zip(ended, exits, strict=True):
             if self.on(host).get(watched.job.identity) is watched:  # or it was unmarked meanwhile
-                watched.exit = _with_causes(job_exit, watched, sample, vitals, kernel_lines)
-                self._on_end(watched.exit)
+                watched.exit, watched.run = job_exit, None
+                self._on_end(job_exit)
         over = sorted((m.exit.noticed_at, id(m), m) for m in self if m.exit)
         for _at, _tie, watched in over[:-_ENDED_KEPT]:
             self.remove(watched.host, watched.job)
 
 
-def _older(job: Process, by_s: float) -> Process:
-    return job if job.running_s is None else replace(job, running_s=job.running_s + round(by_s))
+async def _renew_bookmarks(
+    watched: WatchedJob, bookmarks: Iterable[Bookmark], inspector: Inspector
+) -> None:
+    renewed = []
+    for bookmark in bookmarks:
+        with contextlib.suppress(NoOutput):
+            if not bookmark.output.why_unreadable:
+                since = max(bookmark.end - _REREAD_BYTES, 0)
+                start, data, job_lives = await inspector.read(watched.job, bookmark.output, since)
+                if job_lives:  # or the text may be the next run's already
+                    bookmark = Bookmark.after(bookmark.output, data, start + len(data))
+        renewed.append(bookmark)
+    watched.bookmarks = tuple(renewed)
+
+
+def _newest(own: Bookmark, of_run: tuple[Bookmark, ...]) -> Bookmark:
+    same_file = (each for each in of_run if each.output.inode == own.output.inode != 0)
+    newest = max((own, *same_file), key=lambda each: each.end)
+    return replace(newest, output=own.output)
 
 
 def _gpus_by_job(sample: Sample) -> dict[Identity, list[tuple[Gpu, Process]]] | None:
@@ -236,29 +274,3 @@ def _gpus_by_job(sample: Sample) -> dict[Identity, list[tuple[Gpu, Process]]] | 
         if run.identity not in on_gpus and (gpus := sample.gpus_of(run)):
             on_gpus[run.identity] = [(gpu, run.process) for gpu in gpus]
     return on_gpus
-
-
-def _with_causes(
-    job_exit: JobExit,
-    watched: WatchedJob,
-    sample: Sample,
-    vitals: HostVitals,
-    kernel_lines: list[str] | None,
-) -> JobExit:
-    system, bus_ids = sample.system, set(watched.gpus.values())
-    if job_exit.evidence is ExitEvidence.REBOOTED:
-        if system is None or system.earlier_boot is None:
-            return job_exit
-        since = watched.seen_at - postmortem.BEFORE_S
-        late = (e for e in system.earlier_boot if e.kind == "xid" and e.last_at >= since)
-        return replace(job_exit, xids=tuple(event for event in late if event.bus_id in bus_ids))
-    since_s = (vitals.uptime_s or 0) - (job_exit.noticed_at - watched.seen_at)
-    before, after = watched.oom_kills, vitals.oom_kills
-    kills = None if before is None or after is None else max(after - before, 0)
-    logged = since_boot(sample)
-    sees_xids = logged or (system and system.kernel_log)
-    return replace(
-        job_exit,
-        xids=postmortem.xids(watched.job, bus_ids, logged, since_s) if sees_xids else None,
-        oom=postmortem.oom_report(watched.job, kernel_lines, since_s, kills),
-    )

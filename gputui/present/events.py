@@ -95,7 +95,7 @@ def _whole_job(job_exit: JobExit) -> Iterator[str]:
     yield _job(job_exit)
     yield f"{jobs.ended_when(job_exit)} {jobs.other_causes(job_exit)}".strip()
     for log in reversed(job_exit.logs):  # stderr first, for a long text loses its end
-        yield jobs.destination(log.output)
+        yield jobs.log_heading(log)
         yield from (f"| {_cut(line)}" for line in mask_lines(log.lines)[-_LINES_OF_A_LOG:])
 
 

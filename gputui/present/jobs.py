@@ -2,7 +2,7 @@
 
 from gputui.i18n.text import N_, Message, _, ngettext, printable
 from gputui.jobs.inspector import JobOutput, NoOutputReason
-from gputui.jobs.job_exit import ExitEvidence, JobExit, OomReport, OomVerdict
+from gputui.jobs.job_exit import ExitEvidence, JobExit, LastLines, OomReport, OomVerdict, TimeSource
 from gputui.jobs.usage import Usage
 from gputui.model.errors import GputuiError
 from gputui.model.gpu import Process
@@ -29,13 +29,16 @@ _NO_OUTPUT = {
     NoOutputReason.HUNG: N_("The disk that holds its output does not answer."),
     NoOutputReason.UNREACHABLE: N_("The connection was lost before {path} was read."),
     NoOutputReason.OVERWRITTEN: N_("Its log {path} has been overwritten since."),
-    NoOutputReason.REUSED: N_("Another run has written to its log {path} since."),
+    NoOutputReason.REUSED: N_("Another run seems to have written to its log {path} since."),
     NoOutputReason.SHARED: N_("Another run writes to {path} too, so their lines are mixed."),
     NoOutputReason.NO_PYTHON: N_("Its output is not read, because this host has no Python."),
 }
+# By their numbers on Linux. A shell reports 128 plus the number.
+_SIGNALS = {1: "SIGHUP", 2: "SIGINT", 6: "SIGABRT", 7: "SIGBUS", 9: "SIGKILL"}
+_SIGNALS |= {11: "SIGSEGV", 15: "SIGTERM"}
 _ENDINGS = {
     ExitEvidence.EXITED: N_("{host}: {job:job} has ended"),
-    ExitEvidence.REBOOTED: N_("{host}: {job:job} has ended, because the host was restarted"),
+    ExitEvidence.REBOOTED: N_("{host}: {job:job} has ended, and the host was restarted"),
     ExitEvidence.LEFT_THE_GPU: N_("{host}: {job:job} has left the GPU; its process is hidden"),
 }
 
@@ -85,13 +88,41 @@ def ended(job_exit: JobExit) -> str:
 
 
 def ended_when(job_exit: JobExit) -> str:
-    values = {"seen": job_exit.last_seen_at, "gone": job_exit.noticed_at}
-    if job_exit.noticed_at - job_exit.last_seen_at > 60:
-        return say(Message(N_("It ended between {seen:date} and {gone:date}."), **values))
-    if job_exit.job.running_s is None:
-        return say(Message(N_("It ended at {gone:date}."), **values))
-    sentence = N_("It ended at {gone:date}, after {time:duration}.")
-    return say(Message(sentence, time=job_exit.job.running_s, **values))
+    """When it ended, as exactly as that is known, and its exit status if that is."""
+    is_exact = job_exit.ended_at_source in (TimeSource.STATUS_FILE, TimeSource.KERNEL_LOG)
+    gone = job_exit.ended_at if is_exact and job_exit.ended_at else job_exit.ended_before
+    if is_exact or job_exit.was_seen_to_end:
+        sentence = N_("It ended at {gone:date}, after {time:duration}.")
+        if job_exit.running_s is None:
+            sentence = N_("It ended at {gone:date}.")
+    elif job_exit.ended_at:
+        sentence = N_("It last wrote to its log at {at:date}, and ended then or later.")
+    else:
+        sentence = N_("It ended between {seen:date} and {gone:date}.")
+    times = {"seen": job_exit.last_seen_at, "at": job_exit.ended_at, "gone": gone}
+    when = say(Message(sentence, time=job_exit.running_s, **times))
+    return f"{when} {exit_status(job_exit)}".strip()
+
+
+def exit_status(job_exit: JobExit) -> str:
+    """It is empty if the status is unknown."""
+    if (status := job_exit.exit_status) is None:
+        return ""
+    if name := _SIGNALS.get(status - 128):
+        sentence = _("Its exit status was {status}, as after {signal}.")
+    else:
+        sentence = _("Its exit status was {status}.")
+    return sentence.format(status=status, signal=name)
+
+
+def log_heading(log: LastLines) -> str:
+    """Names the file of these lines, or says why they are not the final ones."""
+    if log.lines and log.output.why_unreadable is NoOutputReason.TERMINAL:
+        return _("These are the last lines that gputui saw in its terminal while it ran.")
+    if log.lines and log.output.why_unreadable:
+        seen = _("These are the last lines that gputui saw while it ran.")
+        return f"{destination(log.output)} {seen}"
+    return destination(log.output)
 
 
 def causes(job_exit: JobExit) -> list[tuple[str, list[str]]]:
@@ -99,10 +130,13 @@ def causes(job_exit: JobExit) -> list[tuple[str, list[str]]]:
     found = []
     if sentence := _oom(job_exit.oom):
         found.append((sentence, list(map(printable, job_exit.oom.lines or ()))))
-    if job_exit.xids:
-        numbers = ", ".join(dict.fromkeys(known(event.xid) for event in job_exit.xids))
-        sentence = _("The driver logged Xid {numbers} at that time.").format(numbers=numbers)
-        found.append((sentence, [printable(event.line) for event in job_exit.xids]))
+    certain = _("The driver logged Xid {numbers} at that time.")
+    possible = _("Its GPU has logged Xid {numbers} since it was last seen, perhaps after its end.")
+    for sentence, events in ((certain, job_exit.xids), (possible, job_exit.possible_xids)):
+        if events:
+            numbers = ", ".join(dict.fromkeys(known(event.xid) for event in events))
+            lines = [printable(event.line) for event in events if event.line]
+            found.append((sentence.format(numbers=numbers), lines))
     return found
 
 
@@ -113,10 +147,10 @@ def _oom(report: OomReport) -> str:
         return _("At that time the kernel killed another process for lack of RAM.")
     if report.verdict is OomVerdict.POSSIBLE:
         return ngettext(
-            "Since it was marked, the kernel has killed {count} process on that host for lack of "
+            "Since gputui noted it, the kernel has killed {count} process on that host for lack of "
             "RAM. Whether it was this one is unknown.",
-            "Since it was marked, the kernel has killed {count} processes on that host for lack of "
-            "RAM. Whether this was one of them is unknown.",
+            "Since gputui noted it, the kernel has killed {count} processes on that host for lack "
+            "of RAM. Whether this was one of them is unknown.",
             report.kills or 0,
         ).format(count=report.kills)
     return ""
@@ -130,7 +164,7 @@ def other_causes(job_exit: JobExit) -> str:
             job_exit.oom.verdict is OomVerdict.UNKNOWN,
             _("gputui could not check whether it was killed for lack of RAM."),
         ),
-        (job_exit.xids == (), _("No Xid was logged.")),
+        (job_exit.xids == job_exit.possible_xids == (), _("No Xid was logged at that time.")),
         (job_exit.xids is None, _("The kernel log could not be read for an Xid.")),
     )
     return " ".join(sentence for applies, sentence in sentences if applies)

@@ -3,7 +3,9 @@
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from gputui.actions.executor import PlanExecutor
+from gputui.actions.executor import PlanExecutor, PlanResult
+from gputui.actions.launch.words import LAUNCH, LAUNCH_LATER
+from gputui.actions.plan import Plan
 from gputui.actions.read_only import ReadOnly
 from gputui.doctor.doctor import Doctor
 from gputui.doctor.inventory import Inventory
@@ -24,6 +26,7 @@ from gputui.storage.settings.values import is_host
 from gputui.storage.store import Store
 
 if TYPE_CHECKING:
+    from gputui.jobs.history.run_history import RunHistory
     from gputui.session.transfer_queue import TransferQueue
 
 
@@ -54,6 +57,7 @@ class Session:
         self.sharing = SharingTracker(store.run_rates)
         fleet.annotators += [self.sharing.annotate, StarvationTracker().annotate]
         self.executor = PlanExecutor(fleet, self.doctor, store, self.read_only, self.ssh)
+        self.executor.listeners.append(self._remember_launch)
         self._store = store
         self._prompter = prompter or Prompter()
 
@@ -62,6 +66,13 @@ class Session:
         from gputui.session.transfer_queue import TransferQueue  # it loads the whole copy engine
 
         return TransferQueue(self.executor, self._store.journals)
+
+    @cached_property
+    def run_history(self) -> "RunHistory":
+        """It follows the user's runs only inside `async with`."""
+        from gputui.jobs.history.run_history import RunHistory  # most commands need none
+
+        return RunHistory(self.fleet, self._store.run_history, self.inspect)
 
     def can_change(self, host: str) -> bool:
         return not self.executor.guard.is_known_to_cover(host)
@@ -85,3 +96,10 @@ class Session:
         from gputui.jobs.shell_inspector import ShellInspector
 
         return ShellInspector(host)
+
+    def _remember_launch(self, plan: Plan, result: PlanResult) -> None:
+        """It may end before any gputui has seen it in a Sample."""
+        if plan.action in (LAUNCH, LAUNCH_LATER):
+            from gputui.jobs.history.launches import started_by
+
+            self.run_history.remember_launch(plan.host, result.sample, started_by(plan, result))

@@ -24,6 +24,7 @@ class Store:
         self.started_daemons = Records(folder and folder / "mps")
         self.xids = Records(folder and folder / "xids")
         self.journals = folder and folder / "transfers"
+        self.run_history = folder and folder / "history"
         self._folder = folder
 
     @cached_property

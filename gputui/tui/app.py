@@ -25,6 +25,8 @@ from gputui.session.notifications import Notifications
 from gputui.session.session import Session
 from gputui.storage.settings.errors import SettingError
 from gputui.tui import registry
+from gputui.tui.away.notice import AwayNotice
+from gputui.tui.away.screen import AwayScreen
 from gputui.tui.base import keymap, keys, theme
 from gputui.tui.base.ascii_filter import AsciiFilter
 from gputui.tui.base.footer import KeyFooter
@@ -94,6 +96,7 @@ class GputuiApp(CrashSafeApp):
         self._plan_dialogs = PlanDialogs(session, prompter)
         self._shell = ShellFlow(session, prompter)
         self.notifications = None if session.is_replay else Notifications(session, Toasts(self))
+        self._away = self.notifications and AwayNotice(session, self.notifications.watchlist)
         services = AppServices(
             prompter,
             self.notifications,
@@ -119,12 +122,16 @@ class GputuiApp(CrashSafeApp):
         self.fleet.sample_every(file.current.interval)
 
     def compose(self) -> ComposeResult:
-        yield from (self._top_bar, self._switcher, KeyFooter())
+        yield self._top_bar
+        if self._away:
+            yield self._away
+        yield from (self._switcher, KeyFooter())
 
     async def on_mount(self) -> None:
         await self._resources.enter_async_context(self.fleet)
         if self.notifications:
             self._resources.push_async_callback(self.notifications.close)
+            await self._resources.enter_async_context(self.session.run_history)
         self._resources.push_async_callback(self.session.transfers.close)
         self.set_interval(_POLL_S, self._poll)
         self.fleet.listeners.append(self._show_first_sample_at_once)
@@ -154,6 +161,8 @@ class GputuiApp(CrashSafeApp):
         # The x of "4 x" would then end a job instead of stopping MPS.
         if isinstance(event, events.Key) and not event.is_forwarded:
             self.fleet.input_priority.delay_samples(_KEY_PRIORITY_S)
+            if self._away:
+                self._away.key_pressed()
             in_order = isinstance(self.focused, RowList | Button | Choice)
             # Likewise, what is typed after a tab must not land in the field before it.
             in_order |= isinstance(self.screen, Modal) and event.key in ("tab", "shift+tab")
@@ -218,9 +227,11 @@ class GputuiApp(CrashSafeApp):
         if not self.is_running:  # a timer may still fire while the panes are being removed
             return
         self._top_bar.redraw()
+        if self._away:
+            self._away.redraw()
         self._pane.redraw()
         for screen in self.screen_stack:
-            if isinstance(screen, DetailScreen):
+            if isinstance(screen, DetailScreen | AwayScreen):
                 screen.redraw()
 
     async def _offer_unfinished(self) -> None:
@@ -281,6 +292,10 @@ class GputuiApp(CrashSafeApp):
     def action_command_palette(self) -> None:
         if not isinstance(self.screen, Palette):
             self.push_screen(Palette())
+
+    def action_away(self) -> None:
+        if self._away and not any(isinstance(each, AwayScreen) for each in self.screen_stack):
+            self.push_screen(AwayScreen(self.session, self._away))
 
     def action_help(self) -> None:
         self.push_screen(HelpScreen(list(self._pane.key_groups())))

@@ -1,6 +1,7 @@
 """The list of panes, and every key group of the app."""
 
 from gputui.i18n.text import N_
+from gputui.tui.away import screen as away
 from gputui.tui.base import keys
 from gputui.tui.base.keys import Key, KeyGroups
 from gputui.tui.panes.doctor.pane import DoctorPane
@@ -40,8 +41,10 @@ def declared_keys() -> KeyGroups:
         Key(tab.name, tab.key, f"app.show_pane('{tab.name}')", tab.help, live_only=tab.live_only)
         for tab in (pane.TAB for pane in PANES)
     ]
-    groups = {keys.REPLAY: [*_REPLAY_KEYS], keys.ANYWHERE: [*tabs, _PALETTE, *_HELP_AND_QUIT]}
+    anywhere = [*tabs, away.OPEN, _PALETTE, *_HELP_AND_QUIT]
+    groups = {keys.REPLAY: [*_REPLAY_KEYS], keys.ANYWHERE: anywhere}
     for pane in PANES:
         for title, group in pane.key_groups().items():
             groups[title] = [k._replace(live_only=k.live_only or pane.TAB.live_only) for k in group]
+    groups[keys.AWAY_SCREEN] = [*away.AwayScreen.KEYS, *_HELP_AND_QUIT]
     return groups | {keys.DETAIL_SCREEN: [*DetailScreen.KEYS, *_HELP_AND_QUIT]}

@@ -19,6 +19,7 @@ COMMANDS = {
     "status": ("[HOST...] [--json]", N_("the current state of every host")),
     "free": ("[HOST...] [--wait]", N_("where a job could start now")),
     "run": ("[HOST...] -- COMMAND...", N_("start a job on a free GPU")),
+    "jobs": ("[HOST...] [--json]", N_("how my runs are doing, and which ended")),
     "doctor": ("[HOST...] [--report]", N_("what is wrong, and why")),
     "fix": ("HOST FINDING", N_("fix it")),
     "mps": ("HOST status|start|stop|limit", None),

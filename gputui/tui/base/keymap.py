@@ -8,7 +8,16 @@ from textual.binding import Binding
 
 from gputui.i18n.text import N_, Message
 from gputui.storage.settings.errors import SettingError
-from gputui.tui.base.keys import ANYWHERE, DETAIL_SCREEN, NAMED, REPLAY, Key, KeyGroups, display
+from gputui.tui.base.keys import (
+    ANYWHERE,
+    AWAY_SCREEN,
+    DETAIL_SCREEN,
+    NAMED,
+    REPLAY,
+    Key,
+    KeyGroups,
+    display,
+)
 
 _SPELLINGS = {",": "comma", " ": "space", "esc": "escape", "return": "enter", "del": "delete"}
 _FIXED = (
@@ -82,5 +91,5 @@ def _overlap(group: str, key: Key, other_group: str, other: Key) -> bool:
     groups = {group, other_group}
     if REPLAY in groups:
         return key.works_in_replay and other.works_in_replay
-    # The detail screen hides the app's own keys.
-    return len(groups) == 1 or (ANYWHERE in groups and DETAIL_SCREEN not in groups)
+    hides_the_apps_keys = not groups.isdisjoint((DETAIL_SCREEN, AWAY_SCREEN))
+    return len(groups) == 1 or (ANYWHERE in groups and not hides_the_apps_keys)

@@ -48,6 +48,8 @@ class HelpScreen(Overlay[None]):
         order = keys.REPLAY, *self._first, keys.ANYWHERE, _LEGEND_TITLE, *keys.in_use
         sections = {t: [(key.label, key.help) for key in group] for t, group in keys.in_use.items()}
         sections |= {_LEGEND_TITLE: list(_LEGEND), keys.DETAIL_SCREEN: []}
+        anywhere = sections[keys.ANYWHERE]
+        sections[keys.AWAY_SCREEN] = [k for k in sections[keys.AWAY_SCREEN] if k not in anywhere]
         for title in filter(sections.get, dict.fromkeys(order)):
             table.add_row()
             table.add_row("", Text(_(title), f"bold {colours().bright}"))

@@ -4,10 +4,10 @@ import contextlib
 
 import pytest
 
-from gputui.jobs import shell_inspector
+from gputui.jobs import final_log, shell_inspector
 from gputui.jobs.inspector import MAX_BYTES, NoOutputReason
+from gputui.jobs.last_seen import Bookmark, LastSeen
 from gputui.jobs.log_tail import LogTail
-from gputui.jobs.postmortem import last_lines
 from gputui.jobs.shell_inspector import ShellInspector
 from gputui.model.gpu import Process
 from gputui.present import jobs
@@ -31,6 +31,12 @@ async def start(server, inspector, redirections, user="me"):
     pid = server.start(f"train {redirections}", user)
     await until(lambda: server.run(f"cat /proc/{pid}/comm", "root") == "train\n")
     return await inspector.process(pid)
+
+
+async def last_lines(inspector, job, output):
+    seen, bookmark = LastSeen(job, 0), Bookmark(output)
+    log = await final_log.read(inspector, seen, bookmark, final_log.Limits(), is_private=False)
+    return log.last_lines
 
 
 async def test_each_kind_of_output_is_named(server, inspector):

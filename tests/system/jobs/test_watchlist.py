@@ -4,15 +4,19 @@ import asyncio
 import os
 import subprocess
 import sys
+import time
 from dataclasses import replace
 
 import pytest
 
 from gputui.jobs import postmortem, watchlist
+from gputui.jobs.failure import has_failed
 from gputui.jobs.job_exit import ExitEvidence, JobExit, OomVerdict
+from gputui.jobs.postmortem import Span
 from gputui.jobs.watchlist import CannotWatch
 from gputui.model.errors import ErrorCode, GputuiError
 from gputui.model.gpu import Process
+from gputui.model.launch import Launch
 from gputui.model.sample import Driver
 from gputui.model.system import KernelEvent, System
 from gputui.notify.event import Event
@@ -97,7 +101,7 @@ async def test_a_reboot_ends_it_though_its_pid_and_start_time_recur(lab, job):
     mark = await marked(lab, job)
     mark.boot_id = "the last reboot"  # this machine's own cannot be changed
     old, late = (
-        KernelEvent(bus_id(0), "xid", n, 1, at, at, "") for n, at in ((13, 5), (79, lab.now))
+        KernelEvent(bus_id(0), "xid", n, 1, at, at, "") for n, at in ((13, 5), (79, time.time()))
     )
     system = System("this", earlier_boot=(old, late))
     ending = await ending_with(lab, gpu(0, job), system=system)
@@ -106,6 +110,24 @@ async def test_a_reboot_ends_it_though_its_pid_and_start_time_recur(lab, job):
         (late,),
         OomVerdict.UNKNOWN,
     )
+
+
+async def test_the_next_runs_lines_are_not_shown_as_its_own(lab, job, tmp_path):
+    await marked(lab, job)
+    os.kill(job.pid, 9)
+    (tmp_path / "train.log").write_text("epoch 1\nof the next run, and longer by now\n")
+    (log,) = (await ending_with(lab, gpu(0))).logs
+    assert (log.output.why_unreadable, log.lines) == ("overwritten", ("epoch 1", " 20%"))
+    assert "has been overwritten since. These are the last lines" in events.text(lab.told[0])
+
+
+async def test_a_launch_has_its_exit_status_and_that_says_whether_it_failed(lab, job, tmp_path):
+    await marked(lab, job, launches=(Launch(job, folder=str(tmp_path)),))
+    for name, text in (("info", "version=1\n"), ("status", "3\n"), ("log", "bye\n")):
+        (tmp_path / name).write_text(text)
+    os.kill(job.pid, 9)
+    ending = await ending_with(lab, gpu(0))
+    assert (ending.exit_status, has_failed(ending), ending.logs[0].lines) == (3, True, ("bye",))
 
 
 async def test_a_hidden_job_is_only_said_to_have_left_the_gpu(lab):
@@ -150,7 +172,7 @@ KILL = "[ {}.5] {}Killed process {} (python) total-vm:9kB"
     ],
 )
 def test_no_more_is_said_of_a_lack_of_ram_than_is_known(log, kills, verdict, words):
-    report = postmortem.oom_report(JOB, log, 5000, kills)
+    report = postmortem.oom_report([JOB], log, Span(5000), kills)
     ending = JobExit("lab9", JOB, (0,), ExitEvidence.EXITED, 0, 0, oom=report)
     assert report.verdict == verdict
     assert words in events.text(Event(EventKind.JOB_ENDED, 0, jobs=(ending,)))
@@ -162,4 +184,7 @@ def test_only_the_xids_of_its_cards_at_that_time_or_with_its_pid_are_its_own():
 
     logged = [xid(1, 0, 4990, 5), xid(2, 1, 4990, 777), xid(3, 0, 2000, 5)]
     logged += [xid(4, 1, 2000, 77), xid(5, 0, 100, 77)]
-    assert [event.xid for event in postmortem.xids(JOB, {bus_id(0)}, logged, 5000)] == [1, 4]
+    assert [event.xid for event in postmortem.xids([JOB], {bus_id(0)}, logged, Span(5000))] == [
+        1,
+        4,
+    ]

@@ -122,7 +122,7 @@ async def _watch(
     notifier.watchlist.on_error = lambda *found: terminal.complain(jobs.cannot_ask(*found))
     if options.mine:
         fleet.listeners.append(_MyJobs(notifier.watchlist).observe)
-    async with fleet:
+    async with fleet, session.run_history:
         try:
             for host, pid in options.jobs:
                 if not await _watch_job(fleet, notifier.watchlist, inspect, host, pid):

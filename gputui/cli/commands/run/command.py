@@ -36,7 +36,7 @@ async def run(options: Options) -> int:
     workflow = ChangeWorkflow(session.executor, ui)
     wanted = GpuRequest(request.gpu_count or 1, request.memory_bytes, False, WATCH_S)
     search = GpuSearch(session.fleet, session.doctor.diagnoses, wanted)
-    async with session.fleet:
+    async with session.fleet, session.run_history:
         for rounds_left in reversed(range(_MAX_ROUNDS)):
             host, placed = next(iter(session.fleet.hosts)), request
             if not (request.gpus or request.after_pid):

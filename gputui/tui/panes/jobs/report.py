@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from gputui.i18n.text import _, printable
 from gputui.jobs.job_exit import JobExit
-from gputui.present import jobs
+from gputui.present import away, jobs
 from gputui.tui.base.theme import colours
 from gputui.tui.dialogs.confirm import ConfirmDialog
 from gputui.tui.dialogs.modal import DialogLine, Paragraph, Paragraphs
@@ -18,10 +18,10 @@ class JobReport(ConfirmDialog):
     """It opens scrolled to its end, where the last lines of the log and the verdict are."""
 
     def __init__(self, end: JobExit) -> None:
-        paragraphs = [_quoted(jobs.destination(o), lines, colours().text) for o, lines in end.logs]
+        paragraphs = [_quoted(jobs.log_heading(log), log.lines, colours().text) for log in end.logs]
         paragraphs += [_quoted(cause, lines, colours().red) for cause, lines in jobs.causes(end)]
         ended = _("{sentence}. ").format(sentence=jobs.ended(end))
-        paragraphs.append(Paragraph(f"{ended}{jobs.ended_when(end)} {jobs.other_causes(end)}"))
+        paragraphs.append(Paragraph(f"{ended}{away.story(end)} {jobs.other_causes(end)}"))
         super().__init__(f"{printable(end.host)} · pid {end.job.pid}", paragraphs)
 
     def on_mount(self) -> None:

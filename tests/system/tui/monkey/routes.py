@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from gputui.tui import registry
+from gputui.tui.away.screen import AwayScreen
 from gputui.tui.dialogs.confirm import ConfirmDialog
 from gputui.tui.dialogs.forms import FormDialog
 from gputui.tui.dialogs.help import HelpScreen
@@ -57,6 +58,7 @@ async def _to_a_transfer_report(monkey):
 LIVE = {
     **{pane: _by_keys(pane.TAB.key) for pane in registry.PANES},
     HelpScreen: _by_keys("question_mark"),
+    AwayScreen: _by_keys("w"),
     Palette: _by_keys("colon"),
     DetailScreen: _by_keys("1", "home", "down", "enter"),
     HostPicker: _by_keys("1", "h"),

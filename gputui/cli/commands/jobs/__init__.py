@@ -1,0 +1,1 @@
+"""`gputui jobs [HOST...] [--json]`"""

@@ -1,0 +1,1 @@
+"""\"While you were away\": the notice and the list of runs that have ended."""

@@ -1,0 +1,67 @@
+"""`gputui jobs`, through a real sshd."""
+
+import json
+
+from tests.rig import runs
+from tests.rig.lab import gputui, wait_for
+
+
+def jobs_by_pid(lab, *hosts, status=0):
+    result = lab.gputui("jobs", *hosts, "--json")
+    assert result.returncode == status, result.stderr
+    document = json.loads(result.stdout)
+    return {job["pid"]: job for job in document["jobs"]}, document["hosts"]
+
+
+def test_a_run_is_remembered_from_one_start_to_the_next_until_it_has_ended(isolated_lab):
+    lab, server = isolated_lab, isolated_lab.add()
+    killed, replaced = (runs.start(server, name, 0.05, epochs=3) for name in "ab")
+    runs.put_on_gpus(server, [killed, server.start("train", "other")], [replaced])
+    found, _hosts = jobs_by_pid(lab, "lab9")
+    assert {pid: (job["state"], job["gpu_indices"]) for pid, job in found.items()} == {
+        killed: ("running", [0]),
+        replaced: ("running", [1]),
+    }
+    progress = found[killed]["progress"]
+    assert (progress["total_steps"], progress["epoch"], progress["total_epochs"]) == (100_000, 1, 3)
+    assert (progress["steps_per_s"] > 0, found[killed]["sharing"]["mode"]) == (True, "time-sliced")
+
+    server.log_in_kernel(f"Out of memory: Killed process {killed} (python3) total-vm:9kB")
+    server.run(f"kill -9 {killed} {replaced}")
+    wait_for(lambda: not server.is_alive(killed) and not server.is_alive(replaced))
+    server.run("cd; seq 100000 >b.log")
+    runs.put_on_gpus(server, [], [])
+    last_line = (server.home / "a.log").read_text().splitlines()[-1]
+    found, _hosts = jobs_by_pid(lab, "lab9")
+    job = found[killed]
+    assert (job["state"], job["end"]["oom"]["verdict"]) == ("ended", "killed")
+    assert job["last_lines"][-1] == last_line
+    assert f"step {job['progress']['step']}/" in last_line
+    assert found[replaced]["end"]["logs"][0]["obstacle"] == "overwritten"
+    assert found[replaced]["last_lines"][-1].startswith("Epoch 1/3 step")
+
+
+def test_a_launch_that_no_gputui_watched_has_its_status_but_only_on_its_own_machine(isolated_lab):
+    lab, server, other = isolated_lab, isolated_lab.add(), isolated_lab.add("w5")
+    runs.put_on_gpus(server, [])
+    awaited = server.start("train")
+    command = runs.command(server, steps=7, step_s=0, status=3).split()
+    options = "-F", lab.config, "--json", "--yes", "--gpus", 0, "--after", awaited
+    result = gputui("run", "lab9", *options, "--", *command)
+    pid = json.loads(result.stdout)["pid"]
+    server.run(f"kill {awaited}")
+    wait_for(lambda: list(server.home.glob(".local/state/gputui/runs/*/status")))
+
+    config = lab.config.read_text()
+    ports = (f"Port {each.listener.port}\n" for each in (server, other))
+    lab.config.write_text(config.replace(*ports))
+    found, (host,) = jobs_by_pid(lab, "lab9")
+    assert (found, [job["reason"] for job in host["unchecked_jobs"]]) == ({}, ["other-machine"])
+
+    lab.config.write_text(config)
+    other.listener.stop()
+    result = lab.gputui("jobs", "lab9", "w5")
+    assert (result.returncode, result.stderr.startswith("gputui: w5: ")) == (1, True)
+    assert f"ended  pid {pid}  GPU 0  python3 trainer.py" in result.stdout
+    assert "Its exit status was 3. Its log ends at ep 1/1 · step 7/7." in result.stdout
+    assert "w5\n  Its jobs could not be read." in result.stdout
