@@ -4,17 +4,21 @@ from collections.abc import Callable, Collection
 from dataclasses import replace
 from typing import Any
 
-from gputui.demo.parts import SimulatedGpu, SimulatedServer
+from gputui.actions.launch.script import LaunchCommand
+from gputui.demo.parts import SimulatedGpu, SimulatedJob, SimulatedServer
+from gputui.demo.runs import launching
 from gputui.demo.simulation import new_daemon, uuid_of
 from gputui.demo.users import MY_NAME, MY_UID
 from gputui.model.gpu import Process
 from gputui.model.mps import IdleStop, MpsDaemon, MpsLimits
 from gputui.probe import mps
 from gputui.probe.boot_setup import DROP_IN
-from gputui.ssh.command import Command
+from gputui.ssh.command import Command, CommandResult
 
 
-def apply(server: SimulatedServer, command: Command, new_pid: int) -> SimulatedServer:
+def apply(server: SimulatedServer, command: Command, new_pid: int, at_s: float) -> SimulatedServer:
+    if isinstance(command, LaunchCommand):
+        return launching.add(server, command.spec, new_pid, at_s)
     variables = dict(command.env)
     folder = variables.get(mps.PIPE_VARIABLE, mps.DEFAULT_PIPE_DIRS[0])
     match command.argv:
@@ -43,11 +47,23 @@ def apply(server: SimulatedServer, command: Command, new_pid: int) -> SimulatedS
     return server
 
 
-def output_of(server: SimulatedServer, command: Command) -> str:
+def result_of(server: SimulatedServer, command: Command, new_pid: int) -> CommandResult:
+    """The answer to a command that has been applied."""
+    if isinstance(command, LaunchCommand):
+        return launching.answer(server, new_pid)
     if command.argv[-1].startswith("/dev/nvidia"):
         gpu = server.gpus[int(command.argv[-1].removeprefix("/dev/nvidia"))]
-        return "".join(f"{job.pid} {job.user} {job.command}\n" for job in gpu.holders + gpu.jobs)
-    return "100.0\n"
+        jobs = gpu.holders + gpu.jobs
+        return CommandResult(0, "".join(f"{job.pid} {job.user} {job.command}\n" for job in jobs))
+    for job in server.ended:
+        if job.run_folder == command.argv[-1]:
+            return CommandResult(0, f"{job.exit_status}\n")
+    return CommandResult(0, "100.0\n")
+
+
+def without_finished_runs(server: SimulatedServer, at_s: float) -> SimulatedServer:
+    finished = {job.pid for job in server.jobs if job.training and job.training.is_over(at_s)}
+    return _without(server, finished) if finished else server
 
 
 def after_idle_stops(
@@ -86,11 +102,12 @@ def _after_control_command(
 
 
 def _without(server: SimulatedServer, pids: Collection[int | None]) -> SimulatedServer:
+    def survivors(jobs: tuple[SimulatedJob, ...]) -> tuple[SimulatedJob, ...]:
+        """A launcher takes its jobs with it."""
+        return tuple(j for j in jobs if j.pid not in pids and (j.launcher or j).pid not in pids)
+
     def without_jobs(old: SimulatedGpu) -> SimulatedGpu:
-        jobs, holders = (
-            tuple(j for j in js if j.pid not in pids) for js in (old.jobs, old.holders)
-        )
-        return replace(old, jobs=jobs, holders=holders)
+        return replace(old, jobs=survivors(old.jobs), holders=survivors(old.holders))
 
     def daemon(old: MpsDaemon) -> MpsDaemon:
         return replace(
@@ -107,6 +124,7 @@ def _without(server: SimulatedServer, pids: Collection[int | None]) -> Simulated
         server,
         gpus=tuple(map(without_jobs, server.gpus)),
         mps=tuple(map(daemon, server.mps)),
+        launches=tuple(launch for launch in server.launches if launch.job.pid not in pids),
         mps_orphans=tuple(orphan for orphan in server.mps_orphans if orphan.pid not in pids),
     )
 

@@ -32,9 +32,7 @@ class SimulatedInspector:
 
     @property
     def _jobs(self) -> dict[int | None, SimulatedJob]:
-        jobs = [job for gpu in self._host.server.gpus for job in (*gpu.jobs, *gpu.holders)]
-        launchers = [job.launcher for job in jobs if job.launcher]
-        return {job.pid: job for job in (*launchers, *jobs)}
+        return self._host.server.processes
 
     async def vitals(self, pids: Collection[int]) -> HostVitals:
         return HostVitals("", _UPTIME_S, 0, {pid: pid for pid in pids if pid in self._jobs})

@@ -6,7 +6,8 @@ from dataclasses import replace
 
 from gputui.demo import effects
 from gputui.demo.parts import SimulatedServer
-from gputui.demo.runs.listing import runs_of
+from gputui.demo.runs import launching
+from gputui.demo.runs.listing import launches_of, runs_of
 from gputui.demo.runs.pace import after_change, paced
 from gputui.demo.scenario import LAB
 from gputui.demo.server import FileServer
@@ -36,7 +37,7 @@ class SimulatedHost(Source, Link):
         self._clock = clock
         self._began_at = clock()
         self._next_pid = 141_000
-        self._ran_at: dict[int | None, float] = {}
+        self._idle_since_s: dict[int | None, float] = {}  # by the pid of an idle stop
         self._file_server = FileServer()
         self._ssh = SshLink(self._file_server.log_in)
 
@@ -48,14 +49,13 @@ class SimulatedHost(Source, Link):
         at_s = now - self._began_at
         sample = simulate(self.server, round(at_s), now)
         runs = runs_of(self.server, at_s, now)
-        return replace(sample, runs=runs, launches=(), server_time=now if runs else None)
+        launches = launches_of(self.server, at_s)
+        return replace(sample, runs=runs, launches=launches, server_time=now if runs else None)
 
     async def samples(self) -> AsyncGenerator[Sample, None]:
         while True:
             self._check_reachable()
-            self.server = effects.after_idle_stops(
-                self.server, lambda stop: self._clock() - self._ran_at[stop.process.pid]
-            )
+            self._let_time_pass()
             sample = self.sample_at(self._clock())
             driver = replace(sample.driver, released=self.control.release_driver)
             yield replace(sample, driver=driver, refresh_id=self.control.refresh_id)
@@ -64,10 +64,8 @@ class SimulatedHost(Source, Link):
     async def run(self, command: Command, ask_password: AskPassword | None = None) -> CommandResult:
         self._check_reachable()
         self._next_pid += 17
-        self._ran_at[self._next_pid] = self._clock()
-        changed = effects.apply(self.server, command, self._next_pid)
-        self.server = after_change(self.server, changed, self.elapsed_s)
-        return CommandResult(0, effects.output_of(self.server, command))
+        self._become(effects.apply(self.server, command, self._next_pid, self.elapsed_s))
+        return effects.result_of(self.server, command, self._next_pid)
 
     async def route(self, ignore_login_limit: bool = True) -> Route:
         self._check_reachable()
@@ -76,6 +74,20 @@ class SimulatedHost(Source, Link):
     async def close(self) -> None:
         await self._ssh.close()
         self._file_server.close()
+
+    def _become(self, changed: SimulatedServer) -> None:
+        now_s = self.elapsed_s
+        self.server = after_change(self.server, launching.start_due(changed, now_s), now_s)
+        for daemon in self.server.mps:
+            for stop in daemon.idle_stops:
+                if daemon.known_jobs or stop.process.pid not in self._idle_since_s:
+                    self._idle_since_s[stop.process.pid] = now_s
+
+    def _let_time_pass(self) -> None:
+        self._become(effects.without_finished_runs(self.server, self.elapsed_s))
+        self.server = effects.after_idle_stops(
+            self.server, lambda stop: self.elapsed_s - self._idle_since_s[stop.process.pid]
+        )
 
     def _check_reachable(self) -> None:
         if self.server.flaky and int(self.elapsed_s) % _OUTAGE_EVERY_S in _OUTAGE_S:

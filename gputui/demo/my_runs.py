@@ -8,7 +8,7 @@ from gputui.demo.users import MY_NAME
 
 # Two runs that take turns on one GPU. Alone, each needs 23 minutes for an epoch.
 _TWIN = replace(
-    SimulatedJob(0, MY_NAME, "", 9.6, 0, 49, 600, project="resnet"),
+    SimulatedJob(0, MY_NAME, "", 9.6, 0, 97, 600, project="resnet"),
     training=Training("tqdm", epoch_steps=5_005, epochs=20, alone_epoch_s=23 * 60),
 )
 TWINS = (

@@ -1,8 +1,11 @@
 """What a simulated server is made of."""
 
+from collections.abc import Set
 from dataclasses import dataclass
 
+from gputui.actions.launch.run_folder import log_path
 from gputui.demo.training import Training
+from gputui.model.gpu import Process
 from gputui.model.mps import MpsDaemon, MpsServer
 from gputui.model.sample import Disk
 from gputui.model.system import BootSetup, VendorUnit
@@ -28,6 +31,22 @@ class SimulatedJob:
     tmux_pane: str | None = None  # where it prints, if not to a log
     launcher: "SimulatedJob | None" = None  # of a distributed run
     busy_loaders: int = 0  # they never rest, so its GPU waits for them
+    folder: str | None = None  # where it works, if not in its project's folder
+    run_folder: str | None = None  # of a launch
+    exit_status: int | None = None  # once it has ended
+
+    @property
+    def cwd(self) -> str | None:
+        return self.folder or (f"/home/{self.user}/{self.project}" if self.project else None)
+
+
+@dataclass(frozen=True, slots=True)
+class SimulatedLaunch:
+    job: SimulatedJob
+    devices: tuple[str, ...]
+    pipe_dir: str | None  # of the MPS daemon that it is meant for
+    awaited: tuple[Process, ...]
+    has_started: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -85,11 +104,25 @@ class SimulatedServer:
     flaky: bool = False
     sick_driver: bool = False
     passing_troubles: bool = False  # Slurm takes it, its job is stopped, and its data disk hangs
+    launches: tuple[SimulatedLaunch, ...] = ()
     ended: tuple[SimulatedJob, ...] = ()  # their logs remain
 
     @property
     def jobs(self) -> tuple[SimulatedJob, ...]:
         return tuple(job for gpu in self.gpus for job in gpu.jobs)
 
+    @property
+    def processes(self) -> dict[int | None, SimulatedJob]:
+        """By pid, also those that the driver does not list."""
+        jobs = [job for gpu in self.gpus for job in (*gpu.jobs, *gpu.holders)]
+        launchers = [job.launcher for job in jobs if job.launcher]
+        return {job.pid: job for job in (*(each.job for each in self.launches), *launchers, *jobs)}
+
+    @property
+    def living(self) -> Set[int | None]:
+        return self.processes.keys()
+
     def log_of(self, job: SimulatedJob) -> str:
-        return f"/home/{job.user}/{job.project}/{self.name}-{job.pid}.log"
+        if job.run_folder:
+            return log_path(job.run_folder)
+        return f"{job.cwd}/{self.name}-{job.pid}.log"

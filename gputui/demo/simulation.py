@@ -30,6 +30,19 @@ def uuid_of(server: SimulatedServer, index: int) -> str:
     return f"GPU-{uuid.uuid5(uuid.NAMESPACE_DNS, f'{server.name}{index}')}"
 
 
+def _slice_uuid(gpu_uuid: str, index: int) -> str:
+    return f"MIG{gpu_uuid[3:-1]}{index}"
+
+
+def devices_of(server: SimulatedServer) -> dict[str, tuple[int, int | None]]:
+    """For each UUID, the index of the GPU, and for a MIG slice its instance."""
+    devices: dict[str, tuple[int, int | None]] = {}
+    for index, gpu in enumerate(server.gpus):
+        devices[whole := uuid_of(server, index)] = index, None
+        devices |= {_slice_uuid(whole, half): (index, half + 1) for half in (0, 1) if gpu.mig}
+    return devices
+
+
 def _bus_id(index: int) -> str:
     return f"0000:{0x01 + 0x40 * (index % 4) + 0x20 * (index // 4):02x}:00.0"
 
@@ -62,7 +75,7 @@ def process_of(job: SimulatedJob, second: int) -> Process:
         command=job.command,
         memory_bytes=int(job.memory_gib * GIB * shrink),
         running_s=job.age_s + second,
-        cwd=f"/home/{job.user}/{job.project}" if job.project else None,
+        cwd=job.cwd,
         start_ticks=job.pid,
         gpu_instance=job.gpu_instance,
         uid=UIDS[job.user],
@@ -75,6 +88,13 @@ def process_of(job: SimulatedJob, second: int) -> Process:
     )
 
 
+def _in_turn(processes: tuple[Process, ...]) -> tuple[Process, ...]:
+    """Together they get no more than all of the GPU's time."""
+    if (wanted := sum(each.gpu_pct or 0 for each in processes)) <= 100:
+        return processes
+    return tuple(replace(p, gpu_pct=p.gpu_pct and 100 * p.gpu_pct // wanted) for p in processes)
+
+
 def _mig_slices(
     server: SimulatedServer, gpu_uuid: str, processes: tuple[Process, ...]
 ) -> tuple[MigSlice, ...]:
@@ -82,7 +102,7 @@ def _mig_slices(
         return sum(p.memory_bytes or 0 for p in processes if p.gpu_instance == instance)
 
     def half(index: int) -> MigSlice:
-        name, size_gib = f"MIG{gpu_uuid[3:-1]}{index}", server.memory_gib // 2
+        name, size_gib = _slice_uuid(gpu_uuid, index), server.memory_gib // 2
         return MigSlice(
             index, index + 1, 0, used(index + 1), size_gib * GIB, name, f"3g.{size_gib}gb"
         )
@@ -97,7 +117,7 @@ def _gpu(server: SimulatedServer, index: int, second: int) -> Gpu:
         return Gpu(index, identity, bus_id, server.model, state="lost")
     load = _load_pct(gpu, second) / 100
     heat = sum(_load_pct(gpu, second - ago) for ago in range(0, 12, 2)) / 600
-    processes = tuple(process_of(job, second) for job in gpu.jobs)
+    processes = _in_turn(tuple(process_of(job, second) for job in gpu.jobs))
     holders = tuple(process_of(job, second) for job in gpu.holders)
     pace = 0.62 if gpu.blocked_fan else 1
     slowed = ("software-thermal",) if gpu.blocked_fan else ()

@@ -28,6 +28,11 @@ class Training:
     def alone_steps_per_s(self) -> float:
         return self.epoch_steps / self.alone_epoch_s
 
+    @property
+    def has_stopped(self) -> bool:
+        """Whether it hangs, or has ended."""
+        return bool(self.stretches) and not self.stretches[-1].steps_per_s
+
     def with_rate(self, steps_per_s: float, from_s: float) -> Self:
         if self.stretches and self.stretches[-1].steps_per_s == steps_per_s:
             return self
@@ -36,6 +41,9 @@ class Training:
 
     def steps_at(self, at_s: float) -> int:
         return min(int(self._done(at_s)), self.total_steps)
+
+    def is_over(self, at_s: float) -> bool:
+        return self._done(at_s) >= self.total_steps
 
     def stretch_of(self, step: int) -> Stretch:
         """The stretch in which this step is finished. Step 0 stands for the start."""

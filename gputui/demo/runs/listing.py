@@ -1,12 +1,16 @@
 """Lists a simulated server's runs with the ends of their outputs, as the probe does."""
 
-from gputui.demo.parts import SimulatedJob, SimulatedServer
+from dataclasses import replace
+
+from gputui.demo.parts import SimulatedJob, SimulatedLaunch, SimulatedServer
 from gputui.demo.runs import output
 from gputui.demo.simulation import process_of
 from gputui.demo.users import MY_NAME
 from gputui.model.gpu import Process
+from gputui.model.launch import Launch
 from gputui.model.run import Run
 from gputui.model.run_output import RunOutput
+from gputui.probe.mps import SERVER
 
 _TAIL_BYTES = 8 << 10
 TERMINAL = "/dev/pts/3"
@@ -15,9 +19,24 @@ TERMINAL = "/dev/pts/3"
 def runs_of(server: SimulatedServer, at_s: float, now: float) -> tuple[Run, ...]:
     groups: dict[SimulatedJob | int, dict[int, SimulatedJob]] = {}
     for job in server.jobs:
-        if job.user == MY_NAME:
+        if job.user == MY_NAME and job.command != SERVER:
             groups.setdefault(job.launcher or job.pid, {})[job.pid] = job
     return tuple(_run(server, list(jobs.values()), at_s, now) for jobs in groups.values())
+
+
+def launches_of(server: SimulatedServer, at_s: float) -> tuple[Launch, ...]:
+    def listed(launch: SimulatedLaunch) -> Launch:
+        job, awaited = launch.job, () if launch.has_started else launch.awaited
+        started = process_of(job, round(at_s))
+        return Launch(
+            replace(started, kind=None, memory_bytes=None, gpu_pct=None, cpu_pct=None),
+            launch.devices,
+            after_pid=awaited[0].pid if awaited else None,
+            awaited=tuple(each.stored_identity for each in awaited),
+            folder=job.run_folder,
+        )
+
+    return tuple(map(listed, server.launches))
 
 
 def _run(server: SimulatedServer, jobs: list[SimulatedJob], at_s: float, now: float) -> Run:

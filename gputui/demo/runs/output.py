@@ -9,6 +9,12 @@ from bisect import bisect_right
 
 from gputui.demo.training import Training
 
+OUT_OF_MEMORY = """
+Traceback (most recent call last):
+  File "train_loop.py", line 88, in train_step
+    loss.backward()
+torch.OutOfMemoryError: CUDA out of memory. Tried to allocate 3.91 GiB.
+"""
 _HEADER = b"Simulated by gputui --demo\n"
 _BAR_BYTES, _NOTE_BYTES = 132, 100
 _NOTE_EVERY = 20  # steps
