@@ -32,6 +32,8 @@ def answer(program: str) -> None:
     if program == "gscp":
         parser = _cp_parser(program)
     elif command in commands.COMMANDS:
+        if "--" in words and getattr(commands.load(command), "TAKES_A_COMMAND", False):
+            raise SystemExit(0)  # the rest is for the server
         parser = new_parser(program, "")
         only = _cp_parser("gputui cp") if command == "cp" else commands.load(command).make_parser()
         parser.add_subparsers().add_parser(command, parents=[only], add_help=False)

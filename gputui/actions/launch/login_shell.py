@@ -24,29 +24,40 @@ _RUN, _DIR = launches.RUN_VARIABLE, launches.DIR_VARIABLE
 _COMMAND, _VARIABLES = launches.COMMAND_VARIABLE, launches.ASSIGNMENTS_VARIABLE
 _CSH, _FISH = ("tcsh", "csh", "bsd-csh"), ("fish",)
 _POSIX = ("bash", "zsh", "sh", "dash", "ksh", "ksh93", "mksh", "ash")
-_QUESTIONS = 8  # that a startup file may ask. It gets an empty line for each
+_INNER = "GPUTUI_INNER"
 
-# It has no character that any shell reads inside single quotes.
+# These have no character that any shell reads inside single quotes.
 _CHECK_ENTRY = f"""/bin/sh -c 'eval "${CHECK_VARIABLE}"'; exit"""
+_HANDOVER_ENTRY = f"""exec /bin/sh -c 'eval "${_INNER}"'"""
 
 
 class LoginShell(NamedTuple):
     """One way to start the user's shell."""
 
     path: str = "/bin/bash"
-    options: tuple[str, ...] = ("-l", "-i", "-c")  # without -c, it reads the entry from stdin
+    options: tuple[str, ...] = ("-l", "-i", "-c")
+    # For a shell without -c, or one that a startup file runs in its place. Otherwise a shell that
+    # a startup file runs in passing would start the command a second time.
+    gets_entry_on_stdin: bool = False
     prelude: str = ""  # goes before the entry
     reads_all_files: bool = True  # as at a terminal
     # The shell that gets the entry. It is another if a startup file runs `exec zsh`.
     answering: str = "bash"
+    # The login shell whose startup files run this one. There it is not interactive, for want of a
+    # terminal, so it is started once more.
+    outer: "LoginShell | None" = None
 
-    def start_text(self, before: str = "exec") -> str:
-        """The text with which `sh` starts it. The entry is on stdin too, for a shell that
-        takes its place."""
-        argument = f' "${ENTRY_VARIABLE}"' if "-c" in self.options else ""
-        answers = f'$(printf " %.0s\\n" {" ".join(map(str, range(_QUESTIONS)))})'
+    def start_text(self, before: str = "exec", entry: str = f"${ENTRY_VARIABLE}") -> str:
+        """The text with which `sh` starts it. Blank lines answer what a startup file asks."""
+        if self.outer:
+            inner = shlex.quote(self._replace(outer=None).start_text())
+            handover = shlex.quote(self.outer.prelude + _HANDOVER_ENTRY)
+            variables = f"export {_INNER}={inner}; handover={handover}"
+            return f"{variables}\n{self.outer.start_text(before, '$handover')}"
+        argument = f' "{entry}"' if "-c" in self.options else ""
         command = f"{before} {shlex.join([self.path, *self.options])}{argument}"
-        return f"{command} <<END\n{answers}\n ${ENTRY_VARIABLE}\nEND"
+        line = f" {entry}\n" if self.gets_entry_on_stdin else ""
+        return f'{command} <<END\n$(printf " %.0s\\n" 1 2 3 4 5 6 7 8)\n{line}END'
 
     @property
     def check_entry(self) -> str:
@@ -60,13 +71,16 @@ def ways_to_start(path: str, *, profile_reads_bashrc: bool) -> Iterator[LoginShe
     conda's block is often behind a guard that only an interactive shell passes.
     """
     name = posixpath.basename(path)
+    shell = LoginShell(path, answering=name)
     if name in _CSH:  # -l must be its only option, and with -c it is never interactive
-        yield LoginShell(path, ("-l",), "unset savehist; ", answering=name)
+        yield shell._replace(options=("-l",), gets_entry_on_stdin=True, prelude="unset savehist; ")
     else:
         misses_bashrc = name == "bash" and not profile_reads_bashrc
-        yield LoginShell(path, prelude=". ~/.bashrc; " * misses_bashrc, answering=name)
-        yield LoginShell(path, ("-l", "-c"), reads_all_files=False, answering=name)
-    yield LoginShell(path, ("-c",), reads_all_files=False, answering=name)
+        interactive = shell._replace(prelude=". ~/.bashrc; " * misses_bashrc)
+        yield interactive
+        yield interactive._replace(gets_entry_on_stdin=True)
+        yield shell._replace(options=("-l", "-c"), reads_all_files=False)
+    yield shell._replace(options=("-c",), reads_all_files=False)
 
 
 def entry(
@@ -88,37 +102,40 @@ def entry(
 
 def _for_posix(command: JobCommand, values: Mapping[str, str]) -> str:
     exports = " ".join(f"{name}={value}" for name, value in values.items())
-    own = f' eval "export ${_VARIABLES}";' if command.variables else ""
+    own = f' && eval "export ${_VARIABLES}"' if command.variables else ""
     # An interactive shell ignores SIGTERM, and its subshell does not.
-    run = f'eval "exec ${_COMMAND}"' if command.program else f'(eval "${_COMMAND}")'
+    run = f'eval "exec ${_COMMAND}"' if command.program else f'(trap "" HUP; eval "${_COMMAND}")'
     return (
-        f'{{ trap "" HUP; export {exports};{own} cd "${_DIR}" && echo started=yes >>"${_RUN}/info"'
+        # The quotes keep an alias for cd out.
+        f'{{ trap "" HUP; "cd" "${_DIR}" && export {exports}{own}'
+        f' && echo started=yes >>"${_RUN}/info"'
         f' && {run}; }} </dev/null >>"${_RUN}/log" 2>&1; exit $?'
     )
 
 
 def _for_csh(command: JobCommand, values: Mapping[str, str]) -> str:
-    exports = "".join(f"setenv {name} {value}; " for name, value in values.items())
+    exports = "".join(f" && setenv {name} {value}" for name, value in values.items())
     run = (
-        f"eval {_exec_words(command)} ${_COMMAND}:q" if command.program else f"(eval ${_COMMAND}:q)"
+        f"eval {_exec_words(command)} ${_COMMAND}:q"
+        if command.program
+        else f"(nohup; eval ${_COMMAND}:q)"
     )
     return (
-        f"nohup; {exports}chdir ${_DIR}:q && echo started=yes >>${_RUN}:q/info"
+        f"chdir ${_DIR}:q{exports} && echo started=yes >>${_RUN}:q/info"
         f" && {run} </dev/null >>&${_RUN}:q/log; exit $status"
     )
 
 
 def _for_fish(command: JobCommand, values: Mapping[str, str]) -> str:
-    exports = "".join(f"set -gx {name} {value}; " for name, value in values.items())
+    exports = "".join(f" set -gx {name} {value};" for name, value in values.items())
     run = f"eval {_exec_words(command) if command.program else ''} ${_COMMAND}"
     return (
-        f"{exports}builtin cd ${_DIR}; and echo started=yes >>${_RUN}/info;"
-        f" and {run} </dev/null >>${_RUN}/log 2>&1; exit $status"
+        f"builtin cd ${_DIR}; or exit;{exports} echo started=yes >>${_RUN}/info;"
+        f" {run} </dev/null >>${_RUN}/log 2>&1; exit $status"
     )
 
 
 def _exec_words(command: JobCommand) -> str:
     """The words that make tcsh or fish become the program. Its variables are quoted for `sh`."""
-    if not command.variables:
-        return "exec"
-    return f"""exec /bin/sh -c "'"'eval "export ${_VARIABLES}"; exec "$@"'"'" sh"""
+    own = f' eval "export ${_VARIABLES}";' if command.variables else ""
+    return f"""exec /bin/sh -c "'"'trap "" HUP;{own} exec "$@"'"'" sh"""

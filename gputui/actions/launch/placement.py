@@ -122,11 +122,11 @@ def _free(request: LaunchRequest, diagnosis: Diagnosis) -> list[Candidate]:
         if each.device.uuid
         and not each.slows_others
         and (among is None or each.device.uuid in among)
-        and (not request.mps or _can_use_my_mps(each.device, sample))
+        and (not request.mps or can_use_my_mps(each.device, sample))
     ]
 
 
-def _can_use_my_mps(device: Device, sample: Sample) -> bool:
+def can_use_my_mps(device: Device, sample: Sample) -> bool:
     return MpsRoute.MY_DAEMON in mps_route.routes_to(device, sample)
 
 
@@ -153,7 +153,7 @@ def _refuse_if_blocked(device: Device, request: LaunchRequest, diagnosis: Diagno
             standing = BlockReason.FULL
     if isinstance(standing, BlockReason):
         raise GputuiError(ErrorCode.GPU_BLOCKED, gpu=name_of(device), why=(standing, sample))
-    if request.mps and not _can_use_my_mps(device, sample):
+    if request.mps and not can_use_my_mps(device, sample):
         raise GputuiError(ErrorCode.MPS_LACKS_GPU, gpu=name_of(device))
 
 

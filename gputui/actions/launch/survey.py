@@ -3,6 +3,7 @@ work is refused before anything is started."""
 
 import posixpath
 import re
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -40,18 +41,26 @@ _ACCOUNT_FIELDS = 10
 # The login shell runs this. `command -v` would accept a builtin, or a file that cannot be run.
 _MARK = "gputui-check"
 _PROGRAM = f"""\
-read -r shell </proc/$PPID/comm; own=$PATH PATH=$PATH:${login_shell.PATH_VARIABLE} found=no
+read -r shell </proc/$PPID/comm; program=$(PATH={SYSTEM_PATH} readlink /proc/$PPID/exe)
+own=$PATH PATH=$PATH:${login_shell.PATH_VARIABLE} found=no
 eval "export _ ${launches.ASSIGNMENTS_VARIABLE}"; cd "${launches.DIR_VARIABLE}"
 try() {{ [ -f "$1" ] && found=file && [ -x "$1" ] && found=yes; }}
 case $GPUTUI_PROGRAM in
   */*) try "$GPUTUI_PROGRAM";;
   *) set -f; IFS=:; for folder in $PATH; do try "${{folder:-.}}/$GPUTUI_PROGRAM" && break; done;;
 esac
-printf "%s\\0" "" {_MARK} "$shell" "$own" $found "$GPUTUI_ECHO\""""
+printf "%s\\0" "" {_MARK} "$shell" "$program" "$own" $found "$GPUTUI_ECHO\""""
+
+
+class _Question(NamedTuple):
+    command: JobCommand
+    program: str
+    echo: str  # comes back in the answer, unless the shell garbles it
 
 
 class _Answer(NamedTuple):
     shell: str
+    shell_path: str
     path: str
     found: str  # "yes", "no", or "file" if it is not executable
     echo: str
@@ -69,6 +78,7 @@ class Site(NamedTuple):
     run_folders: int = 0
     awaited: Process | None = None  # the living process that has the pid to wait for
     logout_ends_jobs: bool = False
+    profile_reads_bashrc: bool = True
 
     @property
     def locale_variables(self) -> tuple[tuple[str, str], ...]:
@@ -98,16 +108,16 @@ async def look_at_account(link: Link, folder: str, pid: int | None) -> Site:
     home, base, found, shell, reads, search_path, locale, count, stat, logind = fields
     if found == "none":
         raise GputuiError(ErrorCode.NO_SUCH_FOLDER, folder=folder)
-    first_way = next(login_shell.ways_to_start(shell, profile_reads_bashrc=reads == "yes"))
     return Site(
         home,
         _joined(base, path if found == "first" else other),
-        first_way,
+        LoginShell(shell),
         search_path,
         locale,
         int(count) if count.isdecimal() else 0,
         _living(pid, stat),
         bool(re.search(r"=\s*(yes|true|on|1)\s*\Z", logind)),
+        reads == "yes",
     )
 
 
@@ -117,11 +127,11 @@ async def try_login_shell(link: Link, site: Site, command: JobCommand) -> Site:
     program = site.home + program[1:] if program.startswith("~/") else program
     sent = site.home + site.folder + command.as_typed
     foreign = "".join(dict.fromkeys(re.findall(r"[^\0-\x7f]", sent)))[:100]
-    way, answer = await _find_way(link, site, command, program, foreign)
+    way, answer = await _find_way(link, site, _Question(command, program, foreign))
     if answer.echo != foreign.encode(errors="surrogateescape").decode(errors="replace"):
         # Without a locale, fish takes each byte of its environment for a character.
         site = site._replace(locale="C.UTF-8")
-        way, answer = await _find_way(link, site, command, program, foreign)
+        way, answer = await _find_way(link, site, _Question(command, program, foreign))
     if program and answer.found != "yes":
         is_there = answer.found == "file"
         code = ErrorCode.PROGRAM_NOT_EXECUTABLE if is_there else ErrorCode.NO_SUCH_PROGRAM
@@ -132,34 +142,44 @@ async def try_login_shell(link: Link, site: Site, command: JobCommand) -> Site:
     )
 
 
-async def _find_way(
-    link: Link, site: Site, command: JobCommand, program: str, echo: str
-) -> tuple[LoginShell, _Answer]:
+async def _find_way(link: Link, site: Site, question: _Question) -> tuple[LoginShell, _Answer]:
+    ways_to_start = partial(
+        login_shell.ways_to_start, profile_reads_bashrc=site.profile_reads_bashrc
+    )
+    for way in ways_to_start(site.shell.path):
+        if isinstance(answer := await _ask(link, site, way, question), _Answer):
+            break
+    else:
+        raise GputuiError(ErrorCode.LAUNCH_NOT_STARTED, detail=f"{site.shell.path}: {answer}")
+    if answer.shell != way.answering[:15] and answer.shell_path:  # /proc cuts the name
+        inner = next(ways_to_start(answer.shell_path))._replace(outer=way)
+        if isinstance(fuller := await _ask(link, site, inner, question), _Answer):
+            return inner, fuller
+    return way, answer
+
+
+async def _ask(link: Link, site: Site, way: LoginShell, question: _Question) -> _Answer | str:
+    """The answer from the shell, or its last line if it ends without one."""
     variables = {
+        login_shell.ENTRY_VARIABLE: way.check_entry,
         login_shell.CHECK_VARIABLE: _PROGRAM,
         login_shell.PATH_VARIABLE: site.extra_path,
         launches.DIR_VARIABLE: site.folder,
-        launches.ASSIGNMENTS_VARIABLE: _only_path(command).assignments,
-        "GPUTUI_PROGRAM": program,
-        "GPUTUI_ECHO": echo,
+        launches.ASSIGNMENTS_VARIABLE: _only_path(question.command).assignments,
+        "GPUTUI_PROGRAM": question.program,
+        "GPUTUI_ECHO": question.echo,
     }
-    for way in login_shell.ways_to_start(
-        site.shell.path, profile_reads_bashrc=not site.shell.prelude
-    ):
-        script = "cd; " + way.start_text(f"exec timeout -s KILL {SHELL_WAIT_S}")
-        env = (
-            *site.locale_variables,
-            (login_shell.ENTRY_VARIABLE, way.check_entry),
-            *variables.items(),
-        )
-        check = Command(("sh", "-c", script), env, site.unset, timeout_s=SHELL_WAIT_S + 10)
-        result = await link.run(check)
-        fields = result.output.partition(f"\0{_MARK}\0")[2].split("\0")
-        if len(fields) > len(_Answer._fields):
-            return way, _Answer(*fields[: len(_Answer._fields)])
-        if result.exit_status in _TIMED_OUT:
-            raise GputuiError(ErrorCode.LOGIN_SHELL_SILENT, shell=way.path, seconds=SHELL_WAIT_S)
-    raise GputuiError(ErrorCode.LAUNCH_NOT_STARTED, detail=f"{site.shell.path}: {result.last_line}")
+    script = "cd; " + way.start_text(f"exec timeout -s KILL {SHELL_WAIT_S}")
+    env = (*site.locale_variables, *variables.items())
+    result = await link.run(
+        Command(("sh", "-c", script), env, site.unset, timeout_s=SHELL_WAIT_S + 10)
+    )
+    fields = result.output.partition(f"\0{_MARK}\0")[2].split("\0")
+    if len(fields) > len(_Answer._fields):
+        return _Answer(*fields[: len(_Answer._fields)])
+    if result.exit_status in _TIMED_OUT:
+        raise GputuiError(ErrorCode.LOGIN_SHELL_SILENT, shell=way.path, seconds=SHELL_WAIT_S)
+    return result.last_line
 
 
 def _only_path(command: JobCommand) -> JobCommand:

@@ -43,6 +43,8 @@ def test_fish_completes_commands_flags_choices_hosts_groups_and_paths(desk, monk
         "gputui status -F other_config e": {"elsewhere"},
         "gputui free --w": {"--wait", "--watch"},
         "gputui free lab9 --memory ": set(),
+        "gputui run lab9 --a": {"--after", "--ascii"},
+        "gputui run lab9 -- python ": set(),
         "gputui mps lab9 st": {"status", "start", "stop"},
         "gputui persistence lab9,w": {"lab9,w5"},
         "gputui fix lab9 mps-b": {"mps-blocking", "mps-broken", "mps-bypassed"},

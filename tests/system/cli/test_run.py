@@ -133,7 +133,10 @@ async def test_a_startup_file_may_run_another_shell_or_fail(lab):
         for command in (("./show", "x"), ("true; and ./show x",)):
             started = await launch(session, *command, gpus=("0",))
             assert await exit_status(session, started) == 0
-            assert read(server, started.log).split("\0")[2:-1] == ["0", "1", "", "bash", "x"]
+            assert read(server, started.log).split("\0")[2:-1] == ["0", "1", "yes", "bash", "x"]
+        put(server, ".bashrc", f"{guard}\n{fish}\n")
+        assert await exit_status(session, started := await launch(session, "./show", "once")) == 0
+        assert read(server, started.log).count("once") == 1
         put(server, ".bashrc", f"{guard}\nexec false\n")  # as `exec tmux` does with no terminal
         plan = await plan_of(session, "./show", gpus=("0",))
         assert "such as conda, may be missing" in plans.explanation(plan)[0]

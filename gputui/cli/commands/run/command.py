@@ -1,14 +1,16 @@
 """The body of `gputui run`."""
 
+import contextlib
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 
 from gputui.actions import requests
 from gputui.actions.executor import PlanExecutor, PlanResult
-from gputui.actions.launch import job_command, planner
+from gputui.actions.launch import job_command, placement, planner, under_mps
 from gputui.actions.launch.request import LaunchRequest
 from gputui.actions.plan import Plan
-from gputui.actions.workflow import ChangeWorkflow
+from gputui.actions.workflow import ChangeWorkflow, SkippedHost
 from gputui.cli import change, hosts, terminal
 from gputui.cli.commands.free import command as free
 from gputui.cli.commands.free import output as free_output
@@ -18,6 +20,7 @@ from gputui.contracts import run_json
 from gputui.doctor.free.search import GpuMatch, GpuRequest, GpuSearch
 from gputui.i18n.text import _, printable
 from gputui.model.errors import ErrorCode, GputuiError
+from gputui.model.host import HostState
 from gputui.present import errors, plans
 from gputui.session.session import Session
 
@@ -40,12 +43,13 @@ async def run(options: Options) -> int:
         for rounds_left in reversed(range(_MAX_ROUNDS)):
             host, placed = next(iter(session.fleet.hosts)), request
             if not (request.gpus or request.after_pid):
-                matches = await free.search_for(search, prompter, math.inf, wait=False)
-                if not (best := await _best(session, matches)):
+                if not (matches := await free.search_for(search, prompter, math.inf, wait=False)):
                     terminal.complain(_refusal(search))
                     return 1
+                best = await _best(session, search, matches, mps=request.mps)
                 steady = search.steady_candidates(session.fleet.states[host := best.host])
                 placed = replace(request, among=frozenset(str(c.device.uuid) for c in steady))
+                ui.caveats = list(free_output.caveats([best]))
             if options.dry_run:
                 planned, all_is_well = await workflow.dry_run([host], requests.launch(placed))
                 change.print_dry_run(planned, with_hosts=len(session.fleet.hosts) > 1)
@@ -80,15 +84,26 @@ def _read_request(options: Options) -> LaunchRequest:
     )
 
 
-async def _best(session: Session, matches: list[GpuMatch]) -> GpuMatch | None:
-    """The best match on a host that may be changed, or else the best, whose Plan is refused."""
+async def _best(
+    session: Session, search: GpuSearch, matches: list[GpuMatch], *, mps: bool
+) -> GpuMatch:
+    """The best match on which the launch can work, or else the best, whose Plan says why not."""
     for match in matches:
-        try:
+        with contextlib.suppress(GputuiError):
             await session.executor.refuse_if_read_only(match.host)
-        except GputuiError:
-            continue
-        return match
-    return next(iter(matches), None)
+            state = session.fleet.states[match.host]
+            if not mps or _has_enough_for_mps(search, state):
+                return match
+    return matches[0]
+
+
+def _has_enough_for_mps(search: GpuSearch, state: HostState) -> bool:
+    assert state.sample
+    sample = under_mps.with_my_daemon(state.sample)
+    served = [
+        c for c in search.steady_candidates(state) if placement.can_use_my_mps(c.device, sample)
+    ]
+    return len(served) >= search.request.gpu_count
 
 
 def _refusal(search: GpuSearch) -> str:
@@ -104,6 +119,12 @@ class _LaunchUi(change.TerminalUi):
         super().__init__(executor, yes=options.yes)
         self.may_retry = self.must_retry = False
         self._as_json, self._is_simulated = options.json, is_simulated
+        self.caveats: list[str] = []  # what `gputui free` would say against the GPUs
+
+    async def confirm(self, shown: Sequence[Plan], skipped: Sequence[SkippedHost]) -> bool:
+        for sentence in self.caveats:
+            terminal.say(sentence)
+        return await super().confirm(shown, skipped)
 
     async def succeeded(self, plan: Plan, result: PlanResult, offer: Plan | None) -> bool:
         started = planner.started(plan, result.output)
