@@ -40,7 +40,7 @@ class NoOutput(Exception):
 
 @dataclass(frozen=True, slots=True)
 class JobOutput:
-    """Where a job's stdout, its stderr or both go."""
+    """Where a job's stdout, its stderr or both go. With no streams, it is another of its logs."""
 
     streams: tuple[str, ...] = ("stdout", "stderr")
     path: str | None = None  # as the job sees it
@@ -49,6 +49,8 @@ class JobOutput:
     descriptor: str = ""
     inode: int = 0
     is_deleted: bool = False
+    # The id of the tmux pane that shows it. A pane can be followed, but is no log of the job's.
+    pane: str | None = None
 
     def unreadable(self, reason: NoOutputReason) -> Self:
         """A copy that gives this reason why the output cannot be read."""
@@ -106,7 +108,7 @@ class Inspector(Protocol):
     async def read(self, job: Process, output: JobOutput, start: int) -> LogChunk:
         """Reads from `start` to the end of the file, but only the last MAX_BYTES. Raises NoOutput.
 
-        A file that has become shorter than `start` is read from its beginning.
+        A file that has become shorter than `start` is read from its beginning. So is a pane.
         """
 
     async def excerpts(self, output: JobOutput, ranges: Sequence[range]) -> LogExcerpts:

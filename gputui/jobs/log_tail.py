@@ -1,4 +1,4 @@
-"""Keeps up with the file that a job writes to."""
+"""Keeps up with the file or the tmux pane that a job writes to."""
 
 import re
 from collections.abc import Callable
@@ -31,6 +31,8 @@ class LogTail:
 
     async def catch_up(self, inspector: Inspector) -> bool:
         """Returns whether there was anything new to read. Raises NoOutput or a GputuiError."""
+        if self.output.pane:
+            return await self._capture(inspector)
         wanted = self._end - len(self._last_bytes)
         start, data, self.job_lives = await inspector.read(self._job, self.output, wanted)
         if start == wanted and data.startswith(self._last_bytes):
@@ -49,3 +51,12 @@ class LogTail:
         self.text.feed(new)
         self._end, self._last_bytes = start + len(data), data[-_OVERLAP_BYTES:]
         return bool(new)
+
+    async def _capture(self, inspector: Inspector) -> bool:
+        """Any line of a pane may have been redrawn, so all of it is read again."""
+        _, data, self.job_lives = await inspector.read(self._job, self.output, 0)
+        before, self._last_bytes = self._last_bytes, data
+        if data != before:
+            self.text = LogText()
+            self.text.feed(data.rstrip(b" \n"))
+        return data != before

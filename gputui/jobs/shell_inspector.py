@@ -20,7 +20,10 @@ from gputui.jobs.inspector import (
 from gputui.model.errors import ErrorCode, GputuiError
 from gputui.model.gpu import Process
 from gputui.monitor.fleet import Host
+from gputui.probe.output_search import parse_tmux_address
+from gputui.probe.pane_reader import LIST_PANES, parse_panes
 from gputui.probe.procfs import TICKS_PER_S
+from gputui.progress.log_text import MAX_LINES
 from gputui.ssh.channel import ChannelClosed, ShellChannel, new_marker
 
 PATIENCE_S = 10
@@ -102,6 +105,24 @@ grep -qx version={run_folder.VERSION} "$1/info" || exit {_GONE}
 for pause in 0.1 0.2 0.7; do [ -s "$1/status" ] || sleep $pause; done
 stat -c %i "$1/log" || echo 0
 grep -x '[0-9]\\{{1,3\\}}' "$1/status" | head -n 1; stat -c %Y "$1/status"; true"""
+# Arguments: pid. A process that sets its title writes over its environment, so its parent's counts.
+_TMUX_ADDRESS = """\
+for pid in $1 $(sed -n 's/^PPid:\\s*//p' /proc/$1/status); do
+  tr '\\0' '\\n' </proc/$pid/environ | grep -m 1 ^TMUX= && exit
+done; true"""
+# Arguments: pid, tmux's socket, the pid of its server, whose own program is sure to suit it.
+_TMUX = """\
+socket=/proc/$1/root$2 program=/proc/$3/exe
+[ -e "$socket" ] || socket=$2
+[ -O /proc/$3 ] && grep -q ^tmux /proc/$3/comm || program=tmux
+ask() { $program -u -S "$socket" "$@"; }
+"""
+_PANES = f"{_TMUX}ask {shlex.join(LIST_PANES)}; true"
+# Further arguments: the job's start time, the pane.
+_CAPTURE = f"""\
+{_TMUX}lives=1; [ "$(started $1)" = $4 ] || lives=0
+text=$(ask capture-pane -p -J -S -{MAX_LINES} -t "$5") || exit {_ENDED}
+echo 0 $lives; printf %s "$text" | tail -c {inspector.MAX_BYTES}"""
 # To an account that may not read it, journalctl shows no line, and exits with 0.
 _OOM_LINES = f"""\
 journal() {{ journalctl -k -q --no-pager -b 0 -o short-monotonic -n $1; }}
@@ -117,6 +138,7 @@ class ShellInspector:
     def __init__(self, host: Host) -> None:
         self._link = host.link
         self._channel: ShellChannel | None = None
+        self._tmux: dict[object, tuple[str, int]] = {}  # by job, since /proc forgets it at the end
 
     def close(self) -> None:
         if self._channel:
@@ -166,13 +188,20 @@ class ShellInspector:
             return (JobOutput(why_unreadable=NoOutputReason.OTHER_USER),)
         fields = _parsed(rb"([^\0]*)\0([^\0]*)\0(\d{0,20})\n?\0" * 2, answer)
         out, err = _output("stdout", *fields[:3]), _output("stderr", *fields[3:])
+        if NoOutputReason.TERMINAL in (out.why_unreadable, err.why_unreadable):
+            panes = await self._panes(job)
+            out, err = (replace(each, pane=panes.get(each.path)) for each in (out, err))
         if (out.path, out.inode, out.why_unreadable) == (err.path, err.inode, err.why_unreadable):
             return (replace(out, streams=out.streams + err.streams),)
         return out, err
 
     async def read(self, job: Process, output: JobOutput, start: int) -> LogChunk:
-        location = output.descriptor, output.path, output.inode
-        answer = await self._ask(_READ, job.pid, job.start_ticks, *location, start)
+        if output.pane:
+            tmux = await self._tmux_of(job)
+            answer = await self._ask(_CAPTURE, job.pid, *tmux, job.start_ticks, output.pane)
+        else:
+            location = output.descriptor, output.path, output.inode
+            answer = await self._ask(_READ, job.pid, job.start_ticks, *location, start)
         begins, lives, data = _parsed(rb"(\d{1,20}) ([01])\n(.*)", answer)
         return LogChunk(int(begins), data[: inspector.MAX_BYTES], lives == b"1")
 
@@ -194,6 +223,23 @@ class ShellInspector:
             return (await self._ask(_OOM_LINES)).decode(errors="replace").split("\n")
         except NoOutput:
             return None
+
+    async def _tmux_of(self, job: Process) -> tuple[str, int]:
+        """The socket and the pid of the tmux server under which the job runs. Raises NoOutput."""
+        if job.identity not in self._tmux:
+            variable = _text(await self._ask(_TMUX_ADDRESS, job.pid)).removesuffix("\n")
+            if not (address := parse_tmux_address(variable.removeprefix("TMUX="))):
+                raise NoOutput(NoOutputReason.UNREADABLE)
+            self._tmux[job.identity] = address
+        return self._tmux[job.identity]
+
+    async def _panes(self, job: Process) -> dict[str | None, str]:
+        """The ids of the panes of the job's tmux server, by their terminals."""
+        try:
+            listing = _text(await self._ask(_PANES, job.pid, *await self._tmux_of(job)))
+        except NoOutput:
+            return {}
+        return {terminal: address.pane for terminal, address in parse_panes(listing).items()}
 
     async def _ask(self, script: str, *arguments: object) -> bytes:
         channel = self._channel = self._channel or await self._link.open_sh()

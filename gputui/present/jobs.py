@@ -72,6 +72,8 @@ def destination(output: JobOutput) -> str:
     text = known(output.path)
     if output.why_unreadable:
         text = say(Message(_NO_OUTPUT[output.why_unreadable], path=output.path))
+    elif output.pane:
+        text = _("tmux pane {pane}").format(pane=printable(output.pane))
     elif output.is_deleted:
         text = _("{path} (deleted, and lost when the job ends)").format(path=text)
     return f"{output.streams[0]}: {text}" if len(output.streams) == 1 else text

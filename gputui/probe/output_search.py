@@ -6,7 +6,7 @@ An output is described by a *source*: its `kind` and `path` as in RunOutput, and
 
 import os
 import re
-from typing import Dict, Iterator, List, Optional
+from typing import Dict, Iterator, List, Optional, Tuple
 
 from .files import Files, Json
 from .procfs import arguments_of, stat_of
@@ -42,6 +42,12 @@ def root_of(files: Files, pid: int) -> str:
     """What to put before a path that this process has named. It may be in a container."""
     is_ours = files.link(f"/proc/{pid}/ns/mnt") == files.link("/proc/self/ns/mnt")
     return "" if is_ours else f"/proc/{pid}/root"
+
+
+def parse_tmux_address(value: str) -> Optional[Tuple[str, int]]:
+    """The socket and the pid of the server in the variable TMUX."""
+    parts = re.fullmatch(r"(?s)(/.*),([0-9]{1,9}),-?[0-9]+", value)
+    return (parts.group(1), int(parts.group(2))) if parts else None
 
 
 class Disks:
@@ -145,11 +151,11 @@ class OutputSearch:
         if not address:  # a process that sets its title writes over its environment
             stat = stat_of(self._files, pid)
             address = stat and self._files.variables(stat.parent, ["TMUX"]).get("TMUX")
-        parts = re.fullmatch(r"(?s)(/.*),([0-9]{1,9}),-?[0-9]+", address or "")
-        if not parts:
+        tmux = parse_tmux_address(address or "")
+        if not tmux:
             return None
-        socket = root_of(self._files, pid) + parts.group(1)
-        return {"kind": "tmux", "path": terminal, "disk": socket, "server": int(parts.group(2))}
+        socket = root_of(self._files, pid) + tmux[0]
+        return {"kind": "tmux", "path": terminal, "disk": socket, "server": tmux[1]}
 
     def _opened(self, pid: int) -> List[Json]:
         """The logs and the event file that a process has opened itself."""

@@ -1,4 +1,4 @@
-"""Follows the file that a job's output goes to."""
+"""Follows the files and the tmux pane that a job's output goes to."""
 
 import asyncio
 import contextlib
@@ -16,11 +16,12 @@ from textual.strip import Strip
 from textual.widgets import Button, Static
 
 from gputui.i18n.text import _, printable
-from gputui.jobs.inspector import JobOutput, NoOutput
-from gputui.jobs.log_tail import LogTail
+from gputui.jobs.inspector import NoOutputReason
+from gputui.jobs.run_logs import RunLogs
 from gputui.model.errors import GputuiError
 from gputui.model.gpu import Process
 from gputui.model.host import HostStatus
+from gputui.model.run import Run
 from gputui.present import errors, jobs, messages
 from gputui.session.session import Session
 from gputui.tui.base.overlay import Overlay
@@ -97,8 +98,7 @@ class LogScreen(Overlay[None]):
         self._host = host
         self._job = job
         self._inspector = session.inspect(session.fleet.hosts[host])
-        self._tails: list[LogTail] = []  # the first is shown
-        self._unread: list[JobOutput] = []
+        self._logs = RunLogs(job, jobs.log_break)
         self._view = LogView()
         self._where, self._state = Static(id="where"), Static(id="state")
         self._other = Button("stdout/stderr (tab)", compact=True, action="screen.other_stream")
@@ -119,8 +119,9 @@ class LogScreen(Overlay[None]):
         self.dismiss()
 
     def action_other_stream(self) -> None:
-        self._tails.reverse()
+        self._logs.show_next()
         self._show_first_tail()
+        self._show_state_of_first_tail()
 
     async def _follow(self) -> None:
         with contextlib.closing(self._inspector):
@@ -128,47 +129,48 @@ class LogScreen(Overlay[None]):
                 try:
                     if state.status is not HostStatus.UP and state.error:
                         raise state.error.with_traceback(None)  # the Fleet does the reconnecting
-                    if not await self._read():
+                    if not await self._read(state.sample and state.sample.run_of(self._job)):
                         return
                     await asyncio.sleep(_READ_EVERY_S)
                 except GputuiError as error:
                     self._show_state(errors.describe(error), colours().yellow)
                     await asyncio.sleep(_RETRY_S)
 
-    async def _read(self) -> bool:
+    async def _read(self, run: Run | None) -> bool:
         """Reads and shows what is new in the logs. Returns whether more may come."""
-        if not self._tails:
-            outputs = await self._inspector.outputs(self._job)
-            self._unread = [output for output in outputs if output.why_unreadable]
-            files = (output for output in outputs if not output.why_unreadable)
-            self._tails = [LogTail(self._job, file, jobs.log_break) for file in files]
+        logs = self._logs
+        if await logs.find(self._inspector, run):
             self._show_first_tail()
-        for tail in list(self._tails):
-            try:
-                if await tail.catch_up(self._inspector) and tail is self._tails[0]:
-                    self._view.show(tail.text.lines)
-            except NoOutput as error:
-                # We do not retry: on a hung disk, each try could leave an unkillable process.
-                where = jobs.destination(tail.output.unreadable(error.reason))
-                self._show_state(where, colours().yellow)
-                return False
-        if not self._tails:
+        if await logs.catch_up(self._inspector):
+            self._view.show(logs.tails[0].text.lines)
+        self._show_state_of_first_tail()
+        # A run that shows nothing now may still open a log.
+        return logs.may_grow or (run is not None and not logs.tails)
+
+    def _show_state_of_first_tail(self) -> None:
+        tail = next(iter(self._logs.tails), None)
+        failure = tail and self._logs.failures.get(tail)
+        if tail is None:
             self._show_state("", colours().dim)
-        elif any(tail.job_lives for tail in self._tails):
-            is_empty = not self._tails[0].text.lines
-            waiting = _("No output yet. Python buffers its output unless you run it with -u.")
-            self._show_state(waiting if is_empty else _("following; ↑↓ scroll"), colours().dim)
-            return True
-        else:
+        elif not tail.job_lives or failure is NoOutputReason.ENDED:
             self._show_state(_("The job has ended."), f"bold {colours().pink}")
-        return False
+        elif failure:
+            self._show_state(jobs.destination(tail.output.unreadable(failure)), colours().yellow)
+        elif tail.text.lines:
+            self._show_state(_("following; ↑↓ scroll"), colours().dim)
+        else:
+            waiting = _("No output yet. Python buffers its output unless you run it with -u.")
+            self._show_state(waiting, colours().dim)
 
     def _show_first_tail(self) -> None:
-        lines = [Text(jobs.destination(each.output), colours().green) for each in self._tails[:1]]
-        lines += [Text(jobs.destination(output), colours().yellow) for output in self._unread]
+        tails = self._logs.tails
+        lines = [Text(jobs.destination(each.output), colours().green) for each in tails[:1]]
+        lines += [Text(jobs.destination(output), colours().yellow) for output in self._logs.unread]
         self._where.update(Text("\n").join(lines))
-        self._other.display = len(self._tails) > 1
-        self._view.show(self._tails[0].text.lines if self._tails else (), to_end=True)
+        self._other.display = len(tails) > 1
+        if not all(len(tail.output.streams) == 1 for tail in tails):
+            self._other.label = Text(f"{_('Next output')} (tab)")
+        self._view.show(tails[0].text.lines if tails else (), to_end=True)
 
     def _show_state(self, words: str, style: str) -> None:
         if (text := Text(words, style)) != self._state.content:
