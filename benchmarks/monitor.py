@@ -1,6 +1,6 @@
 """Measures what watching costs, on the tests' rig. Needs Linux, root, the dev extra and 26 GB.
 
-    python benchmarks/monitor.py                  every measure, in about a quarter of an hour
+    python benchmarks/monitor.py                  every measure, in about 20 minutes
     python benchmarks/monitor.py server start     only those
 
 Each host has 8 GPUs and 16 jobs, and is sampled every second.
@@ -72,27 +72,56 @@ class Bench:
             assert len(self.players.listener.sessions()) == count, "a host dropped out"
 
     def server(self):
+        yield f"server CPU: {self._beside_gpustat(self.lab, self.host)}"
+
+    def runs(self):
+        """All 16 jobs are mine, and each redraws a real tqdm bar ten times a second."""
+        for case, in_panes, flood in (
+            ("16 in files", 0, False),
+            ("8 in files, 8 in tmux", 8, False),
+            ("16 in tmux", 16, False),
+            ("16 in files, one of them at 100 MB/s", 0, True),
+        ):
+            folder = Path(tempfile.mkdtemp(dir=self.folder))
+            with contextlib.closing(Lab(folder)) as lab:
+                host = lab.add(kind=hosts.ServerWithGpustat, tmux=True)
+                with hosts.busy(host, hosts.start_trainers(host, in_panes, flood)):
+                    yield f"server CPU, {case}: {self._beside_gpustat(lab, host, printing=16)}"
+
+    def _beside_gpustat(self, lab, host, printing=0):
+        """The cost of a sample. That of tmux counts, less what it uses with nobody watching."""
+        seconds = self.options.seconds
+
         def peer_s():
-            whole = costs.cpu_s_of(lambda: self.host.run(f"{self.host.gpustat} --json"))
-            return whole - costs.cpu_s_of(lambda: self.host.run("true"))
+            whole = costs.cpu_s_of(lambda: host.run(f"{host.gpustat} --json"))
+            return whole - costs.cpu_s_of(lambda: host.run("true"))
 
         async def ours_s():
-            async with self.lab.fleet() as fleet:
-                await fleet.first_state("lab9")
-                sessions = self.host.listener.sessions()
-                before = costs.cpu_s(*sessions)
-                for _ in range(self.options.seconds):
+            async with lab.fleet() as fleet:
+                first = (await fleet.first_state("lab9")).sample
+                sessions = host.listener.sessions()
+                before = costs.cpu_s(*sessions) + hosts.tmux_cpu_s(host)
+                for _ in range(seconds):
                     assert not (await fleet.next_state("lab9")).error
-                return (costs.cpu_s(*sessions) - before) / self.options.seconds
+                used_s = costs.cpu_s(*sessions) + hosts.tmux_cpu_s(host) - before
+                last = (await fleet.fresh_sample("lab9")).runs
+                pairs = zip(first.runs, last, strict=True)
+                assert sum(old.outputs != new.outputs for old, new in pairs) == printing
+                return used_s / seconds
 
-        shown = self.host.run(f"{self.host.gpustat} --json")
+        def unwatched_tmux_s():
+            if not (before := hosts.tmux_cpu_s(host)):
+                return 0.0
+            time.sleep(seconds)
+            return (hosts.tmux_cpu_s(host) - before) / seconds
+
+        shown = host.run(f"{host.gpustat} --json")
         assert shown.count('"pid"') == hosts.GPUS * hosts.JOBS_ON_EACH, shown
         peers = [peer_s() for _ in range(self.options.rounds)]
-        ours = asyncio.run(ours_s())
+        ours = asyncio.run(ours_s()) - unwatched_tmux_s()
         peer = statistics.median(peers + [peer_s() for _ in range(self.options.rounds)])
-        yield (
-            f"server CPU: {ours * 1e3:.2f} ms a sample, gpustat --json {peer * 1e3:.0f} ms: "
-            f"1/{peer / ours:.0f}"
+        return (
+            f"{ours * 1e3:.2f} ms a sample, gpustat --json {peer * 1e3:.0f} ms: 1/{peer / ours:.0f}"
         )
 
     def start(self):
@@ -168,7 +197,7 @@ class Bench:
 
 
 MEASURES = {
-    each.__name__: each for each in (Bench.server, Bench.start, Bench.client, Bench.keys, Bench.day)
+    each.__name__: each for each in (Bench.server, Bench.runs, Bench.start, Bench.client, Bench.keys, Bench.day)
 }
 
 

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from gputui.monitor.source import SamplingControl
 from gputui.monitor.sources.probe import probe_samples
+from tests.rig import runs
 from tests.rig.gpus import GIB, fake_gpu
 from tests.rig.server import Server
 
@@ -37,11 +38,32 @@ class ServerWithGpustat(Server):
         return super()._install_programs(*wishes)
 
 
+def start_trainers(server, in_panes, flood):
+    """Starts a job of mine for each place on the GPUs, and returns their pids."""
+    names = [f"run{number}" for number in range(GPUS * JOBS_ON_EACH - flood)]
+    for name in names[:in_panes]:
+        runs.new_pane(server, runs.command(server, name, tqdm=True))
+    for name in names[in_panes:]:
+        runs.start(server, name, tqdm=True)
+    pids = [runs.pid_of(server, name) for name in names]
+    return [*pids, runs.start_flood(server)] if flood else pids
+
+
+def tmux_cpu_s(server):
+    """What the server's tmux has used itself, without the jobs in its panes."""
+    total = 0.0
+    for folder in server.root.glob("proc/[0-9]*"):
+        with contextlib.suppress(OSError):
+            if (folder / "comm").read_text() == "tmux: server\n":
+                total += int((folder / "schedstat").read_text().split()[0]) / 1e9
+    return total
+
+
 @contextlib.contextmanager
-def busy(server):
+def busy(server, pids=None):
     """Every card's load, power, temperature and clock change twice a second."""
-    users = ("me", "other")
-    pids = [server.start(_COMMAND.format(n), users[n % 2]) for n in range(GPUS * JOBS_ON_EACH)]
+    users, numbers = ("me", "other"), range(GPUS * JOBS_ON_EACH)
+    pids = pids or [server.start(_COMMAND.format(n), users[n % 2]) for n in numbers]
     chance, done = random.Random(1), threading.Event()
 
     def one(index):

@@ -40,6 +40,21 @@ def start(server, name="a", step_s=0.1, *, output=None, **options):
     return pid_of(server, name)
 
 
+def start_flood(server):
+    """Starts a job whose log grows by 100 MB a second, and returns its pid.
+
+    All but the last kilobytes of each 10 MB are a hole, which spares the disk.
+    """
+    script = (
+        "import itertools, os, time\n"
+        "for step in itertools.count(1):\n"
+        "    os.lseek(1, 10**7, os.SEEK_CUR)\n"
+        "    os.write(1, b'noise \\xff\\n' * 8000 + b'step %d/100000\\n' % step)\n"
+        "    time.sleep(0.1)"
+    )
+    return server.start(f"python3 -c {shlex.quote(script)} >flood.log 2>&1")
+
+
 def set_pace(server, name, step_s):
     (server.home / f"{name}.pace").write_text(str(step_s))
 
