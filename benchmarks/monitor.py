@@ -197,7 +197,8 @@ class Bench:
 
 
 MEASURES = {
-    each.__name__: each for each in (Bench.server, Bench.runs, Bench.start, Bench.client, Bench.keys, Bench.day)
+    each.__name__: each
+    for each in (Bench.server, Bench.runs, Bench.start, Bench.client, Bench.keys, Bench.day)
 }
 
 

@@ -79,7 +79,11 @@ class RunLogs:
         self.unread = [output for output in own if output.why_unreadable and not output.pane]
         for output in (*own, *launchers):
             is_readable = output.pane or not output.why_unreadable
-            if is_readable and self._add(replace(output, why_unreadable=None)) and output not in own:
+            if (
+                is_readable
+                and self._add(replace(output, why_unreadable=None))
+                and output not in own
+            ):
                 self.unread = []
         self._has_asked = True
 

@@ -11,7 +11,7 @@ import time
 from typing import Collection, Dict, Iterator, List, Optional, Tuple
 
 from .disks import mount_points
-from .files import Files, Json
+from .files import O_PATH, Files, Json
 from .output_limit import as_bytes, as_text
 from .output_search import Disks, root_of
 from .procfs import arguments_of
@@ -121,7 +121,7 @@ def _written_at(path: bytes, run: Json) -> Optional[float]:
 def _source(path: bytes, root: str) -> Optional[Json]:
     files, handle = Files(), None
     try:
-        handle = os.open(path, os.O_PATH)
+        handle = os.open(path, O_PATH)
         disk = Disks(files).of(os.getpid(), files.read(f"/proc/self/fdinfo/{handle}") or "")
     except OSError:
         return None

@@ -6,6 +6,7 @@ import subprocess
 from typing import Any, Callable, Dict, List, Optional, Sequence, Union
 
 PROGRAM_TIMEOUT_S = 3
+O_PATH = 0o10000000  # names a file without opening it. Conda's older Pythons lack it
 
 Json = Dict[str, Any]
 

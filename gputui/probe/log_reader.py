@@ -9,7 +9,7 @@ import time
 from typing import Dict, Iterator, List, Optional, Set, Tuple
 
 from . import event_file
-from .files import Files, Json
+from .files import O_PATH, Files, Json
 from .output_limit import FIRST_BYTES, LATER_BYTES, as_bytes, as_text, bytes_written, end_within
 
 MOVED = "moved"  # in an answer: the descriptor leads elsewhere now, so the search must be repeated
@@ -28,7 +28,7 @@ _Writer = Tuple[Json, os.stat_result]  # a source, and the file that it leads to
 @contextlib.contextmanager
 def _opened(path: bytes, expected: os.stat_result) -> Iterator[int]:
     """Opens the file only if it is still the plain file that was seen. O_PATH opens nothing."""
-    handle = os.open(path, os.O_PATH)
+    handle = os.open(path, O_PATH)
     try:
         if not os.path.samestat(os.fstat(handle), expected):
             raise FileNotFoundError(path)

@@ -10,6 +10,7 @@ MAX_OUTPUT_BYTES = 384 << 10  # of JSON, for the outputs of all runs together
 # The first read reaches back past a validation's bar. After it, the client remembers the step.
 FIRST_BYTES, LATER_BYTES = 48 << 10, 4 << 10
 OTHER_FIELDS_BYTES = 250  # of JSON, for all of an output but its path, text, epoch line and steps
+_MAX_WRITERS = 512
 _MAX_JSON_BYTES = 6  # for one byte of text
 
 
@@ -32,6 +33,12 @@ def end_within(data: bytes, max_bytes: int) -> bytes:
 
 
 def bytes_written(files: Files, pids: List[int]) -> Optional[int]:
-    """All that these processes and their ended children have written, to whichever file."""
+    """All that these processes and their descendants have written, to whichever file."""
+    pids = list(pids)
+    for pid in pids:
+        children = (files.read(f"/proc/{pid}/task/{pid}/children") or "").split()
+        pids += [int(child) for child in children if int(child) not in pids]
+        if len(pids) > _MAX_WRITERS:
+            return None
     counts = [re.search(r"wchar: ([0-9]+)", files.read(f"/proc/{pid}/io") or "") for pid in pids]
     return sum(int(count.group(1)) for count in counts if count) if any(counts) else None

@@ -154,8 +154,9 @@ class OutputSearch:
         tmux = parse_tmux_address(address or "")
         if not tmux:
             return None
-        socket = root_of(self._files, pid) + tmux[0]
-        return {"kind": "tmux", "path": terminal, "disk": socket, "server": tmux[1]}
+        root, (socket, server) = root_of(self._files, pid), tmux
+        source = {"kind": "tmux", "path": terminal, "disk": root + socket}
+        return dict(source, server=server, terminal=root + terminal)
 
     def _opened(self, pid: int) -> List[Json]:
         """The logs and the event file that a process has opened itself."""

@@ -3,7 +3,7 @@
 import os
 import re
 import time
-from typing import Dict, List, NamedTuple, Optional, Set
+from typing import Dict, List, NamedTuple, Set
 
 from .files import Files, Json
 from .output_limit import as_bytes, as_text, bytes_written, end_within
@@ -13,8 +13,7 @@ from .procfs import age_s, arguments_of, stat_of, uid_of
 # Lines of history, besides those on screen.
 FIRST_LINES, LATER_LINES = 500, 0
 LIST_PANES = ["list-panes", "-a", "-F", "#{pane_tty} #{pane_id} #{pane_pid}"]
-# A run's child may be the one that writes, and its bytes are not counted until it ends.
-_SILENT_EVERY_S = 20.0
+_TTY_STEP_S = 9.0
 _RETRY_S = 30.0
 _PANE_START_S = 1.0  # a pane that is no older than this at a run's start was made for the run
 _MAX_ANCESTORS = 8
@@ -60,7 +59,6 @@ class _Pane:
     def __init__(self, runs: Set[str], is_taken_over: bool = False) -> None:
         self.runs = runs
         self.output: Json = {}
-        self.written: Optional[int] = None
         self.captured_at = 0.0
         self._is_taken_over = is_taken_over
         self._is_doubtful = False
@@ -157,9 +155,12 @@ class PaneReader:
         runs, pane = {source["run"] for source in sources}, self._panes.get(address)
         if pane is None or pane.runs != runs:
             pane = self._panes[address] = _Pane(runs, is_taken_over=pane is not None)
-        before, pane.written = pane.written, bytes_written(self._files, sources[0]["pids"])
-        is_recent = time.monotonic() - pane.captured_at < _SILENT_EVERY_S
-        return len(runs) == 1 and not (pane.output and is_recent and before == pane.written)
+        # Linux dates a terminal's last output, though only in steps of 8 s.
+        try:
+            is_silent = os.stat(sources[0]["terminal"]).st_mtime < pane.captured_at - _TTY_STEP_S
+        except OSError:
+            is_silent = False
+        return len(runs) == 1 and not is_silent
 
     def _capture(self, tmux: List[str], due: Dict[Address, Json]) -> None:
         commands: List[str] = []
@@ -167,14 +168,13 @@ class PaneReader:
             lines = LATER_LINES if self._panes[address].output else FIRST_LINES
             commands += ["capture-pane", "-p", "-J", "-S", str(-lines), "-t", address.pane, ";"]
             commands += ["display-message", "-p", self._marker, ";"]
+        began = time.time()
         captures = self._run(tmux + commands[:-1]).split(self._marker + "\n")[:-1] if due else []
         for (address, source), capture in zip(due.items(), captures):
             self._panes[address].update(tidy(capture), source, address, self._files)
-            self._panes[address].captured_at = time.monotonic()
+            self._panes[address].captured_at = began
         if len(captures) < len(due):  # tmux has stopped at a pane that is gone
             self._listed_for = set()
-            for address in list(due)[len(captures) :]:
-                self._panes[address].captured_at = 0.0
 
     def _run(self, argv: List[str]) -> str:
         if time.monotonic() < self._retry_at:

@@ -94,6 +94,11 @@ def jobs_of(uid: Optional[int], reading: Json, mps_survey: Optional[Json]) -> Li
     return sorted({(pid, job["start_ticks"]) for pid, job in mine})
 
 
+def is_alive(files: Files, process: Identity) -> bool:
+    stat = stat_of(files, process[0])
+    return stat is not None and stat.state not in "ZX" and stat.start_ticks == process[1]
+
+
 class _Table:
     """The user's living processes. Each is read once, when it is first asked for."""
 

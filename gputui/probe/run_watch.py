@@ -11,8 +11,8 @@ from .log_reader import MOVED, LogReader
 from .output_limit import MAX_OUTPUT_BYTES, OTHER_FIELDS_BYTES
 from .output_search import FILTERS
 from .pane_reader import PaneReader
-from .procfs import ProcessTable, stat_of
-from .run_groups import Identity, jobs_of
+from .procfs import ProcessTable
+from .run_groups import Identity, is_alive, jobs_of
 from .run_survey import RunSurvey
 from .run_workers import Worker, Workers
 
@@ -202,8 +202,7 @@ class RunWatch:
         # The cheaper test will do while the driver lists one of its jobs.
         if any(str(member["pid"]) in listed for member in run["members"]):
             return os.access(f"/proc/{process['pid']}", os.F_OK)
-        stat = stat_of(self._files, process["pid"])
-        return stat is not None and stat.state != "Z" and stat.start_ticks == process["start_ticks"]
+        return is_alive(self._files, (process["pid"], process["start_ticks"]))
 
     def _advance_survey(self) -> bool:
         survey, now = self._survey, time.monotonic()

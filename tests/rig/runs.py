@@ -64,10 +64,10 @@ def tmux(server, *arguments):
     return server.run(f"cd; LC_ALL=C.UTF-8 SHELL=/bin/sh tmux -u {shlex.join(arguments)}")
 
 
-def new_pane(server, *program):
+def new_pane(server, program="exec sh"):
     """Starts a tmux session with this program, or else with a shell. Returns its pane's id."""
     options = "-d", "-x", "100", "-y", "24", "-P", "-F", "#{pane_id}"
-    return tmux(server, "new-session", *options, *program).strip()
+    return tmux(server, "new-session", *options, program).strip()
 
 
 def put_on_gpus(server, *pids_by_gpu, **fields):
@@ -87,3 +87,20 @@ async def until_runs(fleet, condition, host="lab9"):
         assert time.monotonic() < deadline, f"the runs stayed {runs}"
         await asyncio.sleep(0.1)
     return runs
+
+
+def mount_disk(server, folder):
+    """Mounts a disk that holds one `train.log`. Returns a function that makes it hang, or go on."""
+    shutil.copy(parts.HERE / "fuse_disk.py", server.home)
+    options = "fd=3,rootmode=40000,user_id=0,group_id=0,allow_other"
+    mount = (
+        f"mkdir -p {folder}; exec 3<>/dev/fuse; /bin/mount -i -n -t fuse -o {options} nas {folder}"
+    )
+    server.start("python3 /home/me/fuse_disk.py /tmp/hang", "root", "/", before=mount)
+    if f" {folder} fuse" not in server.run("cat /proc/mounts"):
+        parts.give_up("no FUSE")
+
+    def hang(is_hung):
+        server.run("touch /tmp/hang" if is_hung else f"rm /tmp/hang; stat {folder}", "root")
+
+    return hang

@@ -11,6 +11,7 @@ from gputui.monitor.decode import decode
 from gputui.monitor.source import SamplingControl
 from gputui.monitor.sources import probe, watchdog
 from gputui.monitor.sources.copied_files import CopiedFiles, run_one
+from gputui.monitor.sources.shell_runs import ShellRuns
 from gputui.probe import (
     jobs,
     kernel_modules,
@@ -130,6 +131,7 @@ class ShellWatch:
         self._machine = procfs.MachineReader()
         self._cpu_shares = jobs.CpuShares()
         self._stall_timer = StallTimer()
+        self._runs = ShellRuns()
         self._names: dict[str, str] = {}
         self._system: Json = {}
         self._system_situation: object = None
@@ -184,7 +186,7 @@ class ShellWatch:
         owners = [owned["uid"] for owned in (machine, *processes.values(), *launched)]
         await self._learn_names(owners + mps_survey.uids_in(self._mps))
         processes = self._stall_timer.timed(self._cpu_shares.add_to(processes))
-        return {
+        message = {
             **report,
             "reading": {**report["reading"], "processes": processes},
             "machine": machine,
@@ -196,6 +198,7 @@ class ShellWatch:
             "users": self._names,
             "refresh_id": refresh_id,
         }
+        return message | {"runs": await self._runs.read(files, message)}
 
     async def _survey_system(self, files: CopiedFiles, pids: list[int], refresh_id: int) -> None:
         situation = refresh_id, time.monotonic() // system.SURVEY_EVERY_S

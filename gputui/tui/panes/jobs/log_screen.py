@@ -129,7 +129,8 @@ class LogScreen(Overlay[None]):
                 try:
                     if state.status is not HostStatus.UP and state.error:
                         raise state.error.with_traceback(None)  # the Fleet does the reconnecting
-                    if not await self._read(state.sample and state.sample.run_of(self._job)):
+                    run = state.sample.run_of(self._job) if state.sample else None
+                    if not await self._read(run):
                         return
                     await asyncio.sleep(_READ_EVERY_S)
                 except GputuiError as error:
