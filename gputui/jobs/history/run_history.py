@@ -1,7 +1,7 @@
 """The history of the user's runs on all hosts: those that live, and those that have ended."""
 
 import asyncio
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import replace
 from enum import StrEnum
 from pathlib import Path
@@ -50,6 +50,10 @@ class EndedRun(NamedTuple):
     host: str
     run: RememberedRun
     exit: JobExit
+
+    def includes_any(self, identities: Container[tuple[int | None, int | None]]) -> bool:
+        seen = self.run.seen
+        return any(each.identity in identities for each in (seen.process, *seen.members))
 
 
 class UncheckedRun(NamedTuple):

@@ -74,8 +74,7 @@ class AwayNotice(Widget):
 
     def _is_marked(self, ended: EndedRun) -> bool:
         """The end of a marked job has a notification of its own."""
-        seen, marked = ended.run.seen, self._watchlist.on(ended.host)
-        return any(each.identity in marked for each in (seen.process, *seen.members))
+        return ended.includes_any(self._watchlist.on(ended.host))
 
     def _summary(self) -> Text:
         runs = [each for each in self.news.values() if isinstance(each, EndedRun)]

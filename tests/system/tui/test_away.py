@@ -62,8 +62,11 @@ async def test_a_run_that_ends_in_view_is_announced_once_and_stays_listed(
         server.run(f"kill {pid}")
         runs.put_on_gpus(server, [])
         await screen.shows("Ended:", "lab9: trainer.py")
-        await screen.press("down")
+        await screen.press("2")
         await screen.hides("Ended:")
+        await screen.shows(str(pid), "(ended)", "trainer.py")
+        await screen.press("down", "space")
+        await screen.hides("(ended)")
     async with running(lab_app(isolated_lab)) as screen:
         await screen.shows("lab9", "cpu")
         assert not screen.line_with("see more")

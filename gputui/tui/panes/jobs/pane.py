@@ -8,6 +8,7 @@ from textual.app import ComposeResult
 from textual.timer import Timer
 
 from gputui.i18n.text import N_, _, printable
+from gputui.jobs.history.just_ended import JustEnded
 from gputui.jobs.usage import Job, jobs_of
 from gputui.jobs.watchlist import CannotWatch
 from gputui.model.gpu import Process
@@ -53,6 +54,7 @@ class JobsPane(Pane):
     def __init__(self, session: Session, services: AppServices) -> None:
         super().__init__(session, services)
         self._watchlist = services.notifications.watchlist if services.notifications else None
+        self._just_ended = JustEnded(session.run_history, session.fleet.clock())
         hint = _("filter by user, host, pid or command")
         self._filter = LineInput(Text("/", colours().green), hint)
         self._list = JobList(on_sorted=self.rebuild)
@@ -95,7 +97,8 @@ class JobsPane(Pane):
         for host, state in self.fleet.states.items():
             if not state.sample or state.sample.gpus is None or state.sample.lacks_a_process_list:
                 unread.append(printable(host))
-            found += jobs_of(state, now, self._watchlist.on(host) if self._watchlist else {})
+            marked = self._watchlist.on(host) if self._watchlist else {}
+            found += jobs_of(state, now, self._just_ended.beside(host, marked))
         shown = [job for job in found if job.is_mine] if self._only_mine else found
         empty = _("You have no job.") if found and not shown else _("No jobs to show.")
         self._list.when_empty = dim(_("No job matches.") if shown else empty)
@@ -153,6 +156,8 @@ class JobsPane(Pane):
     def action_watch(self) -> None:
         if not (self._watchlist and (job := self._list.job)):
             return
+        if job.watched:
+            self._just_ended.remove(job.watched)
         toggle = self._watchlist.remove if job.watched else self._watchlist.add
         try:
             toggle(job.host, _as_read(job))
