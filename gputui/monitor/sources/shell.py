@@ -179,6 +179,7 @@ class ShellWatch:
             lambda: launches.find(files, files.pids_named(launches.SUPERVISOR_NAME), {})
         )
         self._smi.note_jobs(set(processes))
+        report["starting"] |= self._smi.report()["starting"]  # a job may just have ended
         machine["uid"] = int(uid) if uid.isdecimal() else None
         await self._survey_system(files, mps_pids, refresh_id)
         await self._survey_mps(files, mps_pids, gpu_pids, refresh_id)
