@@ -9,6 +9,7 @@ from typing import NamedTuple
 from tests.hardware import placement
 from tests.hardware.compare import compare
 from tests.hardware.machine import Failed, Machine, Skipped, open_driver
+from tests.hardware.sharing import SharingCheck
 
 _ATTEMPTS = 3
 _SETTINGS = ("persistence", "compute_mode", "power_limit_w", "mig_enabled")
@@ -29,13 +30,13 @@ def run_all():
         machine = Machine(folder)
         with open_driver():
             checks = _Checks(machine)
-            for check in (checks.machine, checks.idle, checks.job, checks.mps, checks.settings):
+            for name in ("machine", "idle", "job", "sharing", "mps", "settings"):
                 try:
-                    yield Result("ok", check.__name__, check())
+                    yield Result("ok", name, getattr(checks, name)())
                 except Skipped as reason:
-                    yield Result("skipped", check.__name__, str(reason))
+                    yield Result("skipped", name, str(reason))
                 except Failed as reason:
-                    yield Result("FAILED", check.__name__, str(reason))
+                    yield Result("FAILED", name, str(reason))
 
 
 class _Checks:
@@ -43,8 +44,9 @@ class _Checks:
 
     def __init__(self, machine):
         self._machine = machine
-        self._first_report = self._empty_gpu = None
-        self._has_a_daemon = False
+        self._first_report = self._empty_gpu = self._job_prefix = None
+        self._sharing = SharingCheck(machine)
+        self._has_a_daemon = self._hides_pids = False
 
     def machine(self):
         report = self._first_report = self._machine.smi()
@@ -66,12 +68,25 @@ class _Checks:
         if offer.returncode == 1 and "Traceback" not in offer.stderr:
             raise Skipped(f"no GPU is empty:\n{offer.stderr.strip()}")
         _host, devices, _room, variables = _output(offer).split(maxsplit=3)
-        with self._machine.job(f"exec env {variables}") as job:
+        self._job_prefix = f"exec env {variables}"
+        with self._machine.job(self._job_prefix) as job:
             host, comparison = self._compared_status()
             self._has_a_daemon = bool(_my_daemon(host))
             self._empty_gpu = placement.gpu_of(job, host, devices)
             seen = self._check_seen([job], host, comparison)
         return f"a job with `{variables}` ran on GPU {self._empty_gpu['index']}\n{seen}"
+
+    def sharing(self):
+        if not self._empty_gpu:
+            raise Skipped("no job could run on an empty GPU")
+        if self._hides_pids:
+            raise Skipped("the driver hides the pids, so gputui cannot find the jobs' logs")
+        with self._machine.job(self._job_prefix) as first:
+            alone = self._sharing.alone(first)
+            if self._empty_gpu["compute_mode"] != "default":
+                return f"{alone}\nthe GPU's compute mode allows no second job"
+            with self._machine.job(self._job_prefix) as twin:
+                return f"{alone}\n{self._sharing.together([first, twin], 'time-sliced')}"
 
     def mps(self):
         if not shutil.which("nvidia-cuda-mps-control"):
@@ -92,6 +107,8 @@ class _Checks:
                 raise Failed("gputui does not show the daemon that it has started")
             placement.check_served(jobs, daemon)
             seen = self._check_seen(jobs, host, comparison)
+            if self._sharing.alone_steps_per_s and not self._hides_pids:
+                seen += f"\n{self._sharing.together(jobs, 'mps')}"
         return f"a private daemon served two jobs on GPU {self._empty_gpu['index']}\n{seen}"
 
     def settings(self):
@@ -125,7 +142,8 @@ class _Checks:
         agreed = f"{len(comparison.agreed)} values agree with nvidia-smi"
         # In a container, or for MPS before Volta, the driver lists other pids or none.
         listed = {job.pid for each in self._machine.smi().gpus for job in each.processes or ()}
-        if not listed >= {job.pid for job in jobs}:
+        self._hides_pids = not listed >= {job.pid for job in jobs}
+        if self._hides_pids:
             return f"gputui shows the GPU in use, but the driver hides the pids; {agreed}"
         for job in jobs:
             placement.check_listed(job, gpu, host)

@@ -1,17 +1,20 @@
 """A real CUDA job that needs only the driver: it holds some memory and keeps a kernel running.
 
 It prints one line of JSON once the kernel has given the right answer, and ends when stdin closes.
-A signal would be the wrong way to end it, because that can hang the other clients of MPS.
+Meanwhile it prints its steps to stderr, as a training job does. A step is one run of the kernel.
+A signal would be the wrong way to end the job, because that can hang the other clients of MPS.
 """
 
 import ctypes
 import json
 import select
 import sys
+import time
 from ctypes import byref, c_char_p, c_int, c_size_t, c_uint, c_uint64, c_void_p
 
 MEMORY_BYTES = 128 << 20
 _BASE, _EXPONENT = 3, 1_000_000
+_PRINT_EVERY_S = 0.05
 
 # Writes base ** exponent, modulo 2 ** 32. The driver compiles it for the GPU at hand.
 _PTX = b"""
@@ -82,8 +85,13 @@ def main():
     cuda.cuModuleGetFunction(byref(kernel := c_void_p()), module, b"power")
     _run_kernel(cuda, kernel, memory)
     print(json.dumps(place), flush=True)
+    steps, printed_at = 0, 0.0
     while not select.select([sys.stdin], [], [], 0)[0]:
         _run_kernel(cuda, kernel, memory)
+        steps += 1
+        if time.monotonic() - printed_at >= _PRINT_EVERY_S:
+            printed_at = time.monotonic()
+            print(f"step {steps}", file=sys.stderr, flush=True)
 
 
 if __name__ == "__main__":

@@ -1,8 +1,10 @@
 """Runs gputui, nvidia-smi and CUDA jobs on this machine, all within one time limit."""
 
 import contextlib
+import itertools
 import json
 import os
+import re
 import select
 import shlex
 import shutil
@@ -35,6 +37,11 @@ class Job(NamedTuple):
     pid: int
     bus_id: str  # of the GPU that CUDA gave it
     gpu_count: int  # how many GPUs CUDA showed it
+    log: Path
+
+    def steps(self):
+        """How many steps it has printed that it has made."""
+        return int([0, *re.findall(r"^step (\d+)\n", self.log.read_text(), re.M)][-1])
 
 
 @contextlib.contextmanager
@@ -57,6 +64,7 @@ def open_driver():
 class Machine:
     def __init__(self, folder):
         """gputui keeps its settings and records in `folder`, so the user's own are left alone."""
+        self._folder, self._numbers = Path(folder), itertools.count()
         self._deadline = time.monotonic() + TIME_LIMIT_S
         self._environment = os.environ | {
             "GPUTUI_CONFIG": f"{folder}/settings.toml",
@@ -107,11 +115,12 @@ class Machine:
     @contextlib.contextmanager
     def job(self, prefix):
         """Runs a CUDA job. `prefix` is shell text that ends where the job's command begins."""
+        log = self._folder / f"job-{next(self._numbers)}.log"
+        script = f'{prefix} "$@" 2>{shlex.quote(str(log))}'
         process = subprocess.Popen(
-            ["/bin/sh", "-c", f'{prefix} "$@"', "sh", sys.executable, cuda_job.__file__],
+            ["/bin/sh", "-c", script, "sh", sys.executable, cuda_job.__file__],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
-            stderr=subprocess.PIPE,
             text=True,
             env=self._environment,
             start_new_session=True,  # so that Ctrl+C ends it only by closing its stdin
@@ -120,9 +129,9 @@ class Machine:
             if not select.select([process.stdout], [], [], self._left_s)[0]:
                 raise Failed("the time was up before the CUDA job had started")
             if not (line := process.stdout.readline()):
-                raise Failed(f"the CUDA job failed: {process.stderr.read().strip()[-300:]}")
+                raise Failed(f"the CUDA job failed: {log.read_text().strip()[-300:]}")
             place = json.loads(line)
-            yield Job(process.pid, parse_bus_id(place["bus_id"]), place["gpu_count"])
+            yield Job(process.pid, parse_bus_id(place["bus_id"]), place["gpu_count"], log)
         finally:
             try:
                 process.communicate(timeout=_CLEAN_UP_S)

@@ -49,7 +49,10 @@ def test_jobs_run_on_the_empty_gpu_and_nothing_is_left_behind(isolated_lab):
     (server.folder / "clients").chmod(0o666)
     report, status = server.check_hardware()
     text = "\n".join(report)
-    assert verdicts(report) == ["ok machine", "ok idle", "ok job", "ok mps", "ok settings"], text
+    checks = "machine", "idle", "job", "sharing", "mps", "settings"
+    assert verdicts(report) == [f"ok {name}" for name in checks], text
+    assert "time-sliced: gputui says" in text
+    assert "mps: gputui says" in text
     assert text.count("on GPU 1") == text.count("the owner, command and memory") == 2
     assert (status, is_running(server), list(server.home.iterdir())) == (0, False, [])
 
@@ -59,6 +62,6 @@ def test_a_wrong_value_fails_and_a_gpu_in_use_gets_no_job(isolated_lab):
     server.set_gpus([fake_gpu(used=GIB, compute=[(server.start("train", "other"), GIB)])])
     server.install_smi("s/300.00 W/250.00 W/")
     report, status = server.check_hardware()
-    assert verdicts(report)[1:4] == ["FAILED idle", "skipped job", "skipped mps"], report
+    assert verdicts(report)[1:5] == ["FAILED idle", "skipped job", "skipped sharing", "skipped mps"]
     assert report[1].endswith("GPU 0 power_limit_w: gputui has 300.0, nvidia-smi 250.0")
     assert status == 1

@@ -20,7 +20,7 @@ _HARMLESS = re.compile(
     r"(?:\w+\.)*(?:"
     r"(?:\w+_)?seed(?:_everything)?|(?:\w+_)?lr|learning_rate|wd|weight_decay|momentum|fold"
     r"|(?:out|output|outputs|save|log|logs|logging|work|exp|run|result|results|ckpt|checkpoint"
-    r"|tb|tensorboard|default_root)_?(?:dir|path|folder|file)|out|output"
+    r"|tb|tensorboard|default_root)_?(?:dir|path|folder|file)|out|output|log"
     r"|(?:run|exp|experiment|job|project|task_run)_?(?:name|id)|tag|comment|notes|project"
     r"|wandb_(?:name|project|group|entity|id|run_name)|gpu|gpu_ids?|device|device_id|cuda"
     rf"|(?:master_|main_process_)?port|rdzv_(?:id|endpoint)|dist_url|{_LENGTH}"

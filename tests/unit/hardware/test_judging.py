@@ -14,7 +14,7 @@ from tests.hardware import placement
 from tests.hardware.compare import MIB, compare
 from tests.hardware.machine import Failed, Job
 
-JOB = Job(pid=77, bus_id="0000:1b:00.0", gpu_count=1)
+JOB = Job(pid=77, bus_id="0000:1b:00.0", gpu_count=1, log=None)
 PROCESS = Process(pid=77, kind="C", user="me", command="python cuda_job.py", memory_bytes=400 * MIB)
 IDLE = Gpu(0, uuid="GPU-a", bus_id="0000:1a:00.0", utilization_pct=0, processes=())
 BUSY = Gpu(
