@@ -10,7 +10,10 @@ _EVEN = 0.03  # a smaller difference is within the error of the measurement
 
 # For each reason: a few words for a row, and what the user can do about it.
 _NO_VERDICT = {
-    names.MEASURING: (N_("measuring"), N_("The verdict comes after a few more steps.")),
+    names.MEASURING: (
+        N_("measuring"),
+        N_("The verdict comes once gputui has watched a few steps, as the app does."),
+    ),
     names.NO_RATE_ALONE: (
         N_("no rate alone yet"),
         N_("To get one, run this command alone on such a GPU while gputui watches."),

@@ -29,6 +29,7 @@ class Remembered(NamedTuple):
     steps_per_s: float
     borrowed_from: str | None
     measured_at: float
+    is_trusted: bool  # it was measured for long enough to have outlasted a warm-up
 
 
 class RateMemory:
@@ -57,7 +58,8 @@ class RateMemory:
                 continue
             source = SIMILAR_COMMAND if stored.host == digest(situation.host) else OTHER_HOST
             borrowed_from = source if is_similar else None
-            return Remembered(stored.steps_per_s, borrowed_from, stored.measured_at)
+            is_trusted = stored.span_s >= _TRUSTED_SPAN_S
+            return Remembered(stored.steps_per_s, borrowed_from, stored.measured_at, is_trusted)
         return None
 
     def rate_alone(self, situation: Situation) -> Remembered | None:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from gputui.jobs.sharing.company import Card, Identity, cards_by_run, gpus_are_current
-from gputui.jobs.sharing.memory import RateMemory, Situation
+from gputui.jobs.sharing.memory import RateMemory, Remembered, Situation
 from gputui.jobs.sharing.meter import Meter, Rate, unit_of
 from gputui.jobs.sharing.verdict import KnownRates, sharing_of
 from gputui.model.gpu import Process
@@ -17,6 +17,9 @@ _MAX_GAP_S = 15.0  # between two Samples. In a longer one, a neighbour could com
 _MAX_METERS = 4  # for each run, so that a neighbour who works on and off does not void them
 _EARLY_S = 0.25  # a step that was made this long before the first Sample still counts
 _FIRST_PAUSE_S, _MIN_PAUSE_S = 120.0, 3.0
+# A command waits until a rate has been measured for this long, but only for a run that reports
+# a step every few seconds. It waits longer where a verdict depends on it.
+_SETTLED_SPAN_S, _QUICK_S, _WORTH_A_VERDICT_S = 3.0, 3.5, 8.0
 _SEEDED_SPAN_S = 3600.0
 
 
@@ -28,6 +31,7 @@ class _Watched:
     meters: dict[object, Meter] = field(default_factory=dict)  # by company, the latest last
     stepped_at: float | None = None
     gaps_s: list[float] = field(default_factory=list)  # between its last few reports of a step
+    awaits_rate: bool = False
 
     def is_stepping(self, run: Run, now: float) -> bool:
         """Whether it makes steps, and is not in a validation, a checkpoint or a stall."""
@@ -38,6 +42,12 @@ class _Watched:
         self.stepped_at = at
         usual_s = sorted(self.gaps_s)[len(self.gaps_s) // 2] if self.gaps_s else _FIRST_PAUSE_S
         return now - at <= max(3 * usual_s, _MIN_PAUSE_S)
+
+    def reports_within(self, seconds: float, now: float) -> bool:
+        """Whether it may be reporting a step at least this often."""
+        if self.stepped_at is None or not seconds:
+            return False
+        return max(now - self.stepped_at, min(self.gaps_s, default=0.0)) <= seconds
 
     def meter(self, company: object) -> Meter:
         meter = self.meters[company] = self.meters.pop(company, Meter())
@@ -71,6 +81,11 @@ class SharingTracker:
         situation = Situation(machine, Run(process), tuple(sorted(gpu_names)), beside)
         self._memory.remember(situation, mode, Rate(steps_per_s, _SEEDED_SPAN_S), at)
 
+    def awaits_rate(self, host: str) -> bool:
+        """Whether a few more seconds of watching may give a run a rate that it lacks."""
+        _seen_at, watched = self._hosts.get(host, (None, {}))
+        return any(state.awaits_rate for state in watched.values())
+
     def annotate(self, host: str, sample: Sample) -> Sample:
         if not sample.runs or (now := sample.server_time) is None:
             self._hosts.pop(host, None)
@@ -85,12 +100,14 @@ class SharingTracker:
             state, own = watched[run.identity], cards.get(run.identity)
             if not own or seen_at is None or not 0 <= now - seen_at <= _MAX_GAP_S:
                 state.company = None
+            state.awaits_rate = False
             if own:
                 since = now - _EARLY_S * (seen_at is None)
                 rate = _measure(run, own, state, stepping, since)
                 # One machine may have several aliases, and an alias may lead to several machines.
                 machine = sample.machine.hostname or host
-                rates[run.identity] = self._rates(machine, run, own, rate, sample.taken_at)
+                known = rates[run.identity] = self._rates(machine, run, own, rate, sample.taken_at)
+                state.awaits_rate = state.reports_within(known.patience_s, now)
         runs = (replace(r, sharing=sharing_of(r, cards, rates)) for r in sample.runs)
         return replace(sample, runs=tuple(runs))
 
@@ -105,19 +122,26 @@ class SharingTracker:
         situation = Situation(machine, run, models, list(others.values()), card.threads_pct)
         if measured and not card.is_mixed:
             self._memory.remember(situation, card.mode, measured, now)
+        patience_s = 0.0 if measured and measured.span_s >= _SETTLED_SPAN_S else _QUICK_S
+        earlier = None if card.is_mixed else self._memory.recall(situation, card.mode)
         if card.mode in (ALONE, ALONE_UNDER_MPS):
-            return KnownRates(card)
+            is_known = earlier and earlier.is_trusted and not earlier.borrowed_from
+            return KnownRates(card, patience_s=0.0 if is_known else patience_s)
         rate = measured.steps_per_s if measured else None
-        if rate is None and not card.is_mixed:
-            # An earlier gputui may have measured these very runs together.
-            began_at = now - min(tenant.process.running_s or 0 for tenant in card.tenants)
-            earlier = self._memory.recall(situation, card.mode)
-            if earlier and earlier.measured_at > began_at and earlier.borrowed_from != OTHER_HOST:
-                rate = earlier.steps_per_s
+        if rate is None and earlier and _is_since_start(earlier, card, now):
+            rate = earlier.steps_per_s  # an earlier gputui has measured these very runs together
         other_mode = TIME_SLICED if card.mode == MPS else MPS
         other = self._memory.recall(situation._replace(threads_pct=None), other_mode)
         alone = self._memory.rate_alone(situation)
-        return KnownRates(card, alone, rate, other.steps_per_s if other else None)
+        if rate is None and alone and all(tenant.run for tenant in card.tenants):
+            patience_s = _WORTH_A_VERDICT_S
+        return KnownRates(card, alone, rate, other.steps_per_s if other else None, patience_s)
+
+
+def _is_since_start(earlier: Remembered, card: Card, now: float) -> bool:
+    """Whether it was measured on this host after the last of the card's tenants had started."""
+    began_at = now - min(tenant.process.running_s or 0 for tenant in card.tenants)
+    return earlier.measured_at > began_at and earlier.borrowed_from != OTHER_HOST
 
 
 def _measure(

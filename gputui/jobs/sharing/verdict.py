@@ -18,6 +18,8 @@ class KnownRates(NamedTuple):
     alone: Remembered | None = None
     now: float | None = None
     other_mode: float | None = None
+    # It is worth waiting for its rate, if it reports its steps at most this far apart.
+    patience_s: float = 0.0
 
 
 def sharing_of(

@@ -308,3 +308,33 @@ def test_a_run_that_prints_only_epochs_is_measured_in_epochs(scene):
     sharing = scene.twins(69, seconds=210, prints_steps=False)
     assert (sharing.card_throughput, sharing.counts_epochs) == (0.667, True)
     assert rates(sharing) == "alone 23 s/ep · time-sliced 69 s/ep · MPS -"
+
+
+def waited_s(scene, limit_s=60):
+    """For how long a new command would watch the scene."""
+    scene.restart()
+    for second in range(limit_s):
+        scene.watch(1)
+        if not scene.tracker.awaits_rate("lab9"):
+            return second
+    return limit_s
+
+
+def test_a_command_waits_only_for_a_rate_that_is_needed_and_will_come_soon(tmp_path):
+    scene = Scene(tmp_path)
+    run = scene.start(0.5)  # the first call catches its warm-up, and the second corrects that
+    assert 3 <= waited_s(scene) <= 6
+    run.step_s = ALONE_S
+    scene.watch(20, is_seen=False)
+    assert 3 <= waited_s(scene) <= 5
+    assert scene.twins(SLICED_S).card_throughput == 0.667
+    scene.end()
+    scene.start(ALONE_S)
+    scene.watch(40)
+    assert waited_s(scene) == 0
+    scene.twins(6.9, seconds=1)
+    scene.watch(30, is_seen=False)
+    assert 13 <= waited_s(scene) <= 21
+    assert scene.last.runs[0].sharing.card_throughput == 0.067
+    scene.twins(60, "python slow.py", seconds=100)
+    assert waited_s(scene) == 0
