@@ -106,7 +106,8 @@ def _replaces(new: StoredRate, old: StoredRate, mode: str) -> bool:
     """It says no to most small refinements, so that the disk is seldom written."""
     change = new.steps_per_s / old.steps_per_s - 1
     is_due = abs(new.measured_at - old.measured_at) > _SAVE_EVERY_S
-    if new.span_s >= (1.5 if abs(change) > 0.01 else 3) * old.span_s:
+    is_longer = new.span_s >= (1.5 if abs(change) > 0.01 else 3) * old.span_s
+    if is_longer or old.span_s < _TRUSTED_SPAN_S <= new.span_s:
         return True
     if not is_due and new.measured_at - new.span_s < old.measured_at:
         # The two overlap, so this refines the old one, or a twin is measured at the same time.

@@ -8,14 +8,13 @@ from gputui.cli.commands.jobs.arguments import Options
 from gputui.contracts import jobs_json
 from gputui.i18n.text import _
 from gputui.jobs.history.overview import overview
-from gputui.jobs.history.run_history import RunHistory
-from gputui.model.run import Run
 from gputui.model.sample import Sample
 from gputui.model.sharing import MEASURING
-from gputui.monitor.fleet import Fleet
 from gputui.present import away, errors, runs
+from gputui.session.session import Session
 
 WATCH_S = 10.0  # at most, for a rate or a verdict
+SLOW_VERDICT_S = 25.0  # for a verdict that lacks only a few steps of slow runs
 _POLL_S = 0.05
 
 
@@ -23,7 +22,7 @@ async def run(options: Options) -> int:
     session = hosts.open_session(options, hosts.to_watch(options))
     fleet, history = session.fleet, session.run_history
     async with fleet, history:
-        await asyncio.gather(*(_watch(fleet, history, name) for name in fleet.hosts))
+        await asyncio.gather(*(_watch(session, name) for name in fleet.hosts))
         while not all(map(history.is_settled, fleet.hosts)):  # a run has ended meanwhile
             await asyncio.sleep(_POLL_S)
         found, now = overview(fleet, history), fleet.clock()
@@ -41,24 +40,26 @@ async def run(options: Options) -> int:
     return int(any(host.error for host in found))
 
 
-async def _watch(fleet: Fleet, history: RunHistory, name: str) -> None:
+async def _watch(session: Session, name: str) -> None:
     """Returns as soon as watching this host any longer would add nothing."""
+    fleet = session.fleet
     await fleet.first_state(name)
-    deadline = time.monotonic() + WATCH_S
+    began_at = time.monotonic()
     while not (state := fleet.states[name]).error:
-        is_early = state.sample and time.monotonic() < deadline and _awaits_more(state.sample)
-        if not is_early and history.is_settled(name):
+        patience_s = _patience_s(state.sample, session.sharing.awaits_rate(name))
+        if time.monotonic() - began_at >= patience_s and session.run_history.is_settled(name):
             return
         await asyncio.sleep(_POLL_S)
     await fleet.stop_watching(name)  # or it would reconnect while a slower host is awaited
 
 
-def _awaits_more(sample: Sample) -> bool:
-    return sample.system is None or any(map(_awaits_figures, sample.runs or ()))
-
-
-def _awaits_figures(run: Run) -> bool:
-    return bool(
-        (run.progress and run.progress.awaits_rate)
-        or (run.sharing and run.sharing.no_verdict_reason == MEASURING)
-    )
+def _patience_s(sample: Sample | None, is_measuring: bool) -> float:
+    """For how long in all the host is worth watching, as things stand."""
+    if sample is None:
+        return 0.0
+    own = sample.runs or ()
+    lacks_verdict = any(run.sharing and run.sharing.no_verdict_reason == MEASURING for run in own)
+    if lacks_verdict and is_measuring:
+        return SLOW_VERDICT_S
+    lacks_rate = any(run.progress and run.progress.awaits_rate for run in own)
+    return WATCH_S if sample.system is None or lacks_verdict or lacks_rate or is_measuring else 0.0

@@ -82,4 +82,4 @@ def test_a_quarter_of_an_hour_of_two_similar_runs_writes_seldom(tmp_path, monkey
     scene.start(ALONE_S, "python train.py --seed 1")
     scene.start(0.3, "python train.py --seed 2", gpus=(1,))
     scene.watch(900)
-    assert 3 <= len(written) <= 30
+    assert 3 <= len(written) <= 35
