@@ -327,11 +327,15 @@ class Server:
         uid = str(UIDS.get(user, user))
         return [*self._enter, "-S", uid, "-G", uid, "/bin/sh", "-c", script]
 
-    def run(self, script, user="me"):
+    def run(self, script, user="me", timeout=60):
         path = f"{self.environment['PATH']}:{os.defpath}"
         environment = self.environment | {"PATH": path, "LC_ALL": "C"}
         result = subprocess.run(
-            self._command(script, user), env=environment, capture_output=True, text=True, timeout=60
+            self._command(script, user),
+            env=environment,
+            capture_output=True,
+            text=True,
+            timeout=timeout,
         )
         assert result.returncode == 0, result.stderr
         return result.stdout

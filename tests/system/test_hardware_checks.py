@@ -4,6 +4,7 @@ import shutil
 from pathlib import Path
 
 import pynvml
+import pytest
 
 from tests.rig import parts
 from tests.rig.gpus import GIB, fake_gpu
@@ -27,7 +28,8 @@ class Workstation(Server):
         self.install("gpu-context", (parts.HERE / "gpu_context_standin.sh").read_text())
         *report, status = self.run(
             f"cd {self._checkout}; LD_LIBRARY_PATH=/run/rig/cuda:$LD_LIBRARY_PATH "
-            f"PYTHONPATH={self._packages} python3 -m tests.hardware 2>&1; echo $?"
+            f"PYTHONPATH={self._packages} python3 -m tests.hardware 2>&1; echo $?",
+            timeout=290,
         ).splitlines()
         return report, int(status)
 
@@ -40,6 +42,7 @@ def verdicts(report):
     return [" ".join(line.split()[:2]) for line in report[:-1] if not line.startswith(" ")]
 
 
+@pytest.mark.timeout(300)
 def test_jobs_run_on_the_empty_gpu_and_nothing_is_left_behind(isolated_lab):
     server = isolated_lab.add(kind=Workstation, mps=True)
     theirs = server.start("train", "other")
