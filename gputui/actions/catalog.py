@@ -1,6 +1,14 @@
 """The list of all actions. A new file of actions needs its name here, and nothing else."""
 
-from gputui.actions import gpu_plans, install_key, kernel_log, kill, persistence, reload_driver
+from gputui.actions import (
+    gpu_plans,
+    install_key,
+    kernel_log,
+    kill,
+    kill_run,
+    persistence,
+    reload_driver,
+)
 from gputui.actions.launch import words as launch
 from gputui.actions.mps import idle_stop, limits, start, stop
 from gputui.actions.plan import Action
@@ -10,6 +18,7 @@ _MODULES = (
     persistence,
     reload_driver,
     kill,
+    kill_run,
     install_key,
     start,
     stop,

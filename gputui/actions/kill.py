@@ -1,5 +1,6 @@
 """Plans and Steps that signal one process. Linux reuses pids, so its start time is checked too."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from gputui.actions.plan import Action, Plan, PlanContext, Step
@@ -34,7 +35,6 @@ answer=$(echo terminate_client $4 $1 | timeout 30 {CONTROL} 2>&1)
 same $1 $2 || exit 0
 """
 _KILL = "kill -s $3 $1 || exit\n"
-_KILL_GROUP = "kill -s $3 -- -$1 || exit\n"
 _CONTINUE = "kill -s CONT $1\n"  # a stopped process takes no other signal but KILL
 _WAIT = f"""\
 for pause in 0.1 0.2 0.7 1 1 2 0; do
@@ -49,16 +49,13 @@ class _Server(NamedTuple):
 
 
 def _command(
-    context: PlanContext,
-    process: Process,
-    signal: str,
-    server: _Server | None = None,
-    kill: str = _KILL,
+    context: PlanContext, process: Process, signal: str | None, server: _Server | None = None
 ) -> Command:
+    """Without a signal, the command only detaches the process from its MPS server."""
     is_stopped = process.stall is not None and process.stall.state == STOPPED
     script = _SAME + (_DETACH if server else "")
-    script += kill and kill + (_CONTINUE if is_stopped else "") + _WAIT
-    arguments = [process.pid, process.start_ticks, signal, *([server.pid] if server else [])]
+    script += _KILL + (_CONTINUE if is_stopped else "") + _WAIT if signal else "exit 0"
+    arguments = [process.pid, process.start_ticks, signal or "", *([server.pid] if server else [])]
     # Only root may detach a job from another user's server, and a multi-user server is root's.
     owners = {process.uid, server.uid if server else process.uid}
     return Command(
@@ -78,28 +75,15 @@ def end_step(context: PlanContext, process: Process) -> Step:
     )
 
 
-def _gpu_users(sample: Sample) -> list[Process]:
+def known_processes(sample: Sample) -> list[Process]:
+    """Every process that uses a GPU or MPS."""
     on_gpus = [p for gpu in sample.gpus or () for p in (*(gpu.processes or ()), *gpu.holders)]
     return on_gpus + [job for daemon in sample.mps or () for job in daemon.known_jobs]
 
 
-def _processes(sample: Sample) -> list[Process]:
-    return _gpu_users(sample) + [launch.process for launch in sample.launches or ()]
-
-
-def _jobs_under(process: Process, sample: Sample) -> list[Process] | None:
-    """The jobs of a launch that is none itself: it waits, starts, or is a script. Else None."""
-    users = {user.identity: user for user in reversed(_gpu_users(sample))}
-    is_launch = any(each.process.identity == process.identity for each in sample.launches or ())
-    if not is_launch or process.identity in users:
-        return None
-    run = sample.run_of(process)
-    return [job for job in users.values() if run and run.includes(job)]
-
-
 def find(sample: Sample, pid: int) -> Process:
-    """The process with this pid, if it is a launch or uses a GPU. No other may be signalled."""
-    if not (found := [process for process in _processes(sample) if process.pid == pid]):
+    """The process with this pid, if it uses a GPU or MPS. No other may be signalled."""
+    if not (found := [process for process in known_processes(sample) if process.pid == pid]):
         raise GputuiError(ErrorCode.NO_SUCH_JOB, pid=pid)
     return found[0]
 
@@ -123,6 +107,21 @@ def _server_of(process: Process, sample: Sample) -> _Server | None:
     return _Server(folder, server.pid, server.uid)
 
 
+def detach_steps(context: PlanContext, processes: Sequence[Process]) -> list[Step]:
+    """A Step for each of these processes that MPS serves, which detaches it from its server."""
+    listed = {job.identity for job in known_processes(context.sample)}
+    failures = ((_NOT_DETACHED, ErrorCode.MPS_NOT_DETACHED),)
+    commands = (
+        _command(context, process, None, server)
+        for process in processes
+        if process.identity in listed and (server := _server_of(process, context.sample))
+    )
+    return [
+        Step(command, changes=False, ok_statuses=(0, _GONE), failure_by_status=failures)
+        for command in commands
+    ]
+
+
 def plan(context: PlanContext, process: Process, signal: str = "TERM") -> Plan:
     if process.start_ticks is None or process.uid is None:
         raise GputuiError(ErrorCode.JOB_NOT_VISIBLE, pid=process.pid)
@@ -132,11 +131,8 @@ def plan(context: PlanContext, process: Process, signal: str = "TERM") -> Plan:
         raise GputuiError(ErrorCode.JOB_IS_MPS_SERVER, pid=process.pid)
     server = _server_of(process, context.sample)
 
-    under = _jobs_under(process, context.sample)
-    clients = [(job, of) for job in under or () if (of := _server_of(job, context.sample))]
-
-    def is_listed(now: Sample, process: Process = process) -> bool:
-        return any(p.identity == process.identity and not p.has_ended for p in _processes(now))
+    def is_listed(now: Sample) -> bool:
+        return any(p.identity == process.identity and not p.has_ended for p in known_processes(now))
 
     def is_unchanged(now: Sample) -> None:
         # Start times count from the boot, so they repeat after the next one.
@@ -145,12 +141,9 @@ def plan(context: PlanContext, process: Process, signal: str = "TERM") -> Plan:
             raise GputuiError(ErrorCode.JOB_ENDED)
         if _server_of(process, now) != server or find(now, process.pid or 0).uid != process.uid:
             raise GputuiError(ErrorCode.STATE_CHANGED)
-        shown = {job.identity for job in under or ()}
-        if any(job.identity not in shown for job in _jobs_under(process, now) or ()):
-            raise GputuiError(ErrorCode.STATE_CHANGED)
 
     def is_gone(now: Sample) -> None:
-        if any(is_listed(now, each) for each in (process, *(under or ()))) and not now.driver.error:
+        if is_listed(now) and not now.driver.error:
             raise GputuiError(ErrorCode.PROCESS_LIVES_ON)
 
     failures = (
@@ -158,39 +151,23 @@ def plan(context: PlanContext, process: Process, signal: str = "TERM") -> Plan:
         (_NOT_DETACHED, ErrorCode.MPS_NOT_DETACHED),
         (_LIVES_ON, ErrorCode.DETACHED_LIVES_ON if server else ErrorCode.PROCESS_LIVES_ON),
     )
-    # A launch leads a process group. A shell would pass no signal on to what it has started.
-    command = _command(context, process, signal, server, _KILL if under is None else _KILL_GROUP)
-    detach = (_command(context, job, signal, of, kill="") for job, of in clients)
-    steps = [
-        Step(each, changes=False, ok_statuses=(0, _GONE), failure_by_status=failures)
-        for each in detach
-    ]
-    # Its last job may end of being detached, and the launch with it.
-    steps.append(
-        Step(
-            command,
-            changes=False,
-            ok_statuses=(0, _GONE) if clients else (0,),
-            failure_by_status=failures,
-        )
-    )
+    command = _command(context, process, signal, server)
     values = {"job": process, "user": process.user, "host": context.host, "signal": signal}
     theirs = process.uid != context.sample.machine.uid
     notes = {
         N_("It is sent SIG{signal}."): True,
         N_("This belongs to {user}, not to you."): theirs,
-        N_("It is detached from MPS first, to protect the MPS server's other jobs."): server
-        or clients,
+        N_("It is detached from MPS first, to protect the MPS server's other jobs."): server,
     }
     request = N_("Could you end your job {job:job} on {host}? It is blocking my work.")
     return Plan(
         SIGNAL,
         context.host,
-        tuple(steps),
+        (Step(command, changes=False, failure_by_status=failures),),
         is_unchanged,
         is_gone,
         notes=tuple(Message(note, **values) for note, applies in notes.items() if applies),
-        ends=(process, *(under or ())),
+        ends=(process,),
         other_owner=(process.user or str(process.uid)) if theirs else None,
         for_owner=Message(request, **values) if theirs else None,
     )

@@ -116,9 +116,17 @@ def _print_export_line(line: str | None) -> None:
         print(printable(line), flush=True)
 
 
+def _command_for(plan: Plan) -> str:
+    host = printable(plan.host)
+    if plan.ends:  # what has outlived a signal. A launcher, which is no job, stands for them all
+        targets = plan.ends if plan.ends[0].kind else plan.ends[:1]
+        return "; ".join(f"gputui kill {host} {job.pid} --signal KILL" for job in targets)
+    gpus = ",".join(str(gpu.index) for gpu in plan.gpus)
+    return f"gputui fix {host} {plan.action.id} --gpu {gpus}"
+
+
 def _print_offer(plan: Plan | None) -> None:
     if plan:
-        gpus = ",".join(str(gpu.index) for gpu in plan.gpus)
-        command = f"gputui fix {printable(plan.host)} {plan.action.id} --gpu {gpus}"
+        command = _command_for(plan)
         question = plans.words(plan).question
         terminal.say(_("{question} Run: {command}").format(question=question, command=command))

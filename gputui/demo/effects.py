@@ -38,6 +38,8 @@ def apply(server: SimulatedServer, command: Command, new_pid: int, at_s: float) 
             return _daemon(server, folder, lambda d: replace(d, idle_stops=(*d.idle_stops, stop)))
         case ("sh", "-c", _, "gputui-signal", pid, *_):
             return _without(server, {int(pid)})
+        case ("sh", "-c", _, "gputui-end-run", _, _, _, *identities):
+            return _without(server, {int(each.partition("@")[0]) for each in identities})
         case ("nvidia-smi", *arguments):
             return _smi(server, arguments)
         case ("python3", *_):

@@ -5,6 +5,8 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from gputui.doctor.desktops import is_desktop
+from gputui.doctor.free import claims
+from gputui.doctor.free.device import Device
 from gputui.jobs.watchlist import Identity, WatchedJob
 from gputui.model.gpu import Gpu, Process
 from gputui.model.host import HostState
@@ -65,26 +67,18 @@ def is_mine(process: Process, sample: Sample) -> bool:
     return process.user is not None and process.user == sample.machine.user
 
 
-def pending_launches(sample: Sample) -> list[Launch]:
-    """The launches that have claimed GPUs, and have no job on them yet."""
-    return [each for each in sample.launches or () if not _has_arrived(each, sample)]
+def launches_on(gpu: Gpu, sample: Sample) -> list[Launch]:
+    """The launches that have claimed this GPU or a slice of it, and have no job there yet."""
+    if not sample.launches:
+        return []
+    devices = [Device(gpu, part) for part in gpu.mig_slices or (None,)]
+    return list(dict.fromkeys(one for device in devices for one in claims.on(device, sample)))
 
 
-def _has_arrived(launch: Launch, sample: Sample) -> bool:
-    if launch.after_pid is not None:
-        return False
-    if run := sample.run_of(launch.process):
-        return bool(sample.gpus_of(run))
-    # Its job may be a child of it. Of its owner's jobs, only one that started later can be that.
-    owner, started = launch.process.uid, launch.process.start_ticks or 0
-    jobs = (job for gpu in sample.gpus or () if claims(launch, gpu) for job in gpu.jobs)
-    return any(job.uid == owner and (job.start_ticks or 0) >= started for job in jobs)
-
-
-def claims(launch: Launch, gpu: Gpu) -> bool:
-    """Whether the launch has claimed the GPU, or one of its MIG slices."""
-    slices = (part.uuid for part in gpu.mig_slices or ())
-    return any(uuid in launch.devices for uuid in (gpu.uuid, *slices))
+def _pending_launches(sample: Sample) -> list[Launch]:
+    """The launches that wait, or have not reached every GPU that they have claimed."""
+    claiming = {one for gpu in sample.gpus or () for one in launches_on(gpu, sample)}
+    return [one for one in sample.launches or () if one.after_pid is not None or one in claiming]
 
 
 def jobs_of(state: HostState, now: float, marked: Mapping[Identity, WatchedJob]) -> Iterator[Job]:
@@ -106,7 +100,7 @@ def jobs_of(state: HostState, now: float, marked: Mapping[Identity, WatchedJob])
     rows = [row(p, gpu.index) for gpu in sample.gpus or () for p in gpu.processes or ()]
     waiting = (job for daemon in sample.mps or () for job in daemon.waiting or () if job.pid)
     rows += [row(process)._replace(is_waiting=True) for process in waiting]
-    launches = {launch.process.identity: launch for launch in pending_launches(sample)}
+    launches = {launch.process.identity: launch for launch in _pending_launches(sample)}
     if sample.runs:
         leaders = [
             row(run.process)._replace(
@@ -161,6 +155,7 @@ def _run_row(leader: Job, ranks: list[Job]) -> Job:
     )
     figures = replace(leader.process, memory_bytes=memory, gpu_pct=share, ram_bytes=ram)
     return leader._replace(
+        launch=None,
         gpu_index=first.gpu_index,
         process=replace(figures, kind=first.process.kind, cpu_pct=usage.cpu.amount),
         is_waiting=all(rank.is_waiting for rank in ranks),

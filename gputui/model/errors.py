@@ -119,6 +119,7 @@ class ErrorCode(StrEnum):
     JOB_IS_MPS_SERVER = "job-is-mps-server", _ACTION
     JOB_ENDED = "job-ended", _ACTION
     PROCESS_LIVES_ON = "process-lives-on", _ACTION
+    RUN_LIVES_ON = "run-lives-on", _ACTION
     DETACHED_LIVES_ON = "detached-lives-on", _ACTION
     IDLE_STOP_FAILED = "idle-stop-failed", _ACTION
     IDLE_STOP_UNSEEN = "idle-stop-unseen", _ACTION

@@ -263,6 +263,9 @@ SENTENCES = {
         "No signal was sent: pid {pid} is an MPS server, and its jobs would end. Stop MPS instead."
     ),
     ErrorCode.JOB_ENDED: N_("No signal was sent: that process has already ended."),
+    ErrorCode.RUN_LIVES_ON: N_(
+        "The signal was sent, but these pids have not ended yet: {pids}. Wait, or send KILL."
+    ),
     ErrorCode.PROCESS_LIVES_ON: N_(
         "The signal was sent, but the process has not ended yet. Wait, or send KILL."
     ),

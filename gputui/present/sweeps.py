@@ -131,7 +131,9 @@ def labels_of_sweep(commands: frozenset[str]) -> dict[str, tuple[Label, ...]]:
         program = parsed[command].program
         script = program.rpartition(" ")[2]
         needed = min(cell_len(own), _LONG_ARGUMENT)
-        starts = dict.fromkeys([f"{program} … ", f"{script} … ", *(["… "] if own else [])])
+        every = " ".join("".join(each).rstrip() for each in parsed[command].arguments)
+        gap = " " if own == every else " … "
+        starts = dict.fromkeys([program + gap, script + gap, *(["… "] if own else [])])
         forms = (Label((start + own).rstrip(), cell_len(start) + needed) for start in starts)
         labels[command] = (*forms, Label(own or script))
     return labels

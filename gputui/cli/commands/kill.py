@@ -22,7 +22,11 @@ def _signal_name(text: str) -> str:
 
 
 def make_parser() -> Parser:
-    parser = new_change_parser("gputui kill", _("End one GPU process."), one_host=True)
+    parser = new_change_parser(
+        "gputui kill",
+        _("End one GPU process, or by its launcher's pid a whole run."),
+        one_host=True,
+    )
     add = parser.add_argument
     add(
         "pid",
@@ -35,7 +39,7 @@ def make_parser() -> Parser:
 
 
 async def run(options: Options) -> int:
-    from gputui.actions import kill, requests
+    from gputui.actions import kill_run, requests
     from gputui.actions.plan import Plan, PlanContext
     from gputui.cli import change, hosts
 
@@ -43,10 +47,9 @@ async def run(options: Options) -> int:
         raise UsageError(_("A pid identifies a process on one host only. Name one host."))
 
     def planner(context: PlanContext) -> Plan:
-        process = kill.find(context.sample, options.pid)
-        plan = kill.plan(context, process, options.signal)
+        plan = kill_run.plan_for_pid(context, options.pid, options.signal)
         if plan.other_owner and not options.other_user:
-            raise GputuiError(ErrorCode.JOB_OF_OTHER_USER, job=process)
+            raise GputuiError(ErrorCode.JOB_OF_OTHER_USER, job=plan.ends[0])
         return plan
 
     return await change.run(options, requests.from_planner(planner))

@@ -3,20 +3,16 @@
 from collections.abc import Sequence
 from functools import partial
 
-from gputui.actions import gpu_plans, kill, requests
-from gputui.actions.plan import Planner
+from gputui.actions import gpu_plans, requests
 from gputui.doctor.selection import most_pressing
-from gputui.i18n import units
-from gputui.i18n.text import N_, _, printable
-from gputui.model.gpu import SIGNALS, Process
+from gputui.i18n.text import N_, _
 from gputui.present import findings
-from gputui.present.messages import job, say
+from gputui.present.messages import say
 from gputui.tui.base.keys import Key
 from gputui.tui.base.selection import Selection
-from gputui.tui.dialogs.forms import FormField
-from gputui.tui.dialogs.modal import Paragraph
 from gputui.tui.dialogs.plan import PlanDialogs
 from gputui.tui.flows import mps
+from gputui.tui.flows.end_job import end_job
 
 
 async def _fix(ui: PlanDialogs, selection: Selection, hosts: Sequence[str]) -> None:
@@ -60,35 +56,6 @@ async def _install_key(ui: PlanDialogs, selection: Selection, hosts: Sequence[st
     await ui.workflow.run(hosts, requests.install_my_key())
 
 
-async def _end_job(ui: PlanDialogs, selection: Selection, hosts: Sequence[str]) -> None:
-    on_gpus = (p for gpu in selection.gpus(ui.session.fleet) for p in (*gpu.jobs, *gpu.holders))
-    listed = [selection.process] if selection.process else on_gpus
-    sample = ui.session.fleet.states[selection.host].sample
-    mine_first = sorted(listed, key=lambda p: p.uid != (sample.machine.uid if sample else None))
-    jobs = {str(process.pid): process for process in mine_first if process.pid}
-    if not jobs:
-        await ui.tell(selection.host, _("No visible job runs here."))
-        return
-    title = _("End a job on {host}").format(host=printable(selection.host))
-    advice = _(
-        "TERM asks the job to end, INT is like Ctrl+C, and KILL ends it with no chance to save."
-    )
-    fields = [
-        FormField(_("Job"), options={pid: _job_label(process) for pid, process in jobs.items()}),
-        FormField(_("Signal"), options={name: name for name in SIGNALS}),
-    ]
-
-    def read(pid: str, signal: str) -> Planner:
-        return partial(kill.plan, process=jobs[pid], signal=signal)
-
-    await ui.run_form([selection.host], title, Paragraph(advice), fields, read)
-
-
-def _job_label(process: Process) -> str:
-    memory = f"  {units.memory(process.memory_bytes)}" if process.memory_bytes else ""
-    return job(process) + memory
-
-
 FIX = Key("fix", "f", _fix, N_("Fix what is wrong, or say what to do"), N_("fix"))
 PERSISTENCE = Key(
     "persistence", "p", _toggle_persistence, N_("Turn persistence on or off"), N_("persistence")
@@ -96,5 +63,5 @@ PERSISTENCE = Key(
 MODE = Key("mode", "c", _toggle_mode, N_("Switch between default and exclusive mode"))
 RESET = Key("reset", "R", _reset, N_("Reset this GPU"))
 INSTALL_KEY = Key("install_key", "i", _install_key, N_("Install my key to skip passwords"))
-END_JOB = Key("end_job", "x", _end_job, N_("End a job"), N_("end job"))
-END_MPS_JOB = Key("end_mps_job", "X", _end_job, N_("End the selected job"))
+END_JOB = Key("end_job", "x", end_job, N_("End a job"), N_("end job"))
+END_MPS_JOB = Key("end_mps_job", "X", end_job, N_("End the selected job"))

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from gputui.actions import kill, requests
+from gputui.actions import kill_run, requests
 from gputui.actions.launch import planner, run_folder, script, under_mps
 from gputui.actions.launch.request import LaunchRequest
 from gputui.doctor.block_reason import BlockReason
@@ -245,7 +245,7 @@ async def test_after_waits_with_no_client_for_the_job_and_then_for_whoever_took_
             ("./show 'x y'", cancelled.pid, ("GPU-00000001",)),
         ]
         context = session.executor.context("lab9", sample)
-        await session.executor.run(kill.plan(context, kill.find(sample, cancelled.pid)), None)
+        await session.executor.run(kill_run.plan_for_pid(context, cancelled.pid), None)
         assert await exit_status(session, cancelled) == 143
         assert "the command was not started" in read(server, cancelled.log)
     server.listener.stop()
@@ -323,7 +323,7 @@ async def test_a_shell_line_is_one_run_that_kill_ends_whole(lab, shell):
         assert (run.process.pid, run.process.command) == (started.pid, line)
         assert [member.pid for member in run.members] == [int(job)]
         assert availability.classify(sample.gpus[0], sample) == "shared"
-        plan = kill.plan(session.executor.context("lab9", sample), kill.find(sample, started.pid))
+        plan = kill_run.plan_for_pid(session.executor.context("lab9", sample), started.pid)
         await session.executor.run(plan, None)
         assert await exit_status(session, started) == 143
     assert "train" not in server.process_names()

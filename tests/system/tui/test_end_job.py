@@ -12,6 +12,7 @@ async def test_the_keys_that_end_my_job_do_not_end_the_job_that_takes_its_place(
         await screen.press("2")
         await screen.shows("▌", "train mine")
         server.set_gpus([fake_gpu(compute=[(theirs, GIB)])])
+        server.run(f"kill {mine}")
         await screen.hides("train mine")
         await screen.press("x")
         await screen.shows("The row that you selected has gone")

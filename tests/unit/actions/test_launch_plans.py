@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import pytest
 
-from gputui.actions import kill
+from gputui.actions import kill_run
 from gputui.actions.launch import job_command, planner, run_folder, survey
 from gputui.actions.launch.job_command import JobCommand
 from gputui.actions.launch.request import LaunchRequest
@@ -223,8 +223,7 @@ def test_the_mps_clients_under_a_launch_are_detached_before_its_group_is_signall
     client, launch = job(51, kind="M+C"), claim(50, 0)
     daemon, run = my_daemon(server("me", client)), Run(launch.process, (client,))
     sample = host(gpu(client), mps=(daemon,), launches=(launch,), runs=(run,))
-    detach, signal = commands(kill.plan(context(sample), kill.find(sample, 50)))
+    detach, signal = commands(kill_run.plan_for_pid(context(sample), 50))
     assert ("terminate_client" in detach, "kill -s" in detach) == (True, False)
-    assert detach.endswith("51 51 TERM 20")
-    assert "kill -s $3 -- -$1" in signal
-    assert signal.endswith("50 50 TERM")
+    assert detach.endswith("51 51 '' 20")
+    assert signal.endswith("TERM - wait 50@50 51@51")

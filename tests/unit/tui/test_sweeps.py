@@ -27,9 +27,9 @@ def named(*commands, width=80):
         ("--bs 8 --lr 3e-4", "--bs 8 --lr 1e-3", ["--lr 3e-4", "--lr 1e-3"]),
         ("--bs=8 --lr=3e-4", "--lr=1e-3 --bs 8", ["--lr=3e-4", "--lr=1e-3"]),
         ("-m a=b +opt.lr=3e-4", "-m a=b +opt.lr=1e-3", ["+opt.lr=3e-4", "+opt.lr=1e-3"]),
-        ("--a 1 --b 2", "--a 2 --b 1", ["--a 1 --b 2", "--a 2 --b 1"]),
+        ("--x --a 1 --b 2", "--x --a 2 --b 1", ["--a 1 --b 2", "--a 2 --b 1"]),
         ("--bias -1 --x", "--bias -2 --x", ["--bias -1", "--bias -2"]),
-        ("--betas 0.9 0.99", "--betas 0.9 0.95", ["--betas 0.9 0.99", "--betas 0.9 0.95"]),
+        ("--betas 0.9 0.99 -x", "--betas 0.9 0.95 -x", ["--betas 0.9 0.99", "--betas 0.9 0.95"]),
         ("--opts A.B 1 S.LR 2", "--opts A.B 1 S.LR 3", ["S.LR 2", "S.LR 3"]),
         ("cfg/exp/a.py --x", "cfg/exp/b.py --x", ["…/a.py", "…/b.py"]),
         ("--x --amp", "--x", ["--amp", ""]),
@@ -50,12 +50,13 @@ def test_only_the_arguments_that_differ_are_shown(first, second, expected):
     [
         ("train.py --lr 1", "eval.py --lr 2"),
         ("train.py --lr 1", "train.py --lr 1"),
+        ("train.py", "train.py --lr 1", "train.py --lr 2"),
         ("train.py --local_rank=0 --lr 1", "train.py --local_rank=1 --lr 1"),
         ("torchrun train.py --lr 1", "torchrun eval.py --lr 2"),
         ("python -c spawn_main(fd=5)", "python -c spawn_main(fd=7)"),
     ],
 )
-def test_what_is_no_sweep_keeps_its_command(commands):
+def test_a_command_stays_whole_if_it_is_in_no_sweep_or_shares_no_argument(commands):
     assert named(*commands) == list(commands)
 
 

@@ -11,7 +11,7 @@ from rich.text import Text
 from gputui.doctor.rules.hardware import throttled
 from gputui.i18n import units
 from gputui.i18n.text import _
-from gputui.jobs.usage import claims, pending_launches
+from gputui.jobs.usage import launches_on
 from gputui.model.fraction import fraction
 from gputui.model.gpu import Gpu, MigSlice, Process
 from gputui.model.launch import Launch
@@ -65,16 +65,12 @@ def _runs_among(jobs: Sequence[Process], sample: Sample) -> tuple[list[Run], boo
     return list({run.identity: run for run in found if run}.values()), None in found
 
 
-def _claimants(gpu: Gpu, sample: Sample) -> list[Launch]:
-    return [launch for launch in pending_launches(sample) if claims(launch, gpu)]
-
-
 def listed_under(gpu: Gpu, sample: Sample) -> list[Run | Launch]:
     """My runs and the launches that get a line each, because they have to share this GPU."""
     if not (sample.runs or sample.launches) or gpu.is_lost:
         return []
     runs, has_others = ([], True) if gpu.mig_slices else _runs_among(gpu.jobs, sample)
-    launches = _claimants(gpu, sample)
+    launches = launches_on(gpu, sample)
     listed: list[Run | Launch] = [*runs, *launches]
     # The GPU's own line has room for one of them, unless it names other jobs.
     is_first_above = len(runs) <= 1 and not has_others
@@ -152,7 +148,7 @@ def _notes(host: HostView, gpu: Gpu, width: int) -> Text:
     status = hosts.gpu_state(gpu, sample, host.state.gpus_are_live(host.now), found)
     own = (f for f in found if f.gpu and f.gpu.index == gpu.index and not f.acknowledged)
     worst = next((f for f in own if f.id != throttled.id), None)  # `status` has that
-    launches = [] if gpu.jobs or gpu.mig_slices else _claimants(gpu, sample)
+    launches = [] if gpu.jobs or gpu.mig_slices else launches_on(gpu, sample)
     if worst and worst.needs_attention:
         status = findings.label(worst)
     elif launches and not (status and status.tone is hosts.Tone.BAD):
