@@ -16,7 +16,7 @@ HOSTS = (
 )
 COMMANDS = (
     *("", "status", "free", "doctor", "fix", "mps", "persistence", "kill", "install-key"),
-    *("notify", "record", "replay", "export", "completion", "cp"),
+    *("notify", "record", "replay", "export", "completion", "cp", "run"),
 )
 _PROSE = (
     *("error", "driver_error", "summary", "evidence", "explanation", "advice", "reason"),
@@ -63,6 +63,16 @@ def mps_status():
 def free():
     words = ("free", "lab9", "w5", "attic", "h100", "login-refused", "--watch", "0")
     return {"json": _printed(*words), "lines": product.run(*words)[1].splitlines()}
+
+
+def run():
+    """The pid is the simulation's, and the log's folder has the time in its name."""
+    words = ("run", "--gpus", "3", "--yes", "lab9")
+    document = json.loads(product.run(*words, "--json", "--", "python", "t.py", live=True)[1])
+    line = product.run(*words, "--", "python", "t.py", live=True)[1]
+    shown = {"json": document | {"pid": type(document["pid"]).__name__}, "line": line}
+    text = re.sub(r"(?<=runs/)[\w-]+", "<name>", json.dumps(shown))
+    return json.loads(re.sub(r"lab9 \d+", "lab9 <pid>", text))
 
 
 def events():

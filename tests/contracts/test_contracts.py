@@ -65,7 +65,9 @@ def restore(name, folder):
         (folder / file).write_text(json.dumps(record))
 
 
-@pytest.mark.parametrize("name", ["status", "doctor", "mps_status", "free", "events", "exit_codes"])
+@pytest.mark.parametrize(
+    "name", ["status", "doctor", "mps_status", "free", "run", "events", "exit_codes"]
+)
 def test_output_keeps_every_key_and_value(name):
     today = getattr(observe, name)()
     found = [differences(load(path), today, may_grow=True) for path in every(f"{name}.json")]

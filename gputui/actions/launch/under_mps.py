@@ -27,8 +27,10 @@ listens() {{ grep " 00010000 " /proc/net/unix |
 listens || {_PIPES}={{own}}
 listens || {{ say "starting MPS"; setsid sh -ec "$GPUTUI_START_MPS" >/dev/null || sleep 2; }}
 listens || {{ say "MPS did not start"; exit {waiting.GAVE_UP}; }}; unset GPUTUI_START_MPS
-read -r daemon <"${_PIPES}/{mps.CONTROL}.pid"
-grep -qz ^{mps.DEVICES_VARIABLE}= /proc/$daemon/environ && {_DEVICES}=$2
+for name in $(grep -lsx {mps.PROCESS_NAME} /proc/[0-9]*/comm); do
+  grep -qszx "{mps.PIPE_VARIABLE}=${_PIPES}/*" ${{name%comm}}environ &&
+    grep -qsz ^{mps.DEVICES_VARIABLE}= ${{name%comm}}environ && {_DEVICES}=$2
+done
 """
 
 

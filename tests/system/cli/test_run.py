@@ -4,6 +4,7 @@ import asyncio
 import json
 import os
 import subprocess
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -11,6 +12,7 @@ import pytest
 from gputui.actions import kill_run, requests
 from gputui.actions.launch import planner, run_folder, script, under_mps
 from gputui.actions.launch.request import LaunchRequest
+from gputui.actions.mps import start
 from gputui.doctor.block_reason import BlockReason
 from gputui.doctor.free import availability
 from gputui.model.errors import GputuiError
@@ -286,6 +288,23 @@ async def test_a_daemon_stops_while_a_job_waits_and_then_stays_for_it(lab, monke
     assert mps.is_running(server)
     server.run(f"kill {second.pid}")
     await until(lambda: not mps.is_running(server))
+
+
+async def test_a_job_that_wakes_to_a_daemon_with_a_list_of_gpus_gets_its_uuid(lab):
+    server, session = lab.add(mps=True), lab.session()
+    server.set_gpus([fake_gpu(), fake_gpu()])
+    prepares = server.start("train")
+    async with session.fleet:
+        show = "printenv", "CUDA_VISIBLE_DEVICES"
+        started = await launch(session, *show, gpus=("1",), mps=True, after_pid=prepares)
+        assert started.devices == "1"
+        only_one = requests.from_planner(
+            partial(start.plan, options=start.StartOptions(gpus=("1",)))
+        )
+        await session.executor.run((await only_one.propose(session.executor, "lab9"))[0].plan, None)
+        server.run(f"kill {prepares}")
+        assert await exit_status(session, started) == 0
+    assert read(server, started.log).endswith(" starting\nGPU-00000001\n")
 
 
 async def test_it_needs_no_python_and_other_users_see_the_claim(lab):

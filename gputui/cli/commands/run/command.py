@@ -115,6 +115,8 @@ def _refusal(search: GpuSearch) -> str:
 class _LaunchUi(change.TerminalUi):
     """Prints the launch's pid and log, and notes when another has taken its GPU first."""
 
+    explains_last = True
+
     def __init__(self, executor: PlanExecutor, options: Options, is_simulated: bool) -> None:
         super().__init__(executor, yes=options.yes)
         self.may_retry = self.must_retry = False
