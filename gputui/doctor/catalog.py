@@ -9,7 +9,7 @@ _FILES = (
     *("persistence", "lost_gpus", "driver", "utilization", "memory", "xid", "hardware", "disks"),
     *("mps_daemons", "mps_use"),
     *("verdicts", "links", "nvswitch"),
-    *("stalled_jobs", "slurm", "starvation"),
+    *("stalled_jobs", "no_steps", "slurm", "starvation"),
 )
 _MODULES = [import_module(f"gputui.doctor.rules.{name}") for name in _FILES]
 # By id, in the order in which --help and "not checked" list them.

@@ -37,6 +37,7 @@ class RunOutput:
     size_bytes: int | None = None  # the offset at which `text` ends
     # When it last changed, on the server's clock. For tmux, when the probe first saw this text.
     written_at: float | None = None
+    is_timed_by_tmux: bool = False  # `written_at` is tmux's own record, and at most 1 s late
     is_unbuffered: bool | None = None  # the job's Python passes each `print` on at once
 
     @property

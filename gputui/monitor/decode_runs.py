@@ -31,6 +31,7 @@ def runs(root: JsonReader, cache: DecodeCache) -> tuple[Run, ...] | None:
             cache.get(("run", index), inputs, partial(gpu_process, own.values, root)),
             decoded or (),
             tuple(filter(None, outputs)),
+            run.integer("written_bytes"),
         )
 
     decoded = (decode_run(index, run) for index, run in enumerate(listed))

@@ -13,8 +13,8 @@ from gputui.jobs.job_exit import JobExit
 from gputui.jobs.watchlist import Watchlist
 from gputui.model.host import HostState, HostStatus
 from gputui.monitor.fleet import Fleet
-from gputui.notify.critical_findings import CriticalFindings
 from gputui.notify.event import Event, FreeGpu, HostFinding, Outage, TransferEnd
+from gputui.notify.new_findings import NewFindings
 from gputui.notify.outages import OutageTracker
 from gputui.storage.settings.values import EventKind, NotifySettings
 
@@ -59,7 +59,7 @@ class Notifier:
         self._kinds = frozenset(settings.events)
         self._on_event = on_event
         self._free_gpus = FreeGpuTracker(settings.free_after)
-        self._findings = CriticalFindings()
+        self._findings = NewFindings()
         self._outages = OutageTracker()
         self._reports_hosts_never_up = reports_hosts_never_up
         self._down_with_jobs: set[str] = set()
@@ -90,8 +90,8 @@ class Notifier:
             for gpu in self._free_gpus.observe(host, sample, self._doctor.findings(host)):
                 self._add_to_batch(EventKind.GPU_FREE, FreeGpu(host, gpu))
             if diagnosis := self._doctor.diagnoses.get(host):
-                for finding in self._findings.observe(host, diagnosis):
-                    self._add_to_batch(EventKind.CRITICAL_FINDING, HostFinding(host, finding))
+                for kind, finding in self._findings.observe(host, diagnosis):
+                    self._add_to_batch(kind, HostFinding(host, finding))
             self.watchlist.observe(host, sample)
 
     def transfer_ended(self, end: TransferEnd) -> None:

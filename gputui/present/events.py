@@ -21,6 +21,8 @@ def title(event: Event) -> str:
     count = len(event.free_gpus or event.findings or event.jobs or event.outages)
     if event.free_gpus:
         sentence = ngettext("{count} GPU is free", "{count} GPUs are free", count)
+    elif event.kind is EventKind.JOB_STALLED:
+        sentence = ngettext("{count} job has stalled", "{count} jobs have stalled", count)
     elif event.findings:
         sentence = ngettext("{count} critical finding", "{count} critical findings", count)
     elif event.jobs:

@@ -9,6 +9,7 @@ from . import event_search
 from .disks import mount_points
 from .files import Files, Json
 from .jobs import parse_cgroups
+from .output_limit import bytes_written
 from .output_search import OutputSearch
 from .procfs import TICKS_PER_S, describe_processes
 from .run_groups import Group, group
@@ -63,5 +64,6 @@ class RunSurvey:
                 "started_at": booted_at + run.leader[1] / TICKS_PER_S,
             }
             entry.update(writer=writer, sources=search.sources(run))
+            entry.update(written_bytes=bytes_written(self._files, sorted(set(pids))))
             entry.update(folders=event_search.folders_of(self._files, pids[:2], mounts))
         return described

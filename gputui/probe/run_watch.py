@@ -192,6 +192,7 @@ class RunWatch:
                 {
                     "process": process,
                     "members": run["members"],
+                    "written_bytes": run["written_bytes"],
                     "outputs": list(filter(None, outputs)),
                 }
             )

@@ -12,6 +12,7 @@ _OVERLAP_BYTES = 32
 _UNKNOWN_GAP_BYTES = 1 << 30
 _PANE_BYTES_PER_S = 4096  # taken to have scrolled by, if no line of a pane is left
 _MIN_SCROLLING_LINES = 10
+_LATE_S = 15
 # A line, or one drawing of a bar, and what ends it. tqdm moves up after it has drawn a nested bar.
 _LINE = re.compile(rb"((?:[^\r\n\x08\x1b]++|\x1b(?!\[A))++)(\x1b\[A)?")
 # `print` continues the line on which tqdm has left its bar.
@@ -65,12 +66,13 @@ class FileLines:
     def last_lines(self) -> list[str]:
         return self._shown.lines
 
-    def skip(self, output: RunOutput) -> None:
-        """Takes all that the file holds so far for another run's."""
-        self.take(output, 0)
+    def skip(self, output: RunOutput) -> list[Line]:
+        """Takes all that the file holds so far for another run's, and returns it."""
+        lines = self.take(output, 0).lines
         self._shown, self._unfinished = LogText(LAST_LINES), b""
+        return lines
 
-    def take(self, output: RunOutput, _since_last_s: float) -> NewLines:
+    def take(self, output: RunOutput, _unseen_s: float) -> NewLines:
         data = output.data
         end = len(data) if output.size_bytes is None else output.size_bytes
         known = (self._end or 0) - (end - len(data))  # how much of `data` has been seen
@@ -101,14 +103,19 @@ class PaneLines:
 
     def __init__(self) -> None:
         self._rows: list[bytes] = []
+        self._skipped: set[bytes] = set()
 
     @property
     def last_lines(self) -> list[str]:
         shown = LogText(LAST_LINES)
-        shown.feed(b"\n".join([*self._rows[-LAST_LINES:], b""]))
+        shown.feed(b"".join(r + b"\n" for r in self._rows[-LAST_LINES:] if r not in self._skipped))
         return shown.lines
 
-    def take(self, output: RunOutput, since_last_s: float) -> NewLines:
+    def skip(self, output: RunOutput) -> list[Line]:
+        self._skipped = set(output.data.splitlines())
+        return self.take(output, 0).lines
+
+    def take(self, output: RunOutput, unseen_s: float) -> NewLines:
         before, rows = self._rows, [row for row in output.data.splitlines() if row.strip()]
         self._rows = rows
         scrolled = _scrolled(before, rows)
@@ -121,8 +128,8 @@ class PaneLines:
                 is_nested = at > 0 and _is_an_open_bar(rows[at - 1]) and _is_a_bar(row)
                 lines += [Line(line.data, is_nested) for line in _split(row)]
         has_gap = scrolled is None and len(rows) >= _MIN_SCROLLING_LINES
-        is_late = since_last_s > _MIN_SCROLLING_LINES  # a bar leaves no trace of its passes
-        return NewLines(lines, int(_PANE_BYTES_PER_S * since_last_s) if has_gap or is_late else 0)
+        is_late = unseen_s > _LATE_S  # a bar leaves no trace of its passes
+        return NewLines(lines, int(_PANE_BYTES_PER_S * unseen_s) if has_gap or is_late else 0)
 
 
 def _scrolled(before: list[bytes], rows: list[bytes]) -> int | None:

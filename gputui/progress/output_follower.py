@@ -1,7 +1,9 @@
 """Follows one output of a run from look to look, and times its steps by the server's clock."""
 
+import math
 import re
 from dataclasses import replace
+from typing import NamedTuple
 
 from gputui.model.run_output import RunOutput
 from gputui.progress.earlier_text import AGE_SLACK_S, own_lines
@@ -14,8 +16,18 @@ from gputui.progress.shapes.lines import read_line
 # Of each look, only the last lines are read. That bounds the cost of a job that floods its log.
 MAX_LINES_AT_FIRST, MAX_LINES_LATER = 1000, 48
 _FILE_ERROR_S = 0.02  # a file's time moves in the kernel's ticks
+_TMUX_ERROR_S = 1.0
+_FILE_READ_S, _PANE_READ_S = 2.0, 4.0  # between two reads, beyond the time between two Samples
 _BAR_DELAY_S = 0.1  # tqdm draws at most this often
 _SETTING = re.compile(r"""\s*["']?[\w.-]+["']? *[:=]""")
+
+
+class _New(NamedTuple):
+    """What one look has added."""
+
+    steps: int
+    readings: int
+    unseen_s: float | None  # the time in which they were written. None at the first look
 
 
 class OutputFollower:
@@ -42,41 +54,58 @@ class OutputFollower:
         looked_at, self._looked_at = self._looked_at, now
         if output is self.output or output == self.output:
             return False
-        counts = {series: series.count for series in self.position.all_series}
-        first_line, moved_line = self.position.line, self.position.moved_line
+        position, before = self.position, self.output
+        counts = {series: series.count for series in position.all_series}
+        first_line, moved_line = position.line, position.moved_line
         started_at = -1.0 if age_s is None else now - age_s - AGE_SLACK_S
         at = now if output.written_at is None else output.written_at
+        unseen_s = None
+        if before and looked_at is not None:
+            # The probe reads an output less often than it takes a Sample.
+            read_every_s = now - looked_at + (_PANE_READ_S if self.kind == "tmux" else _FILE_READ_S)
+            unseen_s = max(min(at - (before.written_at or 0), read_every_s), 0)
         if self.kind == "tensorboard":
             at, ends_with_a_reading = self._read_records(output, started_at) or at, True
+        elif before is None and at < started_at:
+            ends_with_a_reading = self._skip_text(output)
         else:
-            is_old = self.output is None and at < started_at
-            ends_with_a_reading = self._read_text(
-                output, now - (looked_at or now), age_s, is_old, at
-            )
+            ends_with_a_reading = self._read_text(output, at, unseen_s or 0, age_s)
         self.output = output
-        for series in self.position.all_series:
+        for series in position.all_series:
             if counts.get(series) != series.count or series.timing.has_lost_count:
-                is_last = ends_with_a_reading and series.moved_line == self.position.line
-                steps, lines = series.count - counts.get(series, 0), self.position.line - first_line
-                unseen_s = None if looked_at is None else max(at - looked_at, 0)
-                error_s = self._error_s(series, is_last, steps, lines, unseen_s)
+                is_last = ends_with_a_reading and series.moved_line == position.line
+                new = _New(
+                    series.count - counts.get(series, 0), position.line - first_line, unseen_s
+                )
+                if self._may_hide_passes(series, new):
+                    series.timing.lose_count()
+                error_s = self._error_s(series, new, is_last=is_last)
                 series.timing.add(series.count, series.passes, at, error_s, is_last=is_last)
-        if self.position.moved_line != moved_line:
+        if position.moved_line != moved_line:
             self.moved_at = at
         return True
 
-    def _error_s(
-        self, series: Series, is_last: bool, steps: int, lines: int, unseen_s: float | None
-    ) -> float | None:
+    def _error_s(self, series: Series, new: _New, *, is_last: bool) -> float | None:
         """How long before the output's time the step may have been made, if that is known."""
-        if is_last and self.kind != "tmux" and not series.reading.is_rounded:
+        is_last &= not series.reading.is_rounded
+        if is_last and self.kind != "tmux":
             return _FILE_ERROR_S
-        if unseen_s is None:
-            return None
-        if series.reading.is_bar and is_last and not series.reading.is_rounded:
-            return min(unseen_s, unseen_s / max(steps, 1) + _BAR_DELAY_S)
-        lines_after = self.position.line - series.moved_line
-        return max(unseen_s * min((lines_after + 1) / max(lines, 1), 1), _FILE_ERROR_S)
+        is_timed = is_last and self.output is not None and self.output.is_timed_by_tmux
+        if new.unseen_s is None:
+            return _TMUX_ERROR_S if is_timed else None
+        if is_last and series.reading.is_bar:
+            error_s = new.unseen_s / max(new.steps, 1) + _BAR_DELAY_S
+        else:
+            lines_after = self.position.line - series.moved_line
+            error_s = new.unseen_s * (lines_after + 1) / max(new.readings, 1)
+        return max(min(error_s, _TMUX_ERROR_S if is_timed else new.unseen_s), _FILE_ERROR_S)
+
+    def _may_hide_passes(self, series: Series, new: _New) -> bool:
+        """Whether a bar that is erased after each pass may have made one between two looks."""
+        is_quick = (series.duration_s or math.inf) < (new.unseen_s or 0)
+        return (
+            self.kind == "tmux" and is_quick and series.reading.epoch is None and new.readings < 2
+        )
 
     def _read_records(self, output: RunOutput, started_at: float) -> float | None:
         """Returns the time of the latest step, if there is a new one."""
@@ -90,18 +119,17 @@ class OutputFollower:
                 )
         return at
 
-    def _read_text(
-        self, output: RunOutput, since_last_s: float, age_s: int | None, is_old: bool, at: float
-    ) -> bool:
+    def _skip_text(self, output: RunOutput) -> bool:
+        """Passes over text that was written before the run began."""
+        self.had_earlier_steps = any(
+            read_line(line.text) for line in self._lines.skip(output)[-50:]
+        )
+        return False
+
+    def _read_text(self, output: RunOutput, at: float, unseen_s: float, age_s: int | None) -> bool:
         """Returns whether the last of the new lines was a Reading."""
         is_first = self.output is None
-        if is_old and isinstance(self._lines, FileLines):
-            self._lines.skip(output)
-            self.had_earlier_steps = any(
-                map(read_line, re.split("[\r\n]", output.text or "")[-50:])
-            )
-            return False
-        lines, missed_bytes = self._lines.take(output, since_last_s)
+        lines, missed_bytes = self._lines.take(output, unseen_s)
         self.last_lines = tuple(self._lines.last_lines)
         most = MAX_LINES_LATER if self.position.line else MAX_LINES_AT_FIRST
         skipped, lines = lines[:-most], lines[-most:]

@@ -11,6 +11,7 @@ WINDOW_S = 20.0  # the rate is the mean of this long, or of the fewest intervals
 MIN_SPAN_S = 2.0
 _MIN_INTERVALS = 3
 _MEDIAN_OF = 9
+_FINE_S = 0.3  # an error that a few seconds outweigh
 _MAX_ERROR = 0.1
 _MAX_INTERVALS = 200
 _RECURS_WITHIN_S = 60.0
@@ -40,6 +41,9 @@ class Pace:
 
     def add(self, count: int, at: float, error_s: float) -> None:
         """Notes that `count` was reached at the time `at`, or up to `error_s` earlier."""
+        if self._last and not self._is_joined and self._last[2] > max(2 * error_s, _FINE_S):
+            # This is a better start than the last, unless the interval is long enough as it is.
+            self._last = None if _MAX_ERROR * (at - self._last[1]) < self._last[2] else self._last
         if self._last and count > self._last[0] and at > self._last[1]:
             steps, seconds = count - self._last[0], at - self._last[1]
             error = max(error_s, self._last[2])
@@ -61,6 +65,11 @@ class Pace:
     def interrupt(self) -> None:
         """The next count or time cannot be compared with the last."""
         self._last = None
+
+    @property
+    def has_an_unbroken_interval(self) -> bool:
+        """Without one, a validation cannot be told from the steps around it."""
+        return any(not interval.has_break for interval in self._recent(_MEDIAN_OF))
 
     @property
     def usual_gap_s(self) -> float | None:
@@ -87,12 +96,14 @@ class Pace:
         return list(islice(reversed(self.intervals), most))
 
     def _usual_step_s(self) -> float:
-        return _median([each.seconds / each.steps for each in self._recent(_MEDIAN_OF)]) or 0.0
+        recent = self._recent(_MEDIAN_OF)
+        unbroken = [each for each in recent if not each.has_break]
+        return _median([each.seconds / each.steps for each in unbroken or recent]) or 0.0
 
     def _is_a_pause(self, index: int, interval: Interval, usual_s: float) -> bool:
         """Whether it held a validation or a checkpoint. Waits that keep coming are the pace."""
         if interval.has_break:
-            return interval.seconds > 1.5 * interval.steps * usual_s + interval.error_s + 0.2
+            return interval.seconds > 1.2 * interval.steps * usual_s + interval.error_s + 0.1
 
         def is_long(each: Interval) -> bool:
             return not each.has_break and each.seconds > 3 * each.steps * usual_s + each.error_s + 1
@@ -130,8 +141,6 @@ class PrintedPace(Pace):
         # The first of many lines with the same time was printed right after the clock ticked.
         follows = self._tick is not None and 0 < clock_s - self._tick <= 1.5 * tick_s
         error_s = tick_s / self._counts_in_tick if follows else tick_s
-        if self._last and not self._is_joined and 2 * error_s <= self._last[2] == tick_s:
-            super().interrupt()  # this is a better start than the line before it
         self._tick, self._counts_in_tick = clock_s, 1
         self.add(count, clock_s, error_s)
 

@@ -9,6 +9,7 @@ from gputui.progress import time_left
 from gputui.progress.output_follower import OutputFollower
 from gputui.progress.reading import Reading, Role
 from gputui.progress.series import Series
+from gputui.progress.vitals import Vitals
 
 RATE_LASTS_S = 20.0  # after the latest step, or longer if the run's steps or pauses take longer
 AWAITS_RATE_S = 12.0
@@ -50,6 +51,7 @@ class RunFollower:
         self._next_change_at = 0.0  # when the progress changes with time alone
         self._count_offset = 0
         self._chosen_at = 0.0
+        self._vitals = Vitals()
 
     def interrupt(self, now: Now) -> None:
         """gputui has not been watching until now."""
@@ -57,8 +59,12 @@ class RunFollower:
         for follower in self._outputs.values():
             follower.interrupt()
 
-    def annotate(self, run: Run, now: Now) -> Run:
-        if self._look(run, now) or now.server >= self._next_change_at:
+    def annotate(self, run: Run, now: Now, power_w: float | None = None) -> Run:
+        """`power_w` is what the run's GPUs draw."""
+        has_changed = self._look(run, now)
+        stepped_at = self._chosen.moved_at if self._chosen else None
+        has_changed |= self._vitals.observe(now.server, run.written_bytes, stepped_at, power_w)
+        if has_changed or now.server >= self._next_change_at:
             self._next_change_at = float("inf")
             self._progress = self._describe(run, now)
         reason = None if self._progress else self._reason(run)
@@ -120,14 +126,6 @@ class RunFollower:
         may_be_quick = (_usual_gap_s(series) or 0) < AWAITS_RATE_S and not self._is_over(count)
         awaits_until = min(count.moved_at, self._first_seen_at + AWAITS_RATE_S) + AWAITS_RATE_S
         timed = series.timing.timed if series.moves or not count.is_of_epochs else None
-        printed_at = max(
-            (
-                each.printed_at or 0.0
-                for each in self._readable
-                if each.kind != "log" or each is count.follower
-            ),
-            default=0.0,
-        )
         return RunProgress(
             reading.step,
             reading.total_steps,
@@ -145,7 +143,8 @@ class RunFollower:
             awaits_rate=not is_measured and may_be_quick and self._is_before(awaits_until, now),
             quiet_since=self._quiet_since(count),
             longest_pause_s=_longest_pause_s(count),
-            active_at=printed_at if printed_at > count.moved_at else None,
+            active_at=self._active_at(count),
+            stepping_power_w=self._vitals.stepping_power_w,
         )
 
     def _is_before(self, deadline: float, now: Now) -> bool:
@@ -179,6 +178,12 @@ class RunFollower:
         if count.series.timing.moves < MIN_WATCHED_MOVES or self._is_over(count):
             return None
         return max(self._watched_since, *(each.moved_at or 0.0 for each in self._readable))
+
+    def _active_at(self, count: _Count) -> float | None:
+        """A log that the job has opened may be a library's, which grows whatever the job does."""
+        own = (each for each in self._readable if each.kind != "log" or each is count.follower)
+        at = max(self._vitals.wrote_at or 0.0, *(each.printed_at or 0.0 for each in own))
+        return at if at > count.moved_at else None
 
     def _reason(self, run: Run) -> str:
         followers = self._readable
@@ -236,7 +241,8 @@ def _worth(count: _Count, counts: list[_Count]) -> tuple[bool, int]:
 def _rate(series: Series) -> tuple[float | None, bool]:
     """The rate, and whether it is one of recent steps."""
     watched, printed = series.timing.pace, series.printed_pace
-    if rate := watched.rate(_PREFERS_OWN_CLOCK_S) or printed.rate() or watched.rate():
+    own = watched.rate(_PREFERS_OWN_CLOCK_S) if watched.has_an_unbroken_interval else None
+    if rate := own or printed.rate() or watched.rate():
         return rate, True
     # One drawing of a bar proves a rate if its mean and its latest rate agree.
     elapsed_s, latest = series.reading.elapsed_s or 0, series.reading.bar_steps_per_s

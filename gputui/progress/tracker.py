@@ -49,7 +49,12 @@ class ProgressTracker:
         for run in sample.runs:
             identity = run.identity
             follower = followers[identity] = host.followers.get(identity) or RunFollower(now)
-            new, old = follower.annotate(run, now), host.runs.get(identity)
+            new, old = follower.annotate(run, now, _power_w(sample, run)), host.runs.get(identity)
             runs[identity] = old if old and old == new else new
         host.followers, host.runs = followers, runs
         return replace(sample, runs=tuple(runs.values()))
+
+
+def _power_w(sample: Sample, run: Run) -> float | None:
+    draws = [gpu.power_w for gpu in sample.gpus_of(run)]
+    return sum(filter(None, draws)) if draws and None not in draws else None

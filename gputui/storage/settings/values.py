@@ -38,6 +38,7 @@ class EventKind(StrEnum):
     CRITICAL_FINDING = "critical-finding"
     HOST_DOWN = "host-down"
     HOST_BACK = "host-back"
+    JOB_STALLED = "job-stalled"
 
 
 @dataclass(frozen=True, slots=True)

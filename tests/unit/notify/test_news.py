@@ -9,7 +9,7 @@ from gputui.model.errors import ErrorCode, GputuiError
 from gputui.model.gpu import Process
 from gputui.model.sample import Driver
 from gputui.model.system import KernelEvent, KernelLog, System
-from gputui.notify.critical_findings import QUIET_S
+from gputui.notify.new_findings import QUIET_S
 from gputui.present import events
 from gputui.storage.settings.values import EventKind
 from tests.rig.gpus import bus_id

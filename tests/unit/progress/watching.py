@@ -16,6 +16,8 @@ FIRST_BYTES, LATER_BYTES = 48 << 10, 4 << 10
 class Log:
     """A file. `buffer_bytes` holds text back as Python's `print` does."""
 
+    read_every_s = 2.9
+
     def __init__(self, kind="stream", buffer_bytes=0, **fields):
         self.data, self.written_at = b"", START
         self._fields = {"kind": kind, "path": f"/log/{id(self)}", "inode": 1, **fields}
@@ -43,11 +45,17 @@ class Log:
 class Pane:
     """A tmux pane of 24 rows, which knows carriage returns and moving up."""
 
+    read_every_s = 4.9
+
     def __init__(self, **fields):
         self._rows, self._below = [""], 0
-        self._output = RunOutput("tmux", "%0", **fields)
+        self._output, self._active_at = (
+            RunOutput("tmux", "%0", is_timed_by_tmux=True, **fields),
+            START,
+        )
 
-    def write(self, text, _at):
+    def write(self, text, at):
+        self._active_at = at if text else self._active_at
         for piece in text.replace("\x1b[A", "\0\1\0").replace("\n", "\0\n\0").split("\0"):
             if piece == "\1" or (piece == "\n" and self._below):
                 self._below = min(self._below + (1 if piece == "\1" else -1), len(self._rows) - 1)
@@ -60,7 +68,9 @@ class Pane:
     def output(self, now):
         text = "\n".join(self._rows[-24:]).rstrip() + "\n"
         if text != self._output.text:
-            self._output = replace(self._output, text=text, written_at=now)
+            self._output = replace(
+                self._output, text=text, written_at=min(int(self._active_at) + 1, now)
+            )
         return self._output
 
 
@@ -70,8 +80,8 @@ class Watch:
     def __init__(self, *outputs, age_s=0):
         self.outputs = list(outputs or [Log()])
         self.now, self._age_s = START, age_s
-        self.is_looking = True
-        self.history = []
+        self.is_looking, self.sample_every_s = True, 1
+        self.history, self._reads = [], {}
         self._tracker, self._looks_at = ProgressTracker(), START + 0.37
 
     def write(self, text, to=0):
@@ -80,9 +90,9 @@ class Watch:
     def wait(self, seconds):
         end = self.now + seconds
         while self._looks_at <= end:
-            self.now, self._looks_at = self._looks_at, self._looks_at + 1
+            self.now, self._looks_at = self._looks_at, self._looks_at + self.sample_every_s
             if self.is_looking:
-                self.look()
+                self.look(is_fresh=False)
         self.now = end
 
     def play(self, texts, step_s, to=0):
@@ -91,12 +101,23 @@ class Watch:
             self.wait(step_s)
             self.write(text, to)
 
-    def look(self):
+    def annotated(self, sample):
+        """Adds what else the host shows."""
+        return sample
+
+    def _read(self, source, is_fresh):
+        if isinstance(source, RunOutput):
+            return source
+        if is_fresh or self.now - self._reads.get(source, (0,))[0] >= source.read_every_s:
+            self._reads[source] = self.now, source.output(self.now)
+        return self._reads[source][1]
+
+    def look(self, is_fresh=True):
         process = Process(7, start_ticks=7, running_s=int(self.now - START + self._age_s))
-        outputs = (o if isinstance(o, RunOutput) else o.output(self.now) for o in self.outputs)
+        outputs = (self._read(source, is_fresh) for source in self.outputs)
         run = Run(process, (process,), tuple(outputs))
         sample = Sample(self.now + CLIENT_AHEAD_S, runs=(run,), server_time=self.now)
-        self.sample = self._tracker.annotate("lab9", sample)
+        self.sample = self._tracker.annotate("lab9", self.annotated(sample))
         self.history.append(self.sample.runs[0])
         return self.sample.runs[0]
 

@@ -1,12 +1,20 @@
-"""Notices critical findings, each once."""
+"""Notices the findings that are events, each once: critical ones, and stalled jobs."""
 
 from collections import defaultdict
 from dataclasses import dataclass
 
 from gputui.doctor.engine import Diagnosis
 from gputui.doctor.finding import Finding, Severity
+from gputui.doctor.rules.no_steps import job_stalled
+from gputui.storage.settings.values import EventKind
 
 QUIET_S = 1800.0  # before the same fault is reported again
+
+
+def event_kind(finding: Finding) -> EventKind | None:
+    if finding.rule is job_stalled:
+        return EventKind.JOB_STALLED
+    return EventKind.CRITICAL_FINDING if finding.severity is Severity.CRITICAL else None
 
 
 @dataclass(slots=True)
@@ -16,16 +24,16 @@ class _Known:
     gone_since: float | None = None
 
 
-class CriticalFindings:
-    """Remembers which critical findings have been reported on each host."""
+class NewFindings:
+    """Remembers which of them have been reported on each host."""
 
     def __init__(self) -> None:
         self._hosts: dict[str, dict[tuple[str, str, str], _Known]] = defaultdict(dict)
 
-    def observe(self, host: str, diagnosis: Diagnosis) -> list[Finding]:
-        """Returns the critical findings that should be reported now."""
+    def observe(self, host: str, diagnosis: Diagnosis) -> list[tuple[EventKind, Finding]]:
+        """Returns the findings that should be reported now."""
         known, now = self._hosts[host], diagnosis.sample.taken_at
-        present = {f.key: f for f in diagnosis.findings if f.severity is Severity.CRITICAL}
+        present = {f.key: f for f in diagnosis.findings if event_kind(f)}
         new = []
         for key, finding in present.items():
             old = known.get(key)
@@ -46,7 +54,7 @@ class CriticalFindings:
                 old.gone_since = now
             elif now - old.gone_since >= QUIET_S:
                 del known[key]
-        return new
+        return [(kind, finding) for finding in new if (kind := event_kind(finding))]
 
     def forget(self, host: str) -> None:
         self._hosts.pop(host, None)
