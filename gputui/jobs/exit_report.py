@@ -139,7 +139,8 @@ class _FileReader:
             log = log.unreadable(refusal.reason)
         except GputuiError:
             log = log.unreadable(NoOutputReason.UNREACHABLE)
-        others = (each for each in bookmarks if each is not own)
+        # The job sees another path if the home folder is behind a link.
+        others = (b for b in bookmarks if b is not own and not b.output.inode == log.inode != 0)
         return launch, [Bookmark(log, lines=own.lines), *others]
 
     async def _log(self, case: Ended, bookmark: Bookmark, booted_at: float | None) -> FinalLog:

@@ -41,11 +41,12 @@ started() {
   s=$(cat /proc/$1/stat) && set -- ${s##*) } && [ $1 != Z ] && [ $1 != X ] && echo "${20}"
 }
 """
-# Arguments: pids. The last line proves that /proc can be read and a process can be started.
+# Arguments: pids. A new process has the present time in /proc.
+# The last line proves that /proc can be read and a process can be started.
 _VITALS = """\
 echo boot $(cat /proc/sys/kernel/random/boot_id)
 echo uptime $(cut -d. -f1 /proc/uptime)
-echo time $(date +%s)
+echo time $(stat -L -c %Y /proc/self)
 echo namespace $(readlink /proc/self/ns/pid | tr -cd 0-9)
 grep '^oom_kill ' /proc/vmstat
 for pid; do ticks=$(started $pid) && echo $pid $ticks; done
@@ -88,7 +89,8 @@ for file in "$3" "$4"; do
   tail -c +$((start + 1)) "$file" | head -c $((size - start)); exit 0
 done; exit {_GONE}"""
 # Arguments: path, the path as a pattern for find, inode, a marker, and pairs of offset and length.
-# A link in /proc has the permissions with which its file was opened.
+# A link in /proc has the permissions with which its file was opened. A process that has
+# written nothing at all, such as a script's `sleep`, is no writer.
 _EXCERPTS = f"""\
 file=$1 pattern=$2 inode=$3 marker=$4; shift 4
 while [ $# != 0 ]; do
@@ -96,8 +98,8 @@ while [ $# != 0 ]; do
 done
 facts=$(stat -L -c '%i %Y' "$file") && [ ${{facts% *}} = $inode ] || exit {_GONE}
 echo ${{facts#* }} $(
-  find /proc/[0-9]*/fd -maxdepth 1 -lname "$pattern" -perm -200 | cut -d/ -f3 | uniq | head -n 256 |
-  while read -r pid; do started $pid; done
+  find /proc/[0-9]*/fd -maxdepth 1 -lname "$pattern" -perm -200 | cut -d/ -f3 | sort -u |
+  head -n 256 | while read -r pid; do grep -qx 'wchar: 0' /proc/$pid/io || started $pid; done
 )"""
 # Arguments: the folder. The status is written a moment after the job has left /proc.
 _LAUNCH_END = f"""\

@@ -7,7 +7,7 @@ from gputui.i18n.text import _, ngettext, printable
 from gputui.jobs.history.overview import HostOverview
 from gputui.jobs.history.run_history import LiveRun
 from gputui.jobs.job_exit import JobExit
-from gputui.masking import mask_lines
+from gputui.masking import mask, mask_lines
 from gputui.model.gpu import Process
 from gputui.present import away, jobs, progress, sharing
 from gputui.present.hosts import known
@@ -20,7 +20,7 @@ def _heading(state: str, process: Process, gpus: Iterable[int] | None, time_s: i
     indices = ",".join(map(str, gpus or ()))
     parts = (state, f"pid {process.pid}", indices and f"GPU {indices}")
     facts = "  ".join(filter(None, (*parts, None if time_s is None else units.duration(time_s))))
-    return f"  {facts}  {known(process.command)}"
+    return f"  {facts}  {mask(known(process.command))}"
 
 
 def _indented(lines: Iterable[str]) -> Iterator[str]:

@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import time
 from enum import StrEnum
 from pathlib import Path
 from typing import Any
@@ -18,6 +19,7 @@ from gputui.storage.records import unwritable
 VERSION = 1
 MAX_FILE_BYTES = 1 << 20
 _MAX_LINE_CHARACTERS = 500
+_TICK_S = 3.0
 
 
 class _Choice(Codec):
@@ -77,13 +79,19 @@ class HistoryFiles:
 
     def __init__(self, folder: Path | None) -> None:
         self._folder = folder
+        self._listed_at: float | None = None  # the folder's time when it was last listed
         self._stamps: dict[str, tuple[int, int]] = {}  # of each file when it was read or written
 
     def changed(self) -> list[Entry]:
         """The entries that have been stored since the last call, except by this object."""
-        names = []
-        with contextlib.suppress(OSError):
-            names = os.listdir(self._folder) if self._folder else []
+        try:
+            if not self._folder or (changed_at := self._folder.stat().st_mtime) == self._listed_at:
+                return []
+            names = os.listdir(self._folder)
+        except OSError:
+            return []
+        # Another write within the same tick of the disk's clock would leave that time as it is.
+        self._listed_at = changed_at if time.time() - changed_at > _TICK_S else None
         keys = (name.removesuffix(".json") for name in names if name.endswith(".json"))
         return list(filter(None, map(self.if_changed, keys)))
 

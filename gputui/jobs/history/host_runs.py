@@ -16,6 +16,7 @@ from gputui.jobs.job_exit import ExitEvidence
 from gputui.model.errors import ErrorCode, GputuiError
 from gputui.model.sample import Sample
 from gputui.monitor.fleet import Fleet
+from gputui.probe.procfs import TICKS_PER_S
 
 ASK_EVERY_S = 10.0  # about a run that lives, but that the Samples do not list
 SAVE_EVERY_S = 300.0
@@ -130,8 +131,10 @@ class HostRuns:
 
     def _lives_on(self, run: RememberedRun, listed: set[tuple[int | None, int | None]]) -> bool:
         """Whether its processes now count as another run, as ranks do once they are grouped."""
-        if run.exit or run.seen.launch_folder or run.origin.boot_id != self.origin.boot_id:
+        if run.exit or run.origin.boot_id != self.origin.boot_id:
             return False
+        if folder := run.seen.launch_folder:  # it was noted before its start time was known
+            return any(s.launch and s.launch.folder == folder for s in self.listed.values())
         return any(each.identity in listed for each in (run.seen.process, *run.seen.members))
 
     def _note_boot(self, now: float) -> None:
@@ -201,7 +204,7 @@ class HostRuns:
                 ended[run] = Ended(run.seen, run.exit.evidence, run.exit.noticed_at)
             elif vitals.boot_id not in ("", run.origin.boot_id):
                 ended[run] = Ended(run.seen, ExitEvidence.REBOOTED, now)
-            elif not _lives(run, vitals):
+            elif not _lives(run, vitals, now):
                 ended[run] = Ended(run.seen, ExitEvidence.EXITED, now)
             elif run.key not in self.listed:
                 self._note_alive(run, now)
@@ -234,14 +237,20 @@ class HostRuns:
 
 
 def _is_hidden(run: RememberedRun) -> bool:
-    """Whether its end cannot be seen. A launch lacks its start time only if it ended at once."""
+    """Whether its end cannot be seen. A launch lacks its start time until a Sample lists it."""
     return run.seen.process.start_ticks is None and not run.seen.launch_folder
 
 
-def _lives(run: RememberedRun, vitals: HostVitals) -> bool:
+def _lives(run: RememberedRun, vitals: HostVitals, now: float) -> bool:
     """A launcher that was killed may have left its jobs running. A launch ends with its status."""
-    processes = (run.seen.process, *(() if run.seen.launch_folder else run.seen.members))
-    return any(vitals.start_ticks.get(each.pid or 0, -1) == each.start_ticks for each in processes)
+    seen = run.seen
+    if seen.process.start_ticks is None:  # no later process with its pid can be this old
+        ticks = vitals.start_ticks.get(seen.process.pid or 0)
+        return (
+            ticks is not None and (vitals.uptime_s or 0) + 1 - ticks / TICKS_PER_S >= now - seen.at
+        )
+    processes = (seen.process, *(() if seen.launch_folder else seen.members))
+    return any(vitals.start_ticks.get(each.pid or 0) == each.start_ticks for each in processes)
 
 
 def _has_more_text(earlier: Sighting, later: Sighting) -> bool:

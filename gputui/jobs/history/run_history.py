@@ -157,9 +157,8 @@ class RunHistory:
         folders = {run.seen.launch_folder for run in self._memory.all(RememberedRun)}
         if launch.folder in folders or not boot_id(sample):
             return
-        # If it is not listed, it has ended already.
-        ended = replace(sample, runs=(), launches=(launch,))
-        found = (*sightings(sample), *sightings(ended))
+        unlisted = replace(sample, runs=(), launches=(launch,))  # it may have ended already
+        found = (*sightings(sample), *sightings(unlisted))
         sighting = next(s for s in found if s.launch and s.launch.folder == launch.folder)
         origin = Origin.of(sample, self._fleet.hosts[host].link)
         self._memory.save(RememberedRun((host,), origin, sighting.noted(None), sighting.after_pid))

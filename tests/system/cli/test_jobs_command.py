@@ -16,28 +16,32 @@ def jobs_by_pid(lab, *hosts, status=0):
 def test_a_run_is_remembered_from_one_start_to_the_next_until_it_has_ended(isolated_lab):
     lab, server = isolated_lab, isolated_lab.add()
     killed, replaced = (runs.start(server, name, 0.05, epochs=3) for name in "ab")
-    runs.put_on_gpus(server, [killed, server.start("train", "other")], [replaced])
+    appended = runs.start(server, "c", 0.05, output=">'c [1].log' 2>&1")
+    runs.put_on_gpus(server, [killed, server.start("train", "other")], [replaced], [appended])
     found, _hosts = jobs_by_pid(lab, "lab9")
     assert {pid: (job["state"], job["gpu_indices"]) for pid, job in found.items()} == {
         killed: ("running", [0]),
         replaced: ("running", [1]),
+        appended: ("running", [2]),
     }
     progress = found[killed]["progress"]
     assert (progress["total_steps"], progress["epoch"], progress["total_epochs"]) == (100_000, 1, 3)
     assert (progress["steps_per_s"] > 0, found[killed]["sharing"]["mode"]) == (True, "time-sliced")
 
     server.log_in_kernel(f"Out of memory: Killed process {killed} (python3) total-vm:9kB")
-    server.run(f"kill -9 {killed} {replaced}")
-    wait_for(lambda: not server.is_alive(killed) and not server.is_alive(replaced))
+    server.run(f"kill -9 {killed} {replaced} {appended}")
+    wait_for(lambda: not any(map(server.is_alive, found)))
     server.run("cd; seq 100000 >b.log")
-    runs.put_on_gpus(server, [], [])
+    server.start("sh -c 'echo loading; exec train' >>'c [1].log'")
+    runs.put_on_gpus(server, [], [], [])
     last_line = (server.home / "a.log").read_text().splitlines()[-1]
     found, _hosts = jobs_by_pid(lab, "lab9")
     job = found[killed]
     assert (job["state"], job["end"]["oom"]["verdict"]) == ("ended", "killed")
     assert job["last_lines"][-1] == last_line
     assert f"step {job['progress']['step']}/" in last_line
-    assert found[replaced]["end"]["logs"][0]["obstacle"] == "overwritten"
+    obstacles = [found[pid]["end"]["logs"][0]["obstacle"] for pid in (replaced, appended)]
+    assert obstacles == ["overwritten", "reused"]
     assert found[replaced]["last_lines"][-1].startswith("Epoch 1/3 step")
 
 

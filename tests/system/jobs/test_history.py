@@ -59,9 +59,13 @@ class Server:
 
     def start(self, text="", name="train.log", mode="w"):
         with (self.folder / name).open(mode) as log:
-            log.write(text)
-            log.flush()
-            process = subprocess.Popen(["sleep", "600"], stdout=log)
+            script = "cat; echo >&2; exec sleep 600 2>&-" if text else "exec sleep 600 2>&-"
+            pipes = {"stdin": subprocess.PIPE, "stderr": subprocess.PIPE}
+            process = subprocess.Popen(["sh", "-c", script], stdout=log, text=True, **pipes)
+        with process.stdin, process.stderr:
+            process.stdin.write(text)
+            process.stdin.close()
+            process.stderr.read()
         self.processes[process.pid] = process
         ticks = procfs.stat_of(Files(), process.pid).start_ticks
         return Process(process.pid, "C", "me", "python train.py", start_ticks=ticks, uid=1000)
@@ -248,6 +252,26 @@ async def test_a_later_runs_text_is_never_shown_as_its_own(
     assert "These are the last lines that gputui saw while it ran." in report["text"]
 
 
+async def test_a_script_that_only_holds_the_log_open_does_not_hide_its_last_lines(server, job):
+    server.end(job, "ValueError: nan\n")
+    server.uptime_s = 8 * HOUR
+    server.start(mode="a")
+    assert ended_in(await server.visit())["last_lines"][-1] == "ValueError: nan"
+
+
+async def test_a_launch_that_no_sample_has_listed_yet_is_not_taken_for_ended(server):
+    job = server.start(name="log")
+    server.uptime_s = time.clock_gettime(time.CLOCK_BOOTTIME)
+    launch = Launch(job, folder=str(server.folder))
+    async with server.client() as client:
+        await client.sees()
+        unlisted = replace(launch, process=replace(job, start_ticks=None))
+        client.history.remember_launch("lab9", client.fleet.states["lab9"].sample, unlisted)
+        for launches in ((), (launch,)):
+            await client.sees(launches=launches)
+            assert [each["state"] for each in client.report()["jobs"]] == ["running"]
+
+
 async def test_a_log_is_not_its_own_if_gputui_has_seen_another_run_write_it(server, job):
     server.end(job)
     later = server.start(SAME_START + steps(21, 99))
@@ -380,7 +404,7 @@ async def test_it_writes_seldom_and_stores_no_secret(server):
             server.now += host_runs.SAVE_EVERY_S / 4
             await client.sees(server.run_of(job, step))
         assert path.read_text() == stored
-        assert "hunter" not in json.dumps(client.report()["jobs"])
+        assert "hunter" not in json.dumps(client.report())
     assert json.loads(path.read_text())["run"]["seen"]["progress"]["step"] == 23
     assert (path.stat().st_mode & 0o777, "hunter" in stored, "hf_abc" in stored) == (
         0o600,
