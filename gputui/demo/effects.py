@@ -57,9 +57,6 @@ def result_of(server: SimulatedServer, command: Command, new_pid: int) -> Comman
         gpu = server.gpus[int(command.argv[-1].removeprefix("/dev/nvidia"))]
         jobs = gpu.holders + gpu.jobs
         return CommandResult(0, "".join(f"{job.pid} {job.user} {job.command}\n" for job in jobs))
-    for job in server.ended:
-        if job.run_folder == command.argv[-1]:
-            return CommandResult(0, f"{job.exit_status}\n")
     return CommandResult(0, "100.0\n")
 
 

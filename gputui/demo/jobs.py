@@ -4,10 +4,9 @@ from collections.abc import Collection, Sequence
 
 from gputui.demo.lab import SimulatedHost
 from gputui.demo.parts import SimulatedJob
-from gputui.demo.runs import output as printed
 from gputui.demo.runs.listing import TERMINAL
+from gputui.demo.runs.output import Log
 from gputui.demo.simulation import process_of
-from gputui.demo.training import Training
 from gputui.demo.users import MY_NAME
 from gputui.jobs.inspector import (
     MAX_BYTES,
@@ -50,18 +49,19 @@ class SimulatedInspector:
         return (JobOutput(path=self._host.server.log_of(known), inode=known.pid),)
 
     async def read(self, job: Process, output: JobOutput, start: int) -> LogChunk:
-        training, steps = self._writer_of(output)
-        size = printed.size_after(steps)
-        start = max(start, size - MAX_BYTES)
-        return LogChunk(start, printed.part(training, range(start, size)), job.pid in self._jobs)
+        log = self._log(output)
+        start = max(start, log.size - MAX_BYTES)
+        return LogChunk(start, log.part(range(start, log.size)), job.pid in self._jobs)
 
     async def excerpts(self, output: JobOutput, ranges: Sequence[range]) -> LogExcerpts:
-        training, steps = self._writer_of(output)
-        size = printed.size_after(steps)
-        parts = (range(each.start, min(each.stop, size)) for each in ranges)
-        return LogExcerpts([printed.part(training, each) for each in parts])
+        log = self._log(output)
+        written_at = self._host.began_at + log.written_s
+        return LogExcerpts([log.part(each) for each in ranges], written_at)
 
     async def launch_end(self, folder: str) -> LaunchEnd:
+        for job in self._host.server.ended_jobs:
+            if job.run_folder == folder and job.end:
+                return LaunchEnd(job.pid, job.end.exit_status, self._host.began_at + job.end.at_s)
         raise NoOutput(NoOutputReason.GONE)
 
     async def oom_lines(self) -> list[str] | None:
@@ -70,10 +70,9 @@ class SimulatedInspector:
     def close(self) -> None:
         """It holds nothing open."""
 
-    def _writer_of(self, output: JobOutput) -> tuple[Training, int]:
-        """The loop that prints to this log, and how many steps it has made."""
+    def _log(self, output: JobOutput) -> Log:
         server = self._host.server
-        for job in (*server.jobs, *server.ended):
-            if job.training and server.log_of(job) == output.path:
-                return job.training, job.training.steps_at(self._host.elapsed_s)
+        for job in (*server.processes.values(), *server.ended_jobs):
+            if server.log_of(job) == output.path:
+                return Log(job, self._host.elapsed_s)
         raise NoOutput(NoOutputReason.GONE)

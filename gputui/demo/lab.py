@@ -7,7 +7,7 @@ from dataclasses import replace
 from gputui.demo import effects
 from gputui.demo.parts import SimulatedServer
 from gputui.demo.runs import launching
-from gputui.demo.runs.listing import launches_of, runs_of
+from gputui.demo.runs.listing import with_runs
 from gputui.demo.runs.pace import after_change, paced
 from gputui.demo.scenario import LAB
 from gputui.demo.server import FileServer
@@ -35,7 +35,7 @@ class SimulatedHost(Source, Link):
         super().__init__()
         self.server = paced(server, 0)
         self._clock = clock
-        self._began_at = clock()
+        self.began_at = clock()
         self._next_pid = 141_000
         self._idle_since_s: dict[int | None, float] = {}  # by the pid of an idle stop
         self._file_server = FileServer()
@@ -43,14 +43,14 @@ class SimulatedHost(Source, Link):
 
     @property
     def elapsed_s(self) -> float:
-        return self._clock() - self._began_at
+        return self._clock() - self.began_at
 
     def sample_at(self, now: float) -> Sample:
-        at_s = now - self._began_at
-        sample = simulate(self.server, round(at_s), now)
-        runs = runs_of(self.server, at_s, now)
-        launches = launches_of(self.server, at_s)
-        return replace(sample, runs=runs, launches=launches, server_time=now if runs else None)
+        return with_runs(self.figures_at(now), self.server, now - self.began_at)
+
+    def figures_at(self, now: float) -> Sample:
+        """A Sample without the user's runs, whose outputs take time to make."""
+        return simulate(self.server, round(now - self.began_at), now)
 
     async def samples(self) -> AsyncGenerator[Sample, None]:
         while True:

@@ -1,9 +1,10 @@
-"""The user's own runs on the hosts that the demo opens on."""
+"""The user's own runs in the simulated lab."""
 
 from dataclasses import replace
 
-from gputui.demo.parts import SimulatedJob
-from gputui.demo.training import Training
+from gputui.actions.launch import run_folder
+from gputui.demo.parts import SimulatedEnd, SimulatedJob
+from gputui.demo.training import OUT_OF_MEMORY, Training
 from gputui.demo.users import MY_NAME
 
 # Two runs that take turns on one GPU. Alone, each needs 23 minutes for an epoch.
@@ -41,8 +42,42 @@ _RANK = replace(
 )
 RANKS = (replace(_RANK, pid=51040), replace(_RANK, pid=51041))
 
-IN_A_TERMINAL = replace(
-    SimulatedJob(58730, MY_NAME, "python embed.py --corpus wiki", 12.3, 1_500, 38, 300),
-    project="search",
+IN_A_TERMINAL = SimulatedJob(
+    58730, MY_NAME, "python embed.py --corpus wiki", 12.3, 1_560, 88, 300, project="search"
+)
+
+
+def _launched(job: SimulatedJob, name: str, end: SimulatedEnd) -> SimulatedJob:
+    """A job that `gputui run` started, and that ran alone until its end."""
+    assert job.training
+    training = job.training.with_rate(job.training.alone_steps_per_s, -job.age_s)
+    folder = f"/home/{MY_NAME}/{run_folder.PARENT}/{name}"
+    return replace(job, training=training.with_rate(0, end.at_s), run_folder=folder, end=end)
+
+
+FINISHED_OVERNIGHT = _launched(
+    replace(_TWIN, pid=20031, command="python train.py --seed 0", age_s=47_400),
+    "evening-5c01f2",
+    SimulatedEnd(20 * 23 * 60 + 3 - 47_400, 0, "\nDone. Saved checkpoints/best.pt\n"),
+)
+FAILED_OVERNIGHT = _launched(
+    _sweep_run(21760, "1e-4", 80, 35_000, 8_900),
+    "evening-e7b94a",
+    SimulatedEnd(-24_700, 1, OUT_OF_MEMORY),
+)
+
+# Its loaders cannot keep up with its GPU.
+STARVED = replace(
+    SimulatedJob(3304, MY_NAME, "python segment.py --workers 2", 7.2, 5_200, 30, 600),
+    project="scans",
+    training=Training("tqdm", epoch_steps=800, epochs=60, alone_epoch_s=900),
     busy_loaders=2,
+)
+# It hangs with its GPU busy, as in a collective that never ends.
+HUNG_FOR_S = 900
+_HUNG = Training("tqdm", epoch_steps=2_400, epochs=30, alone_epoch_s=1_100)
+STALLED = replace(
+    SimulatedJob(2871, MY_NAME, "python distill.py --teacher large", 13.5, 20_000, 100, 100_000),
+    project="distill",
+    training=_HUNG.with_rate(_HUNG.alone_steps_per_s, -20_000).with_rate(0, -HUNG_FOR_S),
 )

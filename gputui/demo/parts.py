@@ -14,6 +14,13 @@ GIB = 1 << 30
 
 
 @dataclass(frozen=True, slots=True)
+class SimulatedEnd:
+    at_s: float  # since the demo began
+    exit_status: int
+    last_words: str = ""  # that it printed after its last step
+
+
+@dataclass(frozen=True, slots=True)
 class SimulatedJob:
     pid: int  # which also stands for its start time
     user: str
@@ -33,7 +40,7 @@ class SimulatedJob:
     busy_loaders: int = 0  # they never rest, so its GPU waits for them
     folder: str | None = None  # where it works, if not in its project's folder
     run_folder: str | None = None  # of a launch
-    exit_status: int | None = None  # once it has ended
+    end: SimulatedEnd | None = None
 
     @property
     def cwd(self) -> str | None:
@@ -44,8 +51,8 @@ class SimulatedJob:
 class SimulatedLaunch:
     job: SimulatedJob
     devices: tuple[str, ...]
-    pipe_dir: str | None  # of the MPS daemon that it is meant for
-    awaited: tuple[Process, ...]
+    pipe_dir: str | None = None  # of the MPS daemon that it is meant for
+    awaited: tuple[Process, ...] = ()
     has_started: bool = False
 
 
@@ -105,7 +112,9 @@ class SimulatedServer:
     sick_driver: bool = False
     passing_troubles: bool = False  # Slurm takes it, its job is stopped, and its data disk hangs
     launches: tuple[SimulatedLaunch, ...] = ()
-    ended: tuple[SimulatedJob, ...] = ()  # their logs remain
+    ended: tuple[SimulatedJob, ...] = ()  # since the demo began; their logs remain
+    overnight: tuple[tuple[int, SimulatedJob], ...] = ()  # ended before that, by their GPU's index
+    watched_s: int = 15  # for how long gputui has followed its runs when the demo begins
 
     @property
     def jobs(self) -> tuple[SimulatedJob, ...]:
@@ -121,6 +130,10 @@ class SimulatedServer:
     @property
     def living(self) -> Set[int | None]:
         return self.processes.keys()
+
+    @property
+    def ended_jobs(self) -> tuple[SimulatedJob, ...]:
+        return *(job for _index, job in self.overnight), *self.ended
 
     def log_of(self, job: SimulatedJob) -> str:
         if job.run_folder:

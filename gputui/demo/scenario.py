@@ -239,6 +239,7 @@ LAB = (
             SimulatedGpu(),
             SimulatedGpu(),
         ),
+        overnight=((4, my_runs.FINISHED_OVERNIGHT), (5, my_runs.FAILED_OVERNIGHT)),
     ),
     SimulatedServer(
         name="lab8",
@@ -253,7 +254,19 @@ LAB = (
         gpus=(
             *(SimulatedGpu((job,)) for job in my_runs.RANKS),
             SimulatedGpu((my_runs.IN_A_TERMINAL,)),
-            SimulatedGpu(),
         ),
+    ),
+    SimulatedServer(
+        name="cellar",
+        model="NVIDIA RTX A5000",
+        memory_gib=24,
+        power_limit_w=230,
+        max_clock_mhz=1695,
+        driver=("550.163.01", "12.4"),
+        cores=16,
+        ram_gib=128,
+        data_disk=_data_disk(2_100, 3700),
+        gpus=(SimulatedGpu((my_runs.STALLED,)), SimulatedGpu((my_runs.STARVED,))),
+        watched_s=my_runs.HUNG_FOR_S + 90,
     ),
 )

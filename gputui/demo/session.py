@@ -2,23 +2,31 @@
 
 import time
 from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING
 
 from gputui.actions.read_only import ReadOnly
 from gputui.demo import past
 from gputui.demo.jobs import SimulatedInspector
 from gputui.demo.lab import SimulatedHost, demo_host, demo_names
+from gputui.demo.runs import overnight
 from gputui.demo.scenario import OPENING_HOSTS
+from gputui.demo.simulation import process_of
 from gputui.doctor.rules.memory import IDLE_HOLDER_S
 from gputui.jobs.inspector import Inspector
 from gputui.model.host import HostState, HostStatus
 from gputui.model.sample import Sample
+from gputui.model.sharing import ALONE
 from gputui.monitor.fleet import Fleet, Host
 from gputui.session.session import Session
 from gputui.storage.settings.file import SettingsFile
 from gputui.storage.store import Store
 
+if TYPE_CHECKING:
+    from gputui.jobs.history.run_history import RunHistory
+
 _SIMULATED_PAST_S = 120
-_WATCHED_AGO_S = (*range(IDLE_HOLDER_S + 50, 0, -50), 30, 20, 10)
+_DAY_S = 86_400
 
 
 class DemoSession(Session):
@@ -35,15 +43,19 @@ class DemoSession(Session):
     ) -> None:
         fleet = Fleet([demo_host(name, clock) for name in names or OPENING_HOSTS], clock)
         super().__init__(fleet, Store(), read_only, settings)
-        # Rates, and findings that take minutes to confirm, must be there from the start.
-        for name in fleet.hosts:
-            for sample in self._samples(name, _WATCHED_AGO_S):
-                for annotate in fleet.annotators:
-                    sample = annotate(name, sample)
-                self.doctor.observe(HostState(name, HostStatus.UP, sample=sample))
+        for host in fleet.hosts.values():
+            self._recall_the_past(host)
+
+    @cached_property
+    def run_history(self) -> "RunHistory":
+        history = super().run_history
+        for host in map(_simulated, self.fleet.hosts.values()):
+            overnight.remember(history, host.server, host.began_at)
+        return history
 
     def make_host(self, name: str) -> Host:
-        return demo_host(name, self.fleet.clock)
+        self._recall_the_past(host := demo_host(name, self.fleet.clock))
+        return host
 
     def known_hosts(self) -> list[str]:
         return demo_names()
@@ -53,11 +65,32 @@ class DemoSession(Session):
 
     def fill_history(self) -> None:
         """Invents a day of history, so that the graphs are not empty at the start."""
-        for name in self.fleet.hosts:
-            recent = self._samples(name, range(_SIMULATED_PAST_S, 0, -1))
+        for name, host in self.fleet.hosts.items():
+            recent = self._figures(host, range(_SIMULATED_PAST_S, 0, -1))
             past.invent(self.fleet.history, name, recent)
 
-    def _samples(self, name: str, seconds_ago: Sequence[int]) -> list[Sample]:
-        source, now = self.fleet.hosts[name].source, self.fleet.clock()
-        assert isinstance(source, SimulatedHost)
-        return [source.sample_at(now - ago) for ago in seconds_ago]
+    def _recall_the_past(self, host: Host) -> None:
+        """Rates, and findings that take minutes to confirm, must be there from the start."""
+        simulated, now = _simulated(host), self.fleet.clock()
+        server, watched_s = simulated.server, simulated.server.watched_s
+        for job in server.jobs:
+            if job.training:  # the user has run each of these commands alone before
+                alone = process_of(job.launcher or job, 0), [server.model], ALONE
+                self.sharing.seed(
+                    server.name, *alone, job.training.alone_steps_per_s, at=now - _DAY_S
+                )
+        faulty_s = 0 if host.name in OPENING_HOSTS else IDLE_HOLDER_S + 50
+        samples = self._figures(host, range(faulty_s, watched_s, -50))
+        lately = (*range(watched_s, 15, -15), 15, 10, 5)
+        for sample in (*samples, *(simulated.sample_at(now - ago) for ago in lately)):
+            for annotate in self.fleet.annotators:
+                sample = annotate(host.name, sample)
+            self.doctor.observe(HostState(host.name, HostStatus.UP, sample=sample))
+
+    def _figures(self, host: Host, seconds_ago: range) -> list[Sample]:
+        return [_simulated(host).figures_at(self.fleet.clock() - ago) for ago in seconds_ago]
+
+
+def _simulated(host: Host) -> SimulatedHost:
+    assert isinstance(host.source, SimulatedHost)
+    return host.source

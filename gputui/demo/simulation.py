@@ -166,6 +166,7 @@ def _system(server: SimulatedServer, began_at: float) -> System:
 
     count = len(server.gpus) + server.missing_gpus
     return System(
+        boot_id=str(uuid.uuid5(uuid.NAMESPACE_DNS, server.name)),
         kernel="6.8.0-51-generic",
         module_version=server.driver[0],
         pci=tuple(PciDevice(_bus_id(index), "nvidia") for index in range(count)),

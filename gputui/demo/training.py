@@ -3,6 +3,13 @@
 from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple, Self
 
+OUT_OF_MEMORY = """
+Traceback (most recent call last):
+  File "train_loop.py", line 88, in train_step
+    loss.backward()
+torch.OutOfMemoryError: CUDA out of memory. Tried to allocate 3.91 GiB.
+"""
+
 
 class Stretch(NamedTuple):
     """A time during which a loop keeps one rate. It lasts until the next one begins."""

@@ -23,10 +23,10 @@ _simulated = {}
 class _CachedDemoSession(DemoSession):
     """Simulates each host's past once for all tests. It takes longer than starting the app."""
 
-    def _samples(self, name, seconds_ago):
-        key = name, seconds_ago, self.fleet.clock()
+    def _figures(self, host, seconds_ago):
+        key = host.name, seconds_ago, self.fleet.clock()
         if key not in _simulated:
-            _simulated[key] = super()._samples(name, seconds_ago)
+            _simulated[key] = super()._figures(host, seconds_ago)
         return _simulated[key]
 
 

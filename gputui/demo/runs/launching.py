@@ -5,11 +5,10 @@ from dataclasses import replace
 
 from gputui.actions.launch.script import LaunchSpec, report
 from gputui.actions.launch.under_mps import IDLE_STOP_S
-from gputui.demo.parts import SimulatedJob, SimulatedLaunch, SimulatedServer
-from gputui.demo.runs.output import OUT_OF_MEMORY
+from gputui.demo.parts import SimulatedEnd, SimulatedJob, SimulatedLaunch, SimulatedServer
 from gputui.demo.scenario import LAB
 from gputui.demo.simulation import devices_of, new_daemon, process_of
-from gputui.demo.training import Training
+from gputui.demo.training import OUT_OF_MEMORY, Training
 from gputui.demo.users import MY_NAME, MY_UID
 from gputui.model.gpu import Process
 from gputui.model.mps import IdleStop, MpsServer
@@ -68,7 +67,7 @@ def _start(server: SimulatedServer, launch: SimulatedLaunch, at_s: float) -> Sim
     others = tuple(each for each in server.launches if each is not launch)
     places = [devices_of(server)[uuid] for uuid in launch.devices]
     if not all(_fits(server, job, *place) for place in places):
-        failed = replace(job, training=None, exit_status=1)
+        failed = replace(job, training=None, end=SimulatedEnd(at_s, 1, OUT_OF_MEMORY))
         return replace(server, launches=others, ended=(*server.ended, failed))
     server = replace(server, launches=(*others, replace(launch, job=job, has_started=True)))
     for index, instance in places:

@@ -7,48 +7,57 @@ making what comes before it.
 import math
 from bisect import bisect_right
 
+from gputui.demo.parts import SimulatedJob
 from gputui.demo.training import Training
 
-OUT_OF_MEMORY = """
-Traceback (most recent call last):
-  File "train_loop.py", line 88, in train_step
-    loss.backward()
-torch.OutOfMemoryError: CUDA out of memory. Tried to allocate 3.91 GiB.
-"""
 _HEADER = b"Simulated by gputui --demo\n"
 _BAR_BYTES, _NOTE_BYTES = 132, 100
 _NOTE_EVERY = 20  # steps
-_PANE_STEPS = 400  # whose notes fill a tmux pane
+_PANE_LINES = 20
 
 
-def size_after(steps: int) -> int:
-    """The log's size in bytes after so many steps."""
+class Log:
+    """All that a job has printed by a time, which is in seconds since the demo began."""
+
+    def __init__(self, job: SimulatedJob, at_s: float) -> None:
+        # The loop of a launch that still waits has not begun.
+        self._training = job.training if job.training and job.training.stretches else None
+        self._steps = self._training.steps_at(at_s) if self._training else 0
+        self._last_words = b""
+        self.written_s = self._training.time_of(self._steps) if self._training else -job.age_s
+        if job.end and job.end.last_words and job.end.at_s <= at_s:
+            self._last_words, self.written_s = job.end.last_words.encode(), job.end.at_s
+        self.size = _size_after(self._steps) + len(self._last_words)
+
+    def part(self, offsets: range) -> bytes:
+        """The bytes at these offsets, as far as it has them."""
+        first, last = (
+            bisect_right(range(self._steps + 1), offset, key=_size_after)
+            for offset in (offsets.start, offsets.stop - 1)
+        )
+        data = b"".join(map(self._piece, range(first, last + 1)))
+        start = offsets.start - (_size_after(first - 1) if first else 0)
+        return data[start : start + len(offsets)]
+
+    def in_a_pane(self) -> str:
+        """What a terminal shows of it, where each bar has replaced the one before."""
+        lines = []
+        if (training := self._training) and self._steps:
+            noted = range(_NOTE_EVERY, self._steps + 1, _NOTE_EVERY)[-_PANE_LINES:]
+            lines = [*(_note(training, step) for step in noted), _bar(training, self._steps)]
+        return _HEADER.decode() + "".join(f"{line}\n" for line in lines)
+
+    def _piece(self, step: int) -> bytes:
+        if step > self._steps:
+            return self._last_words
+        return _printed(self._training, step) if self._training and step else _HEADER
+
+
+def _size_after(steps: int) -> int:
     return len(_HEADER) + steps * _BAR_BYTES + steps // _NOTE_EVERY * _NOTE_BYTES
 
 
-def part(training: Training, offsets: range) -> bytes:
-    """The bytes of the log at these offsets."""
-    if not offsets:
-        return b""
-    first, last = (
-        bisect_right(range(training.total_steps), offset, key=size_after)
-        for offset in (offsets.start, offsets.stop - 1)
-    )
-    data = b"".join(_printed(training, step) for step in range(first, last + 1))
-    start = offsets.start - (size_after(first - 1) if first else 0)
-    return data[start : start + len(offsets)]
-
-
-def pane(training: Training, steps: int) -> str:
-    """What a terminal shows after so many steps, where each bar has replaced the one before."""
-    noted = range(_NOTE_EVERY, steps + 1, _NOTE_EVERY)[-_PANE_STEPS // _NOTE_EVERY :]
-    lines = [*(_note(training, step) for step in noted), _bar(training, steps) if steps else ""]
-    return _HEADER.decode() + "\n".join(lines) + "\n"
-
-
 def _printed(training: Training, step: int) -> bytes:
-    if not step:
-        return _HEADER
     bar = f"\r{_bar(training, step)}".encode().ljust(_BAR_BYTES)
     if step % _NOTE_EVERY:
         return bar

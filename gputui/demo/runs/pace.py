@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from gputui.demo.parts import SimulatedGpu, SimulatedJob, SimulatedServer
+from gputui.demo.parts import SimulatedEnd, SimulatedGpu, SimulatedJob, SimulatedServer
 
 # The script: an epoch of 23 minutes alone takes 69 beside a twin, and 45 under MPS.
 _ALONE_MIN, _TIME_SLICED_MIN, _MPS_MIN = 23, 69, 45
@@ -46,6 +46,6 @@ def _share(gpu: SimulatedGpu, job: SimulatedJob) -> float:
 
 def _ended(job: SimulatedJob, at_s: float) -> SimulatedJob:
     if not (training := job.training) or not training.stretches:
-        return replace(job, training=None, exit_status=_TERMINATED)
+        return replace(job, training=None, end=SimulatedEnd(at_s, _TERMINATED))
     status = 0 if training.is_over(at_s) else _TERMINATED
-    return replace(job, training=training.with_rate(0, at_s), exit_status=status)
+    return replace(job, training=training.with_rate(0, at_s), end=SimulatedEnd(at_s, status))
