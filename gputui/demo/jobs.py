@@ -46,10 +46,14 @@ class SimulatedInspector:
             return (JobOutput(why_unreadable=NoOutputReason.OTHER_USER),)
         if not known.training:
             return (JobOutput(path=TERMINAL, why_unreadable=NoOutputReason.TERMINAL),)
+        if known.tmux_pane:
+            return (JobOutput(path=TERMINAL, pane=known.tmux_pane),)
         return (JobOutput(path=self._host.server.log_of(known), inode=known.pid),)
 
     async def read(self, job: Process, output: JobOutput, start: int) -> LogChunk:
         log = self._log(output)
+        if output.pane:
+            return LogChunk(0, log.in_a_pane().encode(), job.pid in self._jobs)
         start = max(start, log.size - MAX_BYTES)
         return LogChunk(start, log.part(range(start, log.size)), job.pid in self._jobs)
 
@@ -73,6 +77,6 @@ class SimulatedInspector:
     def _log(self, output: JobOutput) -> Log:
         server = self._host.server
         for job in (*server.processes.values(), *server.ended_jobs):
-            if server.log_of(job) == output.path:
+            if job.tmux_pane == output.pane if output.pane else server.log_of(job) == output.path:
                 return Log(job, self._host.elapsed_s)
         raise NoOutput(NoOutputReason.GONE)

@@ -73,11 +73,11 @@ STARVED = replace(
     training=Training("tqdm", epoch_steps=800, epochs=60, alone_epoch_s=900),
     busy_loaders=2,
 )
-# It hangs with its GPU busy, as in a collective that never ends.
-HUNG_FOR_S = 900
+# It hangs with its GPU busy at low power, as in a collective that never ends.
+HUNG_FOR_S = 240
 _HUNG = Training("tqdm", epoch_steps=2_400, epochs=30, alone_epoch_s=1_100)
 STALLED = replace(
-    SimulatedJob(2871, MY_NAME, "python distill.py --teacher large", 13.5, 20_000, 100, 100_000),
+    SimulatedJob(2871, MY_NAME, "python distill.py --teacher large", 13.5, 20_000, 95, 600),
     project="distill",
     training=_HUNG.with_rate(_HUNG.alone_steps_per_s, -20_000).with_rate(0, -HUNG_FOR_S),
 )

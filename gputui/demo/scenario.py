@@ -5,7 +5,7 @@ from dataclasses import replace
 from gputui.demo import my_runs
 from gputui.demo.parts import GIB, UBUNTU, SimulatedGpu, SimulatedJob, SimulatedServer, SimulatedXid
 from gputui.demo.simulation import new_daemon, process_of
-from gputui.demo.training import Stretch, Training
+from gputui.demo.training import Training
 from gputui.demo.users import MY_NAME, UIDS
 from gputui.model.mps import GpuRequest, MpsDaemon, MpsLimits, MpsServer, private_folder
 from gputui.model.sample import Disk
@@ -76,10 +76,6 @@ _SERVING = SimulatedJob(
 _FINETUNING = replace(
     SimulatedJob(31877, MY_NAME, _FINETUNE, 61.2, 9_420, 84, 29, project="lora"),
     training=Training("hf", epoch_steps=6_000, epochs=3, alone_epoch_s=9_000),
-)
-_HANGING = replace(  # 40 s after the demo begins
-    SimulatedJob(32410, MY_NAME, "python distill.py --workers 4", 21.7, 3_000, project="lora"),
-    training=Training("tqdm", 2_000, 9, 1_000, (Stretch(-3_000, 0, 2), Stretch(40, 6_080, 0))),
 )
 _WAITING = SimulatedJob(
     61530, MY_NAME, "python train.py --config small.yaml", 0, 2_460, project="lora"
@@ -177,7 +173,6 @@ LAB = (
         gpus=(
             SimulatedGpu((_FINETUNING, _ORPHAN)),
             SimulatedGpu((_SERVING,), mig=True),
-            SimulatedGpu((_HANGING,)),
         ),
         xids=(SimulatedXid(0, 48, 1_700_000, _ECC_ERROR, before_reboot=True),),
         mps=(_private(29004, MY_NAME),),

@@ -45,6 +45,7 @@ class DemoSession(Session):
         super().__init__(fleet, Store(), read_only, settings)
         for host in fleet.hosts.values():
             self._recall_the_past(host)
+        fleet.listeners.append(self._prepare_added_host)
 
     @cached_property
     def run_history(self) -> "RunHistory":
@@ -54,8 +55,7 @@ class DemoSession(Session):
         return history
 
     def make_host(self, name: str) -> Host:
-        self._recall_the_past(host := demo_host(name, self.fleet.clock))
-        return host
+        return demo_host(name, self.fleet.clock)
 
     def known_hosts(self) -> list[str]:
         return demo_names()
@@ -68,6 +68,12 @@ class DemoSession(Session):
         for name, host in self.fleet.hosts.items():
             recent = self._figures(host, range(_SIMULATED_PAST_S, 0, -1))
             past.invent(self.fleet.history, name, recent)
+
+    def _prepare_added_host(self, state: HostState) -> None:
+        """A host that the user adds has a past too."""
+        is_new = state.status is HostStatus.CONNECTING and state.name in self.fleet.hosts
+        if is_new and isinstance((host := self.fleet.hosts[state.name]).source, SimulatedHost):
+            self._recall_the_past(host)
 
     def _recall_the_past(self, host: Host) -> None:
         """Rates, and findings that take minutes to confirm, must be there from the start."""

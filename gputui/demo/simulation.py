@@ -55,7 +55,14 @@ def _is_validating(job: SimulatedJob, second: int) -> bool:
     return (second + job.age_s) % job.epoch_s < 3 + job.epoch_s // 16
 
 
+def _hangs(job: SimulatedJob, second: int) -> bool:
+    training = job.training
+    return training is not None and training.has_stopped and second > training.stretches[-1].began_s
+
+
 def _share_pct(job: SimulatedJob, second: int) -> float:
+    if _hangs(job, second):
+        return 100
     slack = (100 - job.load_pct) / 100
     drift = slack * (0.55 * math.sin(second / 3 + job.pid) + 0.5 * _noise(job.pid, second))
     return job.load_pct * (1 + drift) * (0.35 if _is_validating(job, second) else 1)
@@ -120,6 +127,7 @@ def _gpu(server: SimulatedServer, index: int, second: int) -> Gpu:
     processes = _in_turn(tuple(process_of(job, second) for job in gpu.jobs))
     holders = tuple(process_of(job, second) for job in gpu.holders)
     pace = 0.62 if gpu.blocked_fan else 1
+    work = 0.2 if any(_hangs(job, second) for job in gpu.jobs) else load * pace
     slowed = ("software-thermal",) if gpu.blocked_fan else ()
     return Gpu(
         index=index,
@@ -131,7 +139,7 @@ def _gpu(server: SimulatedServer, index: int, second: int) -> Gpu:
         memory_total_bytes=server.memory_gib * GIB,
         temperature_c=round(_IDLE_C + index + heat * (56 if gpu.blocked_fan else 42)),
         slowdown_at_c=88,
-        power_w=round(server.power_limit_w * (0.07 + 0.88 * load * pace), 1),
+        power_w=round(server.power_limit_w * (0.07 + 0.88 * work), 1),
         power_limit_w=server.power_limit_w,
         fan_pct=round(30 + heat * (70 if gpu.blocked_fan else 45)) if server.has_fans else None,
         sm_clock_mhz=round(server.max_clock_mhz * pace) if load else _IDLE_CLOCK_MHZ,
