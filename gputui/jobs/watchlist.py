@@ -70,8 +70,11 @@ class WatchedJob:
         self.is_listed = bool(on_gpus) and same_boot
         if not same_boot:
             return
-        if (run := sample.run_of(self.job)) and any(each.text is not None for each in run.outputs):
-            self.run = run
+        if run := sample.run_of(self.job):
+            if not self.run or any(each.text is not None for each in run.outputs):
+                self.run = run
+            if run.identity == self.job.identity:  # a launcher is on no GPU itself
+                self.gpus.update((gpu.index, gpu.bus_id) for gpu in sample.gpus_of(run))
         for launch in sample.launches or ():
             if launch.process.identity == self.job.identity:
                 self.launch_folder = launch.folder
@@ -84,14 +87,15 @@ class WatchedJob:
         if all(each.output.why_unreadable for each in bookmarks):
             bookmarks = of_run or bookmarks
         gpus = tuple(UsedGpu(*each) for each in self.gpus.items())
-        progress = self.run.progress if self.run else None
+        run = self.run or Run(self.job)
+        members = run.members if run.identity == self.job.identity else ()
         return LastSeen(
             self.job,
             self.seen_at,
-            (),
+            tuple(each for each in members if each.identity != run.identity),
             gpus,
             bookmarks,
-            progress,
+            run.progress,
             self.launch_folder,
             self.oom_kills,
         )

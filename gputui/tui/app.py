@@ -298,7 +298,8 @@ class GputuiApp(CrashSafeApp):
             self.push_screen(AwayScreen(self.session, self._away))
 
     def action_help(self) -> None:
-        self.push_screen(HelpScreen(list(self._pane.key_groups())))
+        is_away = isinstance(self.screen, AwayScreen)
+        self.push_screen(HelpScreen([keys.AWAY_SCREEN] if is_away else [*self._pane.key_groups()]))
 
     def action_next_span(self) -> None:
         """Makes every graph show the next longer period. After the longest comes the shortest."""

@@ -1,6 +1,7 @@
 """`gputui run`, through a real sshd and real shells."""
 
 import asyncio
+import contextlib
 import json
 import os
 import subprocess
@@ -10,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from gputui.actions import kill_run, requests
-from gputui.actions.launch import planner, run_folder, script, under_mps
+from gputui.actions.launch import planner, script, under_mps
 from gputui.actions.launch.request import LaunchRequest
 from gputui.actions.mps import start
 from gputui.doctor.block_reason import BlockReason
@@ -88,10 +89,11 @@ async def launch(session, *command, **options):
 
 
 async def exit_status(session, started):
-    link, folder = session.fleet.hosts["lab9"].link, os.path.dirname(started.log)
-    async with asyncio.timeout(30):
-        while (status := await run_folder.read_exit_status(link, folder)) is None:
-            pass
+    folder = os.path.dirname(started.log)
+    with contextlib.closing(session.inspect(session.fleet.hosts["lab9"])) as inspector:
+        async with asyncio.timeout(30):
+            while (status := (await inspector.launch_end(folder)).exit_status) is None:
+                pass
     return status
 
 

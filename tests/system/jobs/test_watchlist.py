@@ -17,6 +17,7 @@ from gputui.jobs.watchlist import CannotWatch
 from gputui.model.errors import ErrorCode, GputuiError
 from gputui.model.gpu import Process
 from gputui.model.launch import Launch
+from gputui.model.run import Run
 from gputui.model.sample import Driver
 from gputui.model.system import KernelEvent, System
 from gputui.notify.event import Event
@@ -128,6 +129,17 @@ async def test_a_launch_has_its_exit_status_and_that_says_whether_it_failed(lab,
     os.kill(job.pid, 9)
     ending = await ending_with(lab, gpu(0))
     assert (ending.exit_status, has_failed(ending), ending.logs[0].lines) == (3, True, ("bye",))
+
+
+async def test_a_marked_launcher_has_the_gpus_and_the_xids_of_its_ranks(lab, job):
+    rank = Process(4_190_000, "C", start_ticks=job.start_ticks)
+    await lab.run(1, gpu(0), gpu(1, rank), runs=(Run(job, (rank,)),))
+    lab.notifier.watchlist.add("lab9", job)
+    os.kill(job.pid, 9)
+    stamp = f"{job.start_ticks / 100:.2f}"
+    xid = KernelEvent(bus_id(1), "xid", 31, 1, 0, 0, f"pid={rank.pid}, name=x", stamp)
+    ending = await ending_with(lab, gpu(0), gpu(1, xids=(xid,)))
+    assert (ending.gpu_indices, ending.xids, has_failed(ending)) == ((1,), (xid,), True)
 
 
 async def test_a_hidden_job_is_only_said_to_have_left_the_gpu(lab):
