@@ -86,7 +86,7 @@ class Server:
         data, inode = path.read_bytes(), path.stat().st_ino
         text = data[-2000:].decode(errors="surrogateescape")
         output = RunOutput("stream", str(path), text=text, inode=inode, size_bytes=len(data))
-        return Run(job, (job,), (output,), RunProgress(step, 9000, 1, 2, steps_per_s=2.0))
+        return Run(job, (job,), (output,), progress=RunProgress(step, 9000, 1, 2, steps_per_s=2.0))
 
     def pass_hours(self, hours):
         self.now += hours * HOUR
