@@ -49,7 +49,8 @@ def _by_totals(
     seconds = (reading.total_steps - series.step) / steps_per_s
     if series.is_global:
         return TimeLeft(seconds, RUN)
-    if reading.epoch is None:
+    # The HF Trainer has one bar for all epochs, and logs the epoch as a fraction.
+    if reading.epoch is None or (reading.is_bar and reading.epoch_note is EpochNote.GOES_ON):
         return TimeLeft(seconds, EPOCH if _may_be_one_of_many(series, age_s) else RUN)
     if (epochs := epochs_to_come(series, reading)) is None:
         return TimeLeft(seconds, EPOCH)

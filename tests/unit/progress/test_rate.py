@@ -269,6 +269,16 @@ def test_a_bare_bar_that_began_late_is_not_the_whole_run(age_s, is_for):
     assert (watch.progress.left_s, watch.progress.left_is_for) == (approx(60, abs=2), is_for)
 
 
+@pytest.mark.parametrize("outputs", [1, 2])
+def test_the_hf_trainers_bar_is_the_whole_run_though_its_log_names_an_epoch(outputs):
+    watch = Watch(*(Log(is_unbuffered=True) for _ in range(outputs)), age_s=30)
+    watch.write("".join(bars(900, last=290)))
+    watch.write("\r{'loss': 0.4, 'learning_rate': 3e-05, 'epoch': 1.29}\n", to=-1)
+    watch.write("".join(bars(900, first=290, last=300)))
+    progress = watch.progress
+    assert (progress.epoch, progress.left_s, progress.left_is_for) == (1, approx(60, abs=2), "run")
+
+
 @pytest.mark.parametrize(
     ("template", "epochs_left"), [("Epoch {}/10\n", 8), ("Epoch {}/10 loss 0.3\n", 7)]
 )
