@@ -22,7 +22,7 @@ SIGNAL = Action(
     takes_lock=False,
 )
 
-_GONE, _NOT_DETACHED, _LIVES_ON = 3, 4, 5  # exit statuses of the scripts
+_GONE, _NOT_DETACHED, LIVES_ON = 3, 4, 5  # exit statuses of the scripts
 
 # Arguments: pid, start time, signal, and for an MPS client its server's pid.
 _SAME = f"""\
@@ -39,7 +39,7 @@ _CONTINUE = "kill -s CONT $1\n"  # a stopped process takes no other signal but K
 _WAIT = f"""\
 for pause in 0.1 0.2 0.7 1 1 2 0; do
   same $1 $2 && ! grep -q "^State:.Z" /proc/$1/status || exit 0; sleep $pause
-done; exit {_LIVES_ON}"""
+done; exit {LIVES_ON}"""
 
 
 class _Server(NamedTuple):
@@ -71,7 +71,7 @@ def end_step(context: PlanContext, process: Process) -> Step:
     return Step(
         _command(context, process, "TERM"),
         ok_statuses=(0, _GONE),
-        failure_by_status=((_LIVES_ON, ErrorCode.PROCESS_LIVES_ON),),
+        failure_by_status=((LIVES_ON, ErrorCode.PROCESS_LIVES_ON),),
     )
 
 
@@ -149,7 +149,7 @@ def plan(context: PlanContext, process: Process, signal: str = "TERM") -> Plan:
     failures = (
         (_GONE, ErrorCode.JOB_ENDED),
         (_NOT_DETACHED, ErrorCode.MPS_NOT_DETACHED),
-        (_LIVES_ON, ErrorCode.DETACHED_LIVES_ON if server else ErrorCode.PROCESS_LIVES_ON),
+        (LIVES_ON, ErrorCode.DETACHED_LIVES_ON if server else ErrorCode.PROCESS_LIVES_ON),
     )
     command = _command(context, process, signal, server)
     values = {"job": process, "user": process.user, "host": context.host, "signal": signal}

@@ -32,7 +32,7 @@ CANCEL_LAUNCH = Action(
     takes_lock=False,
 )
 
-_GONE, _LIVES_ON = 3, 5  # exit statuses of the script
+_GONE, _LIVES_ON = 3, kill.LIVES_ON  # exit statuses of the script
 # Its arguments: the signal; "-" to signal the first process's whole group; "wait" if that process
 # is a launcher; and each process as PID@START_TIME. The jobs of a launcher get the signal only
 # after it has ended. Until then it would restart them, or is passing the signal on, and a second

@@ -1,9 +1,10 @@
 """What a simulated server answers when it is asked about a job and its output."""
 
+import shlex
 from collections.abc import Collection, Sequence
 
 from gputui.demo.lab import SimulatedHost
-from gputui.demo.parts import SimulatedJob
+from gputui.demo.parts import SimulatedGpu, SimulatedJob
 from gputui.demo.runs.listing import TERMINAL
 from gputui.demo.runs.output import Log
 from gputui.demo.simulation import process_of
@@ -17,11 +18,18 @@ from gputui.jobs.inspector import (
     LogExcerpts,
     NoOutput,
     NoOutputReason,
+    PathKind,
+    ProcessImage,
 )
 from gputui.model.gpu import Process
 from gputui.monitor.fleet import Host
+from gputui.probe.mps import DEVICES_VARIABLE
 
 _UPTIME_S = 1_500_000
+
+
+def _is_on(gpu: SimulatedGpu, leader: SimulatedJob) -> bool:
+    return any(leader in (job, job.launcher) for job in gpu.jobs)
 
 
 class SimulatedInspector:
@@ -38,6 +46,17 @@ class SimulatedInspector:
 
     async def process(self, pid: int) -> Process | None:
         return process_of(self._jobs[pid], 0) if pid in self._jobs else None
+
+    async def image(self, job: Process, *, of_parent: bool) -> ProcessImage:
+        if not (known := self._jobs.get(job.pid)):
+            raise NoOutput(NoOutputReason.ENDED)
+        process = process_of(known, 0)
+        used = (at for at, gpu in enumerate(self._host.server.gpus) if _is_on(gpu, known))
+        environment = {DEVICES_VARIABLE: ",".join(map(str, used))}
+        return ProcessImage(tuple(shlex.split(known.command)), environment, process.cwd or "")
+
+    async def paths(self, job: Process, paths: Sequence[str]) -> list[PathKind]:
+        return [PathKind.ITS_PROGRAM] * len(paths)
 
     async def outputs(self, job: Process) -> tuple[JobOutput, ...]:
         if not (known := self._jobs.get(job.pid)):

@@ -1,7 +1,7 @@
 """The interface for asking a host about a job. The demo has an implementation of its own."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from typing import NamedTuple, Protocol, Self
 
@@ -92,6 +92,30 @@ class HostVitals(NamedTuple):
     pid_namespace: int | None = None  # pids mean something only within it
 
 
+@dataclass(frozen=True, slots=True)
+class ProcessImage:
+    """What /proc shows of how a process was started. Its environment may hold secrets."""
+
+    arguments: tuple[str, ...]
+    environment: Mapping[str, str] = field(repr=False)
+    cwd: str = ""
+    program: str = ""  # the file that it runs, with all links resolved
+    parent_name: str = ""
+    has_other_root: bool = False  # as in a container
+    is_overwritten: bool = False  # with a title, by setproctitle
+    size_bytes: int = 0  # of its arguments or its environment, whichever is larger
+
+
+class PathKind(StrEnum):
+    """What a path is, for one process."""
+
+    MISSING = "missing"
+    ITS_FOLDER = "its-folder"
+    ITS_PROGRAM = "its-program"
+    PROGRAM = "program"  # another executable file
+    OTHER = "other"
+
+
 class Inspector(Protocol):
     """Asks one host about its jobs, and changes nothing.
 
@@ -101,6 +125,12 @@ class Inspector(Protocol):
     async def vitals(self, pids: Collection[int]) -> HostVitals: ...
 
     async def process(self, pid: int) -> Process | None: ...
+
+    async def image(self, job: Process, *, of_parent: bool) -> ProcessImage:
+        """Raises NoOutput."""
+
+    async def paths(self, job: Process, paths: Sequence[str]) -> list[PathKind]:
+        """What each of these absolute paths is. Raises NoOutput."""
 
     async def outputs(self, job: Process) -> tuple[JobOutput, ...]:
         """Where the job's stdout and stderr go: one item if they go to the same place, else two."""

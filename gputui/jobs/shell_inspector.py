@@ -16,7 +16,10 @@ from gputui.jobs.inspector import (
     LogExcerpts,
     NoOutput,
     NoOutputReason,
+    PathKind,
+    ProcessImage,
 )
+from gputui.jobs.invocation.invocation import MAX_BYTES as MAX_IMAGE_BYTES
 from gputui.model.errors import ErrorCode, GputuiError
 from gputui.model.gpu import Process
 from gputui.monitor.fleet import Host
@@ -54,6 +57,27 @@ started $$ >/dev/null"""
 _PROCESS = f"""\
 started $1 || exit {_ENDED}
 cut -d. -f1 /proc/uptime; stat -c %u /proc/$1; head -c 4096 /proc/$1/cmdline | tr '\\0' ' '"""
+# Arguments: pid, start time, a marker, and 1 to read its parent instead.
+_IMAGE = f"""\
+parent_of() {{ sed -n 's/^PPid:[^0-9]*//p' /proc/$1/status; }}
+pid=$1; [ $4 = 0 ] || pid=$(parent_of $1)
+for file in cmdline environ; do head -c {MAX_IMAGE_BYTES} /proc/$pid/$file; printf %s $3; done
+for link in cwd exe; do readlink -n /proc/$pid/$link; printf %s $3; done
+tr -d '\\n' </proc/$(parent_of $pid)/comm; printf %s $3
+[ /proc/$pid/root -ef / ] || echo other
+[ "$(started $1)" = $2 ] || exit {_ENDED}
+readlink /proc/$pid/root >/dev/null || exit {_UNREADABLE}"""
+# Arguments: pid, and paths.
+_PATHS = f"""\
+its=/proc/$1; shift
+for path; do
+  if [ "$path" -ef $its/cwd ]; then echo {PathKind.ITS_FOLDER}
+  elif [ "$path" -ef $its/exe ]; then echo {PathKind.ITS_PROGRAM}
+  elif [ -f "$path" ] && [ -x "$path" ]; then echo {PathKind.PROGRAM}
+  elif [ -e "$path" ]; then echo {PathKind.OTHER}
+  else echo {PathKind.MISSING}; fi
+done
+[ -d $its/cwd ] || exit {_ENDED}"""
 # Arguments: pid, start time. Behind `| tee FILE`, it is tee that has the file open.
 _OUTPUTS = f"""\
 [ "$(started $1)" = $2 ] || exit {_ENDED}
@@ -179,6 +203,18 @@ class ShellInspector:
             uid=uid,
         )
 
+    async def image(self, job: Process, *, of_parent: bool) -> ProcessImage:
+        if job.pid is None or job.start_ticks is None:
+            raise NoOutput(NoOutputReason.HIDDEN)
+        marker = new_marker()
+        answer = await self._ask(_IMAGE, job.pid, job.start_ticks, marker, int(of_parent))
+        return _image(*_parsed(re.escape(marker).encode().join([b"(.*?)"] * 6), answer))
+
+    async def paths(self, job: Process, paths: Sequence[str]) -> list[PathKind]:
+        answer = await self._ask(_PATHS, job.pid, *paths)
+        kinds = _parsed(f"({'|'.join(PathKind)})\n".encode() * len(paths), answer)
+        return [PathKind(kind.decode()) for kind in kinds]
+
     async def outputs(self, job: Process) -> tuple[JobOutput, ...]:
         if job.pid is None or job.start_ticks is None:
             return (JobOutput(why_unreadable=NoOutputReason.HIDDEN),)
@@ -274,6 +310,23 @@ def _parsed(pattern: bytes, answer: bytes) -> tuple[bytes, ...]:
 
 def _text(data: bytes) -> str:
     return data.decode(errors="surrogateescape")
+
+
+def _image(*fields: bytes) -> ProcessImage:
+    cmdline, environ, cwd, program, parent_name, root = map(_text, fields)
+    entries = [entry.partition("=") for entry in environ.split("\0")[:-1]]
+    # setproctitle fills what its title leaves of both with NULs or spaces.
+    is_padded = any(not name.strip() for name, _, _ in entries) or cmdline.endswith("\0" * 4)
+    return ProcessImage(
+        tuple(cmdline.removesuffix("\0").split("\0")) if cmdline else (),
+        {name: value for name, sign, value in entries if sign},
+        cwd,
+        program,
+        parent_name,
+        has_other_root=bool(root),
+        is_overwritten=is_padded or (bool(environ) and "=" not in environ),
+        size_bytes=max(map(len, fields)),
+    )
 
 
 def _output(stream: str, descriptor: bytes, target: bytes, inode: bytes) -> JobOutput:

@@ -158,6 +158,7 @@ class ErrorCode(StrEnum):
     MPS_LACKS_GPU = "mps-lacks-gpu", _ACTION
     TOO_MANY_LOGS = "too-many-logs", _ACTION
     LAUNCH_NOT_STARTED = "launch-not-started", _ACTION
+    OLD_JOB_LIVES_ON = "old-job-lives-on", _ACTION
     LAUNCH_FAILED = "launch-failed", _ACTION
     NO_REMOTE_FILES = "no-remote-files", _ACTION
     KEY_UNWRITABLE = "key-unwritable", _ACTION

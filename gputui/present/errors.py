@@ -369,6 +369,10 @@ SENTENCES = {
         "{remove}"
     ),
     ErrorCode.LAUNCH_NOT_STARTED: N_("Nothing was started ({detail})."),
+    ErrorCode.OLD_JOB_LIVES_ON: N_(
+        "Nothing was started: the old job was told to end, but still runs. "
+        "You can start the new one when it has ended."
+    ),
     ErrorCode.LAUNCH_FAILED: N_(
         "The job ended at once, with exit status {status}. Its log is {log}."
     ),

@@ -33,7 +33,7 @@ def explanation(plan: Plan) -> list[str]:
 
 def command_lines(plan: Plan) -> list[list[str]]:
     """The lines of each command, which may be a script."""
-    scripts = (step.command.shell_line() for step in plan.steps)
+    scripts = (step.command.shown_line for step in plan.steps)
     return [[printable(line) for line in script.split("\n")] for script in scripts]
 
 

@@ -12,9 +12,12 @@ WAITING_NAME = "gputui-after"  # the launch itself, while it waits
 # In the environment of the supervisor, and of the launch and all that it starts.
 RUN_VARIABLE = "GPUTUI_RUN"
 DIR_VARIABLE = "GPUTUI_DIR"
+DEVICES_CARRIER = "GPUTUI_DEVICES"
 COMMAND_VARIABLE = "GPUTUI_COMMAND"
 ASSIGNMENTS_VARIABLE = "GPUTUI_VARIABLES"
 PIPES_VARIABLE = "GPUTUI_PIPES"  # the folder of its MPS daemon
+# In the supervisor's alone: shell text that restores the environment of a job that is run again.
+KEPT_VARIABLE = "GPUTUI_KEPT"
 
 MAX_LAUNCHES = 256
 _MAX_LISTED = 256

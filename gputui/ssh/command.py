@@ -43,6 +43,11 @@ class Command:
         return f"printf '%s\\n' {shlex.join(self.stdin_lines)} | {self.invocation(sudo)}"
 
     @property
+    def shown_line(self) -> str:
+        """The line for a Plan. It differs only if it would show a secret of another process."""
+        return self.shell_line()
+
+    @property
     def logged_line(self) -> str:
         """The line for the audit log, which masks it."""
         return self.shell_line()

@@ -18,10 +18,11 @@ ENTRY_VARIABLE = "GPUTUI_ENTRY"
 CHECK_VARIABLE = "GPUTUI_CHECK"
 PATH_VARIABLE = "GPUTUI_PATH"
 # The startup files may set these, so their values travel under other names.
-CARRIERS = {DEVICES_VARIABLE: "GPUTUI_DEVICES", PIPE_VARIABLE: launches.PIPES_VARIABLE}
+CARRIERS = {DEVICES_VARIABLE: launches.DEVICES_CARRIER, PIPE_VARIABLE: launches.PIPES_VARIABLE}
 
 _RUN, _DIR = launches.RUN_VARIABLE, launches.DIR_VARIABLE
 _COMMAND, _VARIABLES = launches.COMMAND_VARIABLE, launches.ASSIGNMENTS_VARIABLE
+_KEPT = launches.KEPT_VARIABLE
 _CSH, _FISH = ("tcsh", "csh", "bsd-csh"), ("fish",)
 _POSIX = ("bash", "zsh", "sh", "dash", "ksh", "ksh93", "mksh", "ash")
 _INNER = "GPUTUI_INNER"
@@ -84,25 +85,35 @@ def ways_to_start(path: str, *, profile_reads_bashrc: bool) -> Iterator[LoginShe
 
 
 def entry(
-    shell: LoginShell, command: JobCommand, variables: Mapping[str, str], *, extends_path: bool
+    shell: LoginShell,
+    command: JobCommand,
+    variables: Mapping[str, str],
+    *,
+    extends_path: bool,
+    keeps: bool = False,
 ) -> str:
-    """The text that makes the shell run the command, with its output in the log."""
+    """The text that makes the shell run the command, with its output in the log.
+
+    With `keeps`, it restores an earlier job's environment, which only a POSIX shell can read.
+    """
     values = {
         name: f'"${CARRIERS[name]}"' if name in CARRIERS else variables[name] for name in variables
     }
     if extends_path:
         values["PATH"] = f'"$PATH":"${PATH_VARIABLE}"'
-    if not command.needs_shell or shell.answering not in (*_POSIX, *_CSH, *_FISH):
-        return f"{shell.prelude}exec /bin/sh -c '{_for_posix(command, values)}'"
+    can_run_it = _POSIX if keeps else (*_POSIX, *_CSH, *_FISH)
+    if not command.needs_shell or shell.answering not in can_run_it:
+        return f"{shell.prelude}exec /bin/sh -c '{_for_posix(command, values, keeps)}'"
     if shell.answering in _POSIX:
-        return shell.prelude + _for_posix(command, values)
+        return shell.prelude + _for_posix(command, values, keeps)
     compose = _for_csh if shell.answering in _CSH else _for_fish
     return shell.prelude + compose(command, values)
 
 
-def _for_posix(command: JobCommand, values: Mapping[str, str]) -> str:
+def _for_posix(command: JobCommand, values: Mapping[str, str], keeps: bool) -> str:
     exports = " ".join(f"{name}={value}" for name, value in values.items())
-    own = f' && eval "export ${_VARIABLES}"' if command.variables else ""
+    own = f' && eval "${_KEPT}" && unset {_KEPT}' if keeps else ""
+    own += f' && eval "export ${_VARIABLES}"' if command.variables else ""
     # An interactive shell ignores SIGTERM, and its subshell does not.
     run = f'eval "exec ${_COMMAND}"' if command.program else f'(trap "" HUP; eval "${_COMMAND}")'
     return (

@@ -2,11 +2,13 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
 
 from gputui.actions.executor import PlanExecutor
 from gputui.actions.launch import (
     job_command,
     placement,
+    replacing,
     run_folder,
     script,
     survey,
@@ -30,7 +32,11 @@ from gputui.model.sample import Sample
 async def propose(request: LaunchRequest, executor: PlanExecutor, host: str) -> list[Proposal]:
     site = await _look_at(executor, host, request, job_command.parse(request.command))
     context = await executor.fresh_context(host)
-    return [Proposal(plan(context, request, site, lambda: executor.doctor.diagnoses[host]))]
+    planner = partial(
+        plan, request=request, site=site, diagnose=lambda: executor.doctor.diagnoses[host]
+    )
+    old = request.replaces
+    return [Proposal(replacing.plan(context, old, planner) if old else planner(context))]
 
 
 def spec_of(planned: Plan) -> LaunchSpec:
@@ -56,7 +62,7 @@ async def _look_at(
         await executor.refuse_if_read_only(host)
     except GputuiError:
         return site  # the startup files may change things, and this Plan will only be shown
-    return await survey.try_login_shell(link, site, command)
+    return await survey.try_login_shell(link, site, command, request.kept)
 
 
 def plan(
@@ -86,6 +92,7 @@ def plan(
         if request.mps
         else environment.device_variables(sample, devices, findings),
         awaited.processes,
+        request.kept,
     )
     parts = [waiting.script(sample, devices)] if waits else []
     notes = [*_notes(spec), *placement.notes(place, sample, awaited.processes)]
@@ -134,6 +141,9 @@ def _notes(spec: LaunchSpec) -> Iterator[Message]:
     site, command = spec.site, spec.command.as_typed
     shown = command if len(command) <= 300 else f"{command[:297]}..."
     yield Message(N_("It runs `{command}` in {folder}."), command=shown, folder=site.folder)
+    if spec.kept:
+        sentence = N_("It gets the environment of the old job, whose values are not shown.")
+        yield Message(sentence)
     if spec.awaited:
         yield Message(N_("It first waits for {job:job} to end."), job=spec.awaited[0])
     if not site.shell.reads_all_files:

@@ -1,6 +1,23 @@
 """What the user asks `gputui run` for."""
 
-from dataclasses import dataclass
+import shlex
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from gputui.model.gpu import Process
+
+
+@dataclass(frozen=True, slots=True)
+class KeptEnvironment:
+    """The variables of a job that is run again. Their values are never shown or logged."""
+
+    values: Mapping[str, str] = field(repr=False)
+    unset: tuple[str, ...] = ()
+
+    @property
+    def shell_text(self) -> str:
+        exports = (f"export {name}={shlex.quote(value)}" for name, value in self.values.items())
+        return "\n".join([*(f"unset {name}" for name in self.unset), *exports]) or ":"
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,3 +36,5 @@ class LaunchRequest:
     mps: bool = False
     after_pid: int | None = None
     among: frozenset[str] | None = None  # the only UUIDs from which free GPUs may be picked
+    kept: KeptEnvironment | None = None  # it wins over the login shell's
+    replaces: Process | None = None  # a job or a run of the user's, which the Plan ends first

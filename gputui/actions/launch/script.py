@@ -15,6 +15,7 @@ from typing import NamedTuple
 
 from gputui.actions.launch import login_shell, run_folder, survey
 from gputui.actions.launch.job_command import JobCommand
+from gputui.actions.launch.request import KeptEnvironment
 from gputui.actions.launch.survey import Site
 from gputui.model.errors import ErrorCode, GputuiError
 from gputui.model.gpu import Process
@@ -63,6 +64,7 @@ class LaunchSpec:
     devices: tuple[str, ...]  # the UUIDs that it claims
     variables: Mapping[str, str]  # those that select the GPUs and MPS
     awaited: tuple[Process, ...] = ()  # it starts once all of these have ended
+    kept: KeptEnvironment | None = None
 
     @property
     def pipe_dir(self) -> str | None:
@@ -80,10 +82,17 @@ class LaunchCommand(Command):
         return " ".join(self.spec.command.masked()).lstrip()[:200]
 
     @property
+    def shown_line(self) -> str:
+        return self._line_with({})
+
+    @property
     def logged_line(self) -> str:
         """The command is masked first, because the quotes of this line could hide a secret."""
         names = launches.ASSIGNMENTS_VARIABLE, launches.COMMAND_VARIABLE
-        masked = dict(zip(names, self.spec.command.masked(), strict=True))
+        return self._line_with(dict(zip(names, self.spec.command.masked(), strict=True)))
+
+    def _line_with(self, masked: dict[str, str]) -> str:
+        masked = {**masked, launches.KEPT_VARIABLE: "***"}
         env = tuple((name, masked.get(name, value)) for name, value in self.env)
         return replace(self, env=env).shell_line()
 
@@ -104,9 +113,12 @@ def command_for(
     """`before_start` is shell text for the job's process, and `helpers` the variables it uses."""
     site, carriers = spec.site, login_shell.CARRIERS
     wanted = {**spec.variables, "PYTHONUNBUFFERED": "1"}
-    entry = login_shell.entry(site.shell, spec.command, wanted, extends_path=bool(site.extra_path))
+    entry = login_shell.entry(
+        site.shell, spec.command, wanted, extends_path=bool(site.extra_path), keeps=bool(spec.kept)
+    )
     variables = {
         launches.ASSIGNMENTS_VARIABLE: spec.command.assignments,
+        launches.KEPT_VARIABLE: spec.kept.shell_text if spec.kept else "",
         launches.COMMAND_VARIABLE: spec.command.text,
         launches.DIR_VARIABLE: site.folder,
         launches.RUN_VARIABLE: spec.run_folder,

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from gputui.actions.launch import login_shell, run_folder
 from gputui.actions.launch.job_command import JobCommand
 from gputui.actions.launch.login_shell import LoginShell
+from gputui.actions.launch.request import KeptEnvironment
 from gputui.model.errors import ErrorCode, GputuiError
 from gputui.model.gpu import Process
 from gputui.probe import launches
@@ -121,11 +122,15 @@ async def look_at_account(link: Link, folder: str, pid: int | None) -> Site:
     )
 
 
-async def try_login_shell(link: Link, site: Site, command: JobCommand) -> Site:
+async def try_login_shell(
+    link: Link, site: Site, command: JobCommand, kept: KeptEnvironment | None = None
+) -> Site:
     """Finds a way through the login shell. Raises if there is none, or the program is missing."""
     program = command.program or ""
     program = site.home + program[1:] if program.startswith("~/") else program
-    sent = site.home + site.folder + command.as_typed
+    sent = site.home + site.folder + command.as_typed + (kept.shell_text if kept else "")
+    if kept and "PATH" in kept.values:
+        command = command._replace(variables=(("PATH", kept.values["PATH"]), *command.variables))
     foreign = "".join(dict.fromkeys(re.findall(r"[^\0-\x7f]", sent)))[:100]
     way, answer = await _find_way(link, site, _Question(command, program, foreign))
     if answer.echo != foreign.encode(errors="surrogateescape").decode(errors="replace"):

@@ -17,6 +17,7 @@ _DROP_ORDER = (
     "app.change('toggle_mps')",
     "sort",
     "app.browse",
+    "app.change('run_again')",
     "app.follow_log",
 )
 

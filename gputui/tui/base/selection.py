@@ -3,8 +3,10 @@
 from typing import NamedTuple
 
 from gputui.doctor.finding import Finding
+from gputui.jobs.usage import is_mine
 from gputui.model.gpu import Gpu, Process
 from gputui.model.mps import MpsDaemon, MpsServer
+from gputui.model.sample import Sample
 from gputui.monitor.fleet import Fleet
 
 
@@ -22,3 +24,25 @@ class Selection(NamedTuple):
         """The selected GPU, or else all GPUs of the host, as the screen shows them now."""
         sample = fleet.states[self.host].sample
         return [g for g in (sample and sample.gpus) or () if self.gpu_index in (None, g.index)]
+
+
+def _named_by(finding: Finding) -> list[Process]:
+    values = (
+        v for message in (finding.summary, *finding.evidence) for v in message.values.values()
+    )
+    return [value for value in values if isinstance(value, Process)]
+
+
+def implied_jobs(selection: Selection, sample: Sample) -> list[Process]:
+    """The selected process, or else my jobs that the row is about, one for each run."""
+    if selection.process:
+        return [selection.process]
+    index = selection.gpu_index
+    named = _named_by(selection.finding) if selection.finding else []
+    found = [job for job in named if is_mine(job, sample)]
+    if not found:
+        found = [job for gpu in sample.gpus or () if index in (None, gpu.index) for job in gpu.jobs]
+        found += [run.process for run in sample.runs or () if index is None]
+    mine = (job for job in found if is_mine(job, sample))
+    leaders = (run.process if (run := sample.run_of(job)) else job for job in mine)
+    return list({process.identity: process for process in leaders}.values())

@@ -21,7 +21,7 @@ from gputui.tui.dialogs.modal import Answer, Modal, Paragraph
 Filled = TypeVar("Filled")
 
 _INLINE_CELLS = 52
-_MAX_LINES = 8
+_MAX_LINES, _MAX_DENSE_LINES = 8, 4
 _ERROR_LINES = 3
 
 
@@ -30,6 +30,9 @@ class FormField(NamedTuple):
     hint: str = ""
     options: Mapping[str, str] | None = None  # values and their labels; None for a text field
     masked: bool = False
+    value: str = ""  # what it holds at first
+    is_replaced_by_typing: bool = True  # otherwise typing adds to that
+    max_length: int | None = 1024
 
 
 class Form(NamedTuple, Generic[Filled]):
@@ -41,6 +44,7 @@ class Form(NamedTuple, Generic[Filled]):
     verb: str
     # Gets the text of each field. The form stays open if it raises a GputuiError or returns None.
     read: Callable[..., Filled | None]
+    is_dense: bool = False  # so that many fields fit a small window
 
 
 class Choice(Widget, can_focus=True):
@@ -55,10 +59,13 @@ class Choice(Widget, can_focus=True):
         ("enter", "screen.submit"),
     ]
 
-    def __init__(self, options: Mapping[str, str]) -> None:
+    def __init__(
+        self, options: Mapping[str, str], value: str = "", lines: int = _MAX_LINES
+    ) -> None:
         super().__init__()
         self._options = list(options.items())
-        self._at = 0
+        self._at = list(options).index(value) if value in options else 0
+        self._lines = lines
         self._inline = sum(cell_len(label) + 6 for label in options.values()) <= _INLINE_CELLS
 
     @property
@@ -66,9 +73,9 @@ class Choice(Widget, can_focus=True):
         return self._options[self._at][0]
 
     def render(self) -> Text:
-        first = max(self._at - _MAX_LINES + 1, 0)
+        first = max(self._at - self._lines + 1, 0)
         parts = []
-        for at, (_value, label) in list(enumerate(self._options))[first : first + _MAX_LINES]:
+        for at, (_value, label) in list(enumerate(self._options))[first : first + self._lines]:
             chosen = at == self._at
             style = Style(
                 color=colours().bright if chosen else colours().dim,
@@ -81,7 +88,7 @@ class Choice(Widget, can_focus=True):
         return Text("  " if self._inline else "\n").join(parts)
 
     def get_content_height(self, *sizes: object) -> int:
-        return 1 if self._inline else min(len(self._options), _MAX_LINES)
+        return 1 if self._inline else min(len(self._options), self._lines)
 
     def action_step(self, by: int) -> None:
         self._at = (self._at + by) % len(self._options)
@@ -128,7 +135,11 @@ class FieldsDialog(Modal[Answer]):
 
 
 class FormDialog(FieldsDialog[Filled]):
-    DEFAULT_CSS = "FormDialog #frame { width: 88; }"
+    DEFAULT_CSS = """
+    FormDialog #frame { width: 88; }
+    FormDialog.dense .field { margin-top: 0; }
+    FormDialog.dense Paragraphs { margin-bottom: 1; }
+    """
     BINDINGS: ClassVar = [("pageup", "scroll_text(-5)"), ("pagedown", "scroll_text(5)")]
     AUTO_FOCUS = "Choice, Input"
     scroll_hint = N_("page down: there is more")
@@ -136,12 +147,12 @@ class FormDialog(FieldsDialog[Filled]):
     def __init__(self, form: Form[Filled]) -> None:
         super().__init__(form.title, form.paragraphs, form.verb)
         self._read = form.read
-        self.fields = [
-            (f.label, Choice(f.options) if f.options else text_input(f.hint, masked=f.masked))
-            for f in form.fields
-        ]
+        self.set_class(form.is_dense, "dense")
+        lines = _MAX_DENSE_LINES if form.is_dense else _MAX_LINES
+        self.fields = [(field.label, _widget_for(field, lines)) for field in form.fields]
         heights = (w.get_content_height() if isinstance(w, Choice) else 1 for _l, w in self.fields)
-        self.reserved_height += sum(height + 1 for height in heights) + _ERROR_LINES
+        gap = int(not form.is_dense)
+        self.reserved_height += sum(height + gap for height in heights) + 1 - gap + _ERROR_LINES
 
     def action_submit(self) -> None:
         try:
@@ -153,6 +164,15 @@ class FormDialog(FieldsDialog[Filled]):
             self.show_error(_("Does not match."))
         else:
             self.action_answer(filled)
+
+
+def _widget_for(field: FormField, lines: int) -> Choice | Input:
+    if field.options:
+        return Choice(field.options, field.value, lines)
+    widget = text_input(field.hint, masked=field.masked)
+    widget.max_length = field.max_length
+    widget.value, widget.select_on_focus = field.value, field.is_replaced_by_typing
+    return widget
 
 
 def text_input(hint: str, *, masked: bool = False) -> Input:

@@ -48,6 +48,7 @@ class PlanDialogs:
         self.prompter = prompter
         self.session = session
         self.interruptions: list[str] = []
+        self.last_launches: dict[str, tuple[str, str]] = {}  # a host's last command and folder
         self.workflow = ChangeWorkflow(session.executor, self)
 
     async def run(self, hosts: Sequence[str], planner: Planner) -> None:

@@ -13,6 +13,7 @@ from gputui.tui.base.selection import Selection
 from gputui.tui.dialogs.plan import PlanDialogs
 from gputui.tui.flows import mps
 from gputui.tui.flows.end_job import end_job
+from gputui.tui.flows.launch import again
 
 
 async def _fix(ui: PlanDialogs, selection: Selection, hosts: Sequence[str]) -> None:
@@ -26,6 +27,9 @@ async def _fix(ui: PlanDialogs, selection: Selection, hosts: Sequence[str]) -> N
         await ui.tell(state.name, _("There is nothing to fix here."))
     elif list(hosts) == [state.name] and mps.blocks_my_job(chosen, state.sample):
         if await mps.show_way_out(ui, chosen, state.sample):
+            await ui.workflow.run(hosts, requests.fix_selected(chosen, whole_kind=False))
+    elif list(hosts) == [state.name] and again.is_about_joining_mps(chosen):
+        if await again.offer_mps(ui, state.name, chosen, state.sample):
             await ui.workflow.run(hosts, requests.fix_selected(chosen, whole_kind=False))
     elif chosen.remedy is None:
         lines = [findings.headline(chosen), "", findings.explanation(chosen), say(chosen.advice)]

@@ -261,9 +261,9 @@ async def test_read_only_removes_every_key_that_changes_a_host(read_only):
         await screen.press(*"2/zz", "enter", "x")  # nothing is selected
         await screen.shows("No job matches")
         await screen.press("1")
-        await screen.hides("end job")
+        await screen.hides("new job")
         await screen.press(*["down"] * 5)
-        await (screen.hides if read_only.everywhere else screen.shows)("end job")
+        await (screen.hides if read_only.everywhere else screen.shows)("new job")
 
 
 def test_the_demo_lab_shows_every_finding():

@@ -20,12 +20,23 @@ from gputui.tui.base.table import simulated_badge, spread, styled
 from gputui.tui.base.theme import colours, dim
 from gputui.tui.flows import mps, shell
 from gputui.tui.flows.changes import END_JOB, FIX, MODE, PERSISTENCE, RESET
+from gputui.tui.flows.launch.again import RUN_AGAIN
+from gputui.tui.flows.launch.new import NEW_JOB
 from gputui.tui.panes.fleet import detail_tables
 from gputui.tui.panes.pane import BROWSE, COPY_EXPORT, LOG
 
 # The Fleet pane has these keys too.
 SPAN = Key("span", "t", "app.next_span", N_("Graph a longer period, up to a day"))
-GPU_KEYS = (FIX, mps.TOGGLE, PERSISTENCE, END_JOB, MODE, RESET)
+GPU_KEYS = (
+    NEW_JOB,
+    RUN_AGAIN._replace(hint=""),
+    FIX,
+    mps.TOGGLE,
+    PERSISTENCE,
+    END_JOB,
+    MODE,
+    RESET,
+)
 
 
 class DetailScreen(Overlay[None]):

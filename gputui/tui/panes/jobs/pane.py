@@ -20,6 +20,8 @@ from gputui.tui.base.line_input import LineInput
 from gputui.tui.base.selection import Selection
 from gputui.tui.base.theme import colours, dim
 from gputui.tui.flows import changes, mps, shell
+from gputui.tui.flows.launch.again import RUN_AGAIN
+from gputui.tui.flows.launch.new import NEW_JOB
 from gputui.tui.panes.jobs.log_screen import LogScreen
 from gputui.tui.panes.jobs.preview import Preview
 from gputui.tui.panes.jobs.report import JobReport
@@ -44,6 +46,8 @@ class JobsPane(Pane):
         Key("ranks", "e", "ranks", N_("List the jobs of this run, or hide them")),
         LOG._replace(action="follow_log", is_guest=False),
         _WATCH,
+        NEW_JOB._replace(hint=""),
+        RUN_AGAIN,
         mps.TOGGLE,
         changes.END_JOB,
         COPY_EXPORT,

@@ -14,6 +14,8 @@ from gputui.tui.base.selection import Selection
 from gputui.tui.base.table import Column, Table, styled
 from gputui.tui.base.theme import dim
 from gputui.tui.flows import changes, mps
+from gputui.tui.flows.launch.again import RUN_AGAIN
+from gputui.tui.flows.launch.new import NEW_JOB
 from gputui.tui.panes.lines import host_name
 from gputui.tui.panes.mps import rows
 from gputui.tui.panes.mps.description import describe
@@ -25,6 +27,8 @@ class MpsPane(TablePane):
     DEFAULT_CSS = "MpsPane > Static { height: 5; padding: 0 1; border: round $border-blurred; }"
     TAB = Tab("mps", "4", N_("MPS"), N_("MPS: who is served, who waits"))
     KEYS = (
+        NEW_JOB._replace(hint=""),
+        RUN_AGAIN,
         mps.START,
         mps.STOP,
         changes.END_MPS_JOB,

@@ -1,0 +1,1 @@
+"""Finds out how a job was started, so that it can be run again."""
