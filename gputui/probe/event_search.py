@@ -27,6 +27,7 @@ _FOR_RESULTS = re.compile(
 )
 _NOT_FOR_RESULTS = re.compile(
     rb"\..*|__pycache__|node_modules|site-packages|(ana|mini)conda.*|miniforge.*|venv|wandb"
+    rb"|proc|sys|dev"
 )
 _FOLDER_OPTION = re.compile(
     r"(?is)[-+\w.]*(log|out|exp|result|work|save|root|run|tb|board|model)[-\w.]*(?:=(.+))?"
@@ -106,7 +107,7 @@ def event_files_in(top: bytes, mounts: Collection[bytes], until: float) -> List[
 def _written_at(path: bytes, run: Json) -> Optional[float]:
     """When the run last wrote to this event file. None if it is not the run's."""
     name = _EVENT_FILE.match(path.rpartition(b"/")[2])
-    if not name or int(name.group(3)) not in run["own_pids"] or _VALIDATION.search(path):
+    if not name or int(name.group(3)) not in run["own_pids"]:
         return None
     is_new = int(name.group(1)) >= run["started_at"] - 2
     is_of_this_host = as_text(name.group(2)) == run["hostname"]
@@ -149,7 +150,8 @@ def search(runs: List[Json]) -> Json:
     sources: Dict[str, Optional[Json]] = {}
     for run in runs:
         paths = {path for top in run["paths"] for path in found[as_bytes(run["root"] + top)]}
-        own = [(at, path) for at, path in ((_written_at(p, run), p) for p in paths) if at]
+        dated = ((_written_at(path, run), path) for path in paths)
+        own = [(not _VALIDATION.search(path), at, path) for at, path in dated if at]
         if own:
-            sources[run["run"]] = _source(max(own)[1], run["root"])
+            sources[run["run"]] = _source(max(own)[2], run["root"])
     return {"sources": sources, "cpu_s": time.process_time() - began}

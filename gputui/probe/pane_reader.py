@@ -2,11 +2,13 @@
 
 import os
 import re
+import signal
+import subprocess
 import time
 from typing import Dict, List, NamedTuple, Set
 
-from .files import Files, Json
-from .output_limit import as_bytes, as_text, bytes_written, end_within
+from .files import PROGRAM_TIMEOUT_S, Files, Json
+from .output_limit import FIRST_BYTES, as_bytes, as_text, bytes_written, end_within
 from .patch import overlap
 from .procfs import age_s, arguments_of, stat_of, uid_of
 
@@ -60,6 +62,8 @@ class _Pane:
         self.runs = runs
         self.output: Json = {}
         self.captured_at = 0.0
+        self.max_bytes = 0  # to which `output` was cut
+        self._text = ""
         self._is_taken_over = is_taken_over
         self._is_doubtful = False
         # What was in the pane before the run: its finished lines, and one that may be redrawn.
@@ -71,16 +75,17 @@ class _Pane:
             earlier = text[: len(text) - len(own)]
             self._earlier = earlier[: earlier.rstrip("\n").rfind("\n") + 1]
             self._earlier_last = earlier[len(self._earlier) :]
-        text = as_text(end_within(as_bytes(self._without_earlier(text)), source["max_bytes"]))
-        before = self.output.get("text")
+        before, self._text = self._text, self._without_earlier(text)
         # The first capture reaches further back than the later ones.
-        if before is None or (not (text and before.endswith(text)) and text != before):
-            self.output = {
-                "path": address.pane,
-                "text": text,
-                "written_at": time.time(),
-                "may_hold_earlier_text": self._is_doubtful,
-            }
+        is_same = self._text == before or (self._text and before.endswith(self._text))
+        written_at = self.output["written_at"] if self.output and is_same else time.time()
+        self.max_bytes = source["max_bytes"]
+        self.output = {
+            "path": address.pane,
+            "text": as_text(end_within(as_bytes(self._text)[-FIRST_BYTES:], self.max_bytes)),
+            "written_at": written_at,
+            "may_hold_earlier_text": self._is_doubtful,
+        }
 
     def _own_at_first(self, text: str, source: Json, address: Address, files: Files) -> str:
         if self._is_taken_over:
@@ -111,6 +116,35 @@ def _typed(files: Files, pid: int, shell: int) -> int:
             return child if stat else pid
         child = stat.parent
     return pid
+
+
+class _Interrupted(Exception):
+    pass
+
+
+def _interrupt(number: int, frame: object) -> None:
+    raise _Interrupted
+
+
+def _output_of(argv: List[str]) -> str:
+    """Runs tmux at half the cost of `Files.output`, and ends it at a time-out or with the probe."""
+    null = subprocess.DEVNULL
+    client = subprocess.Popen(
+        list(map(as_bytes, argv)), stdin=null, stdout=subprocess.PIPE, stderr=null, close_fds=False
+    )
+    assert client.stdout
+    with client:
+        try:
+            signal.signal(signal.SIGALRM, _interrupt)
+            signal.signal(signal.SIGTERM, _interrupt)
+            signal.alarm(PROGRAM_TIMEOUT_S)
+            return as_text(client.stdout.read())
+        except _Interrupted:
+            client.kill()
+            raise
+        finally:
+            signal.alarm(0)
+            signal.signal(signal.SIGTERM, signal.SIG_DFL)
 
 
 class PaneReader:
@@ -160,7 +194,7 @@ class PaneReader:
             is_silent = os.stat(sources[0]["terminal"]).st_mtime < pane.captured_at - _TTY_STEP_S
         except OSError:
             is_silent = False
-        return len(runs) == 1 and not is_silent
+        return len(runs) == 1 and (not is_silent or pane.max_bytes > sources[0]["max_bytes"])
 
     def _capture(self, tmux: List[str], due: Dict[Address, Json]) -> None:
         commands: List[str] = []
@@ -179,8 +213,10 @@ class PaneReader:
     def _run(self, argv: List[str]) -> str:
         if time.monotonic() < self._retry_at:
             return ""
-        began = time.monotonic()
-        output = self._files.output(argv)
-        if output is None and time.monotonic() - began > 1:
+        try:
+            return _output_of(argv)
+        except _Interrupted:
             self._retry_at = time.monotonic() + _RETRY_S
-        return output or ""
+        except (OSError, ValueError):
+            pass
+        return ""

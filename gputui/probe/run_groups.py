@@ -14,15 +14,12 @@ _PYTHON = re.compile(r"(python|pypy)[0-9.]*t?$")
 _LAUNCHER = re.compile(
     r"(torchrun|accelerate(-launch)?|deepspeed|horovodrun|colossalai|mpirun|mpiexec|orterun|prterun"
     r"|mpi(run|exec)\.\w+|(torch|paddle)\.distributed\.(run|launch)|deepspeed\.launcher\.\w+"
-    r"|accelerate\.commands\.\w+)$"
+    r"|accelerate\.commands\.\w+|orted|prted|hydra_pmi_proxy)$"
 )
-# These start unrelated commands, one for each that the user or a sweep asks for.
-_STARTS_ANYTHING = re.compile(
-    r"((ba|da|z|k|c|tc|fi|a)?sh|xargs|parallel|make|nohup|timeout|time|env|su|sudo|script|conda|uv"
-    r"|wandb|srun|slurmstepd.*)$"
-)
+_SHELL = re.compile(r"-?(ba|da|z|k|c|tc|fi|a)?sh$")
 # Whatever started one of these has nothing to do with the jobs under it.
 _BOUNDARY = re.compile(r"(tmux.*|screen|SCREEN|sshd.*|systemd|jupyter.*|raylet)$")
+_SWEEP_AGENTS = ("wandb", "clearml-agent", "nni", "supervisord")
 _MULTIPROCESSING = re.compile(r"from multiprocessing\.(spawn|forkserver) import ")
 _RANKS = ("RANK", "OMPI_COMM_WORLD_RANK", "PMI_RANK", "LOCAL_RANK")
 _SIZES = ("WORLD_SIZE", "OMPI_COMM_WORLD_SIZE", "PMI_SIZE")
@@ -74,9 +71,11 @@ def _program(arguments: List[str]) -> str:
     """The name of the program, or of the script or module that Python runs."""
     python = python_options(arguments)
     path = python[1] if python else arguments[0].partition(" ")[0]
-    # A login shell's name begins with a dash.
+    script = "".join(arguments[1:2]).rpartition("/")[2]
+    if _SHELL.match(path.rpartition("/")[2]) and _LAUNCHER.match(script):
+        return script
     name = re.sub(r".*/(torch)/(distributed)/(\w+)\.py$", r"\1.\2.\3", path)
-    return name.rpartition("/")[2].lstrip("-")
+    return name.rpartition("/")[2]
 
 
 def jobs_of(uid: Optional[int], reading: Json, mps_survey: Optional[Json]) -> List[Identity]:
@@ -136,18 +135,22 @@ class _Table:
         return line[1:]
 
 
-def _is_worker_of(child: _Process, parent: _Process) -> bool:
+def _is_worker_of(child: _Process, parent: _Process, jobs: Collection[Identity]) -> bool:
     """Whether the parent has started the child as a part of its own work."""
-    if _STARTS_ANYTHING.match(parent.program):
+    # Ending a run ends its leader, so a shell, an editor or an unknown tool must never be one.
+    may_lead = parent.identity in jobs or python_options(parent.arguments) is not None
+    if not may_lead or parent.program in _SWEEP_AGENTS:
         return False
-    is_forked = child.arguments == parent.arguments and parent.program != ""
+    is_forked = child.arguments == parent.arguments
     is_spawned = any(map(_MULTIPROCESSING.match, child.arguments))
     # Lightning's rank 0 has no rank in its environment, and gives one to those that it starts.
     gives_rank = child.rank is not None and child.rank != parent.rank
     return is_forked or is_spawned or gives_rank
 
 
-def _leader_of(job: _Process, table: _Table, launches: Collection[Identity]) -> _Process:
+def _leader_of(
+    job: _Process, table: _Table, jobs: Collection[Identity], launches: Collection[Identity]
+) -> _Process:
     leader = child = job
     for parent in table.ancestors(job):
         if leader.identity in launches:
@@ -155,7 +158,7 @@ def _leader_of(job: _Process, table: _Table, launches: Collection[Identity]) -> 
         # A wrapper script may stand between a launcher and its rank.
         is_unbroken = child is leader or (child.rank is not None and child.rank == leader.rank)
         is_launcher = parent.identity in launches or _LAUNCHER.match(parent.program)
-        if is_launcher or (is_unbroken and _is_worker_of(child, parent)):
+        if is_launcher or (is_unbroken and _is_worker_of(child, parent, jobs)):
             leader = parent
         child = parent
     return leader
@@ -201,7 +204,7 @@ def group(
     earlier_leaders = {run.leader for run in earlier}
     processes = table.living(all_jobs | earlier_leaders | set(launches))
     processes = [process for process in processes if process.program != mps.SERVER]
-    leaders = {process.identity: _leader_of(process, table, launches) for process in processes}
+    leaders = {each.identity: _leader_of(each, table, all_jobs, launches) for each in processes}
     joined = _joined(list({p.identity: p for p in leaders.values()}.values()), earlier_leaders)
     runs: Dict[Identity, List[Identity]] = {}
     for process in sorted(processes, key=lambda p: (p.rank or 0, p.identity[::-1])):

@@ -19,7 +19,15 @@ MAX_WORKERS = 24  # of each kind
 # An idle child stays for a while, since it knows what the last run has left in a log or a pane.
 _IDLE_S = 600.0
 
+_AWAITED_S = 1.0
+_FIRST_PAUSE_S, _LONGEST_PAUSE_S = 4.0, 60.0
+
 Work = Callable[[Any], Any]
+
+
+def next_pause(pause_s: float) -> float:
+    """The pause between two searches doubles, since a job opens its logs soon after its start."""
+    return min(2 * pause_s, _LONGEST_PAUSE_S) or _FIRST_PAUSE_S
 
 
 def _in_patches(work: Work) -> Work:
@@ -43,6 +51,11 @@ class Worker:
         self.answer: Any = None
         self.asked_at = time.monotonic()
         self._is_pending = False
+
+    @property
+    def is_awaited(self) -> bool:
+        """Whether it is at work, and not yet so late that a sample goes out without it."""
+        return self.child.busy and self.child.busy_s < _AWAITED_S
 
     def ask(self, question: Any) -> None:
         patch = None if question is self.question else difference(self.question, question)
