@@ -8,7 +8,7 @@ from gputui.monitor.codec import PROBE_FORMAT, RecordList
 from gputui.monitor.decode_cache import DecodeCache
 from gputui.monitor.decode_process import PROCESS, gpu_process, shared_inputs
 from gputui.monitor.json_reader import JsonReader
-from gputui.probe.output_search import MAX_SOURCES
+from gputui.probe.output_search import MAX_LOCATIONS
 from gputui.probe.run_groups import MAX_RUNS
 
 _OUTPUT, _MEMBERS = PROBE_FORMAT.record(RunOutput), RecordList(PROCESS, "members")
@@ -24,7 +24,7 @@ def runs(root: JsonReader, cache: DecodeCache) -> tuple[Run, ...] | None:
         inputs = own.values, details.raw(str(own.integer("pid"))), shared
         outputs = (
             cache.get(("output", index, at), output, partial(_OUTPUT.read, output))
-            for at, output in enumerate(run.items("outputs", MAX_SOURCES + 1) or ())
+            for at, output in enumerate(run.items("outputs", MAX_LOCATIONS + 1) or ())
         )
         decoded = cache.get(("members", index), members, partial(_MEMBERS.read, members))
         return Run(

@@ -119,7 +119,7 @@ def _written_at(path: bytes, run: Json) -> Optional[float]:
     return None
 
 
-def _source(path: bytes, root: str) -> Optional[Json]:
+def _location(path: bytes, root: str) -> Optional[Json]:
     files, handle = Files(), None
     try:
         handle = os.open(path, O_PATH)
@@ -140,18 +140,18 @@ def _source(path: bytes, root: str) -> Optional[Json]:
 
 
 def search(runs: List[Json]) -> Json:
-    """The source of each run's newest event file, and the CPU time that the search has taken."""
+    """The location of each run's newest event file, and the CPU time that the search has taken."""
     began, points = time.process_time(), set(map(as_bytes, mount_points(Files())))
     tops = {as_bytes(run["root"] + path) for run in runs for path in run["paths"]}
     until, found = time.monotonic() + MAX_SEARCH_S, {}
     for done, top in enumerate(sorted(tops, key=len, reverse=True)):
         now = time.monotonic()
         found[top] = event_files_in(top, points, now + (until - now) / (len(tops) - done))
-    sources: Dict[str, Optional[Json]] = {}
+    locations: Dict[str, Optional[Json]] = {}
     for run in runs:
         paths = {path for top in run["paths"] for path in found[as_bytes(run["root"] + top)]}
         dated = ((_written_at(path, run), path) for path in paths)
         own = [(not _VALIDATION.search(path), at, path) for at, path in dated if at]
         if own:
-            sources[run["run"]] = _source(max(own)[2], run["root"])
-    return {"sources": sources, "cpu_s": time.process_time() - began}
+            locations[run["run"]] = _location(max(own)[2], run["root"])
+    return {"locations": locations, "cpu_s": time.process_time() - began}

@@ -10,7 +10,15 @@ from typing import Dict, Iterator, List, Optional, Set, Tuple
 
 from . import event_file
 from .files import O_PATH, Files, Json
-from .output_limit import FIRST_BYTES, LATER_BYTES, as_bytes, as_text, bytes_written, end_within
+from .output_limit import (
+    FIRST_BYTES,
+    LEAST_BYTES,
+    MOST_BYTES,
+    as_bytes,
+    as_text,
+    bytes_written,
+    end_within,
+)
 
 MOVED = "moved"  # in an answer: the descriptor leads elsewhere now, so the search must be repeated
 # How far back the line that names the epoch is looked for. Keras may print megabytes after it.
@@ -22,7 +30,7 @@ _CHECK_BYTES = 64
 _CLOCK_SLACK_S = 0.03  # a process's start and a file's times each move in ticks
 _MAX_REMEMBERED = 1024
 
-_Writer = Tuple[Json, os.stat_result]  # a source, and the file that it leads to
+_Writer = Tuple[Json, os.stat_result]  # a location, and the file that it leads to
 
 
 @contextlib.contextmanager
@@ -90,39 +98,40 @@ class _Log:
     def handed_to(self, runs: Set[str]) -> "_Log":
         return self if runs == self.runs else _Log(runs, self._size, self._last_bytes)
 
-    def update(self, source: Json, facts: os.stat_result) -> None:
-        now, seen = time.time(), (facts.st_size, facts.st_mtime_ns, source["max_bytes"])
+    def update(self, location: Json, facts: os.stat_result) -> None:
+        now, seen = time.time(), (facts.st_size, facts.st_mtime_ns, location["max_bytes"])
         if seen != self._seen:
             # A file server's clock may differ from this host's.
             written_at = min(max(facts.st_mtime, self._checked_at), now)
             if self._seen[:2] == seen[:2]:
                 written_at = self.output["written_at"]
-            window = LATER_BYTES if self.output else FIRST_BYTES
-            read = self._steps if source["kind"] == "tensorboard" else self._text
-            with _opened(as_bytes(source["open"]), facts) as descriptor:
-                content = read(descriptor, source, facts, window)
+            window = min(max(facts.st_size - self._size + _LINE_BYTES, LEAST_BYTES), MOST_BYTES)
+            window = window if self.output else FIRST_BYTES
+            read = self._steps if location["kind"] == "tensorboard" else self._text
+            with _opened(as_bytes(location["open"]), facts) as descriptor:
+                content = read(descriptor, location, facts, window)
             self.output = dict(
                 content, inode=facts.st_ino, size_bytes=self._size, written_at=written_at
             )
         self._seen, self._checked_at = seen, now
 
-    def _steps(self, descriptor: int, source: Json, facts: os.stat_result, window: int) -> Json:
+    def _steps(self, descriptor: int, location: Json, facts: os.stat_result, window: int) -> Json:
         self._size = facts.st_size
         data = os.pread(descriptor, window, max(self._size - window, 0))
         steps = event_file.steps_in(data) or self.output.get("steps", [])
-        return {"steps": steps[-max(source["max_bytes"] // event_file.STEP_JSON_BYTES, 1) :]}
+        return {"steps": steps[-max(location["max_bytes"] // event_file.STEP_JSON_BYTES, 1) :]}
 
-    def _text(self, descriptor: int, source: Json, facts: os.stat_result, window: int) -> Json:
-        size, start = facts.st_size, self._own_start(descriptor, source, facts)
+    def _text(self, descriptor: int, location: Json, facts: os.stat_result, window: int) -> Json:
+        size, start = facts.st_size, self._own_start(descriptor, location, facts)
         first = min(max(size - window, start, self._searched_to or 0), size)
         check_first = max(min(first, size - _CHECK_BYTES), 0)
         data = os.pread(descriptor, size - check_first, check_first)
         self._size, self._last_bytes = check_first + len(data), data[-_CHECK_BYTES:]
         # A file that was emptied under its writer begins with a hole.
         data = data[first - check_first :].lstrip(b"\0")
-        self.is_binary = source["kind"] == "log" and b"\0" in data
-        line_bytes = min(source["max_bytes"] // 4, _LINE_BYTES * 2)
-        data = end_within(data, source["max_bytes"] - line_bytes)
+        self.is_binary = location["kind"] == "log" and b"\0" in data
+        line_bytes = min(location["max_bytes"] // 4, _LINE_BYTES * 2)
+        data = end_within(data, location["max_bytes"] - line_bytes)
         self._find_epoch(descriptor, start, self._size - len(data), b"/step" in data[-1024:])
         line = self._epoch_line
         return {
@@ -131,13 +140,13 @@ class _Log:
             "may_hold_earlier_text": self._is_doubtful,
         }
 
-    def _own_start(self, descriptor: int, source: Json, facts: os.stat_result) -> int:
+    def _own_start(self, descriptor: int, location: Json, facts: os.stat_result) -> int:
         known = self._last_bytes
         was_emptied = os.pread(descriptor, len(known), self._size - len(known)) != known
         if self._start is None and known and not was_emptied:
             self._start = facts.st_size  # another run has been writing to it
         elif self._start is None:
-            self._start, self._is_doubtful = _start_by_age(descriptor, source, facts)
+            self._start, self._is_doubtful = _start_by_age(descriptor, location, facts)
         elif was_emptied:
             self._start, self._is_doubtful = 0, False
             self._epoch_line = self._searched_to = None
@@ -152,41 +161,41 @@ class _Log:
         self._searched_to = end
 
 
-def _start_by_age(descriptor: int, source: Json, facts: os.stat_result) -> Tuple[int, bool]:
+def _start_by_age(descriptor: int, location: Json, facts: os.stat_result) -> Tuple[int, bool]:
     """The offset before which nothing is this run's, and whether later text may not be either."""
-    started_at = source["started_at"] - _CLOCK_SLACK_S
+    started_at = location["started_at"] - _CLOCK_SLACK_S
     if facts.st_mtime < started_at or not facts.st_size:
         return facts.st_size, False
     if (_created_at(descriptor) or 0.0) >= started_at:
         return 0, False
     # The file is older than the run, which cannot have added more to it than it has written.
-    written = bytes_written(Files(), source["pids"])
+    written = bytes_written(Files(), location["pids"])
     start = 0 if written is None else max(facts.st_size - written, 0)
-    return start, bool(start) or source["appends"]
+    return start, bool(start) or location["appends"]
 
 
 class LogReader:
-    """Answers a list of sources with their outputs, by the sources' keys."""
+    """Answers a list of locations with their outputs, by the locations' keys."""
 
     def __init__(self) -> None:
         self._logs: Dict[Tuple[int, int], _Log] = {}  # by device and inode
 
-    def __call__(self, sources: List[Json]) -> Dict[str, Json]:
+    def __call__(self, locations: List[Json]) -> Dict[str, Json]:
         outputs: Dict[str, Json] = {}
         plain: Dict[Tuple[int, int], List[_Writer]] = {}
-        for source in sources:
-            path = as_bytes(source["open"])
+        for location in locations:
+            path = as_bytes(location["open"])
             try:
-                if source["target"] and as_text(os.readlink(path)) != source["target"]:
+                if location["target"] and as_text(os.readlink(path)) != location["target"]:
                     raise FileNotFoundError(path)
                 facts = os.stat(path)
             except OSError as error:
-                outputs[source["key"]] = _failure(source, error)
+                outputs[location["key"]] = _failure(location, error)
                 continue
             if stat.S_ISREG(facts.st_mode):
-                plain.setdefault((facts.st_dev, facts.st_ino), []).append((source, facts))
+                plain.setdefault((facts.st_dev, facts.st_ino), []).append((location, facts))
             else:
-                outputs[source["key"]] = {"why_unreadable": "pipe"}
+                outputs[location["key"]] = {"why_unreadable": "pipe"}
         for identity, writers in plain.items():
             outputs.update(self._read(identity, writers))
         for identity in list(self._logs)[:-_MAX_REMEMBERED]:
@@ -195,21 +204,21 @@ class LogReader:
         return outputs
 
     def _read(self, identity: Tuple[int, int], writers: List[_Writer]) -> Dict[str, Json]:
-        runs = {source["run"] for source, _ in writers}
+        runs = {location["run"] for location, _ in writers}
         log = self._logs[identity] = (self._logs.get(identity) or _Log(runs)).handed_to(runs)
-        source, facts = writers[0]
+        location, facts = writers[0]
         try:
-            log.update(source, facts)
+            log.update(location, facts)
             output = log.output
         except OSError as error:
-            output = _failure(source, error)
+            output = _failure(location, error)
         if len(runs) > 1:
             output = {"why_unreadable": "shared", "inode": facts.st_ino}
-        return {source["key"]: {} if log.is_binary else output for source, _ in writers}
+        return {location["key"]: {} if log.is_binary else output for location, _ in writers}
 
 
-def _failure(source: Json, error: OSError) -> Json:
+def _failure(location: Json, error: OSError) -> Json:
     if not isinstance(error, (FileNotFoundError, ProcessLookupError)):
         return {"why_unreadable": "unreadable"}
     # A file that is found by its name may not have been made yet.
-    return {MOVED: True} if source["target"] else {}
+    return {MOVED: True} if location["target"] else {}

@@ -9,7 +9,7 @@ import os
 import select
 import signal
 import time
-from typing import Any, Callable, Dict, List, Optional
+from typing import TYPE_CHECKING, Any, Callable, Dict, List, Optional
 
 from . import launches, mps, mps_survey, slurm
 from .child import Child, reap
@@ -21,9 +21,11 @@ from .mps_watch import MpsWatch
 from .output_search import FILTERS
 from .patch import Encoder
 from .procfs import CPU_BASELINE_S, MachineReader, ProcessTable
-from .run_watch import RunWatch
 from .system import SystemWatch
 from .users import UserNames
+
+if TYPE_CHECKING:
+    from .run_watch import RunWatch
 
 _RESCAN_S = 30.0
 # How long a sample waits for a child. After that it goes out with the child's last answer.
@@ -55,7 +57,7 @@ class Probe:
         self._system = SystemWatch()
         self._modules = ModuleWatch()
         self._users = UserNames(self._files)
-        self._runs = RunWatch(self._files, self._processes)
+        self._runs: Optional["RunWatch"] = None
         self._encoder = Encoder()
         self._release_driver = False
         self._requested_id = refresh_id
@@ -95,6 +97,7 @@ class Probe:
         has_slurmd = bool(self._processes.named(slurm.DAEMON_NAME))
         self._system.ask(mps_pids, has_slurmd, self._served_id)
         self._disks.ask(urgent)
+        runs = self._run_watch()
         self._wait(lambda: self._driver.busy, 0 if already_late else _DRIVER_WAIT_S)
         self._driver.collect()
         facts = self._system.facts or {}
@@ -111,12 +114,12 @@ class Probe:
         self._wait(lambda: self._users.busy or self._modules.busy, _CHILD_WAIT_S)
         self._modules.collect()
         under_way = launches.under_way(launched, os.getuid())
-        self._runs.ask(self._driver.reading, self._mps.result, under_way, urgent)
-        self._wait(self._runs.advance, self._runs.patience_s)
+        runs.ask(self._driver.reading, self._mps.result, under_way, urgent)
+        self._wait(runs.advance, runs.patience_s)
         self._wait(lambda: True, self._started_at + CPU_BASELINE_S - time.monotonic())
         sample = dict(
             self._driver.report(),
-            **self._runs.report(),
+            **runs.report(),
             machine=dict(self._machine.read(self._files), uid=os.getuid()),
             disks=self._disks.report(),
             mps=self._mps.result,
@@ -129,6 +132,14 @@ class Probe:
         )
         # A login script's background job shares the stream, and may have left its line open.
         self._write(b"\n" + self._encoder.line(sample))
+
+    def _run_watch(self) -> "RunWatch":
+        if self._runs is None:
+            # Its modules are compiled only now, while the driver and the disks are at work.
+            from .run_watch import RunWatch
+
+            self._runs = RunWatch(self._files, self._processes)
+        return self._runs
 
     def _write(self, line: bytes) -> None:
         # On a dead link sshd stops reading once its buffers are full, and the write would block.

@@ -8,7 +8,9 @@ from .files import Files
 
 MAX_OUTPUT_BYTES = 384 << 10  # of JSON, for the outputs of all runs together
 # The first read reaches back past a validation's bar. After it, the client remembers the step.
-FIRST_BYTES, LATER_BYTES = 48 << 10, 4 << 10
+FIRST_BYTES = 48 << 10
+# A later read takes all that is new, but at least and at most this much.
+LEAST_BYTES, MOST_BYTES = 4 << 10, 16 << 10
 OTHER_FIELDS_BYTES = 250  # of JSON, for all of an output but its path, text, epoch line and steps
 _MAX_WRITERS = 512
 _MAX_JSON_BYTES = 6  # for one byte of text

@@ -1,6 +1,6 @@
 """Finds where a run's output goes. It reads only /proc, and so never waits for a disk.
 
-An output is described by a *source*: its `kind` and `path` as in RunOutput, and either
+An output is described by a *location*: its `kind` and `path` as in RunOutput, and either
 `why_unreadable` or what its reader needs. Its `disk` says which reader that is.
 """
 
@@ -12,7 +12,7 @@ from .files import Files, Json
 from .procfs import arguments_of, stat_of
 from .run_groups import Group, python_options
 
-MAX_SOURCES = 5  # for one run, besides its TensorBoard events
+MAX_LOCATIONS = 5  # for one run, besides its TensorBoard events
 # These pass their input on, to a file or to their own stdout.
 FILTERS = ("tee", "cat", "ts", "grep", "sed", "awk")
 DELETED = " (deleted)"
@@ -83,19 +83,19 @@ class OutputSearch:
         self._disks = Disks(files)
         self._filters = {files.link(f"/proc/{pid}/fd/0"): pid for pid in filter_pids}
 
-    def sources(self, run: Group) -> List[Json]:
-        """The readable sources first. Of several ranks, it is the first that reports progress."""
+    def locations(self, run: Group) -> List[Json]:
+        """The readable locations first. Of several ranks, it is the first that reports progress."""
         leader = run.leader[0]
         first = run.members[0][0] if run.members else leader
         found = self._streams(first)
         if first != leader:
             # A rank's pipe or terminal often leads to its launcher, as under mpirun.
-            found = [source for source in found if "disk" in source] + self._streams(leader)
+            found = [location for location in found if "disk" in location] + self._streams(leader)
         found += self._opened(first) + (self._opened(leader) if first != leader else [])
         distinct: Dict[object, Json] = {}
-        for source in sorted(found, key=lambda source: "disk" not in source):
-            distinct.setdefault((source["path"], source.get("why_unreadable")), source)
-        return list(distinct.values())[:MAX_SOURCES]
+        for location in sorted(found, key=lambda location: "disk" not in location):
+            distinct.setdefault((location["path"], location.get("why_unreadable")), location)
+        return list(distinct.values())[:MAX_LOCATIONS]
 
     def _streams(self, pid: int) -> List[Json]:
         out, err = (self._files.link(f"/proc/{pid}/fd/{number}") for number in (1, 2))
@@ -113,7 +113,7 @@ class OutputSearch:
         return streams
 
     def _follow(self, pid: int, number: int, target: Optional[str], hops: int = 0) -> Json:
-        """The source at the end of a descriptor, and of the pipeline behind it."""
+        """The location at the end of a descriptor, and of the pipeline behind it."""
         if not target or target == "/dev/null":
             return _unreadable("discarded")
         if _TERMINAL.match(target):
@@ -131,7 +131,7 @@ class OutputSearch:
         return self._files.link(f"/proc/{pid}/fd/{number}") or ""
 
     def _file(self, kind: str, pid: int, number: int, target: str) -> Optional[Json]:
-        """The source for a descriptor, if it is a file that is open for writing."""
+        """The location for a descriptor, if it is a file that is open for writing."""
         info = _is_file(target) and self._files.read(f"/proc/{pid}/fdinfo/{number}", 512)
         flags = int(_field(info or "", "flags") or "0", 8)
         if not info or not flags & (os.O_WRONLY | os.O_RDWR):
@@ -146,7 +146,7 @@ class OutputSearch:
         }
 
     def _pane(self, pid: int, terminal: str) -> Optional[Json]:
-        """The source for a terminal that may be a tmux pane. Its reader makes sure."""
+        """The location for a terminal that may be a tmux pane. Its reader makes sure."""
         address = self._files.variables(pid, ["TMUX"]).get("TMUX")
         if not address:  # a process that sets its title writes over its environment
             stat = stat_of(self._files, pid)
@@ -155,14 +155,14 @@ class OutputSearch:
         if not tmux:
             return None
         root, (socket, server) = root_of(self._files, pid), tmux
-        source = {"kind": "tmux", "path": terminal, "disk": root + socket}
-        return dict(source, server=server, terminal=root + terminal)
+        location = {"kind": "tmux", "path": terminal, "disk": root + socket}
+        return dict(location, server=server, terminal=root + terminal)
 
     def _opened(self, pid: int) -> List[Json]:
         """The logs and the event file that a process has opened itself."""
-        sources = list(self._open_files(pid))
-        logs = [source for source in sources if source["kind"] == "log"]
-        return logs[:_MAX_LOGS] + [s for s in sources if s["kind"] == "tensorboard"][:1]
+        locations = list(self._open_files(pid))
+        logs = [location for location in locations if location["kind"] == "log"]
+        return logs[:_MAX_LOGS] + [s for s in locations if s["kind"] == "tensorboard"][:1]
 
     def _open_files(self, pid: int) -> Iterator[Json]:
         numbers = sorted(map(int, self._files.names_in(f"/proc/{pid}/fd")))
@@ -174,9 +174,9 @@ class OutputSearch:
             wandb, is_events = _WANDB_LOG.match(path), _EVENT_FILE.search(path)
             is_log = _LOG.search(path[-300:]) and not _LIBRARY_LOG.search(path)
             kind = "tensorboard" if is_events else "log"
-            source = (wandb or is_events or is_log) and self._file(kind, pid, number, target)
-            if source and wandb:
+            location = (wandb or is_events or is_log) and self._file(kind, pid, number, target)
+            if location and wandb:
                 path = wandb.group(1) + "/files/output.log"
-                source.update(path=path, open=root_of(self._files, pid) + path, target=None)
-            if source:
-                yield source
+                location.update(path=path, open=root_of(self._files, pid) + path, target=None)
+            if location:
+                yield location

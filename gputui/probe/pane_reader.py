@@ -69,9 +69,9 @@ class _Pane:
         # What was in the pane before the run: its finished lines, and one that may be redrawn.
         self._earlier = self._earlier_last = ""
 
-    def update(self, text: str, source: Json, address: Address, files: Files) -> None:
+    def update(self, text: str, location: Json, address: Address, files: Files) -> None:
         if not self.output:
-            own = self._own_at_first(text, source, address, files)
+            own = self._own_at_first(text, location, address, files)
             earlier = text[: len(text) - len(own)]
             self._earlier = earlier[: earlier.rstrip("\n").rfind("\n") + 1]
             self._earlier_last = earlier[len(self._earlier) :]
@@ -79,7 +79,7 @@ class _Pane:
         # The first capture reaches further back than the later ones.
         is_same = self._text == before or (self._text and before.endswith(self._text))
         written_at = self.output["written_at"] if self.output and is_same else time.time()
-        self.max_bytes = source["max_bytes"]
+        self.max_bytes = location["max_bytes"]
         self.output = {
             "path": address.pane,
             "text": as_text(end_within(as_bytes(self._text)[-FIRST_BYTES:], self.max_bytes)),
@@ -87,15 +87,15 @@ class _Pane:
             "may_hold_earlier_text": self._is_doubtful,
         }
 
-    def _own_at_first(self, text: str, source: Json, address: Address, files: Files) -> str:
+    def _own_at_first(self, text: str, location: Json, address: Address, files: Files) -> str:
         if self._is_taken_over:
             return ""
-        leader = source["pids"][0]
+        leader = location["pids"][0]
         if (age_s(files, address.pid) or 1e9) - (age_s(files, leader) or 0.0) <= _PANE_START_S:
             return text
         self._is_doubtful = True
         text = after_command(text, arguments_of(files, _typed(files, leader, address.pid)))
-        written = bytes_written(files, source["pids"])
+        written = bytes_written(files, location["pids"])
         if written is None or len(text) <= written + 1:
             return text
         return text[text.find("\n", len(text) - written - 2) + 1 :]
@@ -148,7 +148,7 @@ def _output_of(argv: List[str]) -> str:
 
 
 class PaneReader:
-    """Answers a list of sources with their outputs, by the sources' keys. It runs tmux once."""
+    """Answers a list of locations with their outputs, by the locations' keys. It runs tmux once."""
 
     def __init__(self, files: Files) -> None:
         self._files = files
@@ -158,17 +158,17 @@ class PaneReader:
         self._panes: Dict[Address, _Pane] = {}
         self._retry_at = 0.0
 
-    def __call__(self, sources: List[Json]) -> Dict[str, Json]:
-        if not sources:
+    def __call__(self, locations: List[Json]) -> Dict[str, Json]:
+        if not locations:
             return {}
-        tmux = tmux_command(self._files, sources[0]["disk"], sources[0]["server"])
-        keys = {source["key"] for source in sources}
+        tmux = tmux_command(self._files, locations[0]["disk"], locations[0]["server"])
+        keys = {location["key"] for location in locations}
         if not keys <= self._listed_for:
             self._addresses, self._listed_for = parse_panes(self._run(tmux + LIST_PANES)), keys
         writers: Dict[Address, List[Json]] = {}
-        for source in sources:
-            if source["path"] in self._addresses:
-                writers.setdefault(self._addresses[source["path"]], []).append(source)
+        for location in locations:
+            if location["path"] in self._addresses:
+                writers.setdefault(self._addresses[location["path"]], []).append(location)
         self._capture(tmux, {at: ws[0] for at, ws in writers.items() if self._is_due(at, ws)})
         reason = "hung" if time.monotonic() < self._retry_at else "terminal"
         if reason == "hung":
@@ -185,16 +185,16 @@ class PaneReader:
                 del self._panes[address]
         return outputs
 
-    def _is_due(self, address: Address, sources: List[Json]) -> bool:
-        runs, pane = {source["run"] for source in sources}, self._panes.get(address)
+    def _is_due(self, address: Address, locations: List[Json]) -> bool:
+        runs, pane = {location["run"] for location in locations}, self._panes.get(address)
         if pane is None or pane.runs != runs:
             pane = self._panes[address] = _Pane(runs, is_taken_over=pane is not None)
         # Linux dates a terminal's last output, though only in steps of 8 s.
         try:
-            is_silent = os.stat(sources[0]["terminal"]).st_mtime < pane.captured_at - _TTY_STEP_S
+            is_silent = os.stat(locations[0]["terminal"]).st_mtime < pane.captured_at - _TTY_STEP_S
         except OSError:
             is_silent = False
-        return len(runs) == 1 and (not is_silent or pane.max_bytes > sources[0]["max_bytes"])
+        return len(runs) == 1 and (not is_silent or pane.max_bytes > locations[0]["max_bytes"])
 
     def _capture(self, tmux: List[str], due: Dict[Address, Json]) -> None:
         commands: List[str] = []
@@ -204,8 +204,8 @@ class PaneReader:
             commands += ["display-message", "-p", self._marker, ";"]
         began = time.time()
         captures = self._run(tmux + commands[:-1]).split(self._marker + "\n")[:-1] if due else []
-        for (address, source), capture in zip(due.items(), captures):
-            self._panes[address].update(tidy(capture), source, address, self._files)
+        for (address, location), capture in zip(due.items(), captures):
+            self._panes[address].update(tidy(capture), location, address, self._files)
             self._panes[address].captured_at = began
         if len(captures) < len(due):  # tmux has stopped at a pane that is gone
             self._listed_for = set()

@@ -53,7 +53,7 @@ def _pids_of(run: Group) -> List[int]:
 
 
 class RunSurvey:
-    """Answers with the runs, each with its outputs' sources and with what their readers need."""
+    """Answers with the runs, each with its outputs' locations and with what their readers need."""
 
     def __init__(self) -> None:
         self._files = Files()
@@ -104,6 +104,6 @@ class RunSurvey:
                 "started_at": round(booted_at + run.leader[1] / TICKS_PER_S, 2),
             }
             folders = event_search.folders_of(self._files, pids[:2], mounts)
-            found = {"writer": writer, "sources": search.sources(run), "folders": folders}
+            found = {"writer": writer, "locations": search.locations(run), "folders": folders}
             self._found[run.leader] = fingerprint, found
         self._found = {run.leader: self._found[run.leader] for run in self._runs}

@@ -6,6 +6,7 @@ import time
 from typing import Dict, List, Optional, Tuple
 
 from . import smi
+from .child_pool import CachingChild, ChildPool, next_pause
 from .event_watch import EventWatch
 from .files import Files, Json
 from .log_reader import MOVED, LogReader
@@ -16,7 +17,6 @@ from .pane_reader import PaneReader
 from .procfs import ProcessTable
 from .run_groups import Identity, is_alive, jobs_of
 from .run_survey import RunSurvey
-from .run_workers import Worker, Workers, next_pause
 
 LOGS_EVERY_S, PANES_EVERY_S = 3.9, 5.9  # just under whole samples
 # How long a sample waits for the children: one that was asked for or has a new run, and any other.
@@ -28,12 +28,12 @@ class RunWatch:
     def __init__(self, files: Files, table: ProcessTable) -> None:
         self._files = files
         self._table = table
-        self._logs = Readers(Workers("log", LogReader, table), LOGS_EVERY_S)
-        self._panes = Readers(Workers("tty", lambda: PaneReader(files), table), PANES_EVERY_S)
+        self._logs = Readers(ChildPool("log", LogReader, table), LOGS_EVERY_S)
+        self._panes = Readers(ChildPool("tty", lambda: PaneReader(files), table), PANES_EVERY_S)
         self._event_files = EventWatch(table)
-        self._survey: Optional[Worker] = None
+        self._survey: Optional[CachingChild] = None
         self._runs: List[Json] = []  # as the survey gives them
-        self._sources: Dict[str, List[Json]] = {}  # by run
+        self._locations: Dict[str, List[Json]] = {}  # by run
         self._reading: Json = {}
         self._inputs: object = None  # those from which `_question` was made
         self._question: Json = {"jobs": [], "launches": []}
@@ -83,7 +83,7 @@ class RunWatch:
         if self._survey and self._survey.answer is None:
             return {"runs": None, "server_time": None}
         listed = self._reading.get("processes", {})
-        state = self._runs, self._sources, list(listed), self._logs.state(), self._panes.state()
+        state = self._runs, self._locations, list(listed), self._logs.state(), self._panes.state()
         if state != self._reported_for:
             self._reported, self._reported_for = self._with_outputs(listed), state
         server_time = round(time.time(), 3) if self._reported else None
@@ -97,7 +97,9 @@ class RunWatch:
             process = run["process"]
             if listed.get(str(process["pid"]), {}).get("start_ticks") == process["start_ticks"]:
                 process = {"pid": process["pid"], "start_ticks": process["start_ticks"]}
-            outputs = [self._output(source, sent) for source in self._sources[run["writer"]["run"]]]
+            outputs = [
+                self._output(location, sent) for location in self._locations[run["writer"]["run"]]
+            ]
             runs.append(
                 {
                     "process": process,
@@ -126,7 +128,7 @@ class RunWatch:
         has_work = self._runs or any(self._question.values()) or (survey and survey.answer)
         if has_work and now >= self._survey_at and not (survey and survey.child.busy):
             if survey is None or survey.child.closed:
-                survey = self._survey = Worker("gputui-runs", RunSurvey())
+                survey = self._survey = CachingChild("gputui-runs", RunSurvey())
             self._pause_s = next_pause(self._pause_s)
             self._survey_at = now + self._pause_s
             filters = [pid for name in FILTERS for pid in self._table.named(name)]
@@ -135,45 +137,47 @@ class RunWatch:
         return bool(survey and survey.is_awaited)
 
     def _assign(self) -> None:
-        """Gives each source its share of the sample, and hands it to its reader."""
+        """Gives each location its share of the sample, and hands it to its reader."""
         self._event_files.assign(
             [
                 dict(run["folders"], **run["writer"])
                 for run in self._runs
-                if run["folders"] and all(s["kind"] != "tensorboard" for s in run["sources"])
+                if run["folders"] and all(s["kind"] != "tensorboard" for s in run["locations"])
             ]
         )
-        count = sum(len(run["sources"]) for run in self._runs) + len(self._event_files.sources)
+        count = sum(len(run["locations"]) for run in self._runs) + len(self._event_files.locations)
         # In powers of two, so that a run that comes or goes seldom has the others read again.
         share = (MAX_OUTPUT_BYTES >> max(count - 1, 0).bit_length()) - OTHER_FIELDS_BYTES
-        self._sources = {}
+        self._locations = {}
         for run in self._runs:
             writer = run["writer"]
-            events = self._event_files.sources.get(writer["run"])
-            found = run["sources"] + ([events] if events else [])
-            self._sources[writer["run"]] = [_with_share(source, writer, share) for source in found]
-        readable = [s for sources in self._sources.values() for s in sources if "disk" in s]
-        self._logs.assign([source for source in readable if source["kind"] != "tmux"])
-        self._panes.assign([source for source in readable if source["kind"] == "tmux"])
+            events = self._event_files.locations.get(writer["run"])
+            found = run["locations"] + ([events] if events else [])
+            self._locations[writer["run"]] = [
+                _with_share(location, writer, share) for location in found
+            ]
+        readable = [s for locations in self._locations.values() for s in locations if "disk" in s]
+        self._logs.assign([location for location in readable if location["kind"] != "tmux"])
+        self._panes.assign([location for location in readable if location["kind"] == "tmux"])
 
-    def _output(self, source: Json, sent: Dict[str, Tuple[Json, Json]]) -> Optional[Json]:
+    def _output(self, location: Json, sent: Dict[str, Tuple[Json, Json]]) -> Optional[Json]:
         read: Json = {}
-        if "disk" in source:
-            read = (self._panes if source["kind"] == "tmux" else self._logs).output(source)
-        before, output = sent.get(source["key"], (None, None))
+        if "disk" in location:
+            read = (self._panes if location["kind"] == "tmux" else self._logs).output(location)
+        before, output = sent.get(location["key"], (None, None))
         # A descriptor that has moved keeps its last output, until the next survey has found it.
         if output is None or (read != before and MOVED not in read):
-            output = dict({name: source.get(name) for name in _SENT}, **read)
-        self._sent[source["key"]] = read, output
+            output = dict({name: location.get(name) for name in _SENT}, **read)
+        self._sent[location["key"]] = read, output
         is_known = "text" in output or "steps" in output or output["why_unreadable"]
         return output if is_known else None
 
 
-def _with_share(source: Json, writer: Json, share: int) -> Json:
+def _with_share(location: Json, writer: Json, share: int) -> Json:
     key = "{run} {kind} {path} {reason}".format(
-        reason=source.get("why_unreadable"), **source, **writer
+        reason=location.get("why_unreadable"), **location, **writer
     )
-    path_bytes = len(json.dumps(source["path"]))
+    path_bytes = len(json.dumps(location["path"]))
     if path_bytes > share * 3 // 4:
-        source, path_bytes = dict(source, path=None), 0
-    return dict(source, key=key, max_bytes=share - path_bytes, **writer)
+        location, path_bytes = dict(location, path=None), 0
+    return dict(location, key=key, max_bytes=share - path_bytes, **writer)

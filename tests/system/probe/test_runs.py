@@ -1,5 +1,6 @@
 """My runs and their outputs, through the real probe."""
 
+import json
 import os
 import re
 import shlex
@@ -8,6 +9,8 @@ import time
 
 import pytest
 
+from gputui.probe.output_limit import MAX_OUTPUT_BYTES
+from gputui.probe.run_groups import MAX_RUNS
 from tests.rig import parts, runs
 from tests.rig.gpus import GIB, fake_gpu
 from tests.rig.lab import gputui, until, wait_for
@@ -268,3 +271,34 @@ async def test_a_launch_is_a_run_before_it_reaches_a_gpu_and_leads_its_job(isola
         assert texts(run) == [("stream", f"{launch.folder}/log", "starting\n")]
         runs.put_on_gpus(server, [job])
         await runs.until_runs(fleet, lambda listed: pids(listed) == {launch.process.pid: [job]})
+
+
+async def test_the_line_stays_within_its_limit_however_many_runs_there_are(isolated_lab):
+    server = isolated_lab.add()
+    (server.home / "noise").write_bytes(b"\xff" * 50_000)
+    loop = (
+        f"for n in $(seq {MAX_RUNS + 2}); do (cat noise; exec train) >$n.log 2>&1 & echo $!; done"
+    )
+    runs.put_on_gpus(server, list(map(int, server.run(f"cd; {loop}").split())))
+    async with isolated_lab.fleet() as fleet:
+        listed = await runs.until_runs(
+            fleet,
+            lambda listed: listed and all(run.outputs and run.outputs[0].text for run in listed),
+        )
+    assert len(listed) == MAX_RUNS
+    assert sum(len(json.dumps(run.outputs[0].text)) for run in listed) < MAX_OUTPUT_BYTES
+
+
+async def test_a_stopped_tmux_server_costs_only_its_panes(isolated_lab):
+    server = isolated_lab.add(tmux=True)
+    runs.new_pane(server, runs.command(server, "a"))
+    runs.put_on_gpus(server, [runs.pid_of(server, "a"), runs.start(server, "b")])
+    server.run(f"kill -STOP {runs.tmux(server, 'display-message', '-p', '#{pid}')}")
+    async with isolated_lab.fleet() as fleet:
+        await runs.until_runs(
+            fleet,
+            lambda now: (
+                [[o.why_unreadable for o in run.outputs] for run in now] == [["hung"], [None]]
+            ),
+        )
+    await until(lambda: not any(re.match("gputui|exe|tmux: c", n) for n in server.process_names()))

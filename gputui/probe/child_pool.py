@@ -15,12 +15,12 @@ from .output_limit import as_bytes
 from .patch import difference, patched
 from .procfs import ProcessTable, stat_of, uid_of
 
-MAX_WORKERS = 24  # of each kind
+MAX_CHILDREN = 24  # of each kind
 # An idle child stays for a while, since it knows what the last run has left in a log or a pane.
 _IDLE_S = 600.0
 
 _AWAITED_S = 1.0
-_FIRST_PAUSE_S, _LONGEST_PAUSE_S = 4.0, 60.0
+_FIRST_PAUSE_S, _LONGEST_PAUSE_S = 4.0, 30.0
 
 Work = Callable[[Any], Any]
 
@@ -42,7 +42,7 @@ def _in_patches(work: Work) -> Work:
     return serve
 
 
-class Worker:
+class CachingChild:
     """A child that keeps its last answer while it works on the next."""
 
     def __init__(self, name: str, work: Work) -> None:
@@ -71,36 +71,36 @@ class Worker:
         return True
 
 
-class Workers:
-    """The workers of one kind, by the disk or the server that each may have to wait for."""
+class ChildPool:
+    """The readers of one kind, by the disk or the server that each may have to wait for."""
 
     def __init__(self, kind: str, new_work: Callable[[], Work], table: ProcessTable) -> None:
-        self.by_place: Dict[str, Worker] = {}
+        self.by_place: Dict[str, CachingChild] = {}
         self._kind = kind
         self._new_work = new_work
         self._table = table
 
-    def idle(self, place: str) -> Optional[Worker]:
-        """The worker for this place, if it can take a question now. It is started if need be."""
-        worker = self.by_place.get(place)
-        if worker is None or worker.child.closed:
+    def idle(self, place: str) -> Optional[CachingChild]:
+        """The reader for this place, if it can take a question now. It is started if need be."""
+        reader = self.by_place.get(place)
+        if reader is None or reader.child.closed:
             self.by_place.pop(place, None)
-            if len(self.by_place) >= MAX_WORKERS or self.was_left_waiting(place):
+            if len(self.by_place) >= MAX_CHILDREN or self.was_left_waiting(place):
                 return None
-            worker = self.by_place[place] = Worker(self._name(place), self._new_work())
-        return None if worker.child.busy else worker
+            reader = self.by_place[place] = CachingChild(self._name(place), self._new_work())
+        return None if reader.child.busy else reader
 
     def retire(self, wanted: Iterable[str]) -> None:
-        is_crowded = len(self.by_place) >= MAX_WORKERS
+        is_crowded = len(self.by_place) >= MAX_CHILDREN
         for place in self.by_place.keys() - wanted:
-            worker = self.by_place[place]
-            if not worker.child.busy and (
-                is_crowded or time.monotonic() - worker.asked_at > _IDLE_S
+            reader = self.by_place[place]
+            if not reader.child.busy and (
+                is_crowded or time.monotonic() - reader.asked_at > _IDLE_S
             ):
                 self.by_place.pop(place).child.close()
 
     def was_left_waiting(self, place: str) -> bool:
-        """Whether a worker of an earlier probe still waits for this place, as ours would."""
+        """Whether a reader of an earlier probe still waits for this place, as ours would."""
         files = Files()
         for pid in self._table.named(self._name(place)):
             stat = stat_of(files, pid)
