@@ -19,7 +19,7 @@ class Run:
     process: Annotated[Process, Wire(required=True)]
     members: tuple[Process, ...] = ()  # its jobs; only their pids and start times are set
     outputs: tuple[RunOutput, ...] = ()  # not recorded
-    # All that its processes have written, to whichever file. It is read about once a minute.
+    # All that its processes have written, to whichever file. It is read at least every 30 s.
     written_bytes: int | None = None
     # The client works out the rest.
     progress: RunProgress | None = None

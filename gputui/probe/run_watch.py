@@ -18,7 +18,8 @@ from .procfs import ProcessTable
 from .run_groups import Identity, is_alive, jobs_of
 from .run_survey import RunSurvey
 
-LOGS_EVERY_S, PANES_EVERY_S = 3.9, 5.9  # just under whole samples
+# Just under whole samples. `progress.output_follower` times the steps by these.
+LOGS_EVERY_S, PANES_EVERY_S = 2.9, 4.9
 # How long a sample waits for the children: one that was asked for or has a new run, and any other.
 _LONG_WAIT_S, _SHORT_WAIT_S = 2.0, 0.1
 _SENT = ("kind", "path", "why_unreadable", "is_unbuffered")
