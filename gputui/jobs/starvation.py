@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from gputui.jobs.sharing.company import Card, Identity, cards_by_run, gpus_are_current
+from gputui.model.progress import RunProgress
 from gputui.model.run import Run
 from gputui.model.sample import Sample
 from gputui.model.starvation import Loaders, Starvation
@@ -16,10 +17,11 @@ SPAN_WITHOUT_STEPS_S = 300.0
 _IDLE_PCT = 40
 _SATURATED_SHARE = 0.6  # of the span. The probe sees a wait for the disk only as it looks
 _MAX_GAP_S = 15.0
-_MAX_MOMENTS, _MAX_STRETCHES = 2000, 200
+_MAX_MOMENTS, _MAX_STRETCHES, _PACE_STRETCHES = 2000, 200, 15
 
 
 class _Moment(NamedTuple):
+    at: float  # on the server's clock
     seconds: float  # since the Sample before
     idle_pct: float
     loaders: Loaders
@@ -32,41 +34,57 @@ class _Moment(NamedTuple):
         return flat_out > 0 and 3 * flat_out >= 2 * self.loaders.working
 
 
+class _Stretch(NamedTuple):
+    """The time from one report of a step to the next."""
+
+    step_s: float
+    moments: list[_Moment]
+
+
 class _Watched:
-    """One run's recent moments, in stretches that each end with a report of a step."""
+    """One run's recent moments."""
 
     def __init__(self, *, has_steps: bool) -> None:
         self.has_steps = has_steps
         self.starvation: Starvation | None = None
-        self._open: deque[_Moment] = deque(maxlen=_MAX_MOMENTS)
-        self._stretches: deque[tuple[float, list[_Moment]]] = deque(maxlen=_MAX_STRETCHES)
-        self._steps_seen: int | None = None
+        self._open: deque[_Moment] = deque(maxlen=_MAX_MOMENTS)  # since the latest step
+        self._stretches: deque[_Stretch] = deque(maxlen=_MAX_STRETCHES)
+        self._last: RunProgress | None = None
 
-    def add(self, moment: _Moment, steps_seen: int | None) -> None:
+    def add(self, moment: _Moment, progress: RunProgress | None) -> None:
         self._open.append(moment)
-        if not self.has_steps:
+        if progress is None:
             recent = _latest(self._open, SPAN_WITHOUT_STEPS_S)
             # A job that never uses its GPU is still preparing its data.
             has_begun = sum(each.idle_pct < 100 for each in recent) >= len(recent) / 10
             self.starvation = _judge(recent, SPAN_WITHOUT_STEPS_S) if has_begun else None
-        elif steps_seen != self._steps_seen:
-            if self._steps_seen is not None:
-                self._stretches.append((sum(m.seconds for m in self._open), list(self._open)))
-            self._steps_seen = steps_seen
-            self._open.clear()
+        elif progress.stepped_at and progress.steps_seen != (self._last and self._last.steps_seen):
+            self._close_stretch(progress, progress.stepped_at)
             self.starvation = _judge(self._training(), SPAN_S)
-        elif sum(each.seconds for each in self._open) > 2 * SPAN_WITHOUT_STEPS_S:
+        elif moment.at - self._open[0].at > 2 * SPAN_WITHOUT_STEPS_S:
             self.starvation = None  # whatever it does now, it does not train
 
+    def _close_stretch(self, progress: RunProgress, stepped_at: float) -> None:
+        last, self._last, moments = self._last, progress, []
+        while self._open and self._open[0].at <= stepped_at:
+            moments.append(self._open.popleft())
+        if last and last.stepped_at and last.counted_since == progress.counted_since:
+            steps = (progress.steps_seen or 0) - (last.steps_seen or 0)
+            if steps > 0:
+                self._stretches.append(_Stretch((stepped_at - last.stepped_at) / steps, moments))
+
     def _training(self) -> list[_Moment]:
-        """The recent moments, without the long stretches that hold a validation or a checkpoint."""
-        if len(self._stretches) < 3:
+        """The recent moments, without the slow stretches that hold a validation or a checkpoint."""
+        recent = list(self._stretches)
+        if len(recent) < 3:
             return []
-        usual_s = sorted(seconds for seconds, _moments in self._stretches)
-        longest_s = 2 * usual_s[(len(usual_s) - 1) // 2] + 0.5
-        kept = [moments for seconds, moments in self._stretches if seconds <= longest_s]
-        span_s = max(2 * SPAN_S, 1.5 * longest_s)
-        return _latest((moment for moments in kept for moment in moments), span_s)
+        # The pace of the last stretches counts, because a run slows down when it begins to starve.
+        paces = sorted(each.step_s for each in recent[-_PACE_STRETCHES:])
+        kept = [
+            each.moments for each in recent if each.step_s <= 1.5 * paces[(len(paces) - 1) // 3]
+        ]
+        least_s = sum(moment.seconds for moments in kept[-3:] for moment in moments)
+        return _latest((moment for moments in kept for moment in moments), max(2 * SPAN_S, least_s))
 
 
 def _latest(moments: Iterable[_Moment], span_s: float) -> list[_Moment]:
@@ -116,11 +134,10 @@ class StarvationTracker:
         for run in sample.runs:
             state = before.get(run.identity)
             if moment := _moment(run, cards.get(run.identity, []), sample, seconds):
-                steps_seen = run.progress.steps_seen if run.progress else None
-                if state is None or state.has_steps != (steps_seen is not None):
-                    state = _Watched(has_steps=steps_seen is not None)
+                if state is None or state.has_steps != bool(run.progress):
+                    state = _Watched(has_steps=bool(run.progress))
                 watched[run.identity] = state
-                state.add(moment, steps_seen)
+                state.add(moment, run.progress)
             runs.append(replace(run, starvation=state.starvation) if moment and state else run)
         return replace(sample, runs=tuple(runs))
 
@@ -139,4 +156,5 @@ def _moment(run: Run, cards: list[Card], sample: Sample, seconds: float) -> _Mom
         sum(each.busy for each in known),
         sum(each.on_disk for each in known),
     )
-    return _Moment(seconds, 100 - sum(loads) / len(loads), loaders, sample.machine.cpu_pct)
+    at, idle_pct = sample.server_time or sample.taken_at, 100 - sum(loads) / len(loads)
+    return _Moment(at, seconds, idle_pct, loaders, sample.machine.cpu_pct)

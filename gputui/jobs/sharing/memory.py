@@ -39,8 +39,8 @@ class RateMemory:
         self._store = store
 
     def remember(self, situation: Situation, mode: str, rate: Rate, now: float) -> None:
-        total = _total_steps(situation)
-        new = StoredRate(*rate, now, _run_digest(situation), digest(situation.host), total)
+        run, total = _run_digest(situation), _total_steps(situation)
+        new = StoredRate(rate.steps_per_s, rate.span_s, now, run, digest(situation.host), total)
         for key in _keys(situation, mode):
             if (old := self._store.get(key)) is None or _replaces(new, old, mode):
                 self._store.put(key, new)

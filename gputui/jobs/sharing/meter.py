@@ -2,6 +2,7 @@
 
 from collections import deque
 from itertools import groupby
+from math import gcd
 from typing import NamedTuple
 
 from gputui.model.progress import RunProgress
@@ -12,13 +13,20 @@ MIN_SPAN_S = 2.0
 _MAX_INTERVALS = 300
 _WARM_UP_STEPS = 3  # they compile kernels and fill the loaders' queues
 _TOLERANCE = 0.2  # by how much an interval may differ from the typical one
-# A tmux pane has no times of its own, so a step is timed only to the probe's next look at it.
-_TMUX_SLACK_S, _TMUX_MIN_STEPS, _TMUX_MIN_SPAN_S = 1.2, 20, 15.0
+_PANE_LOOK_S = 5.0  # from one look of the probe at a tmux pane to the next
+_MAX_ERROR = 0.07  # of a first figure
+_SETTLED_SPAN_S, _SETTLED_ERROR = 3.0, 0.025
 
 
 class Rate(NamedTuple):
     steps_per_s: float
     span_s: float  # the time over which it was measured
+    error_s: float = 0.0  # by how much that time may be wrong
+
+    @property
+    def is_settled(self) -> bool:
+        """Whether a command need not wait for a better figure."""
+        return self.span_s >= max(_SETTLED_SPAN_S, self.error_s / _SETTLED_ERROR)
 
 
 class _Interval(NamedTuple):
@@ -55,7 +63,7 @@ class Meter:
             return False
         ends_epoch = progress.epoch != last.epoch or (progress.step or 0) < (last.step or 0)
         self._intervals.append(_Interval(seen - last.steps_seen, at - last.stepped_at, ends_epoch))
-        self.rate = _steady_rate(list(self._intervals), is_tmux=progress.source == "tmux")
+        self.rate = _steady_rate(list(self._intervals), progress)
         return True
 
 
@@ -74,14 +82,17 @@ def _is_warming_up(progress: RunProgress) -> bool:
     return is_first_epoch and progress.step is not None and progress.step < _WARM_UP_STEPS
 
 
-def _steady_rate(intervals: list[_Interval], *, is_tmux: bool) -> Rate | None:
+def _steady_rate(intervals: list[_Interval], progress: RunProgress) -> Rate | None:
     # However long a pause is, it is only one interval, so it cannot move the median.
     typical_s = sorted(each.seconds / each.steps for each in intervals)[(len(intervals) - 1) // 2]
-    slack_s = _TMUX_SLACK_S if is_tmux else 0.0
+    error_s = 0.0
+    if progress.source == "tmux":  # a pane has no times, so a step is timed by the next look at it
+        steps_per_report = gcd(progress.step or 0, *(each.steps for each in intervals))
+        error_s = min(steps_per_report * typical_s, _PANE_LOOK_S)
 
     def is_odd(interval: _Interval) -> bool:
         expected_s = interval.steps * typical_s
-        return abs(interval.seconds - expected_s) > _TOLERANCE * expected_s + slack_s
+        return abs(interval.seconds - expected_s) > _TOLERANCE * expected_s + error_s
 
     kept = [each for each in intervals if not (each.ends_epoch and is_odd(each))]
     # A job that waits for its loaders goes in bursts, and those waits are a part of its pace.
@@ -93,7 +104,6 @@ def _steady_rate(intervals: list[_Interval], *, is_tmux: bool) -> Rate | None:
         longest_s = 5 * sorted(each.seconds for each in kept)[len(kept) * 3 // 4]
         kept = [each for each in kept if each.seconds <= longest_s]
     steps, span_s = sum(each.steps for each in kept), sum(each.seconds for each in kept)
-    is_coarse = is_tmux and steps < _TMUX_MIN_STEPS and span_s < _TMUX_MIN_SPAN_S
-    if len(kept) < 2 or span_s < MIN_SPAN_S or is_coarse:
+    if len(kept) < 2 or span_s < max(MIN_SPAN_S, error_s / _MAX_ERROR):
         return None
-    return Rate(steps / span_s, span_s)
+    return Rate(steps / span_s, span_s, error_s)

@@ -16,10 +16,10 @@ from gputui.storage.run_rates import RunRates
 _MAX_GAP_S = 15.0  # between two Samples. In a longer one, a neighbour could come and go unseen
 _MAX_METERS = 4  # for each run, so that a neighbour who works on and off does not void them
 _EARLY_S = 0.25  # a step that was made this long before the first Sample still counts
-_FIRST_PAUSE_S, _MIN_PAUSE_S = 120.0, 3.0
-# A command waits until a rate has been measured for this long, but only for a run that reports
-# a step every few seconds. It waits longer where a verdict depends on it.
-_SETTLED_SPAN_S, _QUICK_S, _WORTH_A_VERDICT_S = 3.0, 3.5, 8.0
+_FIRST_PAUSE_S = 120.0  # until it is known how often a run reports a step
+_MIN_PAUSE_S = 7.0  # the probe may look at an output only every 5 s
+# A command waits only for a run that reports a step this often. A verdict is worth a longer wait.
+_QUICK_S, _WORTH_A_VERDICT_S = 4.0, 8.0
 _SEEDED_SPAN_S = 3600.0
 
 
@@ -122,7 +122,7 @@ class SharingTracker:
         situation = Situation(machine, run, models, list(others.values()), card.threads_pct)
         if measured and not card.is_mixed:
             self._memory.remember(situation, card.mode, measured, now)
-        patience_s = 0.0 if measured and measured.span_s >= _SETTLED_SPAN_S else _QUICK_S
+        patience_s = 0.0 if measured and measured.is_settled else _QUICK_S
         earlier = None if card.is_mixed else self._memory.recall(situation, card.mode)
         if card.mode in (ALONE, ALONE_UNDER_MPS):
             is_known = earlier and earlier.is_trusted and not earlier.borrowed_from

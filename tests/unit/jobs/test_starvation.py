@@ -17,7 +17,7 @@ class Training(Scene):
     def __init__(self, step_s=0.3, **changes):
         super().__init__()
         self.tracker = StarvationTracker()
-        self.run = self.start(step_s, **changes)
+        self.run = self.start(step_s, look_every_s=3, **changes)
 
     def goes_on(self, seconds, utilization_pct, loaders, *, steps=True):
         """Returns whether it was ever called starved in that time."""
@@ -67,7 +67,7 @@ def test_a_job_that_logs_once_a_minute_is_reported_too():
 @pytest.mark.parametrize("loaders", [FLAT_OUT, ON_DISK], ids=["validation", "checkpoint"])
 def test_a_pause_in_the_steps_raises_nothing(loaders):
     training = Training()
-    for pause_s in (120, 8, 8, 8, 8, 8, 8, 8):
+    for pause_s in (120, *[4, 8, 5] * 6):
         assert not training.goes_on(pause_s, 5, loaders, steps=False)
         assert not training.goes_on(5, 95, FLAT_OUT)
 

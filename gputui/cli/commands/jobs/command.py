@@ -15,6 +15,7 @@ from gputui.session.session import Session
 
 WATCH_S = 10.0  # at most, for a rate or a verdict
 SLOW_VERDICT_S = 25.0  # for a verdict that lacks only a few steps of slow runs
+_LOOK_EVERY_S = 1.0  # unless it is asked, the probe reads a run's output only every few seconds
 _POLL_S = 0.05
 
 
@@ -44,11 +45,14 @@ async def _watch(session: Session, name: str) -> None:
     """Returns as soon as watching this host any longer would add nothing."""
     fleet = session.fleet
     await fleet.first_state(name)
-    began_at = time.monotonic()
+    began_at = asked_at = time.monotonic()
     while not (state := fleet.states[name]).error:
         patience_s = _patience_s(state.sample, session.sharing.awaits_rate(name))
         if time.monotonic() - began_at >= patience_s and session.run_history.is_settled(name):
             return
+        if patience_s and time.monotonic() - asked_at >= _LOOK_EVERY_S:
+            asked_at = time.monotonic()
+            fleet.hosts[name].source.control.request()
         await asyncio.sleep(_POLL_S)
     await fleet.stop_watching(name)  # or it would reconnect while a slower host is awaited
 

@@ -191,7 +191,8 @@ def _sharing_lines(group: GpuJobs, sample: Sample) -> Iterator[Text]:
         return
     yield styled(sharing.verdict(found[0][1]))
     kinds: dict[object, tuple[Run, Sharing]] = {}
-    for run, each in found:  # twins have the same rate alone
+    # Twins have the same rate alone. Their one line says if either has borrowed it.
+    for run, each in sorted(found, key=lambda pair: not pair[1].alone_borrowed_from):
         kinds.setdefault(each.alone_steps_per_s or run.identity, (run, each))
     for run, each in kinds.values():
         if each.steps_per_s or each.alone_steps_per_s:

@@ -26,6 +26,8 @@ class Trainer:
     prints_steps: bool = True
     source: str = "stream"
     pause_s: float = 0.0
+    look_every_s: int = 1  # unless it is asked, the probe reads a log every 3 s and a pane every 5
+    seen: Run | None = None
 
     def advance(self, now):
         while self.stepped_at + self.pause_s + self.step_s <= now:
@@ -36,6 +38,15 @@ class Trainer:
         self.pause_s += seconds
 
     def run(self, now):
+        if self.seen is None or now % self.look_every_s == 0:
+            run = self._read(now)
+            if self.source != "tmux":
+                self.seen = run
+            elif self.seen is None or self.seen.progress.step != self.steps:
+                self.seen = replace(run, progress=replace(run.progress, stepped_at=now))
+        return self.seen
+
+    def _read(self, now):
         process = replace(self.process, running_s=int(now - self.started_at))
         progress = RunProgress(self.steps, self.total_steps, self.epoch, source=self.source)
         progress = replace(progress, steps_seen=self.steps, stepped_at=self.stepped_at)

@@ -338,3 +338,23 @@ def test_a_command_waits_only_for_a_rate_that_is_needed_and_will_come_soon(tmp_p
     assert scene.last.runs[0].sharing.card_throughput == 0.067
     scene.twins(60, "python slow.py", seconds=100)
     assert waited_s(scene) == 0
+
+
+@pytest.mark.parametrize(
+    ("source", "look_every_s", "first_s"), [("stream", 3, 10), ("tmux", 5, 20)]
+)
+def test_a_verdict_comes_soon_and_is_refined_at_the_probes_own_pace(source, look_every_s, first_s):
+    scene, looks = Scene(), {"source": source, "look_every_s": look_every_s}
+    scene.start(ALONE_S, **looks)
+    scene.watch(40)
+    first = scene.twins(SLICED_S, seconds=first_s + 2, steps=1, **looks)
+    assert first.card_throughput == pytest.approx(0.667, rel=0.07)
+    assert scene.watch(90).card_throughput == pytest.approx(0.667, rel=0.015)
+
+
+def test_slow_steps_in_a_pane_get_no_rate_until_it_is_right(scene):
+    scene.start(2.3, source="tmux", look_every_s=5, steps=7)
+    scene.start(2.3, source="tmux", look_every_s=5, steps=7)
+    seen = [scene.watch(1).steps_per_s for _second in range(60)]
+    assert seen[-1] is not None
+    assert all(rate == pytest.approx(1 / 2.3, rel=0.07) for rate in filter(None, seen))
