@@ -149,6 +149,9 @@ def mps_would_help(sample: Sample) -> Results:
         evidence = [Message("{job:job}", job=job) for job in jobs]
         for words, ratio in ((_TIME_SLICED, sliced), (_UNDER_MPS, served)):
             evidence += [] if ratio is None else [Message(words, ratio=ratio)]
+        runs = filter(None, map(sample.run_of, jobs))
+        if sliced is not None and any(r.sharing and r.sharing.alone_borrowed_from for r in runs):
+            evidence.append(Message(N_("a rate alone is borrowed; `gputui jobs` says from where")))
         join = _how_to_join(gpu, sample)
         advice = join or Message(N_("Start MPS, and restart them with its export line."))
         first = min(jobs, key=lambda job: job.start_ticks or 0)

@@ -27,6 +27,7 @@ _SEEDED_SPAN_S = 3600.0
 class _Watched:
     """What is kept of one run from Sample to Sample."""
 
+    first_seen_at: float
     company: object = None  # None while it cannot be measured
     meters: dict[object, Meter] = field(default_factory=dict)  # by company, the latest last
     stepped_at: float | None = None
@@ -43,11 +44,11 @@ class _Watched:
         usual_s = sorted(self.gaps_s)[len(self.gaps_s) // 2] if self.gaps_s else _FIRST_PAUSE_S
         return now - at <= max(3 * usual_s, _MIN_PAUSE_S)
 
-    def reports_within(self, seconds: float, now: float) -> bool:
+    def is_quicker(self, seconds: float, now: float) -> bool:
         """Whether it may be reporting a step at least this often."""
-        if self.stepped_at is None or not seconds:
-            return False
-        return max(now - self.stepped_at, min(self.gaps_s, default=0.0)) <= seconds
+        # A step has no known time if other lines had followed it before the first look.
+        quiet_s = now - (self.stepped_at or self.first_seen_at)
+        return max(quiet_s, min(self.gaps_s, default=0.0)) < seconds
 
     def meter(self, company: object) -> Meter:
         meter = self.meters[company] = self.meters.pop(company, Meter())
@@ -91,7 +92,7 @@ class SharingTracker:
             self._hosts.pop(host, None)
             return sample
         seen_at, before = self._hosts.get(host, (None, {}))
-        watched = {run.identity: before.get(run.identity) or _Watched() for run in sample.runs}
+        watched = {run.identity: before.get(run.identity) or _Watched(now) for run in sample.runs}
         self._hosts[host] = now, watched
         stepping = {r.identity for r in sample.runs if watched[r.identity].is_stepping(r, now)}
         cards = cards_by_run(sample, stepping) if gpus_are_current(sample) else {}
@@ -107,7 +108,7 @@ class SharingTracker:
                 # One machine may have several aliases, and an alias may lead to several machines.
                 machine = sample.machine.hostname or host
                 known = rates[run.identity] = self._rates(machine, run, own, rate, sample.taken_at)
-                state.awaits_rate = state.reports_within(known.patience_s, now)
+                state.awaits_rate = bool(run.progress) and state.is_quicker(known.patience_s, now)
         runs = (replace(r, sharing=sharing_of(r, cards, rates)) for r in sample.runs)
         return replace(sample, runs=tuple(runs))
 

@@ -42,3 +42,10 @@ def test_before_mps_is_measured_running_in_turn_comes_first():
 def test_it_is_silent_where_taking_turns_measured_best():
     assert diagnosis(0.3, 0.35)[0].passes("mps-would-help")
     assert "--after" not in say(diagnosis(0.3)[0]["mps-would-help"].advice)
+
+
+def test_it_says_when_a_rate_alone_is_borrowed():
+    scene = Scene()
+    scene.learn_alone()
+    scene.twins(SLICED_S, "python train.py --seed 2")
+    assert "borrowed" in Verdict(scene.last).evidence("mps-would-help")

@@ -6,6 +6,7 @@ import pytest
 
 from gputui.model.gpu import MigSlice, Stall
 from gputui.model.mps import MpsLimits
+from gputui.model.progress import RunProgress
 from gputui.present.sharing import rates, remark, verdict
 from tests.unit.doctor.samples import GIB, MIB, host, job
 from tests.unit.jobs.sharing.scene import ALONE_S, MPS_S, SLICED_S, Scene
@@ -358,3 +359,12 @@ def test_slow_steps_in_a_pane_get_no_rate_until_it_is_right(scene):
     seen = [scene.watch(1).steps_per_s for _second in range(60)]
     assert seen[-1] is not None
     assert all(rate == pytest.approx(1 / 2.3, rel=0.07) for rate in filter(None, seen))
+
+
+def test_a_command_waits_for_a_run_whose_last_step_has_no_known_time(scene):
+    scene.start(ALONE_S)
+    sample = scene.sample()
+    run = replace(sample.runs[0], progress=RunProgress(step=50, steps_per_s=4.3))
+    for second, is_awaited in ((0, True), (2, True), (5, False)):
+        scene.tracker.annotate("lab9", replace(sample, runs=(run,), server_time=scene.now + second))
+        assert scene.tracker.awaits_rate("lab9") == is_awaited
