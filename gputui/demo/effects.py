@@ -37,9 +37,9 @@ def apply(server: SimulatedServer, command: Command, new_pid: int, at_s: float) 
             stop = IdleStop(watcher, int(seconds))
             return _daemon(server, folder, lambda d: replace(d, idle_stops=(*d.idle_stops, stop)))
         case ("sh", "-c", _, "gputui-signal", pid, *_):
-            return _without(server, {int(pid)})
+            return without(server, {int(pid)})
         case ("sh", "-c", _, "gputui-end-run", _, _, _, *identities):
-            return _without(server, {int(each.partition("@")[0]) for each in identities})
+            return without(server, {int(each.partition("@")[0]) for each in identities})
         case ("nvidia-smi", *arguments):
             return _smi(server, arguments)
         case ("python3", *_):
@@ -58,11 +58,6 @@ def result_of(server: SimulatedServer, command: Command, new_pid: int) -> Comman
         jobs = gpu.holders + gpu.jobs
         return CommandResult(0, "".join(f"{job.pid} {job.user} {job.command}\n" for job in jobs))
     return CommandResult(0, "100.0\n")
-
-
-def without_finished_runs(server: SimulatedServer, at_s: float) -> SimulatedServer:
-    finished = {job.pid for job in server.jobs if job.training and job.training.is_over(at_s)}
-    return _without(server, finished) if finished else server
 
 
 def after_idle_stops(
@@ -96,11 +91,11 @@ def _after_control_command(
         gone = [daemon for daemon in server.mps if daemon.pipe_dir == folder]
         pids = {job.pid for daemon in gone for job in daemon.known_jobs}
         pids |= {one.pid for daemon in gone for one in daemon.servers}
-        return _without(replace(server, mps=tuple(d for d in server.mps if d not in gone)), pids)
+        return without(replace(server, mps=tuple(d for d in server.mps if d not in gone)), pids)
     return _daemon(server, folder, limited) if words[0].startswith("set_default") else server
 
 
-def _without(server: SimulatedServer, pids: Collection[int | None]) -> SimulatedServer:
+def without(server: SimulatedServer, pids: Collection[int | None]) -> SimulatedServer:
     def survivors(jobs: tuple[SimulatedJob, ...]) -> tuple[SimulatedJob, ...]:
         """A launcher takes its jobs with it."""
         return tuple(j for j in jobs if j.pid not in pids and (j.launcher or j).pid not in pids)

@@ -3,23 +3,25 @@
 import time
 from collections.abc import AsyncGenerator, Callable
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
-from gputui.demo import effects
 from gputui.demo.parts import SimulatedServer
-from gputui.demo.runs import launching
 from gputui.demo.runs.listing import with_runs
 from gputui.demo.runs.pace import after_change, paced
 from gputui.demo.scenario import LAB
-from gputui.demo.server import FileServer
 from gputui.demo.simulation import simulate
 from gputui.model.errors import ErrorCode, GputuiError
 from gputui.model.sample import Sample
 from gputui.monitor.fleet import Host
 from gputui.monitor.source import Source
+from gputui.ssh.auth.logged_in import Login
 from gputui.ssh.command import AskPassword, Command, CommandResult
 from gputui.ssh.connection import SshLink
 from gputui.ssh.link import Link
 from gputui.transfer.types.route import Route
+
+if TYPE_CHECKING:
+    from gputui.demo.server import FileServer
 
 # The flaky host is away for part of every few minutes.
 _OUTAGE_S = range(60, 90)
@@ -27,7 +29,10 @@ _OUTAGE_EVERY_S = 240
 
 
 class SimulatedHost(Source, Link):
-    """Both the source of Samples and the link of one simulated server."""
+    """Both the source of Samples and the link of one simulated server.
+
+    It imports its file server and the effects of commands late, because `status` needs neither.
+    """
 
     is_simulated = True
 
@@ -38,8 +43,8 @@ class SimulatedHost(Source, Link):
         self.began_at = clock()
         self._next_pid = 141_000
         self._idle_since_s: dict[int | None, float] = {}  # by the pid of an idle stop
-        self._file_server = FileServer()
-        self._ssh = SshLink(self._file_server.log_in)
+        self._file_server: FileServer | None = None
+        self._ssh = SshLink(self._log_in)
 
     @property
     def elapsed_s(self) -> float:
@@ -62,6 +67,8 @@ class SimulatedHost(Source, Link):
             await self.control.sleep(self.control.interval_s)
 
     async def run(self, command: Command, ask_password: AskPassword | None = None) -> CommandResult:
+        from gputui.demo import effects
+
         self._check_reachable()
         self._next_pid += 17
         self._become(effects.apply(self.server, command, self._next_pid, self.elapsed_s))
@@ -73,9 +80,18 @@ class SimulatedHost(Source, Link):
 
     async def close(self) -> None:
         await self._ssh.close()
-        self._file_server.close()
+        if self._file_server:
+            self._file_server.close()
+
+    async def _log_in(self) -> Login:
+        from gputui.demo.server import FileServer
+
+        self._file_server = self._file_server or FileServer()
+        return await self._file_server.log_in()
 
     def _become(self, changed: SimulatedServer) -> None:
+        from gputui.demo.runs import launching
+
         now_s = self.elapsed_s
         self.server = after_change(self.server, launching.start_due(changed, now_s), now_s)
         for daemon in self.server.mps:
@@ -84,7 +100,13 @@ class SimulatedHost(Source, Link):
                     self._idle_since_s[stop.process.pid] = now_s
 
     def _let_time_pass(self) -> None:
-        self._become(effects.without_finished_runs(self.server, self.elapsed_s))
+        jobs, now_s = self.server.jobs, self.elapsed_s
+        finished = {job.pid for job in jobs if job.training and job.training.is_over(now_s)}
+        if not (finished or self._idle_since_s):
+            return
+        from gputui.demo import effects
+
+        self._become(effects.without(self.server, finished))
         self.server = effects.after_idle_stops(
             self.server, lambda stop: self.elapsed_s - self._idle_since_s[stop.process.pid]
         )
