@@ -63,6 +63,8 @@ class SimulatedInspector:
             return (JobOutput(why_unreadable=NoOutputReason.ENDED),)
         if known.user != MY_NAME:
             return (JobOutput(why_unreadable=NoOutputReason.OTHER_USER),)
+        # A launcher shows what its first rank prints.
+        known = next((each for each in self._host.server.jobs if each.launcher == known), known)
         if not known.training:
             return (JobOutput(path=TERMINAL, why_unreadable=NoOutputReason.TERMINAL),)
         if known.tmux_pane:

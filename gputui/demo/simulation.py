@@ -52,7 +52,8 @@ def _noise(seed: int, second: int) -> float:
 
 
 def _is_validating(job: SimulatedJob, second: int) -> bool:
-    return (second + job.age_s) % job.epoch_s < 3 + job.epoch_s // 16
+    epochs, into_s = divmod(second + job.age_s, job.epoch_s)
+    return epochs > 0 and into_s < 3 + job.epoch_s // 16
 
 
 def _hangs(job: SimulatedJob, second: int) -> bool:
