@@ -1,5 +1,6 @@
 """The verdict on sharing and `gpu-starved`, through sshd and the real probe. Paces are scripted."""
 
+import asyncio
 import json
 
 import pytest
@@ -7,7 +8,6 @@ import pytest
 from gputui.jobs import starvation
 from gputui.present.messages import say
 from tests.rig import runs
-from tests.rig.lab import until
 
 # Its one loader computes for this share of the time, and ends with the trainer.
 WITH_A_LOADER = """import os, runpy, sys, time
@@ -61,7 +61,10 @@ async def test_only_the_job_whose_loader_never_rests_is_starved(isolated_lab, mo
         return [each for each in session.doctor.findings("lab9") if each.id == "gpu-starved"]
 
     async with session.fleet:
-        await until(found)
+        async with asyncio.timeout(40):
+            while not found():  # it asks for samples, so that the loader need not spin for long
+                await session.fleet.fresh_sample("lab9")
+                await asyncio.sleep(0.6)
         (finding,) = found()
     job, idle, loaders, *_crowded = map(say, finding.evidence)
     assert (finding.gpu.index, job.split()[1]) == (1, str(starved))
