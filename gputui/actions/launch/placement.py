@@ -19,7 +19,7 @@ from gputui.model.gpu import Process
 from gputui.model.sample import Sample
 
 # The job that a launch waits for may be the cause of these, and will have ended.
-_PASSING = (BlockReason.FULL, BlockReason.EXCLUSIVE, BlockReason.THROTTLED)
+_PASSING = (BlockReason.EXCLUSIVE, BlockReason.THROTTLED)
 
 
 class Placement(NamedTuple):
@@ -27,6 +27,7 @@ class Placement(NamedTuple):
 
     chosen: tuple[Device, ...]  # by hand, or as those of the awaited job
     picked: tuple[Candidate, ...]  # as free
+    inherited: frozenset[str | None]  # the UUIDs of the awaited job's devices
 
     @property
     def devices(self) -> list[Device]:
@@ -39,15 +40,16 @@ def place(request: LaunchRequest, diagnosis: Diagnosis, inherited: Sequence[Devi
     sample = diagnosis.sample
     gpu_plans.usable(sample)  # raises the driver's error
     chosen = _named(sample, request.gpus) if request.gpus else inherited[: request.gpu_count]
+    vacated = frozenset(device.uuid for device in inherited)
     for device in chosen:
-        _refuse_if_blocked(device, request, diagnosis)
+        _refuse_if_blocked(device, request, diagnosis, is_vacated=device.uuid in vacated)
     wanted = len(chosen) if request.gpus else request.gpu_count or len(chosen) or 1
     free = [each for each in _free(request, diagnosis) if each.device not in chosen]
     missing = wanted - len(chosen)
     picked = availability.for_one_job(free, sample, missing) if missing else []
     if len(picked) < missing:
         raise GputuiError(ErrorCode.NO_FREE_GPU, count=wanted)
-    placement = Placement(tuple(chosen), tuple(picked))
+    placement = Placement(tuple(chosen), tuple(picked), vacated)
     _refuse_if_apart(placement.devices, sample)
     return placement
 
@@ -69,7 +71,7 @@ def confirm(placement: Placement, request: LaunchRequest, now: Diagnosis) -> Non
         if any(j.identity not in known and j.uid != sample.machine.uid for j in jobs_on(device)):
             raise GputuiError(ErrorCode.GPU_TAKEN, gpu=name_of(device))
         if before in placement.chosen:
-            _refuse_if_blocked(device, request, now)
+            _refuse_if_blocked(device, request, now, is_vacated=device.uuid in placement.inherited)
 
 
 def notes(placement: Placement, sample: Sample, awaited: Sequence[Process]) -> Iterator[Message]:
@@ -130,22 +132,22 @@ def can_use_my_mps(device: Device, sample: Sample) -> bool:
     return MpsRoute.MY_DAEMON in mps_route.routes_to(device, sample)
 
 
-def _refuse_if_blocked(device: Device, request: LaunchRequest, diagnosis: Diagnosis) -> None:
+def _refuse_if_blocked(
+    device: Device, request: LaunchRequest, diagnosis: Diagnosis, *, is_vacated: bool
+) -> None:
     """The user may share a device with their own jobs and launches, however full it is."""
-    sample, waits = diagnosis.sample, request.after_pid is not None
+    sample = diagnosis.sample
     # To wait for another user's launch is to take its turn after it.
     theirs = tuple(
         launch
         for launch in sample.launches or ()
         if launch.process.uid != sample.machine.uid and launch.process.pid != request.after_pid
     )
-    size = 0 if waits else request.memory_bytes or 0
-    standing = availability.classify(
-        device.gpu, replace(sample, launches=theirs), size, diagnosis.objections, device.part
-    )
+    seen, size = replace(sample, launches=theirs), 0 if is_vacated else request.memory_bytes or 0
+    standing = availability.classify(device.gpu, seen, size, diagnosis.objections, device.part)
     total = (device.part or device.gpu).memory_total_bytes
-    if waits and standing in _PASSING:
-        standing = Availability.SHARED
+    if is_vacated and standing in _PASSING:
+        standing = BlockReason.CLAIMED if claims.on(device, seen) else Availability.SHARED
     if isinstance(standing, Availability):
         if not device.uuid:
             standing = BlockReason.NOT_REPORTED

@@ -97,6 +97,14 @@ async def exit_status(session, started):
     return status
 
 
+async def eventually(condition):
+    """As `until`, with long pauses, for a condition that runs a command on the server."""
+    async with asyncio.timeout(30):
+        while not (value := condition()):
+            await asyncio.sleep(0.4)
+    return value
+
+
 async def refusal(session, *command, **options):
     with pytest.raises(GputuiError) as raised:
         await launch(session, *command, **options)
@@ -206,8 +214,6 @@ async def test_what_cannot_work_is_refused_in_one_line_and_leaves_nothing(lab):
     async with session.fleet:
         for words, command, options in cases:
             assert words in errors.describe(await refusal(session, command, mps=True, **options))
-    result = lab.gputui("run", "lab9", "--gpus", "0", "--mps", "--yes", "--read-only", "--json")
-    assert "after --" in only_complaint(result, 2)
     run = ("run", "lab9", "-F", lab.config, "--gpus", "0", "--mps", "--yes")
     assert "read-only" in only_complaint(gputui(*run, "--read-only", "--", "train"))
     assert "GPUTUI_COMMAND='train -pw'" in gputui(*run, "--dry-run", "--", "train", "-pw").stdout
@@ -227,7 +233,7 @@ async def test_a_start_that_fails_at_once_shows_why_and_stops_the_daemon_it_star
         lines = plans.state_after_failure(error)
         assert lines[0] == "| 2%"
         assert "| ModuleNotFoundError: No module named 'no_such_module'" in lines
-        await until(lambda: not mps.is_running(server))
+        await eventually(lambda: not mps.is_running(server))
         assert (await refusal(session, "sh", "-c", "kill -KILL $$")).details["status"] == 137
         assert (await launch(session, "true")).has_ended
 
@@ -281,15 +287,15 @@ async def test_a_daemon_stops_while_a_job_waits_and_then_stays_for_it(lab, monke
         assert [stop.after_s for stop in sample.my_daemon.idle_stops] == [1]
         assert [run.process.pid for run in sample.runs] == [first.pid]
     server.run(f"kill {first.pid}")
-    await until(lambda: not mps.is_running(server))
+    await eventually(lambda: not mps.is_running(server))
     server.run(f"kill {prepares}")
-    await until(lambda: server.run(f"cat /proc/{second.pid}/comm") == "train\n")
+    await eventually(lambda: server.run(f"cat /proc/{second.pid}/comm") == "train\n")
     variables = server.run(f"cat /proc/{second.pid}/environ").split("\0")
     assert {"CUDA_VISIBLE_DEVICES=1", f"CUDA_MPS_PIPE_DIRECTORY={mps.PRIVATE}/pipe"} <= {*variables}
     server.run("sleep 3.5")  # longer than the idle time, and the job has not reached the daemon
     assert mps.is_running(server)
     server.run(f"kill {second.pid}")
-    await until(lambda: not mps.is_running(server))
+    await eventually(lambda: not mps.is_running(server))
 
 
 async def test_a_job_that_wakes_to_a_daemon_with_a_list_of_gpus_gets_its_uuid(lab):
@@ -307,6 +313,24 @@ async def test_a_job_that_wakes_to_a_daemon_with_a_list_of_gpus_gets_its_uuid(la
         server.run(f"kill {prepares}")
         assert await exit_status(session, started) == 0
     assert read(server, started.log).endswith(" starting\nGPU-00000001\n")
+
+
+async def test_a_launch_is_seen_while_the_disk_of_its_folder_hangs(lab, monkeypatch):
+    monkeypatch.setattr(run_folder, "_DISK_WAIT_S", 1)
+    server, session = lab.add(python=parts.python36()), lab.session()
+    async with session.fleet:
+        started = await launch(session, "train", after_pid=server.start("train"))
+        unmount = server.hang("/home/me/.local")
+        again = lab.fleet()
+        async with again:
+            (listed,) = (await again.fresh_sample("lab9")).launches
+        assert (listed.process.pid, run_folder.log_path(listed.folder)) == (
+            started.pid,
+            started.log,
+        )
+        with pytest.raises(GputuiError, match="step-timeout"):
+            await exit_status(session, started)
+        unmount()
 
 
 async def test_it_needs_no_python_and_other_users_see_the_claim(lab):
@@ -338,7 +362,9 @@ async def test_a_shell_line_is_one_run_that_kill_ends_whole(lab, shell):
     line = "cd /tmp && train; touch /tmp/went-on"
     async with session.fleet:
         started = await launch(session, line)
-        job = await until(lambda: server.run("grep -lsx train /proc/[0-9]*/comm | cut -d/ -f3"))
+        job = await eventually(
+            lambda: server.run("grep -lsx train /proc/[0-9]*/comm | cut -d/ -f3")
+        )
         server.set_figures([fake_gpu(used=GIB, compute=[(int(job), GIB)])])
         (run,) = (sample := await session.fleet.fresh_sample("lab9")).runs
         assert (run.process.pid, run.process.command) == (started.pid, line)

@@ -207,6 +207,16 @@ def test_after_a_rank_it_waits_for_the_whole_run_and_takes_its_gpus():
     assert "too little memory" in refusal(plan, sample, after_pid=10, memory_bytes=50 * GIB)
 
 
+def test_only_the_gpus_of_the_awaited_job_are_taken_to_become_free():
+    hot = gpu(job(7, 44 * GIB), throttle_reasons=("hardware-thermal",))
+    sample = host(hot, gpu(job(8, 44 * GIB)))
+    assert variables(sample, after_pid=7, memory_bytes=20 * GIB) == ("0", None)
+    elsewhere = refusal(plan, sample, after_pid=7, gpus=("1",), memory_bytes=20 * GIB)
+    assert "too little memory" in elsewhere
+    theirs = claim(50, 0, user="other", after_pid=7)
+    assert "claimed" in refusal(plan, replace(sample, launches=(theirs,)), after_pid=7)
+
+
 def test_a_pid_that_only_the_driver_knows_cannot_be_waited_for():
     sample = host(gpu(job(7, start_ticks=None)))
     namesake = SITE._replace(awaited=job(7))
