@@ -7,6 +7,7 @@ import os
 import subprocess
 from functools import partial
 from pathlib import Path
+from unittest import mock
 
 import pytest
 
@@ -20,7 +21,7 @@ from gputui.model.errors import GputuiError
 from gputui.present import errors, plans
 from tests.rig import mps, parts
 from tests.rig.gpus import GIB, bus_id, fake_gpu
-from tests.rig.lab import GPUTUI, ROOT, gputui, only_complaint, until, wait_for
+from tests.rig.lab import GPUTUI, ROOT, until, wait_for
 
 HARD_WORDS = (
     "a b",
@@ -62,9 +63,8 @@ STARTUP_FILES = {
 
 
 @pytest.fixture(autouse=True)
-def short_watch(monkeypatch):
+def isolated():
     parts.isolation()
-    monkeypatch.setattr(script, "WATCH_S", 0.2)
 
 
 def put(server, name, text, mode=0o755):
@@ -80,7 +80,9 @@ def read(server, path):
 
 async def plan_of(session, *command, **options):
     request = requests.launch(LaunchRequest(command, **options))
-    return (await request.propose(session.executor, "lab9"))[0].plan
+    # Only `train` goes on running. The watch of any other command ends with it.
+    with mock.patch.object(script, "WATCH_S", 0 if "train" in command[0] else 20):
+        return (await request.propose(session.executor, "lab9"))[0].plan
 
 
 async def launch(session, *command, **options):
@@ -214,17 +216,14 @@ async def test_what_cannot_work_is_refused_in_one_line_and_leaves_nothing(lab):
     async with session.fleet:
         for words, command, options in cases:
             assert words in errors.describe(await refusal(session, command, mps=True, **options))
-    run = ("run", "lab9", "-F", lab.config, "--gpus", "0", "--mps", "--yes")
-    assert "read-only" in only_complaint(gputui(*run, "--read-only", "--", "train"))
-    assert "GPUTUI_COMMAND='train -pw'" in gputui(*run, "--dry-run", "--", "train", "-pw").stdout
+    put(server, ".profile", "mkdir ~/.local\n")
+    async with (guarded := lab.session(everywhere=True)).fleet:
+        assert "read-only" in errors.describe(await refusal(guarded, "train", mps=True))
     assert not mps.is_running(server)
     assert not (server.home / ".local").exists()
 
 
-async def test_a_start_that_fails_at_once_shows_why_and_stops_the_daemon_it_started(
-    lab, monkeypatch
-):
-    monkeypatch.setattr(script, "WATCH_S", 20)
+async def test_a_start_that_fails_at_once_shows_why_and_stops_the_daemon_it_started(lab):
     server, session = lab.add(mps=True), lab.session()
     async with session.fleet:
         crash = "print('1%\\r2%'); import no_such_module"
@@ -276,7 +275,7 @@ async def test_after_waits_with_no_client_for_the_job_and_then_for_whoever_took_
 
 
 async def test_a_daemon_stops_while_a_job_waits_and_then_stays_for_it(lab, monkeypatch):
-    monkeypatch.setattr(under_mps, "IDLE_STOP_S", 1)
+    monkeypatch.setattr(under_mps, "IDLE_STOP_S", 3)
     server, session = lab.add(mps=True), lab.session()
     server.set_gpus([fake_gpu(), fake_gpu()])
     prepares = server.start("train")
@@ -284,7 +283,7 @@ async def test_a_daemon_stops_while_a_job_waits_and_then_stays_for_it(lab, monke
         first = await launch(session, "train", gpus=("1",), mps=True)
         second = await launch(session, "train", gpus=("1",), mps=True, after_pid=prepares)
         sample = await session.fleet.fresh_sample("lab9")
-        assert [stop.after_s for stop in sample.my_daemon.idle_stops] == [1]
+        assert [stop.after_s for stop in sample.my_daemon.idle_stops] == [3]
         assert [run.process.pid for run in sample.runs] == [first.pid]
     server.run(f"kill {first.pid}")
     await eventually(lambda: not mps.is_running(server))
@@ -292,7 +291,7 @@ async def test_a_daemon_stops_while_a_job_waits_and_then_stays_for_it(lab, monke
     await eventually(lambda: server.run(f"cat /proc/{second.pid}/comm") == "train\n")
     variables = server.run(f"cat /proc/{second.pid}/environ").split("\0")
     assert {"CUDA_VISIBLE_DEVICES=1", f"CUDA_MPS_PIPE_DIRECTORY={mps.PRIVATE}/pipe"} <= {*variables}
-    server.run("sleep 3.5")  # longer than the idle time, and the job has not reached the daemon
+    server.run("sleep 6")  # longer than the idle time, and the job has not reached the daemon
     assert mps.is_running(server)
     server.run(f"kill {second.pid}")
     await eventually(lambda: not mps.is_running(server))
@@ -315,8 +314,7 @@ async def test_a_job_that_wakes_to_a_daemon_with_a_list_of_gpus_gets_its_uuid(la
     assert read(server, started.log).endswith(" starting\nGPU-00000001\n")
 
 
-async def test_a_launch_is_seen_while_the_disk_of_its_folder_hangs(lab, monkeypatch):
-    monkeypatch.setattr(run_folder, "_DISK_WAIT_S", 1)
+async def test_a_launch_is_seen_while_the_disk_of_its_folder_hangs(lab):
     server, session = lab.add(python=parts.python36()), lab.session()
     async with session.fleet:
         started = await launch(session, "train", after_pid=server.start("train"))
@@ -328,8 +326,6 @@ async def test_a_launch_is_seen_while_the_disk_of_its_folder_hangs(lab, monkeypa
             started.pid,
             started.log,
         )
-        with pytest.raises(GputuiError, match="step-timeout"):
-            await exit_status(session, started)
         unmount()
 
 

@@ -1,4 +1,4 @@
-"""Command lines of `gputui run` that are refused before any host is reached."""
+"""The command line of `gputui run`."""
 
 import pytest
 
@@ -22,3 +22,9 @@ from gputui.cli.main import main
 def test_wrong_usage_gets_one_line(line, why, capsys):
     assert main(["run", "--demo", *line.split()]) == 2
     assert why in capsys.readouterr().err.splitlines()[-1]
+
+
+def test_the_words_after_the_dashes_are_no_options_of_gputui(capsys):
+    words = ("x", "-pw", "--help", "--lang", "zh", "--", "-y")
+    assert main(["run", "--demo", "lab9", "--gpus", "3", "--dry-run", "--", *words]) == 0
+    assert f"GPUTUI_COMMAND='{' '.join(words)}'" in capsys.readouterr().out
