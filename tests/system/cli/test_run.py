@@ -12,7 +12,7 @@ from unittest import mock
 import pytest
 
 from gputui.actions import kill_run, requests
-from gputui.actions.launch import planner, script, under_mps
+from gputui.actions.launch import planner, run_folder, script, under_mps
 from gputui.actions.launch.request import LaunchRequest
 from gputui.actions.mps import start
 from gputui.doctor.block_reason import BlockReason
