@@ -35,9 +35,9 @@ class RunOutput:
     steps: tuple[LoggedStep, ...] = ()  # TensorBoard's latest, oldest first
     inode: int | None = None
     size_bytes: int | None = None  # the offset at which `text` ends
-    # When it last changed, on the server's clock. For tmux, when the probe first saw this text.
+    # When it last changed, on the server's clock. For tmux, it may have been earlier.
     written_at: float | None = None
-    is_timed_by_tmux: bool = False  # `written_at` is tmux's own record, and at most 1 s late
+    is_timed_by_tmux: bool = False  # `written_at` is at most 1 s late, as the pane has no neighbour
     is_unbuffered: bool | None = None  # the job's Python passes each `print` on at once
 
     @property

@@ -14,6 +14,7 @@ from .procfs import age_s, arguments_of, stat_of, uid_of
 
 # Lines of history, besides those on screen.
 FIRST_LINES, LATER_LINES = 500, 0
+_ACTIVITY = "#{window_panes} #{window_activity}"
 LIST_PANES = ["list-panes", "-a", "-F", "#{pane_tty} #{pane_id} #{pane_pid}"]
 _TTY_STEP_S = 9.0
 _RETRY_S = 30.0
@@ -55,6 +56,15 @@ def after_command(text: str, command: List[str]) -> str:
     return text[typed[-1] :] if typed and words[0] else text
 
 
+def _written(activity: str) -> Json:
+    """When a pane last changed. tmux notes the second of the last output in its whole window."""
+    match, now = re.fullmatch("([0-9]+) ([0-9]{9,11})", activity), time.time()
+    if not match:
+        return {"written_at": now}
+    panes, second = map(int, match.groups())
+    return {"written_at": min(second + 1.0, now), "is_timed_by_tmux": panes == 1}
+
+
 class _Pane:
     """One pane, for as long as the same runs write to it."""
 
@@ -64,12 +74,16 @@ class _Pane:
         self.captured_at = 0.0
         self.max_bytes = 0  # to which `output` was cut
         self._text = ""
+        self._written: Json = {}
         self._is_taken_over = is_taken_over
         self._is_doubtful = False
         # What was in the pane before the run: its finished lines, and one that may be redrawn.
         self._earlier = self._earlier_last = ""
 
-    def update(self, text: str, location: Json, address: Address, files: Files) -> None:
+    def update(self, capture: str, location: Json, address: Address, files: Files) -> None:
+        """`capture` is the pane's text, and then a line with the answer to _ACTIVITY."""
+        text, _, activity = capture.rstrip("\n").rpartition("\n")
+        text = tidy(text)
         if not self.output:
             own = self._own_at_first(text, location, address, files)
             earlier = text[: len(text) - len(own)]
@@ -78,13 +92,14 @@ class _Pane:
         before, self._text = self._text, self._without_earlier(text)
         # The first capture reaches further back than the later ones.
         is_same = self._text == before or (self._text and before.endswith(self._text))
-        written_at = self.output["written_at"] if self.output and is_same else time.time()
+        if not (self.output and is_same):
+            self._written = _written(activity)
         self.max_bytes = location["max_bytes"]
         self.output = {
             "path": address.pane,
             "text": as_text(end_within(as_bytes(self._text)[-FIRST_BYTES:], self.max_bytes)),
-            "written_at": written_at,
             "may_hold_earlier_text": self._is_doubtful,
+            **self._written,
         }
 
     def _own_at_first(self, text: str, location: Json, address: Address, files: Files) -> str:
@@ -201,11 +216,12 @@ class PaneReader:
         for address in due:
             lines = LATER_LINES if self._panes[address].output else FIRST_LINES
             commands += ["capture-pane", "-p", "-J", "-S", str(-lines), "-t", address.pane, ";"]
+            commands += ["display-message", "-p", "-t", address.pane, _ACTIVITY, ";"]
             commands += ["display-message", "-p", self._marker, ";"]
         began = time.time()
         captures = self._run(tmux + commands[:-1]).split(self._marker + "\n")[:-1] if due else []
         for (address, location), capture in zip(due.items(), captures):
-            self._panes[address].update(tidy(capture), location, address, self._files)
+            self._panes[address].update(capture, location, address, self._files)
             self._panes[address].captured_at = began
         if len(captures) < len(due):  # tmux has stopped at a pane that is gone
             self._listed_for = set()

@@ -90,9 +90,9 @@ class OutputFollower:
         is_last &= not series.reading.is_rounded
         if is_last and self.kind != "tmux":
             return _FILE_ERROR_S
+        if new.unseen_s is None:  # tmux's time may be that at which the user chose the window
+            return None
         is_timed = is_last and self.output is not None and self.output.is_timed_by_tmux
-        if new.unseen_s is None:
-            return _TMUX_ERROR_S if is_timed else None
         if is_last and series.reading.is_bar:
             error_s = new.unseen_s / max(new.steps, 1) + _BAR_DELAY_S
         else:

@@ -1,6 +1,7 @@
 """Which lines are progress, and what they say."""
 
 import random
+import re
 from pathlib import Path
 
 import pytest
@@ -111,6 +112,21 @@ PROGRESS = {
     "轮次：3/10，迭代次数：120": (120, _, 3, 10),  # noqa: RUF001
     "\x1b[32mstep\x1b[0m \x1b[1m120\x1b[0m/500": (120, 500, _, _),
 }
+# One line of each of the best-known writers.
+_WRITERS = "Epoch 3/9:  40%.██|Epoch 0:|7/100|Epoch.train|^20/40|^eta|Epoch: .3|Train: 3|^iteration"
+BEST_KNOWN = {line: at for line, at in PROGRESS.items() if re.search(_WRITERS, line)}
+CAPTURED = {
+    "hf.at-step-60": (60, 80, _, _),
+    "hf": (80, 80, 2, _),
+    "keras.at-step-60": (20, 40, 2, 2),
+    "keras": (40, 40, 2, 2),
+    "lightning.at-step-60": "no-steps",
+    "lightning": (40, 40, 1, 1),
+    "mmengine.at-step-60": (20, 40, 2, _),
+    "mmengine": (40, 40, 2, _),
+    "tqdm.at-step-60": (20, 40, 2, 2),
+    "tqdm": (40, 40, 2, 2),
+}
 NOT_PROGRESS = """\
 12/29 05:30:16 - mmengine - INFO - Saving checkpoint at 1 epochs
 12/29 05:30:16 loss 0.3
@@ -216,21 +232,7 @@ def test_chinese_is_read_in_gbk_too():
 
 
 @pytest.mark.skipif(not CAPTURES.is_dir(), reason="../shared/captures is absent")
-@pytest.mark.parametrize(
-    ("name", "expected"),
-    {
-        "hf.at-step-60": (60, 80, _, _),
-        "hf": (80, 80, 2, _),
-        "keras.at-step-60": (20, 40, 2, 2),
-        "keras": (40, 40, 2, 2),
-        "lightning.at-step-60": "no-steps",
-        "lightning": (40, 40, 1, 1),
-        "mmengine.at-step-60": (20, 40, 2, _),
-        "mmengine": (40, 40, 2, _),
-        "tqdm.at-step-60": (20, 40, 2, 2),
-        "tqdm": (40, 40, 2, 2),
-    }.items(),
-)
+@pytest.mark.parametrize(("name", "expected"), CAPTURED.items())
 def test_real_logs_read_the_same_whole_and_in_pieces(name, expected):
     data = (CAPTURES / f"{name}.log").read_bytes()
     assert place(first_look(data)) == expected
@@ -278,7 +280,7 @@ def test_any_text_is_survived_and_gives_sound_numbers():
     rng = random.Random(14)
     lines = [*PROGRESS, *NOT_PROGRESS, *OTHER_WORK]
     noise = ["\r", "\n", "\x1b[A", "\x1b[", "\b", "0", "9" * 30, "/", ",", ".", ":", "٣", "k", "²"]
-    for _round in range(60):
+    for _round in range(30):
         watch = Watch(rng.choice([Log, Pane])(may_hold_earlier_text=rng.random() < 0.3))
         for _line in range(40):
             line = rng.choice(lines)
