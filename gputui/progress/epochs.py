@@ -1,7 +1,5 @@
 """The epoch that a log names on lines of their own, such as Keras's `Epoch 2/5`."""
 
-from dataclasses import replace
-
 from gputui.progress.reading import EpochNote, Reading
 from gputui.progress.series import Series
 
@@ -32,14 +30,13 @@ class EpochLines:
         if note is EpochNote.ENDED and self._has_headings:
             return False
         if before and not reading.total_epochs:
-            reading = replace(reading, total_epochs=before.total_epochs)
+            reading = reading._replace(total_epochs=before.total_epochs)
         self._has_headings |= note is EpochNote.BEGINS
         self._repeats += is_same and self._has_steps_since
         self.is_fresh_heading = note is EpochNote.BEGINS and (not is_same or self.is_fresh_heading)
         self.latest, self._has_steps_since = reading, False
         self.is_stale &= is_same
-        as_step = replace(
-            reading,
+        as_step = reading._replace(
             step=reading.epoch,
             total_steps=reading.total_epochs,
             epoch=None,
@@ -65,8 +62,8 @@ class EpochLines:
                 epoch = epoch if before.epoch is None else before.epoch
             else:
                 epoch = min(epoch + 1, latest.total_epochs or epoch + 1)
-        return replace(
-            reading, epoch=epoch, total_epochs=latest.total_epochs, last_epoch=latest.last_epoch
+        return reading._replace(
+            epoch=epoch, total_epochs=latest.total_epochs, last_epoch=latest.last_epoch
         )
 
     def _is_credible(self, reading: Reading) -> bool:

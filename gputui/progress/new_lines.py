@@ -16,7 +16,7 @@ _LATE_S = 15
 # A line, or one drawing of a bar, and what ends it. tqdm moves up after it has drawn a nested bar.
 _LINE = re.compile(rb"((?:[^\r\n\x08\x1b]++|\x1b(?!\[A))++)(\x1b\[A)?")
 # `print` continues the line on which tqdm has left its bar.
-_END_OF_A_BAR = re.compile(rb"\d\d[<,][^\[\]]{0,40}(?:/s|s/)[^\[\]]{0,300}\](?=[^ ])")
+_END_OF_A_BAR = re.compile(rb"\[[\d:]{5,12}[<,](?>[^\[\]]{0,40}(?:/s|s/))[^\[\]]*+\](?=[^ ])")
 _BOM = b"\xef\xbb\xbf"
 
 
@@ -125,7 +125,7 @@ class PaneLines:
             # A look that is cut to a size may begin within a line.
             is_known = at < len(kept) and (kept[at] == row or (not at and kept[0].endswith(row)))
             if not is_known:
-                is_nested = at > 0 and _is_an_open_bar(rows[at - 1]) and _is_a_bar(row)
+                is_nested = at > 0 and _is_nested(row, rows[at - 1])
                 lines += [Line(line.data, is_nested) for line in _split(row)]
         has_gap = scrolled is None and len(rows) >= _MIN_SCROLLING_LINES
         is_late = unseen_s > _LATE_S  # a bar leaves no trace of its passes
@@ -146,15 +146,11 @@ def _scrolled(before: list[bytes], rows: list[bytes]) -> int | None:
     return best if common(best) else None
 
 
-def _is_a_bar(row: bytes) -> bool:
-    reading = read_line(Line(row).text)
-    return reading is not None and reading.is_bar
-
-
-def _is_an_open_bar(row: bytes) -> bool:
-    reading = read_line(Line(row).text)
-    if reading is None or not reading.is_bar:
+def _is_nested(row: bytes, above: bytes) -> bool:
+    """Whether a row is a bar right below another bar that is still open."""
+    inner, outer = read_line(Line(row).text), read_line(Line(above).text)
+    if not (inner and inner.is_bar and outer and outer.is_bar):
         return False
-    return not reading.is_finished and (
-        reading.step is not None or reading.epoch != reading.total_epochs
-    )
+    if outer.step is None:
+        return outer.epoch != outer.total_epochs
+    return not outer.is_finished and outer.total_steps != inner.total_steps

@@ -2,7 +2,6 @@
 
 import math
 import re
-from dataclasses import replace
 from typing import NamedTuple
 
 from gputui.model.run_output import RunOutput
@@ -14,7 +13,9 @@ from gputui.progress.series import Series
 from gputui.progress.shapes.lines import read_line
 
 # Of each look, only the last lines are read. That bounds the cost of a job that floods its log.
-MAX_LINES_AT_FIRST, MAX_LINES_LATER = 1000, 48
+MAX_LINES_LATER = 40
+# The first look gives the rate. It goes further back unless its last line names the run's step.
+MAX_LINES_AT_FIRST, MAX_LINES_SEARCHED = 200, 1000
 _FILE_ERROR_S = 0.02  # a file's time moves in the kernel's ticks
 _TMUX_ERROR_S = 1.0
 _FILE_READ_S, _PANE_READ_S = 2.0, 4.0  # between two reads, beyond the time between two Samples
@@ -131,7 +132,7 @@ class OutputFollower:
         is_first = self.output is None
         lines, missed_bytes = self._lines.take(output, unseen_s)
         self.last_lines = tuple(self._lines.last_lines)
-        most = MAX_LINES_LATER if self.position.line else MAX_LINES_AT_FIRST
+        most = MAX_LINES_LATER if self.position.line else _lines_at_first(lines)
         skipped, lines = lines[:-most], lines[-most:]
         heading = output.epoch_line if missed_bytes else None
         if is_first and output.may_hold_earlier_text:
@@ -169,7 +170,7 @@ class OutputFollower:
         if line.is_unfinished and not reading.is_bar and not self._is_whole(line, text, reading):
             return False
         if line.is_nested and reading.is_bar:
-            reading = replace(reading, is_nested=True)
+            reading = reading._replace(is_nested=True)
         stands_alone = is_last and reading.is_doubtful and not text[0].isspace()
         is_credible = stands_alone and not (_SETTING.match(previous) and not read_line(previous))
         self.position.add(reading, is_credible=is_credible)
@@ -187,6 +188,12 @@ class OutputFollower:
                 return False
         longer = (read_line(text + digits) for digits in ("0", "00", "000"))  # as after `1,2`
         return line.is_redrawn or all(each and _counts(each) == _counts(reading) for each in longer)
+
+
+def _lines_at_first(lines: list[Line]) -> int:
+    last = read_line(lines[-1].text) if lines else None
+    is_plain = last and last.role is Role.TRAINING and last.step is not None
+    return MAX_LINES_AT_FIRST if is_plain else MAX_LINES_SEARCHED
 
 
 def _counts(reading: Reading) -> tuple[int | None, ...]:

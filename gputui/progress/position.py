@@ -1,7 +1,5 @@
 """Decides which of the counts in one output is the run's own."""
 
-from dataclasses import replace
-
 from gputui.progress.epochs import EpochLines
 from gputui.progress.reading import EpochNote, Reading, Role
 from gputui.progress.series import Series
@@ -85,7 +83,7 @@ class Position:
             if is_placed and is_unnamed_pass and series is self._main and reading.epoch is not None:
                 # The headings are held back in a buffer, or this pass's is yet to come.
                 self.epochs.is_stale = True
-                series.reading = replace(series.reading, epoch=None, total_epochs=None)
+                series.reading = series.reading._replace(epoch=None, total_epochs=None)
         self._remember(series)
         self._previous = series
         if has_moved:

@@ -1,7 +1,7 @@
 """A Reading: what one line of a job's output says about its progress."""
 
-from dataclasses import dataclass
 from enum import Enum, auto
+from typing import NamedTuple
 
 
 class Role(Enum):
@@ -20,8 +20,7 @@ class EpochNote(Enum):
     GOES_ON = auto()  # the epoch is a fraction, as the HF Trainer prints it
 
 
-@dataclass(frozen=True, slots=True)
-class Reading:
+class Reading(NamedTuple):  # thousands are copied, and a dataclass is slower at that
     role: Role
     step: int | None = None
     total_steps: int | None = None
@@ -30,6 +29,9 @@ class Reading:
     total_epochs: int | None = None
     last_epoch: int | None = None  # its number, where the writer is known to count from 0
     epoch_note: EpochNote | None = None
+    seems_global: bool = (
+        False  # by its name or its epoch's fraction, it goes on from epoch to epoch
+    )
     is_doubtful: bool = False  # it could be a setting, such as `step: 1000`
     is_rounded: bool = False  # as in `1.20k/50.0k`
     is_nested: bool = False  # a bar that is drawn below another

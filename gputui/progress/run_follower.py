@@ -161,16 +161,13 @@ class RunFollower:
         if reading.epoch is not None or epochs.is_stale:
             return reading
         if latest := epochs.latest:
-            return replace(
-                reading,
-                epoch=latest.epoch,
-                total_epochs=latest.total_epochs,
-                epoch_note=latest.epoch_note,
+            return reading._replace(
+                epoch=latest.epoch, total_epochs=latest.total_epochs, epoch_note=latest.epoch_note
             )
         for other in self._readable:  # as with a bar on stderr, and its headings on stdout
             is_current = other.kind != "stream" or (other.output and other.output.is_unbuffered)
             if is_current and (latest := other.position.epochs.latest):
-                return replace(other.position.epochs.place(reading), epoch_note=latest.epoch_note)
+                return other.position.epochs.place(reading)._replace(epoch_note=latest.epoch_note)
         return reading
 
     def _is_over(self, count: _Count) -> bool:

@@ -1,6 +1,5 @@
 """A Series: the Readings of one count in a log, such as those of one bar in each epoch."""
 
-from dataclasses import replace
 from enum import IntEnum
 
 from gputui.progress.pace import PrintedPace
@@ -31,6 +30,9 @@ class Series:
         # Whether the steps go on from epoch to epoch. None until an epoch's end shows it.
         self.is_global: bool | None = None
         self.has_epoch_zero = reading.epoch == 0
+        # The step at which this epoch began, and the length of the last, if they were seen.
+        self.epoch_first_step: int | None = None
+        self.epoch_steps: int | None = None
         self.was_doubtful = reading.is_doubtful  # in every Reading
         # Places in the output, as numbers that grow with each Reading.
         self.first_line = self.pass_line = self.moved_line = line
@@ -72,7 +74,7 @@ class Series:
         old, step = self.reading, new.step or 0
         if old.role is Role.TRAINING and new.role is Role.UNNAMED:
             return False  # a bar is drawn once before its loop can give it a label
-        new = replace(new, is_nested=True) if old.is_nested and not new.is_nested else new
+        new = new._replace(is_nested=True) if old.is_nested and not new.is_nested else new
         epochs = 0 if old.epoch is None or new.epoch is None else new.epoch - old.epoch
         gap = self._gap(missed_bytes)
         if epochs > 0:
@@ -86,7 +88,8 @@ class Series:
         elif _clock_went_back(old, new) and step > self.step:
             self._start_again(new, line, gap)
         elif step > self.step:
-            if gap is _Gap.LONG and self.passes and new.epoch is None:
+            may_have_resumed = new.is_bar and not (self.moves or self.step) and step > 1
+            if may_have_resumed or (gap is _Gap.LONG and self.passes and new.epoch is None):
                 self._lose_count()
             self.stride = self.stride if gap else step - self.step
             self.count += step - self.step
@@ -124,6 +127,10 @@ class Series:
         elif self.is_global is None and gap is not _Gap.LONG:
             self.is_global = True
         self.note_break()
+        began = self.epoch_first_step if self.is_global else 0
+        is_seen = epochs == 1 and not gap and self.is_global is not None
+        self.epoch_steps = self.step - began if is_seen and began is not None else None
+        self.epoch_first_step = (self.step if self.is_global else 0) if is_seen else None
         if self.is_global is None:
             self._lose_count()
         elif self.is_global:

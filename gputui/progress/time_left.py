@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from gputui.progress.earlier_text import AGE_SLACK_S
 from gputui.progress.reading import EpochNote, Reading
 from gputui.progress.series import Series
 
@@ -45,12 +46,14 @@ def _by_totals(
     series: Series, reading: Reading, steps_per_s: float, age_s: int | None
 ) -> TimeLeft | None:
     if reading.total_steps is None:
-        return None
+        return _by_the_last_epoch(series, reading, steps_per_s)
     seconds = (reading.total_steps - series.step) / steps_per_s
-    if series.is_global:
+    if series.is_global or (series.is_global is None and _seems_global(series, reading, age_s)):
         return TimeLeft(seconds, RUN)
     # The HF Trainer has one bar for all epochs, and logs the epoch as a fraction.
-    if reading.epoch is None or (reading.is_bar and reading.epoch_note is EpochNote.GOES_ON):
+    if reading.is_bar and reading.epoch_note is EpochNote.GOES_ON and not series.passes:
+        return TimeLeft(seconds, RUN)
+    if reading.epoch is None:
         return TimeLeft(seconds, EPOCH if _may_be_one_of_many(series, age_s) else RUN)
     if (epochs := epochs_to_come(series, reading)) is None:
         return TimeLeft(seconds, EPOCH)
@@ -58,6 +61,28 @@ def _by_totals(
         return None  # `epoch 3/10 step 120/500` may be step 120 of the run, or of the epoch
     epoch_s = reading.total_steps / steps_per_s + series.timing.epoch_pause_s
     return TimeLeft(seconds + epochs * epoch_s, RUN)
+
+
+def _by_the_last_epoch(series: Series, reading: Reading, steps_per_s: float) -> TimeLeft | None:
+    """For steps with no total, once an epoch has shown how many it has."""
+    if series.epoch_steps is None or series.epoch_first_step is None:
+        return None
+    seconds = max(series.epoch_first_step + series.epoch_steps - series.step, 0) / steps_per_s
+    if (epochs := epochs_to_come(series, reading)) is None:
+        return TimeLeft(seconds, EPOCH)
+    epoch_s = series.epoch_steps / steps_per_s + series.timing.epoch_pause_s
+    return TimeLeft(seconds + epochs * epoch_s, RUN)
+
+
+def _seems_global(series: Series, reading: Reading, age_s: int | None) -> bool:
+    """By its name, or because a bar has been open for about as long as its run of many epochs."""
+    if reading.seems_global and not (series.passes or reading.is_nested):
+        return True
+    if not (age_s and reading.total_epochs and reading.epoch and reading.epoch > 1):
+        return False
+    return (
+        age_s > _LONGEST_START_S and 0.8 * age_s < (reading.elapsed_s or 0) <= age_s + AGE_SLACK_S
+    )
 
 
 def _may_be_one_of_many(series: Series, age_s: int | None) -> bool:

@@ -1,7 +1,6 @@
 """Reads a progress bar: tqdm's, rich's, Keras's, ultralytics' or a hand-drawn one."""
 
 import re
-from dataclasses import replace
 
 from gputui.progress.reading import EpochNote, Reading, Role
 from gputui.progress.shapes import counters, numbers, words
@@ -34,6 +33,7 @@ _YOLO_EPOCH = re.compile(r" *(\d{1,6})/(\d{1,6}) +[\d.]+G ")
 _EPOCH_LABEL = re.compile(
     r"\W*(?:(?:train(?:ing)?|total)\W+)?(?:epochs?|轮次)(?![a-z])(?!\W*\d)", FLAGS
 )
+_STEPS_LABEL = re.compile(r" *(?:global[ _]steps?|steps): *$", FLAGS)  # diffusers, kohya
 _EPOCH_UNIT = re.compile(r"epochs?/s|s/epoch", FLAGS)
 
 
@@ -46,7 +46,7 @@ def read_bar(line: str) -> Reading | None:
         return _with_label(_read_counts(match), line[: match.start()], line[match.end() :])
     if match := _CUT_TQDM.search(line):  # a narrow pane has left at most its epoch
         bar = _with_label(Reading(Role.UNNAMED), line[: match.start()], "")
-        return replace(bar, epoch_note=EpochNote.BEGINS)
+        return bar._replace(epoch_note=EpochNote.BEGINS)
     return None
 
 
@@ -83,14 +83,13 @@ def _read_counts(match: re.Match[str]) -> Reading:
 def _with_label(bar: Reading, label: str, rest: str) -> Reading:
     """Adds what the text before and after the counts says."""
     if words.names_other_work(label) or _OF_BYTES.search(rest.partition("=")[0]):
-        return replace(bar, role=Role.OTHER)
+        return bar._replace(role=Role.OTHER)
     if yolo := _YOLO_EPOCH.match(label):
-        return replace(bar, role=Role.TRAINING, epoch=int(yolo[1]), total_epochs=int(yolo[2]))
+        return bar._replace(role=Role.TRAINING, epoch=int(yolo[1]), total_epochs=int(yolo[2]))
     epoch = counters.find_epoch(label) or counters.find_epoch(rest)
     if bar.step is not None and _counts_epochs(bar, epoch, label, rest):
         total = bar.total_steps
-        return replace(
-            bar,
+        return bar._replace(
             role=Role.TRAINING,
             step=None,
             total_steps=None,
@@ -102,10 +101,12 @@ def _with_label(bar: Reading, label: str, rest: str) -> Reading:
     if epoch:
         # Lightning's rich bar counts from 0, and shows the last epoch's number as the total.
         last = epoch.total if "•" in rest and "v_num" in rest else None
-        return replace(
-            bar, role=Role.TRAINING, epoch=epoch.number, total_epochs=epoch.total, last_epoch=last
+        return bar._replace(
+            role=Role.TRAINING, epoch=epoch.number, total_epochs=epoch.total, last_epoch=last
         )
-    return replace(bar, role=Role.TRAINING) if words.names_training(label) else bar
+    if words.names_training(label):
+        return bar._replace(role=Role.TRAINING, seems_global=bool(_STEPS_LABEL.match(label)))
+    return bar
 
 
 def _counts_epochs(bar: Reading, epoch: counters.Counter | None, label: str, rest: str) -> bool:

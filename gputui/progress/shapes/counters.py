@@ -109,7 +109,7 @@ def _counters(patterns: tuple[re.Pattern[str], ...], line: str) -> Iterator[Coun
 def _is_a_position(counter: Counter, line: str) -> bool:
     before = line[max(counter.start - 16, 0) : counter.start]
     if counter.total is not None:
-        return 0 < counter.total >= counter.number and not re.search(r"best\W*$", before, FLAGS)
+        return 0 < counter.total >= counter.number and "best" not in before[-6:].lower()
     if _BEFORE_A_SETTING.search(before):
         return False
     if _SETTING_NAMES.fullmatch(counter.word) or _BEFORE_A_MENTION.search(before):

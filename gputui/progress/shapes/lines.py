@@ -2,7 +2,6 @@
 
 import re
 import unicodedata
-from dataclasses import replace
 from functools import lru_cache
 
 from gputui.progress.reading import EpochNote, Reading, Role
@@ -69,8 +68,7 @@ def _read(line: str) -> Reading | None:
     if not (reading := _read_counts(line)):
         return None
     rank = _RANK.search(line, 0, 80)
-    return replace(
-        reading,
+    return reading._replace(
         clock_s=clock_s,
         clock_tick_s=tick_s,
         rank=int(rank[1] or rank[2]) if rank else None,
@@ -102,20 +100,25 @@ def _read_counts(line: str) -> Reading | None:
     reading = Reading(role, epoch=epoch and epoch.number, total_epochs=epoch and epoch.total)
     if step is None:
         is_setting = not (has_total or has_result) and bool(re.search(r"epoch\W?\s*[:=]", label))
-        return replace(
-            reading, epoch_note=_epoch_note(line, last, has_result), is_doubtful=is_setting
+        return reading._replace(
+            epoch_note=_epoch_note(line, last, has_result), is_doubtful=is_setting
         )
-    if not epoch and (step.total or step.number) <= _MAX_STAGES and _STAGE.match(line, step.end):
+    if not epoch and (step.total or step.number) <= _MAX_STAGES and _is_a_stage(line, step):
         return None
-    return replace(
-        reading,
+    return reading._replace(
         step=step.number,
         total_steps=step.total,
         counter=step.word,
+        seems_global="global" in line[step.start : step.end].lower()
+        or bool(epoch and "." in epoch.value),
         is_rounded=numbers.is_rounded(step.value),
         is_doubtful=role is Role.UNNAMED or not (has_total or has_result or epoch),
         run_left_s=_run_left_s(line, step, epoch),
     )
+
+
+def _is_a_stage(line: str, step: Counter) -> bool:
+    return bool(_STAGE.match(line, step.end)) and not _ENDED.search(line)
 
 
 def _ends_as_other_work(line: str, step: Counter, has_result: bool) -> bool:
@@ -166,6 +169,6 @@ def _epoch_note(line: str, epoch: Counter, has_result: bool) -> EpochNote:
 
 
 def _run_left_s(line: str, step: Counter, epoch: Counter | None) -> float | None:
-    """OpenMMLab and detectron2 estimate the run. torchvision's `eta` is the epoch's."""
-    is_for_the_run = "data_time" in line or not (step.total or epoch)
+    """OpenMMLab, detectron2 and Paddle estimate the run. torchvision's `eta` is the epoch's."""
+    is_for_the_run = "data_time" in line or "global_step" in line or not (step.total or epoch)
     return numbers.seconds(eta[1]) if is_for_the_run and (eta := _ETA.search(line)) else None

@@ -26,6 +26,8 @@ DAY_S = 86_400
 
 
 def count(text: str) -> int:
+    if text.isdecimal():
+        return int(text)
     if scale := _SCALES.get(text[-1]):
         return round(float(text[:-1]) * scale)
     return int(text.partition(".")[0].replace(",", "").replace("_", ""))

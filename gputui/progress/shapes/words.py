@@ -7,14 +7,15 @@ from gputui.progress.shapes.numbers import FLAGS
 _METRIC = (
     r"(?:loss|acc|ppl|perplexity|reward|psnr|ssim|[mr]{1,2}[sa]e\b|f1|auc|m?iou|dice|bleu|nll)"
 )
-_VALIDATION = r"(?:val|valid|validat\w+|eval|evaluat\w+|test|testing|dev)"
+_VALIDATION = r"(?:val|valid|validat\w+|eval|evaluat\w+|test|testing|dev\b)"
 _RESULT = re.compile(rf"{_METRIC}|损失|准确率|精度|奖励", FLAGS)
 _DECIMAL = re.compile(r"\d\.\d|\de-\d|\b(?:nan|inf)\b|(?:loss|损失)\W{1,4}\d", FLAGS)
 _VALIDATION_RESULT = re.compile(rf"(?<![a-z]){_VALIDATION}[ _/-]?{_METRIC}\w*", FLAGS)
-# Paths and loggers' names, such as `d2.evaluation` or `test_net.py:12`, and results such as
-# `val_loss` or `val=0.3`, do not say what a line counts.
+# Paths, loggers and hosts, such as `test_net.py:12`, `d2.evaluation` or `dev-gpu1`, and results
+# such as `val_loss` or `val=0.3`, do not say what a line counts.
 _NOT_A_LABEL = re.compile(
     rf"(?<![\w./-])[\w-]*[./][a-z][\w./-]*|{_VALIDATION_RESULT.pattern}"
+    r"|(?<![\w-])[a-z]++[-_][a-z_-]*+\d"
     r"|(?<!\w)\w+ ?[:=] ?\d+\.\d|(?:验证|测试)集?(?:损失|准确率|精度)",
     FLAGS,
 )

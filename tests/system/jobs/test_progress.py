@@ -99,6 +99,8 @@ async def test_a_run_that_hangs_is_stalled_unless_it_writes_a_checkpoint(isolate
     later = replace(sample, server_time=sample.server_time + 30)
     assert [finding.gpu.index for finding in no_steps.job_stalled.run(later)] == [0]
     await until(lambda: time.time() > sample.runs[0].progress.quiet_since + 3)
-    async with isolated_lab.fleet() as fleet:  # a new probe learns from tmux when the pane went quiet
+    async with (
+        isolated_lab.fleet() as fleet
+    ):  # a new probe learns from tmux when the pane went quiet
         (pane,) = (await runs.until_runs(fleet, lambda now: now and now[0].outputs))[0].outputs
     assert (pane.is_timed_by_tmux, pane.written_at < time.time() - 2) == (True, True)

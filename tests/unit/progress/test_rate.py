@@ -243,6 +243,9 @@ def test_a_gap_in_watching_is_no_slow_step():
         ("epoch {e} step {s}/200", 1, (10, "epoch")),
         ("step {s}/200", 1, (10, "epoch")),
         ("step {g}", 1, (None, None)),
+        ("epoch {e}/10 step {s}", 1, (170, "run")),
+        ("epoch {e} step {s}", 1, (10, "epoch")),
+        ("epoch: [{e}/2], global_step: {g}, eta: 0:32:33", 1, (1953, "run")),
         ("Epoch(train) [{e}][{s}/200] eta: 1 day, 3:04:05 data_time: 0.1", 1, (97_445, "run")),
         ("eta: 5:10:00  iter: {g}  total_loss: 0.9", 1, (18_600, "run")),
         ("Epoch: [{e}] [{s}/200] eta: 0:00:10 time: 0.1 data: 0.1", 1, (10, "epoch")),
@@ -254,6 +257,27 @@ def test_the_time_left_says_what_it_is_for(template, first_epoch, left):
     assert (progress.left_s, progress.left_is_for) == left
     if progress.left_s:
         assert progress.ends_at == approx(watch.now + CLIENT_AHEAD_S + left[0], abs=1)
+
+
+@pytest.mark.parametrize(("label", "epoch", "step"), [("steps", 1, 900), ("", 3, 9000)])
+def test_one_bar_under_the_headings_of_all_epochs_is_the_whole_run(label, epoch, step):
+    watch = Watch(age_s=step // 10 + 30)
+    watch.write(f"epoch {epoch}/4\n" + "".join(bars(16_000, label, first=step - 99, last=step)))
+    assert watch.progress.left_s == approx((16_000 - step) / 10, rel=0.02)
+
+
+def test_a_bar_that_a_print_has_left_in_a_pane_is_still_the_runs():
+    watch = Watch(Pane())
+    watch.play([*bars(900, last=50), "\n", *bars(900, first=51, last=200)], 0.1)
+    assert watch.progress.left_is_for == "run"
+
+
+def test_the_jump_of_a_resumed_bar_is_no_rate():
+    watch = Watch()
+    watch.write(bar(0, 900))
+    watch.play((f"\r 56%|█ | {n}/900 [00:{4 * n - 2000:02}<?, ?it/s]" for n in range(501, 505)), 4)
+    rates = {run.progress.steps_per_s for run in watch.history}
+    assert rates == {None, 0.25}
 
 
 def test_a_step_that_may_be_the_runs_or_the_epochs_gives_no_time_left():
