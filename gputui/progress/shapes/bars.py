@@ -75,6 +75,7 @@ def _read_counts(match: re.Match[str]) -> Reading:
         "bar",
         is_rounded=numbers.is_rounded(match["step"]),
         clock_s=numbers.seconds(elapsed) if elapsed else None,
+        clock_tick_s=0.1 if elapsed and "." in elapsed else 1.0,
         bar_left_s=numbers.seconds(left) if left else None,
         bar_steps_per_s=rate,
     )

@@ -45,6 +45,7 @@ _BEFORE_A_SCORE = re.compile(
 _RANK = re.compile(r"(?:rank|gpu|cuda|worker|\[default)[ _:=]{0,2}(\d{1,5})|^ *(\d{1,4}): ", FLAGS)
 _ETA = re.compile(rf"\beta: ({DURATION})", FLAGS)
 _ENDED = re.compile(r"\b(?:done|finished|completed?|ended|end of|took)\b|完成|结束", FLAGS)
+_SCORE = re.compile(r"\b(?:train|val|valid|test|time)\W{1,3}\d+\.\d", FLAGS)
 _STAGE = re.compile(r"\]? ?[:.)-]? +[a-z]+ ?[a-z.]\D*$", FLAGS)  # as in `Step 2/3: build the model`
 _MAX_STAGES = 12
 
@@ -165,7 +166,8 @@ def _epoch_note(line: str, epoch: Counter, has_result: bool) -> EpochNote:
     # The HF Trainer prints 1.25 or '1.25', and a whole number as 1.0 or '1'.
     if "." in epoch.value or line[: epoch.end - len(epoch.value)].endswith("'"):
         return EpochNote.GOES_ON
-    return EpochNote.ENDED if has_result or _ENDED.search(line) else EpochNote.BEGINS
+    has_ended = has_result or _ENDED.search(line) or _SCORE.search(line, epoch.end)
+    return EpochNote.ENDED if has_ended else EpochNote.BEGINS
 
 
 def _run_left_s(line: str, step: Counter, epoch: Counter | None) -> float | None:

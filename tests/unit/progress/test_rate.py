@@ -321,3 +321,34 @@ def test_short_epochs_with_validations_have_the_rate_of_their_steps(label, make_
     for epoch in range(1, 6):
         watch.play([*bars(steps, f"Epoch {epoch}/12"), "\n", *bars(20, label), "\n"], 0.1)
     assert watch.progress.steps_per_s == approx(10, rel=0.05)
+
+
+def each_epoch(texts):
+    return [text for epoch in (1, 2, 3) for text in texts(epoch)][:-25]
+
+
+YOLO = "\r\x1b[K  {}/9  3.1G  1.52  88  640: {}% ━━━━── {}/50 10.0it/s {:.1f}s"
+KERAS = "\b\b\b\r\x1b[1m{}/50\x1b[0m ━━━━━━━━ 2s 100ms/step - loss: 0.3"
+
+
+@pytest.mark.parametrize(
+    "texts",
+    [
+        each_epoch(lambda e: ["\n", *(YOLO.format(e, 2 * n, n, n / 10) for n in range(1, 51))]),
+        each_epoch(lambda e: [f"\nEpoch {e}/9\n", *map(KERAS.format, range(1, 51))]),
+        each_epoch(lambda e: [*bars(50, first=1), f"\nEpoch {e}/9: train 0.31 val 0.42\n"]),
+    ],
+    ids=["ultralytics", "keras", "results after a bare bar"],
+)
+def test_the_time_left_of_a_writer_covers_the_epochs_to_come(texts):
+    watch = Watch()
+    watch.play(texts, 0.1)
+    progress = watch.progress
+    assert (progress.epoch, progress.left_is_for) == (3, "run")
+    assert progress.left_s == approx(32.5, abs=1.5)
+
+
+def test_a_fraction_of_an_epoch_shows_that_the_steps_are_the_runs():
+    watch = Watch(age_s=9000)
+    watch.write("{'loss': 0.4, 'epoch': 1.25}\n" + "".join(bars(900, last=300)))
+    assert (watch.progress.left_s, watch.progress.left_is_for) == (approx(60, abs=2), "run")
