@@ -4,6 +4,7 @@ from gputui.contracts import exit_json
 from gputui.contracts.json_text import timestamp
 from gputui.contracts.status_json import document
 from gputui.i18n.text import in_english
+from gputui.jobs.failure import main_log
 from gputui.jobs.history.overview import HostOverview
 from gputui.jobs.history.run_history import EndedRun, LiveRun, UncheckedRun
 from gputui.masking import mask_lines
@@ -75,7 +76,7 @@ def _live(live: LiveRun) -> Json:
 
 def _ended(ended: EndedRun) -> Json:
     job_exit = ended.exit
-    log = job_exit.main_log
+    log = main_log(job_exit)
     return _job(ended.host, job_exit.job, "ended") | {
         "gpu_indices": job_exit.gpu_indices,
         "exit_status": job_exit.exit_status,

@@ -104,6 +104,8 @@ class _FileReader:
                 job_exit = replace(job_exit, booted_at=booted_at)
         launch, bookmarks = await self._launch_end(seen)
         logs = [await self._log(case, each, job_exit.booted_at) for each in bookmarks]
+        if not seen.launch_folder:
+            logs = _with_streams_together(logs, bookmarks)
         job_exit = replace(job_exit, logs=tuple(log.last_lines for log in logs))
         if final := _final_progress(logs, seen.progress):
             job_exit = replace(job_exit, progress=final, progress_is_final=True)
@@ -161,6 +163,20 @@ class _FileReader:
         if not (reason or is_private) and (output.path, output.inode) in case.reused:
             return final_log.remembered(bookmark, NoOutputReason.REUSED)
         return log
+
+
+def _with_streams_together(logs: list[FinalLog], bookmarks: list[Bookmark]) -> list[FinalLog]:
+    """A later run that has taken the file of stdout has that of stderr too, and the reverse."""
+    streams = [log.last_lines.output for log in logs if log.last_lines.output.streams]
+    taken = NoOutputReason.OVERWRITTEN, NoOutputReason.REUSED
+    if not any(output.why_unreadable in taken for output in streams):
+        return logs
+    return [
+        final_log.remembered(bookmark, NoOutputReason.REUSED)
+        if bookmark.output.streams and not log.last_lines.output.why_unreadable
+        else log
+        for log, bookmark in zip(logs, bookmarks, strict=True)
+    ]
 
 
 def _final_progress(logs: list[FinalLog], last: RunProgress | None) -> RunProgress | None:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from gputui.jobs.job_exit import ExitEvidence, JobExit, OomVerdict
+from gputui.jobs.job_exit import ExitEvidence, JobExit, LastLines, OomVerdict
 from gputui.jobs.postmortem import harms
 
 _RANK = r"(\[rank\d+\]: ?)?"
@@ -25,6 +25,14 @@ def has_failed(job_exit: JobExit) -> bool:
             harms(event, {job_exit.job.pid, *job_exit.member_pids}) for event in job_exit.xids or ()
         )
         or any(_ends_in_a_traceback(log.lines) for log in job_exit.logs)
+    )
+
+
+def main_log(job_exit: JobExit) -> LastLines | None:
+    """The log that says most about its end: one with a traceback, or else the first with lines."""
+    logs = job_exit.logs
+    return max(
+        logs, key=lambda log: (_ends_in_a_traceback(log.lines), bool(log.lines)), default=None
     )
 
 

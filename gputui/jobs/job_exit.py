@@ -97,11 +97,6 @@ class JobExit:
         return None if self.job.running_s is None else self.job.running_s + after_s
 
     @property
-    def main_log(self) -> LastLines | None:
-        """The first log that has lines."""
-        return min(self.logs, key=lambda log: not log.lines, default=None)
-
-    @property
     def was_seen_to_end(self) -> bool:
         """Whether gputui was watching, so that `noticed_at` is the time of its end."""
         return self.noticed_at - self.last_seen_at <= 60

@@ -63,6 +63,8 @@ def bookmarks_of(run: Run, earlier: tuple[Bookmark, ...]) -> tuple[Bookmark, ...
 
 def _bookmark(run: Run, read: RunOutput, earlier: Bookmark | None) -> Bookmark:
     output = JobOutput(path=read.path, inode=read.inode or 0)
+    if read.kind == "log":
+        output = replace(output, streams=())
     if read.kind == "tmux":  # the pane goes on to show other commands
         lines = run.last_lines or last_lines_in(read.data)[-1:]
         return Bookmark(output.unreadable(NoOutputReason.TERMINAL), lines=lines[-LAST_LINES:])

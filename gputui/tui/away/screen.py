@@ -5,6 +5,7 @@ from textual.app import ComposeResult
 from textual.widgets import Static
 
 from gputui.i18n.text import N_, _
+from gputui.jobs.failure import main_log
 from gputui.jobs.history.entries import Boot
 from gputui.jobs.history.run_history import EndedRun, UncheckedRun
 from gputui.present import away, errors, jobs
@@ -111,7 +112,7 @@ def _preview_of(row: Row) -> list[Text]:
     job_exit = row.exit
     lines.append(Text(away.story(job_exit)))
     lines += [Text(cause, colours().red) for cause, _logged in jobs.causes(job_exit)]
-    if log := job_exit.main_log:
+    if log := main_log(job_exit):
         lines.append(dim(jobs.log_heading(log)))
         lines += [Text(f"| {line}") for line in log.lines[-_PREVIEWED_LINES:]]
     return lines

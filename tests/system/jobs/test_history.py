@@ -202,6 +202,23 @@ async def test_a_run_that_died_at_night_is_told_with_its_time_step_lines_and_cau
     assert ended_in(await server.visit()) == ended
 
 
+@pytest.mark.parametrize(
+    ("mode", "step", "last_line"), [("a", 30, "ValueError: nan"), ("w", 20, steps(20, 20).strip())]
+)
+async def test_stderr_gives_the_traceback_unless_a_later_run_has_taken_stdout(
+    server, mode, step, last_line
+):
+    job = server.start(steps(1, 20))
+    server.write("", "errors")
+    out, err = server.run_of(job), server.run_of(job, name="errors")
+    await server.visit(replace(out, outputs=out.outputs + err.outputs))
+    server.end(job)
+    server.write(steps(21, 30), mode=mode)
+    server.write('  File "train.py", line 9\nValueError: nan\n', "errors", mode)
+    ended = ended_in(await server.visit())
+    assert (ended["progress"]["step"], ended["last_lines"][-1]) == (step, last_line)
+
+
 async def test_a_kill_for_lack_of_ram_gives_the_time_that_a_silent_log_does_not(server, job):
     server.end(job, hours_ago=9)
     server.oom_kill(job.pid, hours_ago=3)
