@@ -1,6 +1,5 @@
 """What a simulated server answers when it is asked about a job and its output."""
 
-import shlex
 from collections.abc import Collection, Sequence
 
 from gputui.demo.lab import SimulatedHost
@@ -23,6 +22,7 @@ from gputui.jobs.inspector import (
 )
 from gputui.model.gpu import Process
 from gputui.monitor.fleet import Host
+from gputui.probe.launches import COMMAND_VARIABLE, DIR_VARIABLE
 from gputui.probe.mps import DEVICES_VARIABLE
 
 _UPTIME_S = 1_500_000
@@ -50,10 +50,11 @@ class SimulatedInspector:
     async def image(self, job: Process, *, of_parent: bool) -> ProcessImage:
         if not (known := self._jobs.get(job.pid)):
             raise NoOutput(NoOutputReason.ENDED)
-        process = process_of(known, 0)
         used = (at for at, gpu in enumerate(self._host.server.gpus) if _is_on(gpu, known))
         environment = {DEVICES_VARIABLE: ",".join(map(str, used))}
-        return ProcessImage(tuple(shlex.split(known.command)), environment, process.cwd or "")
+        if of_parent:
+            environment = {COMMAND_VARIABLE: known.command, DIR_VARIABLE: known.cwd or ""}
+        return ProcessImage(tuple(known.command.split(" ")), environment, known.cwd or "")
 
     async def paths(self, job: Process, paths: Sequence[str]) -> list[PathKind]:
         return [PathKind.ITS_PROGRAM] * len(paths)

@@ -19,7 +19,7 @@ _WHY_NOT = {
     NoRerunReason.RANK: N_("It is one rank of a distributed job whose launcher is unknown."),
 }
 _WHY_UNREAD = {
-    NoOutputReason.ENDED: N_("It has ended, and gputui does not remember how it was started."),
+    NoOutputReason.ENDED: N_("It has just ended. Try again in a moment."),
     NoOutputReason.HUNG: N_("A disk that it uses does not answer."),
 }
 
@@ -40,14 +40,19 @@ def advice(invocation: Invocation, gpus: Sequence[str], *, has_ended: bool) -> I
     """The sentences above the form. They name variables, and never show a secret one's value."""
     if has_ended:
         yield _("The old job has ended.")
-    if invocation.variables is None:
+    if invocation.is_as_listed:
+        yield _(
+            "gputui did not see how it was started. Check the command and its quotes. "
+            "It gets your login shell's environment, which may have another Python."
+        )
+    elif not invocation.is_whole_environment:
         yield _("It runs through your login shell, with a log, and goes on without gputui.")
     elif folder := invocation.value_of("VIRTUAL_ENV") or invocation.value_of("CONDA_PREFIX"):
         sentence = _("It gets the old job's variables and its environment {name}, and a new log.")
         yield sentence.format(name=printable(posixpath.basename(folder.rstrip("/"))[:60]))
     else:
         yield _("It gets the old job's variables, and a new log.")
-    if lost := [each.name for each in invocation.variables or () if each.value is None]:
+    if lost := [each.name for each in invocation.variables if each.value is None]:
         sentence = _(
             "These were not stored, since they may be secrets: {names}. "
             "If your login shell does not set one, put NAME=value before the command."

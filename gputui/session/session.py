@@ -100,6 +100,7 @@ class Session:
     def _remember_launch(self, plan: Plan, result: PlanResult) -> None:
         """It may end before any gputui has seen it in a Sample."""
         if plan.action in (LAUNCH, LAUNCH_LATER):
-            from gputui.jobs.history.launches import started_by
+            from gputui.jobs.history.launches import invocation_of, started_by
 
-            self.run_history.remember_launch(plan.host, result.sample, started_by(plan, result))
+            launch = started_by(plan, result)
+            self.run_history.remember_launch(plan.host, result.sample, launch, invocation_of(plan))

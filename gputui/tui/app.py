@@ -199,7 +199,11 @@ class GputuiApp(CrashSafeApp):
     @property
     def _selection(self) -> Selection | None:
         screen = self.screen
-        return screen.selection if isinstance(screen, DetailScreen) else self._pane.selection
+        return (
+            screen.selection
+            if isinstance(screen, DetailScreen | AwayScreen)
+            else self._pane.selection
+        )
 
     def _hosts_changed(self) -> None:
         self._marked_hosts.intersection_update(self.fleet.hosts)
@@ -329,7 +333,7 @@ class GputuiApp(CrashSafeApp):
         if not (selection := self._selection):
             return
         hosts = self._hosts_to_change(selection)
-        if self._pane.has_lost_selection and not isinstance(self.screen, DetailScreen):
+        if self._pane.has_lost_selection and not isinstance(self.screen, DetailScreen | AwayScreen):
             self.notify(_("The row that you selected has gone. Select a row with ↑ or ↓ first."))
         elif self._changing_hosts.isdisjoint(hosts):
             self._changing_hosts.update(hosts)

@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 from typing import Annotated, Self
 
 from gputui.jobs.history.origin import Origin
+from gputui.jobs.invocation.invocation import Invocation
 from gputui.jobs.job_exit import JobExit
 from gputui.jobs.last_seen import LastSeen
-from gputui.masking import MASK
 from gputui.model.gpu import Process
 from gputui.model.wire import LATEST_TIME, Wire
 
@@ -37,20 +37,11 @@ class RememberedRun:
     after_pid: int | None = None  # the job that it waited for when it was last seen
     exit: JobExit | None = None
     is_announced: bool = False  # the app has said that it ended
+    invocation: Invocation | None = None
 
     @property
     def key(self) -> str:
         return run_key(self.origin.boot_id, self.seen.process)
-
-    @property
-    def command(self) -> str | None:
-        """What to run again. It is None if it is unknown, or lost a secret when it was stored."""
-        command = self.seen.process.command
-        return None if MASK in (command or "") else command
-
-    @property
-    def folder(self) -> str | None:
-        return self.seen.process.cwd
 
     def also_called(self, *names: str) -> Self:
         return replace(self, hosts=tuple(dict.fromkeys((*self.hosts, *names)))[-MAX_NAMES:])
@@ -61,6 +52,7 @@ class RememberedRun:
         return replace(
             best.also_called(*self.hosts, *other.hosts),
             is_announced=self.is_announced or other.is_announced,
+            invocation=self.invocation or other.invocation,
         )
 
 

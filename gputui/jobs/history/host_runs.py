@@ -4,10 +4,12 @@ import asyncio
 import contextlib
 import logging
 from dataclasses import replace
+from functools import partial
 
 from gputui.jobs import exit_report
 from gputui.jobs.exit_report import Ended
 from gputui.jobs.history.entries import Boot, RememberedRun, boot_key, run_key
+from gputui.jobs.history.invocations import InvocationNotes
 from gputui.jobs.history.memory import Memory
 from gputui.jobs.history.origin import Origin
 from gputui.jobs.history.sightings import Sighting, sightings
@@ -43,6 +45,7 @@ class HostRuns:
         self._asked_at = 0.0
         self._revision: int | None = None
         self._task: asyncio.Task[None] | None = None
+        self._invocations = InvocationNotes(memory, partial(inspect, fleet.hosts[host]))
         # It shows whether runs that were seen under another name belong here.
         self._lacks_namespace = any(
             run.origin.boot_id == self.origin.boot_id and host not in run.hosts
@@ -72,9 +75,10 @@ class HostRuns:
         if self._revision != self._memory.revision or before.keys() != self.listed.keys():
             self._find_unlisted()
         self._ask_if_due(sample.taken_at)
+        self._invocations.observe(self.listed)
 
-    def close(self) -> asyncio.Task[None] | None:
-        """Stores the runs as last seen. Returns the question that it has cancelled, if any."""
+    def close(self) -> list[asyncio.Task[None]]:
+        """Stores the runs as last seen. Returns the questions that it has cancelled."""
         if self._task:
             self._task.cancel()
         for key, sighting in self.listed.items():
@@ -82,7 +86,7 @@ class HostRuns:
         for key in self._ask_at:
             if (run := self._memory.get(RememberedRun, key)) and not run.exit:
                 self._save(run)
-        return self._task
+        return [task for task in (self._task, self._invocations.close()) if task]
 
     def _living(self, sample: Sample) -> dict[str, Sighting]:
         """A driver may go on listing a job that has ended."""

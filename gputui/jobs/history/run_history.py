@@ -14,6 +14,7 @@ from gputui.jobs.history.memory import KEEP_ENDED_S, Memory
 from gputui.jobs.history.origin import Origin
 from gputui.jobs.history.sightings import Sighting, sightings
 from gputui.jobs.inspector import Inspect
+from gputui.jobs.invocation.invocation import Invocation
 from gputui.jobs.job_exit import JobExit
 from gputui.jobs.last_seen import LastSeen
 from gputui.model.errors import GputuiError
@@ -151,7 +152,9 @@ class RunHistory:
         twins = [boot for boot in self._memory.all(Boot) if boot.origin.boot_id in boot_ids]
         self._memory.mark_announced(each.key for each in (*entries, *twins))
 
-    def remember_launch(self, host: str, sample: Sample, launch: Launch) -> None:
+    def remember_launch(
+        self, host: str, sample: Sample, launch: Launch, invocation: Invocation | None = None
+    ) -> None:
         """Stores a launch that has just been started. `sample` is a fresh one from after that."""
         self._memory.catch_up(at_once=True)
         folders = {run.seen.launch_folder for run in self._memory.all(RememberedRun)}
@@ -161,7 +164,8 @@ class RunHistory:
         found = (*sightings(sample), *sightings(unlisted))
         sighting = next(s for s in found if s.launch and s.launch.folder == launch.folder)
         origin = Origin.of(sample, self._fleet.hosts[host].link)
-        self._memory.save(RememberedRun((host,), origin, sighting.noted(None), sighting.after_pid))
+        run = RememberedRun((host,), origin, sighting.noted(None), sighting.after_pid)
+        self._memory.save(replace(run, invocation=invocation))
 
     def add_ended(self, job_exit: JobExit, *, is_announced: bool = False) -> None:
         """Adds a run that ended before gputui started. It is for the demo, and is not stored."""
@@ -203,6 +207,7 @@ class RunHistory:
             self._hosts[host].observe(sample)
 
     def _leave(self, host: str) -> None:
-        if (runs := self._hosts.pop(host, None)) and (task := runs.close()):
+        runs = self._hosts.pop(host, None)
+        for task in runs.close() if runs else ():
             self._cancelled.add(task)
             task.add_done_callback(self._cancelled.discard)

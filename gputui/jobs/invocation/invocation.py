@@ -33,9 +33,11 @@ class Invocation:
     command: Annotated[str | None, Wire(max_length=MAX_BYTES)] = None  # a line for a shell
     folder: str | None = None
     other_folder: str | None = None  # its start may have been here instead
-    # None for a launch that took its environment from the login shell alone.
-    variables: tuple[Variable, ...] | None = None
+    variables: tuple[Variable, ...] = ()
+    is_whole_environment: bool = False  # otherwise the login shell gave it the rest
     why_not: NoRerunReason | None = None
+    # The job was never asked. Its command has lost its quotes, and its environment is unknown.
+    is_as_listed: bool = False
 
     def value_of(self, name: str) -> str | None:
-        return next((each.value for each in self.variables or () if each.name == name), None)
+        return next((each.value for each in self.variables if each.name == name), None)

@@ -23,7 +23,11 @@ async def read(inspector: Inspector, job: Process, *, is_launch: bool) -> Invoca
     """Raises NoOutput if the job has ended or cannot be read, or the connection's GputuiError."""
     # A launch's supervisor has the command as it was typed, also if that is a pipeline.
     image = await inspector.image(job, of_parent=is_launch)
-    if is_launch and launches.COMMAND_VARIABLE in image.environment:
+    if (
+        is_launch
+        and launches.COMMAND_VARIABLE in image.environment
+        and image.size_bytes < MAX_BYTES
+    ):
         return of_launch(image.environment)
     if is_launch:
         image = await inspector.image(job, of_parent=False)
@@ -34,15 +38,29 @@ async def read(inspector: Inspector, job: Process, *, is_launch: bool) -> Invoca
 
 
 def of_launch(environment: Mapping[str, str]) -> Invocation:
-    parts = environment.get(launches.ASSIGNMENTS_VARIABLE), environment[launches.COMMAND_VARIABLE]
-    kept = None
-    if (text := environment.get(launches.KEPT_VARIABLE)) is not None:
+    """From its supervisor's environment. A secret that was typed before it is not shown again."""
+    typed = _assignments(environment.get(launches.ASSIGNMENTS_VARIABLE, ""))
+    secrets = {name: value for name, value in typed.items() if variables.is_secret(name, value)}
+    shown = (f"{name}={shlex.quote(value)}" for name, value in typed.items() if name not in secrets)
+    text = environment.get(launches.KEPT_VARIABLE, "")
+    kept = _assignments(text) | secrets
+    is_whole = "PATH" in kept or text.startswith("unset ")
+    if is_whole and f"unset {DEVICES_VARIABLE}" not in text.split("\n"):
+        kept.setdefault(DEVICES_VARIABLE, environment.get(launches.DEVICES_CARRIER, ""))
+    return Invocation(
+        " ".join([*shown, environment[launches.COMMAND_VARIABLE]]),
+        environment.get(launches.DIR_VARIABLE),
+        variables=tuple(Variable(name, value) for name, value in kept.items()),
+        is_whole_environment=is_whole,
+    )
+
+
+def _assignments(text: str) -> dict[str, str]:
+    try:
         words = [word.partition("=") for word in shlex.split(text)]
-        kept = tuple(Variable(name, value) for name, sign, value in words if sign)
-        if DEVICES_VARIABLE not in (name for name, _, _ in words):
-            kept += (Variable(DEVICES_VARIABLE, environment.get(launches.DEVICES_CARRIER, "")),)
-    folder = environment.get(launches.DIR_VARIABLE)
-    return Invocation(" ".join(filter(None, parts)), folder, variables=kept)
+    except ValueError:  # gputui has not written it
+        return {}
+    return {name: value for name, sign, value in words if sign and variables.is_name(name)}
 
 
 def _obstacle(image: ProcessImage) -> NoRerunReason | None:
@@ -123,4 +141,4 @@ def of_process(image: ProcessImage, kinds: _Kinds) -> Invocation:
     if found is not PathKind.ITS_PROGRAM and "/" not in arguments[0] and not is_replaced:
         arguments = [image.program or arguments[0], *arguments[1:]]
     kept = variables.worth_keeping(image.environment)
-    return Invocation(shlex.join(arguments), folder, other_folder, kept)
+    return Invocation(shlex.join(arguments), folder, other_folder, kept, is_whole_environment=True)

@@ -6,7 +6,7 @@ from gputui.actions.kill_run import launch_of
 from gputui.actions.launch import placement
 from gputui.actions.launch.request import KeptEnvironment
 from gputui.jobs.invocation.invocation import Invocation
-from gputui.jobs.invocation.variables import NUMBERING, OF_THE_INTERPRETER
+from gputui.jobs.invocation.variables import NUMBERING, OF_THE_INTERPRETER, is_name
 from gputui.model.gpu import Process
 from gputui.model.sample import Sample
 from gputui.probe.mps import DEVICES_VARIABLE
@@ -27,7 +27,7 @@ def picks_its_gpus(invocation: Invocation, gpus: Sequence[str]) -> bool:
 
     If its next run saw only these, their numbers would start at 0, and its choice would fail.
     """
-    if invocation.variables is None or not gpus or any(":" in name for name in gpus):
+    if not invocation.is_whole_environment or not gpus or any(":" in name for name in gpus):
         return False
     if (visible := invocation.value_of(DEVICES_VARIABLE)) is None:
         return list(gpus) != [str(index) for index in range(len(gpus))]
@@ -36,13 +36,12 @@ def picks_its_gpus(invocation: Invocation, gpus: Sequence[str]) -> bool:
 
 def kept_environment(invocation: Invocation, *, with_numbering: bool) -> KeptEnvironment | None:
     """`with_numbering` makes the next run see the same GPUs as this one, by the same numbers."""
-    if invocation.variables is None:
-        return None
     had = {each.name: each.value for each in invocation.variables}
     exact = (*OF_THE_INTERPRETER, *(NUMBERING if with_numbering else ()))
     values = {
         name: value
         for name, value in had.items()
-        if value is not None and (with_numbering or name not in NUMBERING)
+        if value is not None and is_name(name) and (with_numbering or name not in NUMBERING)
     }
-    return KeptEnvironment(values, tuple(name for name in exact if name not in had))
+    unset = tuple(name for name in exact if name not in had and invocation.is_whole_environment)
+    return KeptEnvironment(values, unset) if values or unset else None

@@ -39,12 +39,22 @@ _PLAIN_VALUE = re.compile(
 )
 
 
+def is_name(name: str) -> bool:
+    """Whether a shell can set a variable of this name."""
+    return bool(_NAME.fullmatch(name))
+
+
+def is_secret(name: str, value: str) -> bool:
+    """It errs towards yes."""
+    return bool(_MAY_NAME_A_SECRET.search(name)) or mask(text := f"{name}={value}") != text
+
+
 def worth_keeping(environment: Mapping[str, str]) -> tuple[Variable, ...]:
     """All but those of the job's login. Nobody can tell which of the others it reads."""
     return tuple(
         Variable(name, value)
         for name, value in sorted(environment.items())
-        if _NAME.fullmatch(name) and not _NOT_THE_JOBS.fullmatch(name)
+        if is_name(name) and not _NOT_THE_JOBS.fullmatch(name)
     )
 
 
@@ -52,8 +62,6 @@ def for_storing(invocation: Invocation) -> Invocation:
     """A copy that has only the name of each variable whose value could be a secret."""
     if len(invocation.command or "") > _MAX_STORED_BYTES:
         invocation = replace(invocation, command=None)
-    if invocation.variables is None:
-        return invocation
     kept, room = [], _MAX_STORED_BYTES
     first = ("PATH", *OF_THE_INTERPRETER, *NUMBERING)
     for each in sorted(invocation.variables, key=lambda each: each.name not in first):
@@ -66,6 +74,6 @@ def for_storing(invocation: Invocation) -> Invocation:
 
 def _is_harmless(variable: Variable) -> bool:
     name, value = variable.name, variable.value or ""
-    if _MAY_NAME_A_SECRET.search(name) or mask(text := f"{name}={value}") != text:
+    if is_secret(name, value):
         return False
     return bool(name == "PATH" or _KNOWN_FAMILY.fullmatch(name) or _PLAIN_VALUE.fullmatch(value))

@@ -17,8 +17,10 @@ from gputui.tui.base import keys
 from gputui.tui.base.footer import KeyFooter
 from gputui.tui.base.keys import Key
 from gputui.tui.base.overlay import Overlay
+from gputui.tui.base.selection import Selection
 from gputui.tui.base.table import simulated_badge, spread
 from gputui.tui.base.theme import colours, dim
+from gputui.tui.flows.launch.again import RUN_AGAIN
 from gputui.tui.panes.jobs.report import JobReport
 
 OPEN = Key(
@@ -37,6 +39,7 @@ class AwayScreen(Overlay[None]):
     """
     KEYS = (
         Key("report", "enter", "report", N_("Show how the run ended"), N_("report"), True),
+        RUN_AGAIN,
         Key("close_away", "escape,w,backspace", "dismiss", N_("Close the list"), N_("back"), True),
     )
 
@@ -55,6 +58,10 @@ class AwayScreen(Overlay[None]):
     @property
     def selected_run(self) -> EndedRun | None:
         return row if isinstance(row := self._list.current, EndedRun) else None
+
+    @property
+    def selection(self) -> Selection | None:
+        return Selection(run.host, ended=run) if (run := self.selected_run) else None
 
     def compose(self) -> ComposeResult:
         yield from (self._title, self._list, self._preview, KeyFooter())

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from gputui.doctor.finding import Finding
+from gputui.jobs.history.run_history import EndedRun
 from gputui.jobs.usage import is_mine
 from gputui.model.gpu import Gpu, Process
 from gputui.model.mps import MpsDaemon, MpsServer
@@ -19,6 +20,7 @@ class Selection(NamedTuple):
     orphan: MpsServer | None = None
     checks: bool = False  # it is on the host's checks that could not run
     is_rank: bool = False  # `process` stands for itself alone, even if it leads a run
+    ended: EndedRun | None = None
 
     def gpus(self, fleet: Fleet) -> list[Gpu]:
         """The selected GPU, or else all GPUs of the host, as the screen shows them now."""

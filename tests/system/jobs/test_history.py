@@ -431,7 +431,7 @@ async def test_it_writes_seldom_and_stores_no_secret(server):
     server.end(job)
     async with server.client() as client:
         await client.sees()
-        assert [each.run.command for each in client.history.ended()] == [None]
+        assert ["***" in each.exit.job.command for each in client.history.ended()] == [True]
 
 
 async def test_a_later_versions_file_is_left_alone_and_a_damaged_one_is_dropped(server, job):

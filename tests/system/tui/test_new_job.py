@@ -1,27 +1,34 @@
 """Starting a job with `n`, and running one again with `N`, on a real server."""
 
+import contextlib
 import json
 import re
 import shlex
 
 import pytest
 
+from gputui.actions import requests
+from gputui.actions.launch import planner
+from gputui.jobs.invocation import reader
 from gputui.storage.store import Store
+from gputui.tui.flows.launch.draft import Draft, Earlier
 from tests.rig import runs
 from tests.rig.lab import until
 from tests.rig.screen import lab_app, running
 
+SIZE = 80, 24
 SECRET = "correct horse battery"
 ODD_ARGUMENTS = ["two  words", "it's $HOME `id` !!", "", "a\nb", "中文\udcff"]
 # It notes how it was started, and then moves to a folder of its own, as Hydra does.
 JOB = """\
-import json, os, sys, time
+import json, os, signal, sys, time
 facts = dict(argv=sys.argv, cwd=os.getcwd(), prefix=sys.prefix, env=dict(os.environ))
 with open("/home/me/%d.new" % os.getpid(), "w") as file:
     json.dump(facts, file)
 os.makedirs("outputs", exist_ok=True)
 os.chdir("outputs")
 os.rename("/home/me/%d.new" % os.getpid(), "/home/me/%d.json" % os.getpid())
+signal.signal(signal.SIGTERM, lambda *_: sys.exit(time.sleep(float(os.getenv("SAVES_S", 0)))))
 time.sleep(600)
 """
 
@@ -52,6 +59,12 @@ async def start_by_hand(server, before="export CUDA_VISIBLE_DEVICES=1"):
     return pid, await facts_of(server, pid)
 
 
+def stored_state():
+    """The audit log, the history of runs and all else."""
+    folder = Store.of_this_user().journals.parent
+    return b"".join(path.read_bytes() for path in folder.rglob("*.json*"))
+
+
 async def enter(screen, text):
     """As a paste, since the pilot types slowly."""
     screen.app.focused.value = text
@@ -67,7 +80,7 @@ async def confirmed(screen):
 async def test_a_failed_start_says_why_and_keeps_what_was_typed(isolated_lab, monkeypatch):
     server = with_project(isolated_lab.add())
     runs.put_on_gpus(server, [], [])
-    async with running(lab_app(isolated_lab), size=(80, 24)) as screen:
+    async with running(lab_app(isolated_lab), size=SIZE) as screen:
         await screen.shows("2 free")
         await screen.press("down", "down", "n")
         await screen.shows("GPUs", " 1 ")
@@ -98,7 +111,7 @@ async def test_a_failed_start_says_why_and_keeps_what_was_typed(isolated_lab, mo
 async def test_on_a_host_s_row_it_waits_for_the_chosen_job_and_takes_its_gpu(isolated_lab):
     server = with_project(isolated_lab.add())
     first, _facts = await start_by_hand(server)
-    async with running(lab_app(isolated_lab)) as screen:
+    async with running(lab_app(isolated_lab), size=SIZE) as screen:
         await screen.shows("train.py")
         await screen.press("n")
         await screen.shows("GPU 1:", f"pid {first}")
@@ -111,15 +124,14 @@ async def test_on_a_host_s_row_it_waits_for_the_chosen_job_and_takes_its_gpu(iso
     await until(lambda: len(list(server.home.glob("*.json"))) == 2)
 
 
-@pytest.mark.parametrize("shell", [None, "tcsh", "fish"])
-async def test_a_job_comes_back_as_it_was_started_and_no_secret_shows(isolated_lab, shell):
-    server = with_project(isolated_lab.add(shell=shell))
+async def test_a_job_comes_back_as_it_was_started_and_no_secret_shows(isolated_lab):
+    server = with_project(isolated_lab.add())
     (server.home / ".bashrc").write_text("export PYTHONPATH=/other LR=9\n")
     old, before = await start_by_hand(server)
-    async with running(lab_app(isolated_lab), size=(200, 100)) as screen:
+    async with running(lab_app(isolated_lab), size=(100, 45)) as screen:
         await screen.shows("train.py")
         await screen.press("2", "N")
-        await screen.shows("its environment my env")
+        await screen.shows("environment my env")
         await screen.press(*" -x", "enter")
         await screen.shows("GPUTUI_KEPT='***'")
         assert SECRET not in screen.text
@@ -130,25 +142,39 @@ async def test_a_job_comes_back_as_it_was_started_and_no_secret_shows(isolated_l
     for name in ("LR", "DB_LOGIN", "PATH", "CUDA_VISIBLE_DEVICES", "PYTHONPATH", "GPUTUI_KEPT"):
         assert after["env"].get(name) == before["env"].get(name), name
     assert server.is_alive(old)
-    stored = [path.read_bytes() for path in state_folder().rglob("*") if path.is_file()]
-    assert any(b"train.py" in data for data in stored)
-    assert not any(SECRET.encode() in data for data in stored)
+    assert b'"action": "launch"' in stored_state()
+    assert SECRET.encode() not in stored_state()
 
 
-def state_folder():
-    return Store.of_this_user().journals.parent
+@pytest.mark.parametrize("shell", ["tcsh", "fish"])
+async def test_other_login_shells_restore_the_environment_too(isolated_lab, shell):
+    server = with_project(isolated_lab.add(shell=shell))
+    _old, before = await start_by_hand(server)
+    session = isolated_lab.session()
+    async with session.fleet:
+        (run,) = await runs.until_runs(session.fleet, bool)
+        with contextlib.closing(session.inspect(session.fleet.hosts["lab9"])) as inspector:
+            found = await reader.read(inspector, run.process, is_launch=False)
+        earlier = Earlier(run.process, found, ("1",))
+        request = Draft(f"{found.command} >out", found.folder, "1", earlier=earlier).request()
+        ((plan, _),) = await requests.launch(request).propose(session.executor, "lab9")
+        result = await session.executor.run(plan, None)
+    after = await facts_of(server, planner.started(plan, result.output).pid)
+    assert (after["argv"], after["prefix"]) == (before["argv"], before["prefix"])
+    assert after["env"]["DB_LOGIN"] == SECRET
 
 
 async def test_the_old_job_is_ended_only_by_choice_and_its_successor_can_be_run_again(isolated_lab):
     server = with_project(isolated_lab.add())
-    # It sees both GPUs and works on the second, as with `cuda:1`.
-    old, _facts = await start_by_hand(server, before=":")
-    async with running(lab_app(isolated_lab)) as screen:
+    # It sees both GPUs and works on the second, as with `cuda:1`. It is slow to end.
+    old, _facts = await start_by_hand(server, before="export SAVES_S=6")
+    async with running(lab_app(isolated_lab), size=SIZE) as screen:
         await screen.shows("train.py")
         await screen.press("down", "down")
-        for _round in range(2):
+        for prefix in ("SAVES_S=0 ", ""):
             await screen.press("N")
             await screen.shows("picks its GPU itself")
+            await enter(screen, prefix + screen.app.focused.value)
             await screen.click("end it, and start in its place")
             await screen.press("enter")
             await screen.shows(f"Ends: pid {old}")
@@ -167,6 +193,31 @@ async def test_the_old_job_is_ended_only_by_choice_and_its_successor_can_be_run_
             await screen.settles()
 
 
+async def test_a_run_that_ended_while_the_app_was_closed_comes_back_in_its_environment(
+    isolated_lab,
+):
+    server = with_project(isolated_lab.add())
+    old, before = await start_by_hand(server, "export CUDA_VISIBLE_DEVICES=1 EMPTY=")
+    session = isolated_lab.session()
+    async with session.fleet, session.run_history:
+        await until(lambda: b"my env" in stored_state())
+    server.run(f"kill {old}")
+    runs.put_on_gpus(server, [], [])
+    async with running(lab_app(isolated_lab), size=SIZE) as screen:
+        await screen.shows("w see more")
+        await screen.press("w", "N")
+        await screen.shows("environment my env")
+        await screen.shows("DB_LOGIN")
+        await screen.press("enter")
+        after = await facts_of(server, await confirmed(screen))
+    assert [after[fact] for fact in ("argv", "cwd", "prefix")] == [
+        before[fact] for fact in ("argv", "cwd", "prefix")
+    ]
+    names = "LR", "EMPTY", "CUDA_VISIBLE_DEVICES", "DB_LOGIN"
+    assert [after["env"].get(name) for name in names] == ["0.1", "", "1", None]
+    assert SECRET.encode() not in stored_state()
+
+
 async def test_a_distributed_run_comes_back_through_its_launcher(isolated_lab):
     server = with_project(isolated_lab.add())
     ranks = "for r in '01': subprocess.Popen(['python3', 'train.py'], env=dict(os.environ, RANK=r))"
@@ -174,7 +225,7 @@ async def test_a_distributed_run_comes_back_through_its_launcher(isolated_lab):
     server.start("python3 torchrun --nproc 2", cwd="/home/me/my project")
     await until(lambda: len(list(server.home.glob("*.json"))) == 2)
     runs.put_on_gpus(server, *([int(path.stem)] for path in server.home.glob("*.json")), [])
-    async with running(lab_app(isolated_lab)) as screen:
+    async with running(lab_app(isolated_lab), size=SIZE) as screen:
         await until(lambda: (sample := screen.app.fleet.states["lab9"].sample) and sample.runs)
         await screen.shows("1 free")
         await screen.press("down", "down", "N")

@@ -1,15 +1,11 @@
 """Which GPU a job gets in real tmux, when it is started from the shell that `s` opens."""
 
-import shutil
-
 import pytest
 
 from gputui.session.shell_command import ssh_arguments
 from gputui.ssh.config.target import SshOptions, parse_target
-from tests.rig import parts
 from tests.rig.lab import wait_for
 from tests.rig.terminal import Terminal
-from tests.system.tui.test_shell import WITH_TERMINALS
 
 PIPE = "/tmp/my $mps"
 VARIABLES = {"CUDA_VISIBLE_DEVICES": "GPU-2", "CUDA_MPS_PIPE_DIRECTORY": PIPE}
@@ -18,10 +14,9 @@ JOB = 'echo "$CUDA_VISIBLE_DEVICES|$CUDA_MPS_PIPE_DIRECTORY" >/tmp/$1.new; mv /t
 
 
 def server_with_tmux(lab, shell=None):
-    server = lab.add(shell=shell)
-    server.run(WITH_TERMINALS, "root")
-    (server.folder / "bin/tmux").symlink_to(shutil.which("tmux") or parts.give_up("no tmux"))
+    server = lab.add(shell=shell, tmux=True)
     server.install("job", f"PATH=/bin; {JOB}; exec sleep 600")
+    server.offer_to_root("tmux")  # /etc/profile resets PATH
     (server.home / ".tmux.conf").write_text("set -g default-shell /bin/sh\n")
     return server
 
@@ -97,7 +92,6 @@ def test_a_start_up_file_that_starts_tmux_gets_the_gpu_and_one_that_sets_another
 
 def test_with_an_old_tmux_the_banner_says_that_a_job_there_misses_the_gpu(isolated_lab):
     server = isolated_lab.add()
-    server.run(WITH_TERMINALS, "root")
     server.install("tmux", "echo tmux 3.0a")
     with open_shell(isolated_lab) as terminal:
         terminal.expect(f"env CUDA_VISIBLE_DEVICES=GPU-2 'CUDA_MPS_PIPE_DIRECTORY={PIPE}'")

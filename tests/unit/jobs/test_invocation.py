@@ -101,7 +101,20 @@ async def test_the_next_run_gets_the_job_s_variables_and_not_those_of_its_login(
 )
 def test_a_job_that_saw_more_gpus_than_it_used_keeps_their_numbers(visible, used, picks):
     had = () if visible is None else (Variable("CUDA_VISIBLE_DEVICES", visible),)
-    assert rerun.picks_its_gpus(Invocation(variables=had), used.split()) is picks
+    assert (
+        rerun.picks_its_gpus(Invocation(variables=had, is_whole_environment=True), used.split())
+        is picks
+    )
+
+
+def test_a_launch_comes_back_as_typed_and_its_secret_goes_along_unseen():
+    supervisor = {"GPUTUI_COMMAND": "train | tee x", "GPUTUI_VARIABLES": "LR='1 2' HF_TOKEN=abc"}
+    for _rerun in range(2):
+        found = reader.of_launch(supervisor)
+        kept = rerun.kept_environment(found, with_numbering=False)
+        assert found.command == "LR='1 2' train | tee x"
+        assert (kept.values, kept.unset) == ({"HF_TOKEN": "abc"}, ())
+        supervisor |= {"GPUTUI_VARIABLES": "LR='1 2'", "GPUTUI_KEPT": kept.shell_text}
 
 
 def test_only_a_value_that_cannot_be_a_secret_is_stored():

@@ -27,7 +27,7 @@ def test_the_old_job_is_ended_or_awaited_only_as_chosen(start, waits, ends):
 
 
 def test_other_gpus_end_the_old_numbering_and_none_means_as_many_as_before():
-    earlier = Earlier(OLD, Invocation(variables=()), ("2", "3"))
+    earlier = Earlier(OLD, Invocation(is_whole_environment=True), ("2", "3"))
     requests = [Draft("t", gpus=gpus, earlier=earlier).request() for gpus in ("3 2", "0,1", "")]
     assert ["CUDA_VISIBLE_DEVICES" in each.kept.unset for each in requests] == [True, False, False]
     assert requests[2].gpu_count == 2

@@ -8,14 +8,17 @@ from gputui.actions.kill_run import launch_of
 from gputui.doctor.finding import Finding
 from gputui.doctor.rules.mps_use import mps_bypassed, mps_would_help
 from gputui.i18n.text import N_, _, ngettext, printable
+from gputui.jobs.history.run_history import EndedRun
 from gputui.jobs.inspector import NoOutput
 from gputui.jobs.invocation import reader, rerun
+from gputui.jobs.invocation.invocation import Invocation, NoRerunReason
 from gputui.jobs.usage import is_mine
 from gputui.model.errors import GputuiError
 from gputui.model.gpu import Process
 from gputui.model.sample import Sample
 from gputui.present import errors, findings, reruns
 from gputui.present.messages import job, say
+from gputui.session.session import Session
 from gputui.tui.base.keys import Key
 from gputui.tui.base.selection import Selection, implied_jobs
 from gputui.tui.base.theme import colours
@@ -33,12 +36,33 @@ async def _run_again(ui: PlanDialogs, selection: Selection, hosts: Sequence[str]
     if not await submit.may_start(ui, host):
         return
     jobs = implied_jobs(selection, sample) if sample else []
-    if not (sample and jobs and is_mine(jobs[0], sample)):
+    if ended := selection.ended or _ended_run(ui.session, selection):
+        if draft := await _draft_from(ui, host, _as_remembered(ended)):
+            await submit.start(ui, host, draft)
+    elif not (sample and jobs and is_mine(jobs[0], sample)):
         await ui.tell(host, _("Select one of your own jobs to run it again."))
     elif chosen := await _choose(ui, host, jobs):
         leader = run.process if (run := sample.run_of(chosen)) else chosen
         if draft := await _draft_of(ui, host, leader, sample):
             await submit.start(ui, host, draft)
+
+
+def _ended_run(session: Session, selection: Selection) -> EndedRun | None:
+    """The run of the selected job, if that has ended and only keeps its row."""
+    job, sample = selection.process, session.fleet.states[selection.host].sample
+    if job is None or (sample and sample.run_of(job)):
+        return None
+    on_host = (each for each in session.run_history.ended() if each.host == selection.host)
+    return next((each for each in on_host if each.includes_any({job.identity})), None)
+
+
+def _as_remembered(ended: EndedRun) -> Earlier:
+    process, gpus = ended.run.seen.process, tuple(map(str, sorted(ended.exit.gpu_indices)))
+    as_listed = Invocation(process.command, process.cwd, is_as_listed=True)
+    if process.container or process.slurm_job:
+        why_not = NoRerunReason.CONTAINER if process.container else NoRerunReason.SLURM
+        as_listed = replace(as_listed, why_not=why_not)
+    return Earlier(process, ended.run.invocation or as_listed, gpus, is_stored=True)
 
 
 async def _choose(ui: PlanDialogs, host: str, jobs: Sequence[Process]) -> Process | None:
