@@ -177,7 +177,7 @@ async def _ask(link: Link, site: Site, way: LoginShell, question: _Question) -> 
     script = "cd; " + way.start_text(f"exec timeout -s KILL {SHELL_WAIT_S}")
     env = (*site.locale_variables, *variables.items())
     result = await link.run(
-        Command(("sh", "-c", script), env, site.unset, timeout_s=SHELL_WAIT_S + 10)
+        Command(("sh", "-c", script), env, site.unset, SYSTEM_PATH, timeout_s=SHELL_WAIT_S + 10)
     )
     fields = result.output.partition(f"\0{_MARK}\0")[2].split("\0")
     if len(fields) > len(_Answer._fields):

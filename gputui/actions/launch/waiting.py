@@ -25,7 +25,8 @@ for each in $3; do while lives $each; do sleep 1; done; done
 told= failures=0
 while :; do
   if pids=$(eval "${_LIST_VARIABLE}"); then failures=0 taker=
-    for pid in $pids; do case " $GPUTUI_KNOWN_JOBS " in *" $pid "*) continue;; esac
+    for pid in $pids; do case $pid in *[!0-9]*) continue;; esac
+      case " $GPUTUI_KNOWN_JOBS " in *" $pid "*) continue;; esac
       [ -O /proc/$pid ] || grep -qsx {mps.PROCESS_NAME} /proc/$pid/comm || taker=$pid
     done; [ -n "$taker" ] || break
     [ $taker = "$told" ] ||

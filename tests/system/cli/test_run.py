@@ -336,7 +336,7 @@ async def test_it_needs_no_python_and_other_users_see_the_claim(lab):
         "<total>900 MiB</total><used>0 MiB</used></fb_memory_usage>"
         "<utilization><gpu_util>0 %</gpu_util></utilization></gpu></nvidia_smi_log>"
     )
-    server.install("nvidia-smi", 'case "$*" in *query-compute*) ;; *) cat /run/rig/smi;; esac')
+    server.install("nvidia-smi", 'case "$*" in *compute*) echo [N/A];; *) cat /run/rig/smi;; esac')
     prepares = server.start("train")
     async with session.fleet:
         started = await launch(session, "printf", "two\nlines", after_pid=prepares)
