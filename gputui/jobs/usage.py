@@ -77,8 +77,10 @@ def launches_on(gpu: Gpu, sample: Sample) -> list[Launch]:
 
 def _pending_launches(sample: Sample) -> list[Launch]:
     """The launches that wait, or have not reached every GPU that they have claimed."""
+    if not sample.launches:
+        return []
     claiming = {one for gpu in sample.gpus or () for one in launches_on(gpu, sample)}
-    return [one for one in sample.launches or () if one.after_pid is not None or one in claiming]
+    return [one for one in sample.launches if one.after_pid is not None or one in claiming]
 
 
 def jobs_of(state: HostState, now: float, marked: Mapping[Identity, WatchedJob]) -> Iterator[Job]:
@@ -97,21 +99,18 @@ def jobs_of(state: HostState, now: float, marked: Mapping[Identity, WatchedJob])
             unlisted.pop(process.identity, None)
         return Job(host, gpu_index, process, is_mine(process, sample), is_live, watched)
 
+    def leader_row(run: Run) -> Job:
+        watched = row(run.process).watched if marked else None
+        launch = launches.pop(run.identity, None) if launches else None
+        facts = host, None, run.process, True, is_live, watched
+        return Job(*facts, run=run, read_at=sample.taken_at, launch=launch)
+
     rows = [row(p, gpu.index) for gpu in sample.gpus or () for p in gpu.processes or ()]
     waiting = (job for daemon in sample.mps or () for job in daemon.waiting or () if job.pid)
     rows += [row(process)._replace(is_waiting=True) for process in waiting]
     launches = {launch.process.identity: launch for launch in _pending_launches(sample)}
     if sample.runs:
-        leaders = [
-            row(run.process)._replace(
-                is_mine=True,
-                run=run,
-                read_at=sample.taken_at,
-                launch=launches.pop(run.identity, None),
-            )
-            for run in sample.runs
-        ]
-        rows = _grouped_into_runs(rows, leaders)
+        rows = _grouped_into_runs(rows, list(map(leader_row, sample.runs)))
     yield from rows
     yield from (row(launch.process)._replace(launch=launch) for launch in launches.values())
     for watched in unlisted.values():

@@ -22,7 +22,7 @@ class Label(NamedTuple):
     """One way to name a command. It is safe to print."""
 
     text: str
-    min_cells: int = 0  # cut to fewer, it would say less than the next label
+    min_cells: int = 0  # cut to fewer, it loses what it is there to say
 
 
 Owner = str | bool | None  # a user's name, or True for me, whose name may differ between hosts
@@ -135,7 +135,7 @@ def labels_of_sweep(commands: frozenset[str]) -> dict[str, tuple[Label, ...]]:
         gap = " " if own == every else " … "
         starts = dict.fromkeys([program + gap, script + gap, *(["… "] if own else [])])
         forms = (Label((start + own).rstrip(), cell_len(start) + needed) for start in starts)
-        labels[command] = (*forms, Label(own or script))
+        labels[command] = (*forms, Label(own or script, needed))
     return labels
 
 

@@ -18,7 +18,7 @@ from gputui.tui.base.table import fit
 from gputui.tui.base.theme import colours, dim
 
 _COMMAND_CELLS, _MIN_COMMAND_CELLS = 24, 12  # what a command keeps, with and without its owner
-_PROGRESS_CELLS = 28  # enough for the position and the end
+_POSITION_CELLS, _PROGRESS_CELLS = 12, 28  # enough for the position, and for the end too
 
 
 class State(NamedTuple):
@@ -74,9 +74,11 @@ def command_cell(
 
     The owner gives way to the time left, and the command then takes the owner's colour.
     """
-    words = state.words(max(width - owner.cell_len - _kept(labels[0], _COMMAND_CELLS), 1))
+    kept = _kept(labels[0], max(width // 2 - owner.cell_len, _COMMAND_CELLS))
+    words = state.words(max(width - owner.cell_len - kept, 1))
     if state.is_known:
-        more = state.words(min(width - _kept(labels[-1], _MIN_COMMAND_CELLS), _PROGRESS_CELLS))
+        kept = _kept(labels[-1], max(labels[-1].min_cells, _MIN_COMMAND_CELLS))
+        more = state.words(min(max(width - kept, _POSITION_CELLS), _PROGRESS_CELLS))
         if cell_len(more) > cell_len(words):
             words, owner, style = more, Text(), style or str(owner.style)
     right = Text(words and f"  {words}", state.colour)

@@ -74,6 +74,10 @@ async def test_the_ranks_of_a_run_can_be_listed_found_and_marked(app):
         await screen.press("slash", "escape")
         await screen.shows("10 of 10")
         await screen.shows("▌×", " 203 ")  # this machine, which stands for w5, has no such job
+        await screen.press("up", "space")
+        launcher = app.notifications.watchlist.on("w5")[200, 200]
+        # Its end is explained by the Xids of its ranks' GPUs, and the sums are not its own.
+        assert (sorted(launcher.gpus), launcher.job.memory_bytes) == ([0, 1, 2], None)
 
 
 async def test_l_follows_my_job_from_every_pane_and_asks_only_if_there_are_several(

@@ -1,13 +1,17 @@
 """The runs of a sweep are named by the arguments that differ."""
 
 import random
+import re
 
 import pytest
+from rich.text import Text
 
 from gputui.model.host import HostState
-from gputui.present.sweeps import Sweeps, label_within, labels_of
+from gputui.model.progress import RunProgress
+from gputui.present.sweeps import Sweeps, label_within, labels_of, labels_of_sweep
+from gputui.tui.panes import run_cells
 from tests.support.fed_fleet import gpu, sample
-from tests.support.runs import process
+from tests.support.runs import NOON, process, run_of
 
 
 def state(name, *jobs, me="me"):
@@ -106,3 +110,15 @@ def test_any_words_give_labels_that_are_safe_to_print():
         program = rng.choice(["t.py", "torchrun", "python", ""])
         commands = (" ".join([program, *rng.choices(words, k=rng.randrange(6))]) for _n in range(3))
         assert all(label.isprintable() for label in named(*commands, width=rng.randrange(40)))
+
+
+@pytest.mark.parametrize("width", range(36, 90, 3))
+def test_the_end_of_a_run_never_takes_the_room_of_what_tells_it_from_its_sweep(width):
+    commands = [f"tune.py --model 8b --lr 3e-4 --rank {rank}" for rank in (16, 64)]
+    commands.append("tune.py --model 8b --lr 1e-4 --rank 16")
+    labels = labels_of_sweep(frozenset(commands))[commands[1]]
+    run = run_of(process(1, commands[1]), progress=RunProgress(7525, 18600, left_s=9000))
+    state = run_cells.run_state(run, NOON, is_live=True)
+    cell = run_cells.command_cell(Text("demo "), labels, state, width)
+    assert cell.cell_len == width
+    assert re.search("--lr 3e-4 --rank 64 .*7525/18600", cell.plain)

@@ -86,6 +86,7 @@ def finding_lines(found: Sequence[Finding]) -> Text:
 def run_lines(sample: Sample, at: Selection, width: int, *, is_live: bool) -> Text:
     """The command and progress of each run of mine on the selected GPU or host."""
     lines: list[Text] = []
+    waiting = {each.process.identity: each for each in sample.launches or () if each.after_pid}
     for run in sample.runs or ():
         is_chosen = at.process is not None and run.includes(at.process)
         is_here = at.gpu_index in (None, *(gpu.index for gpu in sample.gpus_of(run)))
@@ -94,6 +95,8 @@ def run_lines(sample: Sample, at: Selection, width: int, *, is_live: bool) -> Te
             command = shortened(hosts.short_command(run.process), width - pid.cell_len)
             name = Text.assemble(pid, (command, "bold"))
             progress = run_cells.progress_or_reason(run, sample.taken_at, is_live=is_live)
+            if launch := waiting.get(run.identity):
+                progress = run_cells.launch_sentence(launch)
             lines = [name, progress, *lines] if is_chosen else [*lines, name, progress]
     return Text("\n").join(lines)
 

@@ -1,7 +1,7 @@
 """The lines of one GPU in the Fleet pane: its gauges, and who runs what on it."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from itertools import islice
 
@@ -12,6 +12,7 @@ from gputui.doctor.rules.hardware import throttled
 from gputui.i18n import units
 from gputui.i18n.text import _
 from gputui.jobs.usage import launches_on
+from gputui.jobs.watchlist import Identity
 from gputui.model.fraction import fraction
 from gputui.model.gpu import Gpu, MigSlice, Process
 from gputui.model.launch import Launch
@@ -39,14 +40,15 @@ def gpu_table(width: int) -> Table:
     medium, wide = width >= _MEDIUM, width >= _WIDE
     spare, gap = max(width - 116, 0), 2 if wide else 1
     bar = 6 + min(spare // 10, 14)
+    load_title = "" if medium else _("UTIL")
     columns = [
         Column("index", _("GPU"), 3, right=True, gap=0),
         medium and Column("load_bar", _("UTIL"), bar, gap=2),
-        Column("load", "" if medium else _("UTIL"), 4 if medium else 6, right=True, gap=medium),
+        Column("load", load_title, max(cell_len(load_title), 4), right=True),
         Column("history", _("HISTORY"), 7 + medium + min(spare // 6, 22), gap=gap),
         medium and Column("memory_bar", _("MEMORY"), bar, gap=2),
         Column("memory", "" if medium else _("MEMORY"), 9, right=True, gap=medium),
-        Column("temperature", _("TEMP"), 5, right=True, gap=medium),
+        Column("temperature", _("TEMP"), 5, right=True),
         Column("power", _("POWER"), 8 if wide else 5, right=True, gap=gap),
         Column("jobs", _("JOBS"), 0, gap=2),
     ]
@@ -59,22 +61,29 @@ def header(width: int, *, has_runs: bool) -> Text:
     return spread(line, dim(_("PROGRESS")), width) if has_runs else line
 
 
-def _runs_among(jobs: Sequence[Process], sample: Sample) -> tuple[list[Run], bool]:
+def _runs_by_job(sample: Sample) -> dict[Identity, Run]:
+    return {job.identity: run for run in sample.runs or () for job in (run.process, *run.members)}
+
+
+def _runs_among(jobs: Sequence[Process], runs: Mapping[Identity, Run]) -> tuple[list[Run], bool]:
     """My runs that these jobs belong to, and whether some job belongs to none."""
-    found = [sample.run_of(job) for job in jobs] if sample.runs else [None] * bool(jobs)
-    return list({run.identity: run for run in found if run}.values()), None in found
+    found = [runs.get(job.identity) for job in jobs]
+    return list({run.identity: run for run in found if run}.values()), not all(found)
 
 
-def listed_under(gpu: Gpu, sample: Sample) -> list[Run | Launch]:
-    """My runs and the launches that get a line each, because they have to share this GPU."""
-    if not (sample.runs or sample.launches) or gpu.is_lost:
-        return []
-    runs, has_others = ([], True) if gpu.mig_slices else _runs_among(gpu.jobs, sample)
-    launches = launches_on(gpu, sample)
-    listed: list[Run | Launch] = [*runs, *launches]
-    # The GPU's own line has room for one of them, unless it names other jobs.
-    is_first_above = len(runs) <= 1 and not has_others
-    return listed[is_first_above:][:MAX_LINES_UNDER_A_GPU]
+def listed_under(sample: Sample) -> dict[int, list[Run | Launch]]:
+    """By GPU index, my runs and the launches that get a line each, because they share the GPU."""
+    runs_by_job, under = _runs_by_job(sample), {}
+    for gpu in sample.working_gpus if runs_by_job or sample.launches else ():
+        on_it = gpu.processes or ()
+        if not (sample.launches or (on_it[1:] and any(p.identity in runs_by_job for p in on_it))):
+            continue  # this runs for every GPU of every new sample
+        runs, has_others = ([], True) if gpu.mig_slices else _runs_among(gpu.jobs, runs_by_job)
+        listed: list[Run | Launch] = [*runs, *launches_on(gpu, sample)]
+        # The GPU's own line has room for one of them, unless it names other jobs.
+        is_first_above = len(runs) <= 1 and not has_others
+        under[gpu.index] = listed[is_first_above:][:MAX_LINES_UNDER_A_GPU]
+    return under
 
 
 def _owner(job: Process, me: str | None, count: int = 1, *, uses_mps: bool = False) -> Text:
@@ -109,7 +118,7 @@ def _jobs(host: HostView, jobs: Sequence[Process], width: int, *, runs_follow: b
     """Who runs what. If `runs_follow`, my runs have lines of their own and are only counted."""
     sample = host.state.sample
     assert sample
-    runs, has_others = _runs_among(jobs, sample)
+    runs, has_others = _runs_among(jobs, _runs_by_job(sample))
     if len(runs) == 1 and not has_others:
         return _run_cell(host, runs[0], jobs, width)
     me, largest_first = sample.machine.user, sorted(jobs, key=lambda p: -(p.memory_bytes or 0))
@@ -162,7 +171,7 @@ def _notes(host: HostView, gpu: Gpu, width: int) -> Text:
     on_it = () if gpu.mig_slices else gpu.jobs
     if on_it and room - hint.cell_len < _ROOM_BESIDE_A_HINT:
         hint = Text()
-    runs, has_others = _runs_among(on_it, sample)
+    runs, has_others = _runs_among(on_it, _runs_by_job(sample))
     room = max(room - hint.cell_len - bool(hint), 1)
     (jobs := _jobs(host, on_it, room, runs_follow=True)).truncate(room, overflow="ellipsis")
     # A run's progress stays at the right edge.

@@ -147,14 +147,15 @@ class FleetRows:
         yield from self._gpu_rows(host, (sample and sample.gpus) or ())
 
     def _gpu_rows(self, host: HostView, gpus: Iterable[Gpu]) -> Iterator[FleetRow]:
-        fingerprint = host.fingerprint
+        fingerprint, sample = host.fingerprint, host.state.sample
+        listed = gpu_lines.listed_under(sample) if sample else {}
         for gpu in gpus:
             draw = partial(gpu_lines.gpu_line, host, gpu, self._fleet.history)
             yield FleetRow(Selection(host.state.name, gpu.index), draw, fingerprint)
             for part in gpu.mig_slices or ():
                 draw = partial(gpu_lines.slice_line, host, gpu, part)
                 yield FleetRow(None, draw, (part, fingerprint), is_under_a_gpu=True)
-            under = gpu_lines.listed_under(gpu, host.state.sample) if host.state.sample else []
+            under = listed.get(gpu.index, [])
             for at, each in enumerate(under, 1):
                 draw = partial(gpu_lines.line_under, host, gpu, each, at == len(under))
                 yield FleetRow(None, draw, (gpu.index, at, fingerprint), is_under_a_gpu=True)

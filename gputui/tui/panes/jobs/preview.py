@@ -45,15 +45,16 @@ class Preview(Static):
             self.update(Text("\n").join(lines), layout=False)  # a layout redraws everything
 
     def _lines(self, job: Job, width: int) -> list[Text]:
-        about = [dim(" · ".join(_facts(job)))]
+        console, sentences = self.app.console, []
         for sentence in _sentences(job):
-            wrapped = list(sentence.wrap(self.app.console, width))
-            about += _within(wrapped, _MAX_SENTENCE_LINES)
+            sentences += _within(list(sentence.wrap(console, width)), _MAX_SENTENCE_LINES)
         output = job.run.last_lines if job.run else ()
         command = [Text(part, "bold") for part in chop_cells(known(job.process.command), width)]
-        # The command gets more than one line only if half of the box is left for the output.
-        kept = min(len(output), self._height // 2)
-        lines = _within(command, max(self._height - len(about) - kept, 1)) + about
+        facts = list(dim(" · ".join(_facts(job))).wrap(console, width))
+        # These two get more than a line each only if half of the box is left for the output.
+        room = max(self._height - len(sentences) - min(len(output), self._height // 2), 2)
+        lines = _within(command, room - 1)
+        lines += _within(facts, room - len(lines)) + sentences
         shown = output[max(len(output) - (self._height - len(lines)), 0) :]
         style = colours().text if job.is_live else colours().dim
         lines += [Text.assemble(dim("│ "), (printable(line), style)) for line in shown]
@@ -70,7 +71,9 @@ def _within(lines: list[Text], count: int) -> list[Text]:
 def _facts(job: Job) -> Iterator[str]:
     process = job.process
     if count := len({rank.process.identity for rank in job.ranks}):
-        sentence = ngettext("{count} job, listed by {key}", "{count} jobs, listed by {key}", count)
+        sentence = ngettext(
+            "{count} job ({key} lists it)", "{count} jobs ({key} lists them)", count
+        )
         yield sentence.format(count=count, key=keys.shown("ranks"))
     yield from jobs.whereabouts(process)
     if process.kind:
