@@ -41,7 +41,7 @@ def test_no_english_is_left(tours, tour):
     ("view", "heading", "entry"),
     [
         ("fleet", "任务", "vision train_detr"),
-        ("jobs", "命令", "(?<=  )(python )?train_detr"),
+        ("jobs", "命令", "(?<= )(python )?train_detr"),
         ("by user", "命令", "(?<=  )(python )?train_detr"),
         ("doctor", "问题", "共享 MPS 开着|demo 被"),
         ("mps", "用户", "nlp(?=  )"),

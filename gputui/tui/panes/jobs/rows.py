@@ -194,7 +194,7 @@ class JobList(RowList[Job | Usage]):
     def draw(self, item: Job | Usage, width: int) -> Text:
         table = self.table(width)
         if isinstance(item, Job):
-            command = _command(item, self.sweeps, table, is_wide=width >= _WIDE)
+            command = _command(item, self.sweeps, table, width)
             line = table.line(**_cells(item), command=command)
         else:
             line = _heading(item, table)
@@ -227,9 +227,10 @@ def _gpus(job: Job) -> str:
     return ",".join(parts) or units.UNKNOWN
 
 
-def _command(job: Job, sweeps: Labels, table: Table, *, is_wide: bool) -> Text:
+def _command(job: Job, sweeps: Labels, table: Table, full_width: int) -> Text:
     process, width = job.process, table.width_of("command")
     labels = labels_of(process, process.user if job.is_mine else None, sweeps)
+    is_wide = full_width >= _WIDE
     if is_wide and labels[0].text == short_command(process) and not (job.run or job.launch):
         labels = (Label(whole := known(process.command), cell_len(whole)), *labels)
     frame = "{command}"
@@ -237,16 +238,16 @@ def _command(job: Job, sweeps: Labels, table: Table, *, is_wide: bool) -> Text:
         frame = _("(ended) {command}")
     elif not job.is_live:
         frame = _("(old data) {command}")
-    elif job.is_waiting and "type" in table.columns:
+    elif job.is_waiting and full_width >= _MEDIUM:
         frame = _("(waiting for MPS) {command}")
     elif job.is_rank:
         frame = "│ {command}"
     added = cell_len(frame.format(command=""))
     labels = tuple(Label(frame.format(command=text), cells + added) for text, cells in labels)
     style = colours().text if process.is_job and not job.is_rank else colours().dim
-    if job.launch and not (job.run and job.run.progress):
+    if job.launch and not (job.is_waiting or (job.run and job.run.progress)):
         state = run_cells.launch_state(job.launch)
-    elif job.run and not job.is_rank:
+    elif job.run and not (job.is_rank or job.is_waiting):
         state = run_cells.run_state(job.run, job.read_at, is_live=job.is_live)
     else:
         return Text(label_within(labels, width), style)
