@@ -4,7 +4,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from gputui.actions.executor import PlanExecutor, PlanResult
-from gputui.actions.launch.words import LAUNCH, LAUNCH_LATER
+from gputui.actions.launch.words import LAUNCH, LAUNCH_INSTEAD, LAUNCH_LATER
 from gputui.actions.plan import Plan
 from gputui.actions.read_only import ReadOnly
 from gputui.doctor.doctor import Doctor
@@ -99,7 +99,7 @@ class Session:
 
     def _remember_launch(self, plan: Plan, result: PlanResult) -> None:
         """It may end before any gputui has seen it in a Sample."""
-        if plan.action in (LAUNCH, LAUNCH_LATER):
+        if plan.action in (LAUNCH, LAUNCH_INSTEAD, LAUNCH_LATER):
             from gputui.jobs.history.launches import invocation_of, started_by
 
             launch = started_by(plan, result)

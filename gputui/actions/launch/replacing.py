@@ -4,6 +4,7 @@ from collections.abc import Container
 from dataclasses import replace
 
 from gputui.actions import kill, kill_run
+from gputui.actions.launch.words import LAUNCH_INSTEAD
 from gputui.actions.plan import Plan, PlanContext, Planner, Step
 from gputui.model.errors import ErrorCode
 from gputui.model.gpu import Gpu, Process
@@ -45,7 +46,9 @@ def plan(context: PlanContext, old: Process, launch_planner: Planner) -> Plan:
         until=ending.outcome,  # the driver must have freed its memory for the new job
     )
     steps = (*preparations, *signals, wait, start)
-    return replace(launch, steps=steps, precondition=is_unchanged, ends=ending.ends)
+    return replace(
+        launch, action=LAUNCH_INSTEAD, steps=steps, precondition=is_unchanged, ends=ending.ends
+    )
 
 
 def without(old: Process, sample: Sample) -> Sample:

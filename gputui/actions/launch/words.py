@@ -17,3 +17,10 @@ LAUNCH_LATER = Action(
     verb=N_("Start later"),
     success=N_("The job is waiting for GPU {gpus:indices} of {host}."),
 )
+LAUNCH_INSTEAD = Action(
+    "launch-instead",
+    question=N_("End the old job, and start a new one on GPU {gpus:indices} of {host}?"),
+    effect=N_("The old job's unsaved work will be lost."),
+    verb=N_("End and start"),
+    success=LAUNCH.success,
+)

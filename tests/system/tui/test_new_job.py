@@ -178,6 +178,7 @@ async def test_the_old_job_is_ended_only_by_choice_and_its_successor_can_be_run_
             await screen.click("end it, and start in its place")
             await screen.press("enter")
             await screen.shows(f"Ends: pid {old}")
+            assert screen.line_with("End the old job, and start")
             assert server.is_alive(old)
             assert not screen.line_with("shares GPU")
             await screen.press("y")

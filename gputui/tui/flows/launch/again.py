@@ -141,11 +141,9 @@ async def _move(
     for leader in jobs:
         if not (draft := await _draft_of(ui, host, leader, sample)):
             return
-        drafts.append(replace(draft, mps=mps, start=END_OLD))
-    for draft in drafts:
         is_sure = not (draft.earlier and draft.earlier.invocation.other_folder)
-        if not await submit.start(ui, host, draft, is_filled=is_sure):
-            return
+        drafts.append(replace(draft, mps=mps, start=END_OLD, skips_the_form=is_sure))
+    await submit.start(ui, host, *drafts)
 
 
 RUN_AGAIN = Key("run_again", "N", _run_again, N_("Run my job again"), N_("run again"))

@@ -52,6 +52,7 @@ class Draft:
     start: str = NOW
     earlier: Earlier | None = None
     is_suggestion: bool = False  # the command is that of the last start, and typing replaces it
+    skips_the_form: bool = False  # unless its start fails
 
     def request(self) -> LaunchRequest:
         """Raises a GputuiError if there is no command."""

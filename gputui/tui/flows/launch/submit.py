@@ -21,9 +21,10 @@ _SUCCESS_SHOWN_S = 15
 
 
 class _LaunchDialogs(PlanDialogs):
-    """Keeps an error for the form, where the user can mend its cause."""
+    """Keeps the outcome. An error goes to the form, where the user can mend its cause."""
 
     error: GputuiError | None = None
+    success = ""
 
     def __init__(self, ui: PlanDialogs) -> None:
         super().__init__(ui.session, ui.prompter)
@@ -31,6 +32,8 @@ class _LaunchDialogs(PlanDialogs):
 
     async def skipped(self, hosts: Sequence[SkippedHost]) -> None:
         self.error = next((why for _host, why in hosts if isinstance(why, GputuiError)), None)
+        if not self.error:
+            await super().skipped(hosts)
 
     async def confirm(self, shown: Sequence[Plan], skipped: Sequence[SkippedHost]) -> bool:
         if is_confirmed := await super().confirm(shown, skipped):
@@ -51,7 +54,7 @@ class _LaunchDialogs(PlanDialogs):
             ended if started.has_ended else plans.success(plan, result.sample),
             facts.format(pid=started.pid, log=printable(started.log)),
         ]
-        self.prompter.app.notify("\n".join(lines), timeout=_SUCCESS_SHOWN_S)
+        self.success = "\n".join(lines)
         return False
 
 
@@ -65,21 +68,32 @@ async def may_start(ui: PlanDialogs, host: str) -> bool:
     return True
 
 
-async def start(ui: PlanDialogs, host: str, draft: Draft, *, is_filled: bool = False) -> bool:
-    """Whether the job has started. With `is_filled`, the form shows only if that fails."""
-    error = None
+async def start(ui: PlanDialogs, host: str, *jobs: Draft) -> None:
+    """Starts the jobs in turn, until the user gives one up."""
+    successes = []
+    for draft in jobs:
+        if not (success := await _start_one(ui, host, draft)):
+            break
+        successes.append(success)
+    for success in successes:  # only now, because a toast would cover the next Plan's buttons
+        ui.prompter.app.notify(success, timeout=_SUCCESS_SHOWN_S)
+
+
+async def _start_one(ui: PlanDialogs, host: str, draft: Draft) -> str | None:
+    """Returns what to tell the user, if the job has started."""
+    error, is_filled = None, draft.skips_the_form
     while True:
         if not is_filled:
             if not (filled := await _ask(ui, host, draft, error)):
-                return False
+                return None
             draft = filled
         if not draft.earlier:
             ui.last_launches[host] = draft.command, draft.folder
         dialogs = _LaunchDialogs(ui)
         if await dialogs.workflow.run([host], requests.launch(draft.request())):
-            return True
+            return dialogs.success
         if is_filled and not dialogs.error:
-            return False
+            return None
         is_filled, error = False, dialogs.error
 
 
