@@ -47,4 +47,5 @@ class RunProgress:
     longest_pause_s: float | None = None  # between two steps, while gputui watched
     # When it last printed other text or wrote much data, if that was after its latest step.
     active_at: float | None = None
+    is_buffered: bool = False  # its log grows in blocks, so its latest steps may be held back
     stepping_power_w: Annotated[float | None, Wire(digits=0)] = None  # what its GPUs usually draw

@@ -20,6 +20,8 @@ _FILE_ERROR_S = 0.02  # a file's time moves in the kernel's ticks
 _TMUX_ERROR_S = 1.0
 _FILE_READ_S, _PANE_READ_S = 2.0, 4.0  # between two reads, beyond the time between two Samples
 _BAR_DELAY_S = 0.1  # tqdm draws at most this often
+# C flushes whole blocks, and Python the lines that fit into two.
+_BLOCK_BYTES, _BLOCK_SLACK_BYTES = 4096, 400
 _SETTING = re.compile(r"""\s*["']?[\w.-]+["']? *[:=]""")
 
 
@@ -32,6 +34,8 @@ class _New(NamedTuple):
 
 
 class OutputFollower:
+    """Feeds the new lines of each look to the output's Position."""
+
     def __init__(self, kind: str) -> None:
         self.kind = kind
         self.position = Position()
@@ -44,6 +48,16 @@ class OutputFollower:
         self._looked_at: float | None = None
         self._previous_text = ""
         self._logged_step = 0
+        self._blocks = 0  # how often in a row the file has grown by whole buffers
+
+    @property
+    def is_prompt(self) -> bool:
+        """Whether the job is known to pass each line on at once."""
+        return self.kind != "stream" or bool(self.output and self.output.is_unbuffered)
+
+    @property
+    def is_buffered(self) -> bool:
+        return self._blocks >= 2 and not (self.output and self.output.is_unbuffered)
 
     def interrupt(self) -> None:
         """gputui has not been watching, so the next step will not show how long one takes."""
@@ -71,6 +85,9 @@ class OutputFollower:
             ends_with_a_reading = self._skip_text(output)
         else:
             ends_with_a_reading = self._read_text(output, at, unseen_s or 0, age_s)
+        if before and (growth := (output.size_bytes or 0) - (before.size_bytes or 0)) > 0:
+            is_in_blocks = -growth % _BLOCK_BYTES <= _BLOCK_SLACK_BYTES
+            self._blocks = self._blocks + 1 if is_in_blocks else 0
         self.output = output
         for series in position.all_series:
             if counts.get(series) != series.count or series.timing.has_lost_count:

@@ -22,6 +22,8 @@ _MAX_OUTPUTS = 16
 
 
 class Now(NamedTuple):
+    """The time of a Sample, on both clocks."""
+
     server: float
     client: float
 
@@ -42,6 +44,8 @@ class _Count(NamedTuple):
 
 
 class RunFollower:
+    """It is given the run as each Sample shows it, and returns it with its progress."""
+
     def __init__(self, now: Now) -> None:
         self._outputs: dict[tuple[str, str | None], OutputFollower] = {}
         self._readable: list[OutputFollower] = []
@@ -92,14 +96,8 @@ class RunFollower:
     def _choose(self, run: Run) -> _Count | None:
         counts = [_Count(each, main) for each in self._readable if (main := each.position.main)]
         old = self._chosen
-        if (
-            old
-            and old.follower not in self._readable
-            and any(
-                (output.kind, output.why_unreadable) == (old.follower.kind, "hung")
-                for output in run.outputs
-            )
-        ):
+        hung = [output.kind for output in run.outputs if output.why_unreadable == "hung"]
+        if old and old.follower not in self._readable and old.follower.kind in hung:
             return None  # another output's count would seem to be a jump of this one
         new = max(counts, key=lambda count: (_worth(count, counts), count == old), default=None)
         if new and new != old:
@@ -144,6 +142,7 @@ class RunFollower:
             quiet_since=self._quiet_since(count),
             longest_pause_s=_longest_pause_s(count),
             active_at=self._active_at(count),
+            is_buffered=count.follower.is_buffered and not reading.is_bar,
             stepping_power_w=self._vitals.stepping_power_w,
         )
 
@@ -165,8 +164,7 @@ class RunFollower:
                 epoch=latest.epoch, total_epochs=latest.total_epochs, epoch_note=latest.epoch_note
             )
         for other in self._readable:  # as with a bar on stderr, and its headings on stdout
-            is_current = other.kind != "stream" or (other.output and other.output.is_unbuffered)
-            if is_current and (latest := other.position.epochs.latest):
+            if other.is_prompt and (latest := other.position.epochs.latest):
                 return other.position.epochs.place(reading)._replace(epoch_note=latest.epoch_note)
         return reading
 
@@ -231,13 +229,13 @@ def _worth(count: _Count, counts: list[_Count]) -> tuple[bool, int]:
     if count.follower.kind == "tensorboard":
         return is_current, 1
     if is_bare:  # beside a named count, it is a validation unless it shows the same steps
-        named = [
-            o.series
-            for o in others
-            if o.series.reading.role is Role.TRAINING and o.follower.kind != "tensorboard"
-        ]
+        texts = (other.series for other in others if other.follower.kind != "tensorboard")
+        named = [each for each in texts if each.reading.role is Role.TRAINING]
         return is_current, 4 if all(each.step <= series.step + each.stride for each in named) else 2
-    return is_current, 3 if reading.total_steps is None else 5 + (reading.total_epochs is not None)
+    if reading.total_steps is None:
+        return is_current, 3
+    is_prompt = reading.is_bar or count.follower.is_prompt
+    return is_current, 5 + 2 * is_prompt + (reading.total_epochs is not None)
 
 
 def _rate(series: Series) -> tuple[float | None, bool]:

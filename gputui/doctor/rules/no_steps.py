@@ -80,7 +80,7 @@ def job_stalled(sample: Sample) -> Results:
             sentence = N_("its GPUs read busy at {power:watts}, and drew {usual:watts} at work")
             evidence.append(Message(sentence, power=power_w, usual=progress.stepping_power_w))
             advice = _SPINNING
-        elif may_judge and _is_asleep(jobs):
+        elif may_judge and _is_asleep(jobs) and not progress.is_buffered:
             evidence.append(Message(N_("it uses next to no CPU, and prints and writes nothing")))
             advice = _ASLEEP
         elif quiet_s >= MIN_WORKING_S:

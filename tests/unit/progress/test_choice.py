@@ -215,6 +215,13 @@ def test_the_output_that_says_most_is_chosen(stdout, stderr, expected):
     assert place(watch.look()) == expected
 
 
+def test_a_named_bar_is_preferred_to_lines_that_may_be_buffered():
+    watch = Watch(Log(is_unbuffered=False), Log())
+    watch.write("epoch 1/3 step 30/90\n")
+    watch.write(bar(80, 90, "Epoch 1/3"), to=1)
+    assert watch.progress.step == 80
+
+
 def test_a_finished_preparation_on_stderr_gives_way_to_tensorboard():
     watch = Watch(Log(), events((0, 0)))
     watch.play(bars(50), 0.1)

@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import replace
+from itertools import count, islice
 
 import pytest
 
@@ -40,9 +41,9 @@ class Job(Watch):
         self.found += job_stalled.run(self.sample)
         return run
 
-    def train(self, first=1, count=20):
+    def train(self, first=1, steps=20):
         self.load = WORKING
-        self.play((f"step {n}/9000 loss 0.3\n" for n in range(first, first + count)), 1)
+        self.play((f"step {n}/9000 loss 0.3\n" for n in range(first, first + steps)), 1)
         return self
 
     def pause(self, seconds, load=ASLEEP):
@@ -113,6 +114,15 @@ def test_a_buffered_log_raises_nothing():
     run.load, run.sample_every_s = ASLEEP, 10
     run.play((f"step {n}/9000 loss 0.3\n" for n in range(2000)), 1)
     assert run.progress.quiet_since is not None
+    assert run.found == []
+
+
+def test_a_buffered_log_that_fills_more_slowly_than_before_raises_nothing():
+    run, texts = Job(Log(buffer_bytes=8170)), (f"step {n}/9000 loss 0.3\n" for n in count())
+    run.load = ASLEEP
+    run.play(islice(texts, 1500), 0.02)
+    assert run.progress.quiet_since is not None
+    run.play(islice(texts, 100), 2)
     assert run.found == []
 
 
