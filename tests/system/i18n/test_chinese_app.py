@@ -18,6 +18,7 @@ from tests.system.i18n.tour import PANES
 # One worker takes these tests, so that the tours are made once. The first test waits for them all.
 pytestmark = [pytest.mark.xdist_group("chinese tours"), pytest.mark.timeout(300)]
 SHELL_WORDS = "HUP printf mkdir chmod tee Service multi-user.target nvidia-persistenced.service"
+LOG_WORDS = "loss"  # a job's last lines are not translated
 
 
 @pytest.fixture(scope="module")
@@ -31,7 +32,8 @@ def tours(tmp_path_factory):
 
 @pytest.mark.parametrize("tour", ["small", "large", "replay"])
 def test_no_english_is_left(tours, tour):
-    left = {view: english_in("\n".join(lines), SHELL_WORDS) for view, lines in tours[tour].items()}
+    allowed = f"{SHELL_WORDS} {LOG_WORDS}"
+    left = {view: english_in("\n".join(lines), allowed) for view, lines in tours[tour].items()}
     assert not any(left.values()), left
     assert all(re.search("[一-鿿]", "".join(lines)) for lines in tours[tour].values())
 
@@ -41,8 +43,8 @@ def test_no_english_is_left(tours, tour):
     ("view", "heading", "entry"),
     [
         ("fleet", "任务", "vision train_detr"),
-        ("jobs", "命令", "(?<= )(python )?train_detr"),
-        ("by user", "命令", "(?<=  )(python )?train_detr"),
+        ("jobs", "命令", "(?<=  )(python )?train_detr"),
+        ("by user", "命令", "(?<=  )(python )?(train_detr|finetune)"),
         ("doctor", "问题", "共享 MPS 开着|demo 被"),
         ("mps", "用户", "nlp(?=  )"),
         ("files", "名称", "checkpoints/"),

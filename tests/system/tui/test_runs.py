@@ -43,7 +43,7 @@ async def test_the_fleet_shows_each_runs_difference_and_progress_at_80x24_but_ne
 async def test_jobs_shows_last_lines_and_reasons_and_a_move_lays_nothing_out(app, monkeypatch):
     async with running(app, (80, 24)) as screen:
         await screen.press("2")
-        await screen.shows("▌", "train.py … --lr 3e-4", "ep 12/50 · ends")
+        await screen.shows("▌", "… --lr 3e-4", "ep 12/50 · ends")
         await screen.shows("step 812 loss 0.812")
         await screen.shows("400", "--lr 1e-2", "waits for pid 100")
         await screen.shows("500", "export.py", "no output yet")

@@ -65,6 +65,7 @@ def _within(lines: list[Text], count: int) -> list[Text]:
     """At most that many lines. The last is made too long if more follow, so that it shows a cut."""
     if len(lines) <= count:
         return lines
+    lines[count - 1].rstrip()
     return [*lines[: count - 1], Text(" ").join(lines[count - 1 : count + 1])]
 
 

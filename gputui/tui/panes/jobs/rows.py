@@ -38,8 +38,8 @@ _TOTALS = ("memory", "share", "cpu", "ram")
 _LARGEST_FIRST = (*_TOTALS, "time")
 _MEDIUM, _WIDE, _WIDEST = 96, 116, 156
 _FOR_PROGRESS = 36  # the cells that other columns give up while I have a run
-_NARROW = 60
-_GIVE_WAY = ("share", "cpu", "ram", "time")  # in a narrow window, to the box under the list
+_COMMAND_AND_PROGRESS = 48
+_GIVE_WAY = ("ram", "time", "cpu", "share")  # in turn. The box under the list has them too
 _MAX_GPU_CELLS = 9
 
 
@@ -135,7 +135,6 @@ class JobList(RowList[Job | Usage]):
 
     def _new_table(self, full_width: int) -> Table:
         width = full_width - _FOR_PROGRESS * self.has_runs
-        is_tight = self.has_runs and width < _NARROW and not self.is_grouped
         gap = 2 if width >= _WIDE else 1
         user = Column("user", _("USER"), 12 if width >= _WIDE else 8, gap=2)
         columns = [
@@ -152,12 +151,14 @@ class JobList(RowList[Job | Usage]):
             Column("time", _("TIME"), 6, right=True, gap=gap),
             width >= _WIDE and self._has_runs_in and Column("in", _("RUNS IN"), 12, gap=2),
             width >= _WIDEST and Column("folder", _("FOLDER"), 28, gap=2),
-            Column("command", _("COMMAND"), 0, gap=2 - is_tight),
+            Column("command", _("COMMAND"), 0, gap=2),
         ]
-        if is_tight:
-            left_out = set(_GIVE_WAY) - {self.sorting.column}
-            columns = [c for c in columns if isinstance(c, Column) and c.name not in left_out]
-        return Table(columns, full_width)
+        table = Table(columns, full_width)
+        for name in _GIVE_WAY if self.has_runs and not self.is_grouped else ():
+            if table.width_of("command") < _COMMAND_AND_PROGRESS and name != self.sorting.column:
+                columns = [c for c in columns if isinstance(c, Column) and c.name != name]
+                table = Table(columns, full_width)
+        return table
 
     def key_of(self, item: Job | Usage) -> Hashable | None:
         if not isinstance(item, Job):
