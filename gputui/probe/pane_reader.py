@@ -16,7 +16,7 @@ from .procfs import age_s, arguments_of, stat_of, uid_of
 FIRST_LINES, LATER_LINES = 500, 0
 _ACTIVITY = "#{window_panes} #{window_activity}"
 LIST_PANES = ["list-panes", "-a", "-F", "#{pane_tty} #{pane_id} #{pane_pid}"]
-_TTY_STEP_S = 9.0
+_TTY_STEP_S, _SILENT_EVERY_S = 9.0, 30.0
 _RETRY_S = 30.0
 _PANE_START_S = 1.0  # a pane that is no older than this at a run's start was made for the run
 _MAX_ANCESTORS = 8
@@ -101,6 +101,16 @@ class _Pane:
             "may_hold_earlier_text": self._is_doubtful,
             **self._written,
         }
+
+    def is_silent(self, terminal: str) -> bool:
+        """Whether a capture can be saved. Linux dates a terminal's output, in steps of 8 s."""
+        if not self.output or time.time() - self.captured_at > _SILENT_EVERY_S:
+            return False
+        try:
+            written_at = max(os.stat(terminal).st_mtime, self.output["written_at"])
+        except OSError:
+            return False
+        return bool(written_at < self.captured_at - _TTY_STEP_S)
 
     def _own_at_first(self, text: str, location: Json, address: Address, files: Files) -> str:
         if self._is_taken_over:
@@ -204,11 +214,7 @@ class PaneReader:
         runs, pane = {location["run"] for location in locations}, self._panes.get(address)
         if pane is None or pane.runs != runs:
             pane = self._panes[address] = _Pane(runs, is_taken_over=pane is not None)
-        # Linux dates a terminal's last output, though only in steps of 8 s.
-        try:
-            is_silent = os.stat(locations[0]["terminal"]).st_mtime < pane.captured_at - _TTY_STEP_S
-        except OSError:
-            is_silent = False
+        is_silent = pane.is_silent(locations[0]["terminal"])
         return len(runs) == 1 and (not is_silent or pane.max_bytes > locations[0]["max_bytes"])
 
     def _capture(self, tmux: List[str], due: Dict[Address, Json]) -> None:

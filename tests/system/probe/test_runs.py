@@ -14,6 +14,7 @@ from gputui.probe.run_groups import MAX_RUNS
 from tests.rig import parts, runs
 from tests.rig.gpus import GIB, fake_gpu
 from tests.rig.lab import gputui, until, wait_for
+from tests.rig.server import UIDS
 from tests.support.event_files import event
 
 # Stands for torchrun. It starts its command once for each rank, and outlives them.
@@ -302,3 +303,40 @@ async def test_a_stopped_tmux_server_costs_only_its_panes(isolated_lab):
             ),
         )
     await until(lambda: not any(re.match("gputui|exe|tmux: c", n) for n in server.process_names()))
+
+
+async def test_a_log_and_an_event_file_are_found_inside_a_container(isolated_lab):
+    server = isolated_lab.add()
+    now = time.time()
+    (server.home / "events").write_bytes(event(now, 7))
+    name = f"runs/events.out.tfevents.{now + 5:.0f}.box.1.0"
+    job = f"cd /mnt; mkdir runs; cp ~me/events {name}; exec >a.log 2>&1; echo inside; exec train"
+    as_me = f"setpriv --reuid {UIDS['me']} --regid {UIDS['me']} --clear-groups"
+    inside = f"mount -n -t tmpfs none /mnt; exec env HOSTNAME=box {as_me} sh -c {shlex.quote(job)}"
+    unshare = f"env PATH={server.environment['PATH']}:{os.defpath} unshare -mpf"
+    outer = server.start(f"{unshare} sh -c {shlex.quote(inside)}", "root", "/")
+    pid = int(wait_for((server.root / f"proc/{outer}/task/{outer}/children").read_text))
+    wait_for(lambda: (server.root / f"proc/{pid}/comm").read_text() == "train\n")
+    runs.put_on_gpus(server, [pid])
+    async with isolated_lab.fleet() as fleet:
+        (run,) = (await fleet.first_state("lab9")).sample.runs
+    assert texts(run) == [
+        ("stream", "/mnt/a.log", "inside\n"),
+        ("tensorboard", f"/mnt/{name}", None),
+    ]
+
+
+async def test_a_log_that_is_rotated_is_followed_under_its_name(isolated_lab):
+    server = isolated_lab.add()
+    rotate = "mv own.log own.log.1; exec 3>own.log; echo new >&3; exec train"
+    script = f"exec 3>own.log; echo old >&3; until [ -e go ]; do sleep 0.1; done; {rotate}"
+    runs.put_on_gpus(server, [server.start(f"sh -c {shlex.quote(script)} >/dev/null 2>&1")])
+    async with isolated_lab.fleet() as fleet:
+        await runs.until_runs(fleet, lambda listed: listed and listed[0].outputs[0].text == "old\n")
+        (server.home / "go").touch()
+
+        def is_followed():
+            (run,) = fleet.states["lab9"].sample.runs
+            return texts(run)[0] == ("log", "/home/me/own.log", "new\n")
+
+        await until(is_followed)
