@@ -25,6 +25,7 @@ sys.path.insert(0, str(Path(__file__).parent.parent))
 from watching import costs, day, hosts
 from watching.window import Window, delays
 
+from gputui.probe.run_watch import PANES_EVERY_S
 from tests.rig import parts
 from tests.rig.lab import Lab, wait_for
 
@@ -89,7 +90,7 @@ class Bench:
                     yield f"server CPU, {case}: {self._beside_gpustat(lab, host, printing=16)}"
 
     def _beside_gpustat(self, lab, host, printing=0):
-        """The cost of a sample. That of tmux counts, less what it uses with nobody watching."""
+        """The cost of a sample. What the tmux server spends on our captures counts too."""
         seconds = self.options.seconds
 
         def peer_s():
@@ -100,25 +101,19 @@ class Bench:
             async with lab.fleet() as fleet:
                 first = (await fleet.first_state("lab9")).sample
                 sessions = host.listener.sessions()
-                before = costs.cpu_s(*sessions) + hosts.tmux_cpu_s(host)
+                before = costs.cpu_s(*sessions)
                 for _ in range(seconds):
                     assert not (await fleet.next_state("lab9")).error
-                used_s = costs.cpu_s(*sessions) + hosts.tmux_cpu_s(host) - before
+                used_s = costs.cpu_s(*sessions) - before
                 last = (await fleet.fresh_sample("lab9")).runs
                 pairs = zip(first.runs, last, strict=True)
                 assert sum(old.outputs != new.outputs for old, new in pairs) == printing
                 return used_s / seconds
 
-        def unwatched_tmux_s():
-            if not (before := hosts.tmux_cpu_s(host)):
-                return 0.0
-            time.sleep(seconds)
-            return (hosts.tmux_cpu_s(host) - before) / seconds
-
         shown = host.run(f"{host.gpustat} --json")
         assert shown.count('"pid"') == hosts.GPUS * hosts.JOBS_ON_EACH, shown
         peers = [peer_s() for _ in range(self.options.rounds)]
-        ours = asyncio.run(ours_s()) - unwatched_tmux_s()
+        ours = asyncio.run(ours_s()) + hosts.tmux_capture_s(host) / PANES_EVERY_S
         peer = statistics.median(peers + [peer_s() for _ in range(self.options.rounds)])
         return (
             f"{ours * 1e3:.2f} ms a sample, gpustat --json {peer * 1e3:.0f} ms: 1/{peer / ours:.0f}"

@@ -14,6 +14,7 @@ from tests.rig.gpus import GIB, fake_gpu
 from tests.rig.server import Server
 
 GPUS, JOBS_ON_EACH = 8, 2
+_CAPTURES = 50
 _COMMAND = "train --config configs/run-{0}.yaml --batch-size 64 --output runs/{0}"
 # Called as the probe is: python3 -I -S -B -W ignore -c LOADER. It sends a line a second, at a
 # moment of its own, and ends with its channel.
@@ -49,7 +50,21 @@ def start_trainers(server, in_panes, flood):
     return [*pids, runs.start_flood(server)] if flood else pids
 
 
-def tmux_cpu_s(server):
+def tmux_capture_s(server):
+    """What the tmux server spends on one capture of all its panes, or 0 if there is none.
+
+    It spends far more on the jobs' own output, so this is measured in a burst.
+    """
+    if not _tmux_cpu_s(server):
+        return 0.0
+    panes = runs.tmux(server, "list-panes", "-a", "-F", "#{pane_id}").split()
+    each = (f"capture-pane -p -J -S 0 -t {pane} \\; display-message -p end" for pane in panes)
+    capture, before = " \\; ".join(each), _tmux_cpu_s(server)
+    server.run(f"for n in $(seq {_CAPTURES}); do tmux -u {capture} >/dev/null || exit; done")
+    return (_tmux_cpu_s(server) - before) / _CAPTURES
+
+
+def _tmux_cpu_s(server):
     """What the server's tmux has used itself, without the jobs in its panes."""
     total = 0.0
     for folder in server.root.glob("proc/[0-9]*"):

@@ -8,7 +8,7 @@ import sys
 
 import pytest
 
-from tests.rig import parts
+from tests.rig import parts, runs
 from tests.rig.lab import ROOT
 
 FOLDER = ROOT / "benchmarks"
@@ -30,6 +30,13 @@ def test_it_measures_the_server_the_start_and_the_client_on_replayed_lines(part)
     ours_ms, peer_ms = map(float, re.findall(r"([0-9.]+) ms", server))
     assert (ours_ms > 0, peer_ms > 0, "ssh host true" in start) == (True, True, True)
     assert [line.split()[2] for line in clients] == ["1", "2", "2", "2"]
+
+
+def test_it_counts_what_the_tmux_server_spends_on_a_capture(part, isolated_lab):
+    server = isolated_lab.add(tmux=True)
+    assert part("hosts").tmux_capture_s(server) == 0
+    runs.new_pane(server)
+    assert part("hosts").tmux_capture_s(server) > 0
 
 
 def test_the_cpu_of_a_child_that_has_ended_counts(part):
