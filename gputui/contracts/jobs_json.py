@@ -38,6 +38,7 @@ def _progress(progress: RunProgress, *, is_live: bool) -> Json:
         "left_is_for": progress.left_is_for if is_live else None,
         "epoch_s": _rounded(progress.epoch_s) if is_live else None,
         "source": progress.source,
+        "counts_samples": progress.counts_samples,
     }
 
 

@@ -40,6 +40,7 @@ class RunProgress:
     epoch_s: float | None = None  # how long an epoch takes, for a run that prints only epochs
     # When `left_s` runs out. Unlike the other times, it is on the client's clock.
     ends_at: Annotated[float | None, Wire(below=LATEST_TIME, digits=0)] = None
+    counts_samples: bool = False  # a step is one sample, and not a batch
     awaits_rate: bool = False  # a few more seconds of watching may give a rate, or a better one
     # Since when gputui has watched without a break and seen no step, not even one of validation.
     # None if that proves nothing: too few steps were seen, or the last step may have been made.

@@ -32,6 +32,10 @@ class RunOutput:
     may_hold_earlier_text: bool = False
     # The last line before `text` that names an epoch. Keras prints it only once in each epoch.
     epoch_line: Annotated[str | None, Wire(max_length=300)] = None
+    # Only the first read has these two. One is the first line that names epoch 0 with a total.
+    epoch_zero_line: Annotated[str | None, Wire(max_length=300)] = None
+    # If `text` begins within a bar, what came before that bar. Its first line may be cut.
+    text_before_bar: Annotated[str | None, Wire(max_length=3000)] = None
     steps: tuple[LoggedStep, ...] = ()  # TensorBoard's latest, oldest first
     inode: int | None = None
     size_bytes: int | None = None  # the offset at which `text` ends

@@ -44,6 +44,7 @@ class Sharing:
     gpu_index: int | None = None  # of the GPU that the verdict is about
     neighbours: int | None = None  # the other runs, and other users' jobs, that work on it
     counts_epochs: bool = False  # the run prints only epochs, so each counts as one step
+    counts_samples: bool = False  # as in RunProgress
 
     @property
     def steps_per_s(self) -> float | None:

@@ -104,6 +104,8 @@ def position(progress: RunProgress) -> str:
 
 def rate(progress: RunProgress) -> str:
     """The rate, such as `1.9 it/s` or `14m/ep`. It is empty if it is unknown."""
+    if progress.steps_per_s and progress.counts_samples:
+        return _("{rate} samples/s").format(rate=_figure(progress.steps_per_s))
     if progress.steps_per_s:
         return step_rate(progress.steps_per_s)
     if seconds := progress.epoch_s:

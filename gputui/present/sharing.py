@@ -93,6 +93,10 @@ def rates(sharing: Sharing) -> str:
             seconds = 1 / steps_per_s
             time = f"{seconds:.3g} s" if seconds < 100 else units.duration(seconds)
             return _("{time}/ep").format(time=time)
+        if sharing.counts_samples:
+            return _("{rate} samples/s").format(
+                rate=f"{steps_per_s:.{0 if steps_per_s >= 99.95 else 1}f}"
+            )
         # Three digits, because a verdict may rest on a few percent.
         value, unit = (steps_per_s, "it/s") if steps_per_s >= 1 else (1 / steps_per_s, "s/it")
         return f"{value:.{0 if value >= 99.95 else 1 if value >= 9.995 else 2}f} {unit}"

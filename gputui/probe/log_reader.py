@@ -2,13 +2,13 @@
 
 import contextlib
 import os
-import re
 import stat
 import struct
 import time
 from typing import Dict, Iterator, List, Optional, Set, Tuple
 
 from . import event_file
+from .earlier_lines import LINE_BYTES, before_the_bar, epoch_zero_line, last_epoch_line
 from .files import O_PATH, Files, Json
 from .output_limit import (
     FIRST_BYTES,
@@ -23,9 +23,7 @@ from .output_limit import (
 MOVED = "moved"  # in an answer: the descriptor leads elsewhere now, so the search must be repeated
 # How far back the line that names the epoch is looked for. Keras may print megabytes after it.
 EPOCH_BYTES, KERAS_EPOCH_BYTES = 256 << 10, 64 << 20
-_BLOCK_BYTES = 1 << 20
-_LINE_BYTES = 300
-_EPOCH = re.compile(rb"\bepoch\W{0,3}[0-9]")
+_EARLIER_BYTES = 3000  # of JSON, for each piece of earlier text that only the first read has
 _CHECK_BYTES = 64
 _CLOCK_SLACK_S = 0.03  # a process's start and a file's times each move in ticks
 _MAX_REMEMBERED = 1024
@@ -63,23 +61,6 @@ def _created_at(descriptor: int) -> Optional[float]:
     return None
 
 
-def _last_epoch_line(descriptor: int, start: int, end: int) -> Optional[bytes]:
-    """The last line that begins between these offsets, and names an epoch."""
-    while end > start:
-        first = max(end - _BLOCK_BYTES, start)
-        data = os.pread(descriptor, end - first + _LINE_BYTES, first)
-        lower, at = data.lower(), end - first + len(b"epoch") - 1
-        for _ in range(100):
-            at = lower.rfind(b"epoch", 0, at)
-            if at < 0:
-                break
-            if _EPOCH.match(lower, at):
-                before = re.split(rb"[\r\n]", data[max(at - _LINE_BYTES // 2, 0) : at])[-1]
-                return before + data[at : at + _LINE_BYTES // 2].splitlines()[0]
-        end = first
-    return None
-
-
 class _Log:
     """One file, for as long as the same runs write to it."""
 
@@ -105,7 +86,7 @@ class _Log:
             written_at = min(max(facts.st_mtime, self._checked_at), now)
             if self._seen[:2] == seen[:2]:
                 written_at = self.output["written_at"]
-            window = min(max(facts.st_size - self._size + _LINE_BYTES, LEAST_BYTES), MOST_BYTES)
+            window = min(max(facts.st_size - self._size + LINE_BYTES, LEAST_BYTES), MOST_BYTES)
             window = window if self.output else FIRST_BYTES
             read = self._steps if location["kind"] == "tensorboard" else self._text
             with _opened(as_bytes(location["open"]), facts) as descriptor:
@@ -130,11 +111,14 @@ class _Log:
         # A file that was emptied under its writer begins with a hole.
         data = data[first - check_first :].lstrip(b"\0")
         self.is_binary = location["kind"] == "log" and b"\0" in data
-        line_bytes = min(location["max_bytes"] // 4, _LINE_BYTES * 2)
-        data = end_within(data, location["max_bytes"] - line_bytes)
+        line_bytes = min(location["max_bytes"] // 4, LINE_BYTES * 2)
+        earlier_bytes = 0 if self.output else min(location["max_bytes"] // 8, _EARLIER_BYTES)
+        data = end_within(data, location["max_bytes"] - line_bytes - 2 * earlier_bytes)
         self._find_epoch(descriptor, start, self._size - len(data), b"/step" in data[-1024:])
         line = self._epoch_line
+        earlier = _earlier_text(descriptor, start, self._size, data) if earlier_bytes else {}
         return {
+            **{key: as_text(end_within(text, earlier_bytes - 24)) for key, text in earlier.items()},
             "text": as_text(data),
             "epoch_line": as_text(line) if line and end_within(line, line_bytes) == line else None,
             "may_hold_earlier_text": self._is_doubtful,
@@ -157,8 +141,16 @@ class _Log:
         reach = KERAS_EPOCH_BYTES if is_keras and self._searched_to is None else EPOCH_BYTES
         start = self._searched_to or start
         known = self._epoch_line if end - start <= reach else None
-        self._epoch_line = _last_epoch_line(descriptor, max(start, end - reach), end) or known
+        self._epoch_line = last_epoch_line(descriptor, max(start, end - reach), end) or known
         self._searched_to = end
+
+
+def _earlier_text(descriptor: int, start: int, size: int, data: bytes) -> Dict[str, bytes]:
+    """The fields that only the first read has. `data` is the end of the log, which it sends."""
+    found = {"epoch_zero_line": epoch_zero_line(os.pread(descriptor, EPOCH_BYTES, start))}
+    if b"%|" in data[:LINE_BYTES]:
+        found["text_before_bar"] = before_the_bar(descriptor, start, size - len(data))
+    return {key: text for key, text in found.items() if text}
 
 
 def _start_by_age(descriptor: int, location: Json, facts: os.stat_result) -> Tuple[int, bool]:

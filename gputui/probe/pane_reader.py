@@ -7,6 +7,7 @@ import subprocess
 import time
 from typing import Dict, List, NamedTuple, Set
 
+from .earlier_lines import LINE_BYTES, epoch_zero_line
 from .files import PROGRAM_TIMEOUT_S, Files, Json
 from .output_limit import FIRST_BYTES, as_bytes, as_text, bytes_written, end_within
 from .patch import overlap
@@ -95,9 +96,13 @@ class _Pane:
         if not (self.output and is_same):
             self._written = _written(activity)
         self.max_bytes = location["max_bytes"]
+        data = as_bytes(self._text)
+        zero = b"" if self.output else end_within(epoch_zero_line(data), 2 * LINE_BYTES - 24)
+        text_bytes = self.max_bytes - 2 * LINE_BYTES * bool(zero)
         self.output = {
+            **({"epoch_zero_line": as_text(zero)} if zero else {}),
             "path": address.pane,
-            "text": as_text(end_within(as_bytes(self._text)[-FIRST_BYTES:], self.max_bytes)),
+            "text": as_text(end_within(data[-FIRST_BYTES:], text_bytes)),
             "may_hold_earlier_text": self._is_doubtful,
             **self._written,
         }

@@ -47,7 +47,6 @@ class EpochLines:
             has_moved = True
         else:
             has_moved = self.series.add(as_step, line, missed_bytes)
-        self.series.has_epoch_zero |= reading.epoch == 0
         return has_moved
 
     def place(self, reading: Reading, before: Reading | None = None) -> Reading:

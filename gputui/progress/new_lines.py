@@ -39,7 +39,7 @@ class NewLines(NamedTuple):
     missed_bytes: int = 0  # before them
 
 
-def _split(data: bytes) -> list[Line]:
+def split_lines(data: bytes) -> list[Line]:
     lines = []
     for match in _LINE.finditer(data):
         line = match[1]
@@ -81,11 +81,11 @@ class FileLines:
         is_same_file &= self._last_bytes.endswith(data[known - overlap : known])
         if is_same_file and known >= 0:
             new, missed = data[known:], 0
-            lines = _split(self._unfinished + new)
+            lines = split_lines(self._unfinished + new)
         else:
             new, missed = data, -known if is_same_file else _UNKNOWN_GAP_BYTES
             self._shown, self._unfinished = LogText(LAST_LINES), b""
-            lines = _split(data)
+            lines = split_lines(data)
             if end > len(data) and len(lines) > 1 and data.startswith(lines[0].data):
                 # It may be the end of a line, in which `Test: [5/50]` has lost its first word.
                 new, missed = data[len(lines[0].data) :].lstrip(b"\r\n"), missed + 1
@@ -126,7 +126,7 @@ class PaneLines:
             is_known = at < len(kept) and (kept[at] == row or (not at and kept[0].endswith(row)))
             if not is_known:
                 is_nested = at > 0 and _is_nested(row, rows[at - 1])
-                lines += [Line(line.data, is_nested) for line in _split(row)]
+                lines += [Line(line.data, is_nested) for line in split_lines(row)]
         has_gap = scrolled is None and len(rows) >= _MIN_SCROLLING_LINES
         is_late = unseen_s > _LATE_S  # a bar leaves no trace of its passes
         return NewLines(lines, int(_PANE_BYTES_PER_S * unseen_s) if has_gap or is_late else 0)

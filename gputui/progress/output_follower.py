@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from gputui.model.run_output import RunOutput
 from gputui.progress.earlier_text import AGE_SLACK_S, own_lines
-from gputui.progress.new_lines import FileLines, Line, PaneLines
+from gputui.progress.new_lines import FileLines, Line, PaneLines, split_lines
 from gputui.progress.position import Position
 from gputui.progress.reading import Reading, Role
 from gputui.progress.series import Series
@@ -22,6 +22,7 @@ _FILE_READ_S, _PANE_READ_S = 2.0, 4.0  # between two reads, beyond the time betw
 _BAR_DELAY_S = 0.1  # tqdm draws at most this often
 # C flushes whole blocks, and Python the lines that fit into two.
 _BLOCK_BYTES, _BLOCK_SLACK_BYTES = 4096, 400
+_CUT_LINE = re.compile(r"\A[^\r\n]*")
 _SETTING = re.compile(r"""\s*["']?[\w.-]+["']? *[:=]""")
 
 
@@ -160,16 +161,28 @@ class OutputFollower:
                 )
                 self.last_lines = self.last_lines[-len(own) :] if own else ()
                 skipped, lines, heading = [], own, None
+        elif output.text_before_bar and most == MAX_LINES_SEARCHED and not self.position.line:
+            self._add_text_before_bar(output.text_before_bar, heading)
+            heading = None
+        if reading := read_line(_line_of(output.epoch_zero_line).text):
+            self.position.note_numbering(reading)
         if missed_bytes or skipped:
             self.position.note_gap(missed_bytes + sum(len(line.data) for line in skipped))
             named = (line for line in reversed(skipped) if b"poch" in line.data)
-            self._add_heading(next(named, Line((heading or "").encode(errors="replace"))))
+            self._add_heading(next(named, _line_of(heading)))
         is_a_reading = False
         for index, line in enumerate(lines):
             is_a_reading = self._add(line, is_last=index == len(lines) - 1)
             if not is_a_reading and not line.is_unfinished:
                 self.printed_at = at
         return is_a_reading
+
+    def _add_text_before_bar(self, text: str, heading: str | None) -> None:
+        """It shows whether the bar that fills the log's end is the run's, or a validation's."""
+        if heading and heading not in text:
+            self._add_heading(_line_of(heading))
+        for line in split_lines(_line_of(_CUT_LINE.sub("", text)).data):
+            self._add(line, is_last=False)
 
     def _add_heading(self, line: Line) -> None:
         """Takes the epoch from a line that came some time before those that are read."""
@@ -205,6 +218,10 @@ class OutputFollower:
                 return False
         longer = (read_line(text + digits) for digits in ("0", "00", "000"))  # as after `1,2`
         return line.is_redrawn or all(each and _counts(each) == _counts(reading) for each in longer)
+
+
+def _line_of(text: str | None) -> Line:
+    return Line((text or "").encode(errors="replace"))
 
 
 def _lines_at_first(lines: list[Line]) -> int:

@@ -15,6 +15,7 @@ class Position:
         self.epochs = EpochLines()
         self.line = 0  # how many Readings it has taken
         self.has_other_work = False
+        self.counts_from_zero = False  # its epochs
         self.moved_line = 0  # of the latest Reading in which any count moved
         self._main: Series | None = None
         self._series: dict[tuple[str, int | None], Series] = {}  # the latest used comes last
@@ -43,9 +44,15 @@ class Position:
         before = self._missed_bytes
         self._missed_bytes = {k: before.get(k, 0) + missed_bytes for k in (*self._series, "epochs")}
 
+    def note_numbering(self, reading: Reading) -> None:
+        if reading.epoch == 0 and reading.role is Role.TRAINING and not reading.is_doubtful:
+            # A bar that counts the epochs that are done says nothing about the job's own lines.
+            self.counts_from_zero |= reading.last_epoch is None
+
     def add(self, reading: Reading, *, is_credible: bool = False) -> None:
         """`is_credible` says that the Reading, although doubtful, does not stand among settings."""
         self.line += 1
+        self.note_numbering(reading)
         previous, self._previous = self._previous, None
         if reading.role is Role.OTHER:
             self._add_other_work(reading, previous)

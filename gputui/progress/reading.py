@@ -27,13 +27,14 @@ class Reading(NamedTuple):  # thousands are copied, and a dataclass is slower at
     counter: str = ""  # "bar", or the word before the step. It tells a log's counts apart
     epoch: int | None = None
     total_epochs: int | None = None
-    last_epoch: int | None = None  # its number, where the writer is known to count from 0
+    last_epoch: int | None = None  # its number, where that is known
     epoch_note: EpochNote | None = None
     seems_global: bool = (
         False  # by its name or its epoch's fraction, it goes on from epoch to epoch
     )
     is_doubtful: bool = False  # it could be a setting, such as `step: 1000`
     is_rounded: bool = False  # as in `1.20k/50.0k`
+    counts_samples: bool = False  # and not batches
     is_nested: bool = False  # a bar that is drawn below another
     rank: int | None = None  # of the process that printed it
     # The line's own clock: a bar's elapsed time, or the time of day in seconds.

@@ -117,7 +117,7 @@ class RunFollower:
             rate = None
         left = None
         if count.is_of_epochs and rate:
-            left = time_left.for_epochs(series, 1 / rate)
+            left = time_left.for_epochs(reading, 1 / rate)
         elif is_live and not count.is_of_epochs:
             left = time_left.for_steps(series, reading, rate, run.process.running_s)
         left_s = left and max(left.seconds - _since_step_s(count, now), 0)
@@ -143,6 +143,7 @@ class RunFollower:
             longest_pause_s=_longest_pause_s(count),
             active_at=self._active_at(count),
             is_buffered=count.follower.is_buffered and not reading.is_bar,
+            counts_samples=reading.counts_samples and not count.is_of_epochs,
             stepping_power_w=self._vitals.stepping_power_w,
         )
 
@@ -153,10 +154,21 @@ class RunFollower:
         return now.server < deadline
 
     def _reading(self, count: _Count) -> Reading:
-        """The count's latest Reading, with the epoch if any output names it."""
+        """The count's latest Reading, with all that the outputs say about its epochs."""
+        reading = self._with_epoch(count)
+        if reading.last_epoch is not None or not (total := reading.total_epochs):
+            return reading
+        # A loop that counts from 0 prints either its number of epochs, or its last, as in `0/99`.
+        is_the_last = total >= 9 and total % 5 == 4
+        from_zero = any(each.position.counts_from_zero for each in self._readable)
+        return reading._replace(last_epoch=total - (from_zero and not is_the_last))
+
+    def _with_epoch(self, count: _Count) -> Reading:
         reading, epochs = count.series.reading, count.follower.position.epochs
         if count.is_of_epochs:
-            return Reading(reading.role, epoch=reading.step, total_epochs=reading.total_steps)
+            return reading._replace(
+                step=None, total_steps=None, epoch=reading.step, total_epochs=reading.total_steps
+            )
         if reading.epoch is not None or epochs.is_stale:
             return reading
         if latest := epochs.latest:
@@ -171,7 +183,7 @@ class RunFollower:
     def _is_over(self, count: _Count) -> bool:
         """Whether the count may have made its last step."""
         series = count.series
-        goes_on = series.passes and time_left.epochs_to_come(series, self._reading(count))
+        goes_on = series.passes and time_left.epochs_to_come(self._reading(count))
         return series.is_at_its_end and not goes_on
 
     def _quiet_since(self, count: _Count) -> float | None:

@@ -29,7 +29,6 @@ class Series:
         self.stride = 0  # the latest number of steps from one Reading to the next
         # Whether the steps go on from epoch to epoch. None until an epoch's end shows it.
         self.is_global: bool | None = None
-        self.has_epoch_zero = reading.epoch == 0
         # The step at which this epoch began, and the length of the last, if they were seen.
         self.epoch_first_step: int | None = None
         self.epoch_steps: int | None = None
@@ -110,7 +109,6 @@ class Series:
         return _Gap.SHORT if missed_bytes < lines * _MIN_LINE_BYTES else _Gap.LONG
 
     def _note(self, reading: Reading) -> None:
-        self.has_epoch_zero |= reading.epoch == 0
         if self.is_global is None and not _fits_global(reading):
             self.is_global = False
         if reading.clock_s is not None and not (reading.is_rounded and self.moves == 0):

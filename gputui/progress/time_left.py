@@ -25,21 +25,18 @@ def for_steps(
     return own
 
 
-def for_epochs(series: Series, epoch_s: float) -> TimeLeft:
+def for_epochs(reading: Reading, epoch_s: float) -> TimeLeft:
     """For a run that prints only its epochs."""
-    reading = series.reading
-    if reading.total_steps is None:
+    if reading.epoch is None or reading.last_epoch is None:
         return TimeLeft(epoch_s, EPOCH)
-    last = _last_epoch(reading.last_epoch, reading.total_steps, series.has_epoch_zero)
     is_under_way = reading.epoch_note is not EpochNote.ENDED
-    return TimeLeft(max(last - series.step + is_under_way, 0) * epoch_s, RUN)
+    return TimeLeft(max(reading.last_epoch - reading.epoch + is_under_way, 0) * epoch_s, RUN)
 
 
-def epochs_to_come(series: Series, reading: Reading) -> int | None:
-    if reading.epoch is None or reading.total_epochs is None:
+def epochs_to_come(reading: Reading) -> int | None:
+    if reading.epoch is None or reading.last_epoch is None:
         return None
-    last = _last_epoch(reading.last_epoch, reading.total_epochs, series.has_epoch_zero)
-    return max(last - reading.epoch, 0)
+    return max(reading.last_epoch - reading.epoch, 0)
 
 
 def _by_totals(
@@ -55,10 +52,10 @@ def _by_totals(
         return TimeLeft(seconds, RUN)
     if reading.epoch is None:
         return TimeLeft(seconds, EPOCH if _may_be_one_of_many(series, age_s) else RUN)
-    if (epochs := epochs_to_come(series, reading)) is None:
+    if (epochs := epochs_to_come(reading)) is None:
         return TimeLeft(seconds, EPOCH)
-    if series.is_global is None and reading.epoch > 1 and reading.counter not in ("bar", ""):
-        return None  # `epoch 3/10 step 120/500` may be step 120 of the run, or of the epoch
+    if _may_be_global(series, reading):
+        return None
     epoch_s = reading.total_steps / steps_per_s + series.timing.epoch_pause_s
     return TimeLeft(seconds + epochs * epoch_s, RUN)
 
@@ -68,7 +65,7 @@ def _by_the_last_epoch(series: Series, reading: Reading, steps_per_s: float) -> 
     if series.epoch_steps is None or series.epoch_first_step is None:
         return None
     seconds = max(series.epoch_first_step + series.epoch_steps - series.step, 0) / steps_per_s
-    if (epochs := epochs_to_come(series, reading)) is None:
+    if (epochs := epochs_to_come(reading)) is None:
         return TimeLeft(seconds, EPOCH)
     epoch_s = series.epoch_steps / steps_per_s + series.timing.epoch_pause_s
     return TimeLeft(seconds + epochs * epoch_s, RUN)
@@ -95,9 +92,11 @@ def _may_be_one_of_many(series: Series, age_s: int | None) -> bool:
     return age_s - (reading.elapsed_s or 0) > max(duration_s, _LONGEST_START_S)
 
 
-def _last_epoch(known: int | None, total: int, counts_from_zero: bool) -> int:
-    if known is not None:
-        return known
-    # A loop that counts from 0 prints either its number of epochs, or its last one, as in `0/99`.
-    is_the_last = total >= 9 and total % 5 == 4
-    return total - 1 if counts_from_zero and not is_the_last else total
+def _may_be_global(series: Series, reading: Reading) -> bool:
+    """Whether `epoch 3/10 step 120/500` may be step 120 of the run, as well as of the epoch."""
+    if series.is_global is False or reading.counter.startswith("batch") or not reading.total_epochs:
+        return False
+    if reading.is_bar or not reading.counter or reading.total_epochs == 1:
+        return False
+    is_first_epoch = reading.epoch == 1 and reading.last_epoch == reading.total_epochs
+    return not is_first_epoch or series.step * reading.total_epochs <= (reading.total_steps or 0)

@@ -44,6 +44,7 @@ def sharing_of(
         alone_borrowed_from=own.alone.borrowed_from if own.alone else None,
         gpu_index=card.gpu_index,
         counts_epochs=unit_of(run) == EPOCHS,
+        counts_samples=bool(run.progress and run.progress.counts_samples),
         neighbours=len(card.tenants) - 1,
     )
 

@@ -29,6 +29,7 @@ _TIMES = re.compile(
 _RATE = re.compile(r"(?<![\d.])(\d{1,9}\.\d{1,3}) ?(s/[a-z]+|[a-jl-z][a-z]*/s)\b")
 # Keras counts a download's bytes as steps.
 _OF_BYTES = re.compile(r"[\d?] ?[kKMGT]?i?B(?:/s|\b(?= [\d.?]| \[|$))|s/B\b| \dus/step")
+_OF_SAMPLES = re.compile(r"(?:imgs?|images?|samples?|examples?)/s")
 _YOLO_EPOCH = re.compile(r" *(\d{1,6})/(\d{1,6}) +[\d.]+G ")
 _EPOCH_LABEL = re.compile(
     r"\W*(?:(?:train(?:ing)?|total)\W+)?(?:epochs?|轮次)(?![a-z])(?!\W*\d)", FLAGS
@@ -74,6 +75,7 @@ def _read_counts(match: re.Match[str]) -> Reading:
         total if 0 < total >= step else None,
         "bar",
         is_rounded=numbers.is_rounded(match["step"]),
+        counts_samples=bool(printed and _OF_SAMPLES.fullmatch(printed[2])),
         clock_s=numbers.seconds(elapsed) if elapsed else None,
         clock_tick_s=0.1 if elapsed and "." in elapsed else 1.0,
         bar_left_s=numbers.seconds(left) if left else None,
@@ -107,7 +109,14 @@ def _with_label(bar: Reading, label: str, rest: str) -> Reading:
         )
     if words.names_training(label):
         return bar._replace(role=Role.TRAINING, seems_global=bool(_STEPS_LABEL.match(label)))
-    return bar
+    return bar._replace(role=Role.OTHER) if _counts_bytes(bar) else bar
+
+
+def _counts_bytes(bar: Reading) -> bool:
+    """torchvision's download may name no unit. It goes in blocks, to a total that is not round."""
+    total = bar.total_steps or 0
+    is_a_size = total > 5_000_000 and total % 1000 > 0 and total % 1024 > 0
+    return is_a_size and (bar.is_finished or (bar.step or 0) % 1024 == 0)
 
 
 def _counts_epochs(bar: Reading, epoch: counters.Counter | None, label: str, rest: str) -> bool:

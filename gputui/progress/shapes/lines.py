@@ -48,6 +48,10 @@ _ENDED = re.compile(r"\b(?:done|finished|completed?|ended|end of|took)\b|完成|
 _SCORE = re.compile(r"\b(?:train|val|valid|test|time)\W{1,3}\d+\.\d", FLAGS)
 _STAGE = re.compile(r"\]? ?[:.)-]? +[a-z]+ ?[a-z.]\D*$", FLAGS)  # as in `Step 2/3: build the model`
 _MAX_STAGES = 12
+# The lines of PyTorch's MNIST example and of its quickstart, which many loops have copied.
+_OF_SAMPLES = re.compile(
+    r"train epoch: \d+ \[ *\d+/\d+ \( *\d+%|^loss: \S+ +\[ *\d+/ *\d+\]$", FLAGS
+)
 
 
 def read_line(line: str) -> Reading | None:
@@ -113,6 +117,7 @@ def _read_counts(line: str) -> Reading | None:
         seems_global="global" in line[step.start : step.end].lower()
         or bool(epoch and "." in epoch.value),
         is_rounded=numbers.is_rounded(step.value),
+        counts_samples=bool(_OF_SAMPLES.search(line)),
         is_doubtful=role is Role.UNNAMED or not (has_total or has_result or epoch),
         run_left_s=_run_left_s(line, step, epoch),
     )

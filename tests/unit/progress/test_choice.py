@@ -75,6 +75,14 @@ STORIES = {
         [bar(0, 40), *bars(40, "Downloading", last=20)],
         "other-work",
     ),
+    "torchvision's download, which names no unit": (
+        [bar(32768 * blocks, 170498071) for blocks in range(20)] + [bar(170498071, 170498071)],
+        "other-work",
+    ),
+    "millions of steps, in blocks": (
+        [bar(32768 * blocks, 10**8) for blocks in range(20)],
+        (622592, 10**8, _, _),
+    ),
     "an outer bar of epochs": (
         [bar(2, 10, "Epochs"), *bars(40, last=20, nested=True)],
         (20, 40, 2, 10),

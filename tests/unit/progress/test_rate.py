@@ -7,6 +7,7 @@ import pytest
 from pytest import approx
 
 from gputui.model.run_output import LoggedStep, RunOutput
+from gputui.present.progress import rate as shown_rate
 from tests.unit.progress.watching import CLIENT_AHEAD_S, START, Log, Pane, Watch, bar, bars
 
 
@@ -280,10 +281,48 @@ def test_the_jump_of_a_resumed_bar_is_no_rate():
     assert rates == {None, 0.25}
 
 
-def test_a_step_that_may_be_the_runs_or_the_epochs_gives_no_time_left():
+@pytest.mark.parametrize(
+    ("template", "step", "left_s"),
+    [
+        ("epoch 3/10 step {}/5000\n", 1300, None),
+        ("epoch 1/10 step {}/5000\n", 300, None),
+        ("epoch 0/10 step {}/5000\n", 300, None),
+        ("epoch 1/10 step {}/5000\n", 600, 4940),
+        ("epoch 1/10 batch {}/5000\n", 300, 4970),
+        ("epoch 1/1 step {}/5000\n", 300, 470),
+    ],
+)
+def test_a_step_that_may_be_the_runs_or_the_epochs_gives_no_time_left(template, step, left_s):
     watch = Watch()
-    watch.play((f"epoch 3/10 step {step}/5000\n" for step in range(1200, 1300)), 0.1)
-    assert (watch.progress.steps_per_s, watch.progress.left_s) == (approx(10), None)
+    watch.play(map(template.format, range(step - 99, step + 1)), 0.1)
+    assert (watch.progress.steps_per_s, watch.progress.left_s) == (approx(10), left_s)
+
+
+@pytest.mark.parametrize(
+    ("heading", "results", "to"), [("Epoch {}/10\n", "", 1), ("", "Epoch {}/10 loss 0.3\n", 0)]
+)
+def test_epoch_0_counts_wherever_it_is_printed(heading, results, to):
+    watch = Watch(Log(), Log(is_unbuffered=True))
+    watch.write(heading.format(0), to)
+    watch.play([*bars(100, first=1), "\n" + results.format(0)], 0.1)
+    watch.write(heading.format(1), to)
+    watch.play(bars(100, first=1, last=50), 0.1)
+    assert watch.progress.left_s == approx(85, abs=2)
+
+
+@pytest.mark.parametrize(
+    ("template", "shown"),
+    [
+        ("Train Epoch: 1 [{}/60000 (1%)]\tLoss: 0.3\n", "640 samples/s"),
+        ("loss: 2.301  [{:5}/60000]\n", "640 samples/s"),
+        ("\rEpoch 1/5:   1%|  | {}/60000 [00:00<?, 640.0img/s]", "640 samples/s"),
+        ("Train: 3 [{:5}/60000 (  1%)]  Time: 0.5s, 512.0/s\n", "640 it/s"),
+    ],
+)
+def test_a_count_of_samples_is_not_shown_as_iterations(template, shown):
+    watch = Watch()
+    watch.play(map(template.format, range(64, 6400, 64)), 0.1)
+    assert shown_rate(watch.progress) == shown
 
 
 @pytest.mark.parametrize(("age_s", "is_for"), [(100, "run"), (9000, "epoch")])
