@@ -47,7 +47,7 @@ class Demo:
         return user.error
 
     def ended(self):
-        return {each.run.command: each.exit for each in self.session.run_history.ended()}
+        return {each.exit.job.command: each.exit for each in self.session.run_history.ended()}
 
 
 @contextlib.asynccontextmanager
