@@ -44,14 +44,17 @@ LOCAL_FILES = {"configs/small.yaml": 900, "notes.md": 4_200, "tokenizer.json": 2
 
 # name: (columns, lines), then keys to press and seconds to wait
 SHOTS = {
-    "fleet": ((150, 46), "down", "down", "down"),
+    "fleet": ((150, 42), "down"),
     "fleet-80x24": ((80, 24), "down"),
-    "detail": ((120, 42), "down", "down", "down", "enter"),
-    "free": ((110, 26), "a"),
+    "run": ((100, 24), *["down"] * 5, "n", 0.5, *"python train.py --seed 3"),
+    "sharing": ((100, 24), "down", "f", 0.5, "down", "enter", 1, "y", 1, "y", 9, "4", "down"),
+    "away": ((100, 20), "w", "down"),
+    "detail": ((120, 42), "down", "enter"),
+    "free": ((110, 20), "a"),
     "compact": ((116, 34), "right", *["down"] * 4, 20),
-    "history": ((120, 42), "down", "enter", *"tttt"),
+    "history": ((120, 42), "down", "down", "enter", *"tttt"),
     "replay": ((120, 30), "n", 0.5),
-    "jobs": ((120, 30), "2", "g"),
+    "jobs": ((130, 30), "2"),
     "log": ((100, 20), "2", "u", "l", 1.5),
     "doctor-zh": ((120, 38), "3", *["down"] * 4),
     "doctor": ((120, 38), "3", *["down"] * 4),
@@ -63,6 +66,10 @@ SHOTS = {
     "hosts": ((80, 24), "h", "tab", "tab", *"train", "up", "up", "end", "space", "up"),
     "help": ((80, 24), "question_mark"),
 }
+
+# These show the hosts that have faults. The others show the hosts that the demo opens on.
+WITH_FAULTS = {"doctor", "doctor-zh", "fix", "mps", "files", "files-80x24"}
+FAULTY_HOSTS = ("lab9", "w5", "h100", "a100", "annex", "attic")
 
 # Terminals draw these themselves so that they join up; a font leaves gaps.
 RISING = "▁▂▃▄▅▆▇█"
@@ -158,7 +165,7 @@ def make_app(name, stack):
         session = Session(Fleet(hundred_hosts()), Store())
         session.is_simulated = True
     else:
-        session = DemoSession()
+        session = DemoSession(FAULTY_HOSTS if name in WITH_FAULTS else ())
         session.fill_history()
     return GputuiApp(session, DialogPrompter(), download_folder="~/Downloads")
 

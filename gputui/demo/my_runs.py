@@ -27,7 +27,7 @@ def _sweep_run(pid: int, lr: str, rank: int, age_s: int, epoch_s: int) -> Simula
 SWEEP = (
     _sweep_run(23051, "1e-4", 16, 9_300, 7_600),
     _sweep_run(23107, "3e-4", 16, 9_280, 7_650),
-    _sweep_run(23166, "1e-3", 64, 5_900, 8_400),
+    _sweep_run(23166, "1e-3", 16, 5_900, 7_700),
 )
 
 # A distributed run in a tmux pane.

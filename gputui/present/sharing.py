@@ -70,6 +70,18 @@ def verdict(sharing: Sharing) -> Phrase:
     return Phrase(text, Tone.GOOD if throughput > 1 else Tone.WARNING)
 
 
+def short_verdict(sharing: Sharing) -> str:
+    """Such as "sharing: 33% slower" or "MPS: 2% faster". It is empty if there is no verdict."""
+    if (throughput := sharing.card_throughput) is None:
+        return ""
+    if percent := round(abs(throughput - 1) * 100):
+        words = _("{percent}% slower") if throughput < 1 else _("{percent}% faster")
+    else:
+        words = _("no faster")
+    frame = _("MPS: {comparison}") if sharing.mode == MPS else _("sharing: {comparison}")
+    return frame.format(comparison=words.format(percent=percent))
+
+
 def remark(sharing: Sharing) -> str | None:
     """A sentence on how to get a verdict, or on what the other mode gave."""
     if words := _NO_VERDICT.get(sharing.no_verdict_reason or ""):

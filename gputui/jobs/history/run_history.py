@@ -16,7 +16,6 @@ from gputui.jobs.history.sightings import Sighting, sightings
 from gputui.jobs.inspector import Inspect
 from gputui.jobs.invocation.invocation import Invocation
 from gputui.jobs.job_exit import JobExit
-from gputui.jobs.last_seen import LastSeen
 from gputui.model.errors import GputuiError
 from gputui.model.host import HostState, HostStatus
 from gputui.model.launch import Launch
@@ -166,14 +165,6 @@ class RunHistory:
         origin = Origin.of(sample, self._fleet.hosts[host].link)
         run = RememberedRun((host,), origin, sighting.noted(None), sighting.after_pid)
         self._memory.save(replace(run, invocation=invocation))
-
-    def add_ended(self, job_exit: JobExit, *, is_announced: bool = False) -> None:
-        """Adds a run that ended before gputui started. It is for the demo, and is not stored."""
-        seen = LastSeen(job_exit.job, job_exit.last_seen_at, progress=job_exit.progress)
-        origin = Origin(f"earlier on {job_exit.host}")
-        self._memory.keep(
-            RememberedRun((job_exit.host,), origin, seen, None, job_exit, is_announced)
-        )
 
     def _live_on(self, host: str) -> Iterator[tuple[str, LiveRun]]:
         state = self._fleet.states[host]

@@ -85,7 +85,7 @@ class AwayNotice(Widget):
             parts += _one_run(runs[0], self._session.fleet.clock())
         elif runs:
             parts = [*_many_runs(runs), *parts]
-        was_away = hosts or any(not each.exit.was_seen_to_end for each in runs)
+        was_away = hosts or not any(each.exit.was_seen_to_end for each in runs)
         lead = _("While you were away:") if was_away else _("Ended:")
         return Text.assemble((lead, f"bold {colours().bright}"), " ", Text(" · ").join(parts))
 

@@ -2,8 +2,11 @@
 
 import asyncio
 
+from gputui.jobs.history.entries import RememberedRun
+from gputui.jobs.history.origin import Origin
 from gputui.jobs.inspector import JobOutput
 from gputui.jobs.job_exit import ExitEvidence, JobExit, LastLines, TimeSource
+from gputui.jobs.last_seen import LastSeen
 from gputui.model.gpu import Process
 from gputui.model.progress import RunProgress
 from gputui.tui.away import notice
@@ -33,7 +36,9 @@ async def test_the_notice_waits_behind_a_question_and_leads_to_the_report(monkey
         history = app.session.run_history
         await screen.press("w", "escape")
         await app.push_screen(question := ConfirmDialog("Trust?", [], "Trust"))
-        history.add_ended(ENDED)
+        seen = LastSeen(ENDED.job, ENDED.last_seen_at, progress=ENDED.progress)
+        ended = RememberedRun(("lab9",), Origin("an earlier boot"), seen, exit=ENDED)
+        history._memory.keep(ended)  # noqa: SLF001
         app.fleet.retry("lab9")
         await app.fleet.next_state("lab9")
         await asyncio.sleep(0.3)

@@ -15,6 +15,7 @@ async def test_the_demo_opens_on_my_runs_and_tells_the_mps_story(private_home, m
         assert [line[3:7] for line in screen.lines if "●" in line] == ["lab7", "lab8", "lab9"]
         assert "free" in screen.lines[-2]  # the last GPU of the last host
 
+        assert screen.line_with("(try MPS)", "sharing: 33% slower")
         await screen.press("down")
         assert "f fix" in screen.lines[-1]
         await screen.press("f")
@@ -23,12 +24,13 @@ async def test_the_demo_opens_on_my_runs_and_tells_the_mps_story(private_home, m
         for pid in (20114, 20188):
             await screen.shows(f"Ends: pid {pid}")
             await screen.press("y")
-        await screen.settles()
-        app.clear_notifications()
+        await screen.shows("2 jobs have started.")
 
         for _second in range(8):
             now[0] += 1
             await app.fleet.fresh_sample("lab7")
+        await screen.shows("demo ×2 MPS", "MPS: 2% faster")
+        assert "While you were away" not in await screen.shows("4 runs ended")
         await screen.press("4")
         await screen.shows("MPS: 2% faster than running them in turn")
         assert screen.line_with("alone 3.63 it/s · time-sliced 1.21 it/s · MPS 1.85 it/s")

@@ -25,6 +25,11 @@ VIEWS = {
     "hosts": (["h", "down", "space"], "5 ticked"),
     "help": (["question_mark"], "Show the details"),
 }
+OPENING_VIEWS = {
+    "fleet": (["down"], "33% slower"),
+    "away": (["w", "down"], "CUDA out of memory"),
+    "again": (["down", "down", "N"], "in its place"),
+}
 sizes = pytest.mark.parametrize("size", [(80, 24), (160, 48)], ids=["80x24", "160x48"])
 
 
@@ -60,6 +65,20 @@ def test_view(snap_compare, view, size):
     assert snap_compare(
         demo_app(download_folder="~/Downloads"), terminal_size=size, run_before=open_view
     )
+
+
+@pytest.mark.parametrize("view", OPENING_VIEWS)
+def test_the_opening_hosts(snap_compare, view):
+    presses, sign = OPENING_VIEWS[view]
+
+    async def open_view(pilot):
+        screen = Screen(pilot)
+        await screen.shows("2 runs ended")
+        await screen.press(*presses)
+        await screen.shows(sign)
+        await pilot.pause(0.3)
+
+    assert snap_compare(demo_app(hosts=()), terminal_size=(80, 24), run_before=open_view)
 
 
 @sizes

@@ -8,7 +8,7 @@ from gputui.actions.launch import planner
 from gputui.actions.plan import Plan
 from gputui.actions.runner import FailedMidway
 from gputui.actions.workflow import SkippedHost
-from gputui.i18n.text import _, printable
+from gputui.i18n.text import _, ngettext, printable
 from gputui.model.errors import GputuiError
 from gputui.present import errors, plans, reruns
 from gputui.tui.base.theme import colours
@@ -18,6 +18,7 @@ from gputui.tui.flows.launch import draft as drafts
 from gputui.tui.flows.launch.draft import Draft
 
 _SUCCESS_SHOWN_S = 15
+_QUICK_START_S = 0.5
 
 
 class _LaunchDialogs(PlanDialogs):
@@ -37,8 +38,12 @@ class _LaunchDialogs(PlanDialogs):
 
     async def confirm(self, shown: Sequence[Plan], skipped: Sequence[SkippedHost]) -> bool:
         if is_confirmed := await super().confirm(shown, skipped):
-            self.prompter.app.notify(_("Starting the job…"), timeout=3)
+            self.prompter.app.set_timer(_QUICK_START_S, self._say_if_still_starting)
         return is_confirmed
+
+    def _say_if_still_starting(self) -> None:
+        if not (self.success or self.error):  # or the toast would cover the next Plan's buttons
+            self.prompter.app.notify(_("Starting the job…"), timeout=2)
 
     async def failed(self, plan: Plan, error: GputuiError, offer: Plan | None) -> bool:
         self.error = error
@@ -75,8 +80,13 @@ async def start(ui: PlanDialogs, host: str, *jobs: Draft) -> None:
         if not (success := await _start_one(ui, host, draft)):
             break
         successes.append(success)
-    for success in successes:  # only now, because a toast would cover the next Plan's buttons
-        ui.prompter.app.notify(success, timeout=_SUCCESS_SHOWN_S)
+    # Only now, because a toast would cover the next Plan's buttons.
+    if len(successes) == 1:
+        ui.prompter.app.notify(successes[0], timeout=_SUCCESS_SHOWN_S)
+    elif successes:  # one for each would hide their rows in a small window
+        count = len(successes)
+        started = ngettext("{count} job has started.", "{count} jobs have started.", count)
+        ui.prompter.app.notify(started.format(count=count))
 
 
 async def _start_one(ui: PlanDialogs, host: str, draft: Draft) -> str | None:

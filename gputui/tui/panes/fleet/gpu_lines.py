@@ -18,8 +18,9 @@ from gputui.model.gpu import Gpu, MigSlice, Process
 from gputui.model.launch import Launch
 from gputui.model.run import Run
 from gputui.model.sample import Sample
+from gputui.model.sharing import Sharing
 from gputui.monitor.history import History
-from gputui.present import findings, hosts
+from gputui.present import findings, hosts, sharing
 from gputui.present.hosts import known
 from gputui.present.sweeps import label_within, labels_of
 from gputui.tui.base import bars, theme
@@ -176,7 +177,21 @@ def _notes(host: HostView, gpu: Gpu, width: int) -> Text:
     (jobs := _jobs(host, on_it, room, runs_follow=True)).truncate(room, overflow="ellipsis")
     # A run's progress stays at the right edge.
     parts = (hint, jobs) if len(runs) == 1 and not has_others else (jobs, hint)
-    return line + Text(" ").join(filter(None, parts))
+    line += Text(" ").join(filter(None, parts))
+    if len(runs) > 1 and host.state.gpus_are_live(host.now):
+        return _with_verdict(line, runs[0].sharing, gpu, cells)
+    return line
+
+
+def _with_verdict(line: Text, measured: Sharing | None, gpu: Gpu, cells: int) -> Text:
+    """Says at the right edge whether it pays that my runs share this GPU, if there is room."""
+    if not measured or measured.gpu_index != gpu.index or measured.card_throughput is None:
+        return line
+    whole = sharing.verdict(measured)
+    for words in (whole.text, sharing.short_verdict(measured)):
+        if line.cell_len + 2 + cell_len(words) <= cells:
+            return spread(line, styled(hosts.Phrase(words, whole.tone)), cells)
+    return line
 
 
 def _temperature(gpu: Gpu) -> Text:
