@@ -9,7 +9,6 @@ from gputui.actions.read_only import ReadOnly
 from gputui.demo import past
 from gputui.demo.jobs import SimulatedInspector
 from gputui.demo.lab import SimulatedHost, demo_host, demo_names
-from gputui.demo.runs import overnight
 from gputui.demo.scenario import OPENING_HOSTS
 from gputui.demo.simulation import process_of
 from gputui.doctor.rules.memory import IDLE_HOLDER_S
@@ -49,6 +48,8 @@ class DemoSession(Session):
 
     @cached_property
     def run_history(self) -> "RunHistory":
+        from gputui.demo.runs import overnight  # most commands need no history
+
         history = super().run_history
         for host in map(_simulated, self.fleet.hosts.values()):
             overnight.remember(history, host.server, host.began_at)

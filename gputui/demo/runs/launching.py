@@ -6,7 +6,6 @@ from dataclasses import replace
 from gputui.actions.launch.script import LaunchSpec, report
 from gputui.actions.launch.under_mps import IDLE_STOP_S
 from gputui.demo.parts import SimulatedEnd, SimulatedJob, SimulatedLaunch, SimulatedServer
-from gputui.demo.scenario import LAB
 from gputui.demo.simulation import devices_of, new_daemon, process_of
 from gputui.demo.training import OUT_OF_MEMORY, Training
 from gputui.demo.users import MY_NAME, MY_UID
@@ -25,7 +24,7 @@ _DAEMON, _IDLE_STOP, _SERVER = -3, -2, -1
 
 def add(server: SimulatedServer, spec: LaunchSpec, pid: int, at_s: float) -> SimulatedServer:
     """Adds a launch, which `start_due` then starts."""
-    model = _job_like(spec.command.text)
+    model = _job_like(spec.command.text, server)
     job = replace(
         SimulatedJob(pid, MY_NAME, spec.command.as_typed, model.memory_gib, -math.floor(at_s)),
         load_pct=model.load_pct,
@@ -53,10 +52,10 @@ def answer(server: SimulatedServer, pid: int) -> CommandResult:
     return CommandResult(1, f"{report(pid)}status=1\nlog:\n{OUT_OF_MEMORY}")
 
 
-def _job_like(command: str) -> SimulatedJob:
-    """A job of the scenario that runs the same script, so that a second run behaves as it does."""
+def _job_like(command: str, server: SimulatedServer) -> SimulatedJob:
+    """A job there that has run the same script, so that a second run behaves as it did."""
     scripts = {word for word in command.split() if word.endswith(".py")}
-    mine = (job for server in LAB for job in server.jobs if job.user == MY_NAME)
+    mine = (job for job in (*server.jobs, *server.ended_jobs) if job.user == MY_NAME)
     alike = [job for job in mine if scripts & set(job.command.split())]
     same = (job for job in alike if job.command == command)
     return next(same, alike[0] if alike else _ANY_PROGRAM)

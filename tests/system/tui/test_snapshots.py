@@ -19,7 +19,7 @@ VIEWS = {
     "jobs": (["2"], "16 of 16"),
     "files": (["5"], "d download checkpoints"),
     "doctor": (["3", "down", "down", "down", "down"], "waiting: pid"),
-    "mps": (["4"], "WAITING"),
+    "mps": (["4"], "1 running, 1 waiting"),
     "form": (["4", "s"], "my jobs only"),
     "plan": (["f"], "sudo nvidia-smi"),
     "hosts": (["h", "down", "space"], "5 ticked"),

@@ -107,6 +107,7 @@ async def test_a_launch_that_does_not_fit_fails_at_once_and_leaves_nothing():
         assert "CUDA out of memory" in error.details["last_lines"][-1]
         sample = await demo.after(1)
         assert ([job.pid for job in sample.gpus[1].jobs], sample.launches) == ([23051], ())
+        assert not await demo.launch("python finetune.py", gpus=("5",))
 
 
 async def test_the_history_finds_out_how_last_nights_runs_ended():
