@@ -5,7 +5,10 @@ A secret is known by its name (`--api-key X`), by its place (`https://me:X@host`
 away. The time is linear: each pattern is bounded, or can begin only once in a run of characters.
 """
 
+import json
 import re
+import shlex
+from collections.abc import Iterable
 from enum import Enum, auto
 from functools import lru_cache
 
@@ -150,6 +153,17 @@ def _mask_plain(text: str) -> str:
 def mask_lines(lines: tuple[str, ...]) -> list[str]:
     """Masks the lines of one log together, because a private key spans many."""
     return mask("\n".join(lines)).split("\n") if lines else []
+
+
+def mask_words(words: Iterable[str]) -> str:
+    """A command's words as one line for a log. It cannot be run."""
+    return mask(" ".join(map(_quoted_simply, words)))
+
+
+def _quoted_simply(word: str) -> str:
+    """Quotes a word or its value in one piece, so that `mask` finds where a secret ends."""
+    name, value = re.findall(r"(?s)\A([\w.-]+=)?(.*)", word)[0]
+    return word if shlex.quote(value) == value else name + json.dumps(value, ensure_ascii=False)
 
 
 def mask_document(value: object) -> object:

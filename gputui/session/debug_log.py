@@ -14,7 +14,7 @@ from pathlib import Path
 
 from gputui import __version__
 from gputui.i18n.text import _, printable
-from gputui.masking import mask
+from gputui.masking import mask, mask_words
 from gputui.storage.records import unwritable
 from gputui.storage.store import Store
 
@@ -95,7 +95,7 @@ def writing(program: str, words: Sequence[str]) -> Iterator[None]:
     _log.info("gputui %s, Python %s, %s", __version__, sys.version.split()[0], platform.platform())
     _log.info("%s", ", ".join(map(_version, _LIBRARIES)))
     _log.info("TERM=%s, output in %s", os.environ.get("TERM"), sys.stdout.encoding)
-    _log.info("%s", " ".join([program, *_without_ssh_values(words)]))
+    _log.info("%s", mask_words([program, *_without_ssh_values(words)]))
     try:
         yield
     except BaseException as error:

@@ -63,6 +63,13 @@ def test_a_password_on_the_command_line_is_not_logged(private_home):
     assert ("hunter2" in text, text.count("ProxyCommand=...")) == (False, 2)
 
 
+def test_a_password_with_spaces_in_a_jobs_command_is_not_logged(private_home):
+    command = "HF_TOKEN=red horse", "train", "--password", "blue horse"
+    main(["run", "--demo", "--debug", "lab9", "--gpus", "3", "--dry-run", "--", *command])
+    text = logs(private_home)[0].read_text()
+    assert ("train --password" in text, "horse" in text) == (True, False)
+
+
 @pytest.mark.parametrize(
     "place", ["monitor.sources.live.probe_samples", "doctor.doctor.Doctor._apply_acknowledgements"]
 )
