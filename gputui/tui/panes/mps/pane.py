@@ -9,6 +9,7 @@ from textual.widgets import Static
 from gputui.i18n.text import N_, printable
 from gputui.model.host import HostState, HostStatus
 from gputui.present import hosts
+from gputui.present.sweeps import Sweeps
 from gputui.session.session import Session
 from gputui.tui.base.selection import Selection
 from gputui.tui.base.table import Column, Table, styled
@@ -42,6 +43,7 @@ class MpsPane(TablePane):
 
     def __init__(self, session: Session, services: AppServices) -> None:
         super().__init__(session, services)
+        self._sweeps = Sweeps()
         self._description = Static()
         self._described: tuple[str, Text] | None = None
 
@@ -58,7 +60,7 @@ class MpsPane(TablePane):
     def redraw(self, select: str | None = None) -> None:
         # One cell less than the list has, so that the bars fit with or without its scrollbar.
         table = self.rows.table(self.size.width - 3)
-        states = self.fleet.states.values()
+        self._sweeps.update(states := self.fleet.states.values())
         self.rows.show([row for state in states for row in self._host_rows(state, table)], select)
         self._describe()
 
@@ -86,4 +88,5 @@ class MpsPane(TablePane):
             return
         yield from rows.heading_rows(host, start, sample, is_live=state.status is HostStatus.UP)
         is_live = state.gpus_are_live(now)
-        yield from (row._replace(is_live=is_live) for row in rows.gpu_rows(host, sample, table))
+        listed = rows.gpu_rows(host, sample, table, self._sweeps.labels)
+        yield from (row._replace(is_live=is_live) for row in listed)

@@ -17,6 +17,7 @@ from gputui.model.sample import Sample
 from gputui.model.sharing import NEIGHBOUR_NOT_ALONE, NEIGHBOUR_UNREADABLE, SEVERAL_GPUS, Sharing
 from gputui.present import daemons, hosts, sharing
 from gputui.present.hosts import Phrase, Tone, known
+from gputui.present.sweeps import Labels, label_within, labels_of
 from gputui.tui.base import bars, theme
 from gputui.tui.base.selection import Selection
 from gputui.tui.base.table import Column, Table, styled
@@ -84,7 +85,7 @@ def _daemon_name(daemon: MpsDaemon, sample: Sample) -> str:
     return name.format(kind=daemons.daemon_kind(daemon), user=known(daemon.user))
 
 
-def gpu_rows(host: str, sample: Sample, table: Table) -> Iterator[Row]:
+def gpu_rows(host: str, sample: Sample, table: Table, sweeps: Labels) -> Iterator[Row]:
     """Without MPS, only the GPUs on which jobs take turns are listed: it could help there."""
     groups = by_gpu(sample)
     if not sample.mps and not sample.mps_orphans:
@@ -99,7 +100,7 @@ def gpu_rows(host: str, sample: Sample, table: Table) -> Iterator[Row]:
     for _run, numbered in groupby(enumerate(groups), run_of):
         first, *others = (group for _at, group in numbered)
         if first.jobs:
-            yield from _rows_with_jobs(host, first, sample, table)
+            yield from _rows_with_jobs(host, first, sample, table, sweeps)
         else:
             yield _unused_row(host, [g.gpu for g in (first, *others) if g.gpu], first, sample)
 
@@ -146,7 +147,9 @@ def _unused_row(host: str, gpus: Sequence[Gpu], group: GpuJobs, sample: Sample) 
     return Row((host, first), Selection(host, first), cells)
 
 
-def _rows_with_jobs(host: str, group: GpuJobs, sample: Sample, table: Table) -> Iterator[Row]:
+def _rows_with_jobs(
+    host: str, group: GpuJobs, sample: Sample, table: Table, sweeps: Labels
+) -> Iterator[Row]:
     gpu, index = group.gpu, group.gpu.index if group.gpu else None
     cells: dict[str, Text | str] = {"gpu": dim("?"), "text": styled(_verdict(group, sample))}
     if gpu:
@@ -159,10 +162,13 @@ def _rows_with_jobs(host: str, group: GpuJobs, sample: Sample, table: Table) -> 
             "memory": Text.assemble((used, "bold"), (slash + total, colours().dim)),
             "load": Text(units.number(gpu.utilization_pct, "%"), "bold"),
         }
+    width = table.width_of("text")
     if [job.role for job in group.jobs] == [Role.OUTSIDE]:  # it has no part in MPS: one row will do
         (only,) = group.jobs
+        frame = _("outside MPS: {command}")
+        command = _command(only, sample, sweeps, width - cell_len(frame.format(command="")))
         cells = _job_cells(only, "", gpu, sample, table) | cells
-        cells["text"] = dim(_("outside MPS: {command}").format(command=_command(only)))
+        cells["text"] = dim(frame.format(command=command))
         yield Row((host, index, only.process.identity), Selection(host, index, only.process), cells)
         return
     daemon = next((job.daemon for job in group.jobs if job.daemon), None)
@@ -174,7 +180,8 @@ def _rows_with_jobs(host: str, group: GpuJobs, sample: Sample, table: Table) -> 
         process, branch = job.process, "└ " if at == len(group.jobs) else "├ "
         key = host, index, process.identity if process.pid else at
         at_job = Selection(host, index, process, daemon=job.daemon)
-        yield Row(key, at_job, _job_cells(job, branch, gpu, sample, table))
+        cells = _job_cells(job, branch, gpu, sample, table)
+        yield Row(key, at_job, cells | {"text": _command(job, sample, sweeps, width)})
 
 
 def sharing_runs(group: GpuJobs, sample: Sample) -> list[tuple[Run, Sharing]]:
@@ -200,8 +207,10 @@ def _sharing_lines(group: GpuJobs, sample: Sample) -> Iterator[Text]:
             yield dim(whose + sharing.rates(each))
 
 
-def _command(job: MpsJob) -> str:
-    return hosts.short_command(job.process) if job.process.command else units.UNKNOWN
+def _command(job: MpsJob, sample: Sample, sweeps: Labels, width: int) -> str:
+    if not job.process.command:
+        return units.UNKNOWN
+    return label_within(labels_of(job.process, sample.machine.user, sweeps), width)
 
 
 def _job_cells(
@@ -214,7 +223,6 @@ def _job_cells(
         "user": Text(known(process.user), colours().green if is_mine else colours().blue),
         "pid": dim(known(process.pid)),
         "time": dim(units.duration(process.running_s)),
-        "text": _command(job),
     }
     if gpu and ramp:  # a job that has not started holds nothing
         share = fraction(process.memory_bytes, gpu.memory_total_bytes)

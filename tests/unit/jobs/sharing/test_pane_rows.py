@@ -2,6 +2,8 @@
 
 from rich.text import Text
 
+from gputui.model.host import HostState
+from gputui.present.sweeps import Sweeps
 from gputui.tui.base.selection import Selection
 from gputui.tui.base.table import Table
 from gputui.tui.panes.mps import rows
@@ -9,9 +11,22 @@ from gputui.tui.panes.mps.description import describe
 from tests.unit.jobs.sharing.scene import MPS_S, SLICED_S, Scene
 
 
+def listed(scene):
+    (sweeps := Sweeps()).update([HostState("lab9", sample=scene.last)])
+    return rows.gpu_rows("lab9", scene.last, Table(rows.columns(77), 77), sweeps.labels)
+
+
 def notes(scene):
-    listed = rows.gpu_rows("lab9", scene.last, Table(rows.columns(77), 77))
-    return [row.cells.plain.lstrip(" │") for row in listed if isinstance(row.cells, Text)]
+    return [row.cells.plain.lstrip(" │") for row in listed(scene) if isinstance(row.cells, Text)]
+
+
+def test_the_jobs_of_a_sweep_are_named_by_what_differs():
+    scene = Scene()
+    for seed in (1, 2):
+        scene.start(SLICED_S, f"python train.py --config configs/resnet50.yaml --seed {seed}")
+    scene.watch(1)
+    named = [row.cells["text"] for row in listed(scene) if not row.is_note]
+    assert named[1:] == ["train.py … --seed 1", "train.py … --seed 2"]
 
 
 def test_twins_get_one_verdict_and_one_line_of_rates_with_or_without_a_daemon():
