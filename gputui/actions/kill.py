@@ -22,7 +22,7 @@ SIGNAL = Action(
     takes_lock=False,
 )
 
-_GONE, _NOT_DETACHED, LIVES_ON = 3, 4, 5  # exit statuses of the scripts
+_GONE, NOT_DETACHED, LIVES_ON = 3, 4, 5  # exit statuses of the scripts
 
 # Arguments: pid, start time, signal, and for an MPS client its server's pid.
 _SAME = f"""\
@@ -31,7 +31,7 @@ same $1 $2 || exit {_GONE}
 """
 _DETACH = f"""\
 answer=$(echo terminate_client $4 $1 | timeout 30 {CONTROL} 2>&1)
-[ "$(echo "$answer" | tail -n 1)" = 0 ] || {{ echo $answer; exit {_NOT_DETACHED}; }}
+[ "$(echo "$answer" | tail -n 1)" = 0 ] || {{ echo $answer; exit {NOT_DETACHED}; }}
 same $1 $2 || exit 0
 """
 _KILL = "kill -s $3 $1 || exit\n"
@@ -49,13 +49,12 @@ class _Server(NamedTuple):
 
 
 def _command(
-    context: PlanContext, process: Process, signal: str | None, server: _Server | None = None
+    context: PlanContext, process: Process, signal: str, server: _Server | None = None
 ) -> Command:
-    """Without a signal, the command only detaches the process from its MPS server."""
     is_stopped = process.stall is not None and process.stall.state == STOPPED
     script = _SAME + (_DETACH if server else "")
-    script += _KILL + (_CONTINUE if is_stopped else "") + _WAIT if signal else "exit 0"
-    arguments = [process.pid, process.start_ticks, signal or "", *([server.pid] if server else [])]
+    script += _KILL + (_CONTINUE if is_stopped else "") + _WAIT
+    arguments = [process.pid, process.start_ticks, signal, *([server.pid] if server else [])]
     # Only root may detach a job from another user's server, and a multi-user server is root's.
     owners = {process.uid, server.uid if server else process.uid}
     return Command(
@@ -107,19 +106,10 @@ def _server_of(process: Process, sample: Sample) -> _Server | None:
     return _Server(folder, server.pid, server.uid)
 
 
-def detach_steps(context: PlanContext, processes: Sequence[Process]) -> list[Step]:
-    """A Step for each of these processes that MPS serves, which detaches it from its server."""
-    listed = {job.identity for job in known_processes(context.sample)}
-    failures = ((_NOT_DETACHED, ErrorCode.MPS_NOT_DETACHED),)
-    commands = (
-        _command(context, process, None, server)
-        for process in processes
-        if process.identity in listed and (server := _server_of(process, context.sample))
-    )
-    return [
-        Step(command, changes=False, ok_statuses=(0, _GONE), failure_by_status=failures)
-        for command in commands
-    ]
+def mps_clients(sample: Sample, processes: Sequence[Process]) -> list[tuple[Process, _Server]]:
+    """Those of these processes that must be detached before a signal, each with its server."""
+    listed = {job.identity for job in known_processes(sample)}
+    return [(p, s) for p in processes if p.identity in listed and (s := _server_of(p, sample))]
 
 
 def plan(context: PlanContext, process: Process, signal: str = "TERM") -> Plan:
@@ -148,7 +138,7 @@ def plan(context: PlanContext, process: Process, signal: str = "TERM") -> Plan:
 
     failures = (
         (_GONE, ErrorCode.JOB_ENDED),
-        (_NOT_DETACHED, ErrorCode.MPS_NOT_DETACHED),
+        (NOT_DETACHED, ErrorCode.MPS_NOT_DETACHED),
         (LIVES_ON, ErrorCode.DETACHED_LIVES_ON if server else ErrorCode.PROCESS_LIVES_ON),
     )
     command = _command(context, process, signal, server)

@@ -1,6 +1,7 @@
 """Plans that end a whole run, or cancel a launch that still waits."""
 
 import re
+import shlex
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
@@ -13,6 +14,7 @@ from gputui.model.errors import ErrorCode, GputuiError
 from gputui.model.gpu import Process
 from gputui.model.launch import Launch
 from gputui.model.sample import Sample
+from gputui.probe.mps import CONTROL, PIPE_VARIABLE
 from gputui.ssh.command import Command
 
 END_RUN = Action(
@@ -37,19 +39,32 @@ _GONE, _LIVES_ON = 3, kill.LIVES_ON  # exit statuses of the script
 # is a launcher; and each process as PID@START_TIME. The jobs of a launcher get the signal only
 # after it has ended. Until then it would restart them, or is passing the signal on, and a second
 # one can cut a checkpoint short.
-_SCRIPT = f"""\
-signal=$1 group=$2 waits=$3 first=${{4%@*}} sent=; shift 3
-same() {{
-  s=$(cat /proc/${{1%@*}}/stat 2>/dev/null) && set -- ${{1#*@}} ${{s##*) }} &&
-  state=$2 pgid=$4 && [ "${{21}}" = $1 ]
-}}
-send() {{ kill -s $signal -- $1; kill -s CONT -- $1 2>/dev/null; sent=1; }}
-await() {{
+_START = """\
+signal=$1 group=$2 waits=$3 first=${4%@*} sent=; shift 3
+same() {
+  s=$(cat /proc/${1%@*}/stat 2>/dev/null) && set -- ${1#*@} ${s##*) } &&
+  state=$2 pgid=$4 && [ "${21}" = $1 ]
+}
+send() { kill -s $signal -- $1; kill -s CONT -- $1 2>/dev/null; sent=1; }
+await() {
   for pause in 0.1 0.2 0.7 1 1 2 0; do
-    left=; for p; do same $p && [ $state != Z ] && left="$left ${{p%@*}}"; done
+    left=; for p; do same $p && [ $state != Z ] && left="$left ${p%@*}"; done
     [ "$left" ] || return 0; sleep $pause
   done; return 1
+}
+"""
+# A job fails once it is detached. Its launcher is stopped until the signal, or it would restart
+# that job, or signal the others while they are still attached.
+_DETACH = f"""\
+trap "" HUP PIPE; held=; [ "$waits" ] && same $1 && kill -s STOP $first && held=$first
+detach() {{
+  same $1 || return; sent=1
+  answer=$(echo terminate_client $2 ${{1%@*}} | {PIPE_VARIABLE}=$3 timeout 30 {CONTROL} 2>&1)
+  [ "$(echo "$answer" | tail -n 1)" != 0 ] || return
+  [ ! "$held" ] || kill -s CONT $held; echo $answer; exit {kill.NOT_DETACHED}
 }}
+"""
+_SIGNAL = f"""\
 if same $1; then [ $pgid = $first ] || group=; send $group$first; else group=; fi
 if [ ! "$waits" ] || await $1; then
   for p; do [ $p != $1 ] && same $p && [ $group$pgid != -$first ] && send ${{p%@*}}; done
@@ -89,11 +104,10 @@ def plan(context: PlanContext, leader: Process, signal: str = "TERM") -> Plan:
 
 
 def plan_for_pid(context: PlanContext, pid: int, signal: str = "TERM") -> Plan:
-    """Ends the job with this pid alone, or else the run or the launch that it leads."""
+    """Ends the run or the launch that this pid leads, or else that job alone."""
     sample = context.sample
-    if leader := next(
-        (p for p in _leaders(sample) if p.pid == pid and not is_job(p, sample)), None
-    ):
+    leader = next((process for process in _leaders(sample) if process.pid == pid), None)
+    if leader and (len(processes_of(leader, sample)) > 1 or not is_job(leader, sample)):
         return plan(context, leader, signal)
     return kill.plan(context, kill.find(sample, pid), signal)
 
@@ -105,7 +119,7 @@ def _plan(context: PlanContext, processes: Sequence[Process], signal: str) -> Pl
             raise GputuiError(ErrorCode.JOB_NOT_VISIBLE, pid=process.pid)
     launch = launch_of(leader, sample)
     is_waiting = bool(launch and launch.after_pid is not None)
-    detaching = kill.detach_steps(context, processes)
+    detaching = _detach_lines(sample, processes)
     shown = {process.identity for process in processes}
     stayed: list[Process] = []  # as the script reports. A sample omits a rank that left its GPU
 
@@ -114,8 +128,8 @@ def _plan(context: PlanContext, processes: Sequence[Process], signal: str) -> Pl
             raise GputuiError(ErrorCode.JOB_ENDED)
         has_grown = any(p.identity not in shown for p in processes_of(leader, now))
         has_started = is_waiting and (each := launch_of(leader, now)) and each.after_pid is None
-        later = kill.detach_steps(context._replace(sample=now), processes)
-        if has_grown or has_started or any(step not in detaching for step in later):
+        later = _detach_lines(now, processes)
+        if has_grown or has_started or any(line not in detaching for line in later):
             raise GputuiError(ErrorCode.STATE_CHANGED)
 
     async def note_what_stayed(output: str, inquire: Inquire) -> GputuiError | None:
@@ -139,15 +153,16 @@ def _plan(context: PlanContext, processes: Sequence[Process], signal: str) -> Pl
         "wait" * is_launcher,
         *(p.stored_identity for p in processes),
     )
+    script = "".join([_START, _DETACH * bool(detaching), *detaching, _SIGNAL])
+    # Only root may detach a job from another user's server, and a multi-user server is root's.
+    owners = {leader.uid, *(server.uid for _, server in kill.mps_clients(sample, processes))}
     command = Command(
-        ("sh", "-c", _SCRIPT, "gputui-end-run", *arguments),
-        timeout_s=45,
-        sudo=context.needs_sudo and theirs,
+        ("sh", "-c", script, "gputui-end-run", *arguments),
+        timeout_s=45 + 30 * len(detaching),
+        sudo=context.needs_sudo and owners != {sample.machine.uid},
     )
-    gone = ((_GONE, ErrorCode.JOB_ENDED),)
-    step = Step(command, changes=False, failure_by_status=gone, explain=note_what_stayed)
-    if detaching:  # a job may end as soon as it is detached
-        step = replace(step, ok_statuses=(0, _GONE))
+    failures = (_GONE, ErrorCode.JOB_ENDED), (kill.NOT_DETACHED, ErrorCode.MPS_NOT_DETACHED)
+    step = Step(command, changes=False, failure_by_status=failures, explain=note_what_stayed)
     values = {"job": leader, "user": leader.user, "host": context.host, "signal": signal}
     notes = {
         N_("It is sent SIG{signal}."): not (is_launcher or is_waiting),
@@ -162,7 +177,7 @@ def _plan(context: PlanContext, processes: Sequence[Process], signal: str) -> Pl
     return Plan(
         CANCEL_LAUNCH if is_waiting else END_RUN,
         context.host,
-        (*detaching, step),
+        (step,),
         is_unchanged,
         is_gone,
         notes=tuple(Message(note, **values) for note, applies in notes.items() if applies),
@@ -171,6 +186,13 @@ def _plan(context: PlanContext, processes: Sequence[Process], signal: str) -> Pl
         for_owner=Message(request, **values) if theirs else None,
         fallback=None if signal == "KILL" else partial(_kill_what_stayed, stayed=stayed),
     )
+
+
+def _detach_lines(sample: Sample, processes: Sequence[Process]) -> list[str]:
+    return [
+        f"detach {job.stored_identity} {server.pid} {shlex.quote(server.pipe_dir)}\n"
+        for job, server in kill.mps_clients(sample, processes)
+    ]
 
 
 def _lives_on(stayed: Sequence[Process]) -> GputuiError:

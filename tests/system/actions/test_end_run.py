@@ -113,19 +113,27 @@ async def test_the_server_spares_a_rank_whose_pid_has_been_reused(lab):
     assert list(map(server.is_alive, run)) == [False, False, True]
 
 
-def test_the_ranks_of_a_run_are_detached_from_mps_before_any_signal(lab):
+def test_the_ranks_of_a_run_are_detached_from_mps_first_and_are_not_restarted(lab):
     server = lab.add_managed(mps=True)
     start_shared(server)
     mps_server = start_server(server)
     launcher, *ranks = start_run(server, kind="mps")
     server.serve_mps_clients(*ranks)
+    standin = (server.folder / "bin/nvidia-cuda-mps-control").read_text()
+
+    def on_detaching(script):
+        server.install("nvidia-cuda-mps-control", standin.replace("echo 0\n", f"{script}\n"))
+
+    on_detaching("echo Invalid command")
+    assert "Invalid command" in lab.refusal("kill", "lab9", launcher)
+    assert "sleeping" in server.run(f"grep State /proc/{launcher}/status")
+
+    # A real job fails at its next CUDA call, which its launcher must not see.
+    on_detaching("kill ${input##* }; sleep 0.3; echo 0")
     lab.change("kill", "lab9", launcher)
     detached = [call for call in server.calls() if call.startswith("terminate_client")]
-    assert [call.split(",")[0] for call in detached] == [
-        f"terminate_client {mps_server} {pid}" for pid in ranks
-    ]
-    assert all(call.endswith(f"alive: {ranks[0]}") for call in detached)
-    assert not any(map(server.is_alive, (launcher, *ranks)))
+    assert detached[1:] == [f"terminate_client {mps_server} {pid}, alive: {pid}" for pid in ranks]
+    assert (any(map(server.is_alive, (launcher, *ranks))), ranks_on(server)) == (False, ranks)
 
 
 async def test_x_cancels_a_waiting_launch_and_kill_ends_what_a_launch_has_started(lab):
