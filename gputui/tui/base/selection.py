@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from gputui.doctor.finding import Finding
 from gputui.jobs.history.run_history import EndedRun
-from gputui.jobs.usage import is_mine
+from gputui.jobs.usage import is_mine, launches_on
 from gputui.model.gpu import Gpu, Process
 from gputui.model.mps import MpsDaemon, MpsServer
 from gputui.model.sample import Sample
@@ -43,7 +43,10 @@ def implied_jobs(selection: Selection, sample: Sample) -> list[Process]:
     named = _named_by(selection.finding) if selection.finding else []
     found = [job for job in named if is_mine(job, sample)]
     if not found:
-        found = [job for gpu in sample.gpus or () if index in (None, gpu.index) for job in gpu.jobs]
+        gpus = [gpu for gpu in sample.gpus or () if index in (None, gpu.index)]
+        found = [job for gpu in gpus for job in gpu.jobs]
+        launches = (launch for gpu in gpus for launch in launches_on(gpu, sample))
+        found += [launch.process for launch in launches if launch.after_pid is None]
         found += [run.process for run in sample.runs or () if index is None]
     mine = (job for job in found if is_mine(job, sample))
     leaders = (run.process if (run := sample.run_of(job)) else job for job in mine)

@@ -53,7 +53,8 @@ def _whole(process: Process, sample: Sample) -> Target | None:
 def _selected(process: Process, sample: Sample, *, is_rank: bool) -> Iterator[Target]:
     """What the cursor is on comes first."""
     if not (whole := _whole(process, sample)):
-        yield _alone(process)
+        if kill_run.is_job(process, sample):  # one that has ended keeps its row
+            yield _alone(process)
     elif is_rank or whole.process.identity != process.identity:
         yield from (_alone(process), whole)
     else:

@@ -57,7 +57,7 @@ def test_an_error_in_the_ssh_config_is_shown_and_leaving_saves_nothing(tmp_path,
 
 async def test_hosts_are_added_removed_and_grouped(path):
     app = app_with(path, 'hosts = ["lab9", "w5", "a100"]  # mine\n', ["lab9", "w5"])
-    async with running(app, size=(150, 30)) as screen:
+    async with running(app, size=(200, 30)) as screen:
         await screen.press("5", "3", "1", "space", "down", "h")
         await screen.shows("[x] a100", "saved, not watched")
         await screen.click("lab9", "│", "▌[x]")

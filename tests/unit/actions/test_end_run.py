@@ -6,7 +6,7 @@ import pytest
 
 from gputui.actions import kill_run
 from gputui.model.errors import ErrorCode
-from gputui.tui.base.selection import Selection
+from gputui.tui.base.selection import Selection, implied_jobs
 from gputui.tui.flows.end_job import targets
 from tests.support.fed_fleet import gpu, sample
 from tests.support.runs import NOON, lab, process, run_of
@@ -31,10 +31,11 @@ def test_what_the_cursor_is_on_is_offered_first():
     assert offered(LAB9, 3) == [(400, True)]
 
 
-def test_a_rank_that_leads_its_run_is_ended_alone_by_its_pid_and_on_its_own_row():
+def test_a_rank_that_leads_its_run_stands_for_the_run_except_on_its_own_row():
     first, second = process(1, "train.py"), process(2, "train.py")
     host = sample(NOON, [gpu(0, first), gpu(1, second)], runs=(run_of(first, first, second),))
-    assert kill_run.plan_for_pid(context(host), 1).ends == (first,)
+    assert kill_run.plan_for_pid(context(host), 1).ends == (first, second)
+    assert kill_run.plan_for_pid(context(host), 2).ends == (second,)
     assert offered(host, 0, first, is_rank=True) == [(1, False), (1, True)]
     assert kill_run.plan(context(host), first).ends == (first, second)
 
@@ -71,3 +72,9 @@ def test_another_users_launch_needs_their_name_and_sudo():
     theirs = replace(WAITING, process=process(400, None, "wei"))
     plan = kill_run.plan(context(replace(LAB9, launches=(theirs,))), theirs.process)
     assert (plan.other_owner, plan.steps[-1].command.sudo) == ("wei", True)
+
+
+def test_a_gpus_row_stands_for_a_launch_that_is_still_loading_there():
+    assert implied_jobs(Selection("lab9", 3), LAB9) == []  # one that waits has no output yet
+    loading = replace(LAB9, launches=(replace(WAITING, after_pid=None),))
+    assert implied_jobs(Selection("lab9", 3), loading) == [WAITING.process]
