@@ -43,7 +43,7 @@ class TerminalUi:
     """Never runs a Plan that is only offered: it prints the command that would."""
 
     confirms_each_plan = True
-    explains_last = False  # for commands so long that they would push the explanation out of sight
+    shows_commands = True
 
     def __init__(self, executor: PlanExecutor, *, yes: bool) -> None:
         self.can_ask = terminal.can_ask()
@@ -66,13 +66,9 @@ class TerminalUi:
 
     async def confirm(self, shown: Sequence[Plan], skipped: Sequence[SkippedHost]) -> bool:
         (plan,) = shown
-        explanation = f"{printable(plan.host)}: " + "\n".join(plans.explanation(plan))
-        commands = [
-            "\n".join([f"  $ {first}", *(f"    {line}" for line in more)])
-            for first, *more in plans.command_lines(plan)
-        ]
-        for text in [*commands, explanation] if self.explains_last else [explanation, *commands]:
-            terminal.say(text)
+        terminal.say(f"{printable(plan.host)}: " + "\n".join(plans.explanation(plan)))
+        for first, *more in plans.command_lines(plan) if self.shows_commands else ():
+            terminal.say("\n".join([f"  $ {first}", *(f"    {line}" for line in more)]))
         if self._yes and not plan.forces:
             return True
         if not self.can_ask:

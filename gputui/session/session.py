@@ -99,7 +99,7 @@ class Session:
 
     def _remember_launch(self, plan: Plan, result: PlanResult) -> None:
         """It may end before any gputui has seen it in a Sample."""
-        if plan.action in (LAUNCH, LAUNCH_INSTEAD, LAUNCH_LATER):
+        if plan.action.id in (LAUNCH.id, LAUNCH_INSTEAD.id, LAUNCH_LATER.id):
             from gputui.jobs.history.launches import invocation_of, started_by
 
             launch = started_by(plan, result)

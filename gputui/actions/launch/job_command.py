@@ -1,13 +1,12 @@
 """Reads the words of a launch's command: a program with its arguments, or a line for a shell."""
 
-import json
 import re
 import shlex
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from gputui.i18n.text import N_, Message
-from gputui.masking import mask
+from gputui.masking import mask, mask_words
 from gputui.model.errors import ErrorCode, GputuiError
 from gputui.probe.mps import DEVICES_VARIABLE
 
@@ -20,9 +19,12 @@ _LITERAL_WORD = re.compile(rf"[ \t]*+((?:{_LITERAL})(?:{_LITERAL}|(?<![=:])~|#)*
 _PROGRAM_AT_HOME = re.compile(r"[ \t]*+(~/[\w./+-]++)(?![^ \t])")
 _QUOTED_OR_REDIRECTED = re.compile(r"""\\.|'[^']*'|"(?:\\.|[^"\\])*+"|>&|&>""", re.DOTALL)
 _SEPARATOR = re.compile(r"[;&|()`\n]")
+_LAST_AMPERSAND = re.compile(r"(?<![\\&|>])&(\s*disown)?\Z")
 _DEVICES_ASSIGNMENT = re.compile(rf"(?<![^\s;&|(]){DEVICES_VARIABLE}=(?![\"']?\$)")
 # These words start a command that only a shell can run.
-_OF_THE_SHELL = frozenset({".", "source", "exec", "eval", "time", "command", "conda", "mamba", "!"})
+_OF_THE_SHELL = frozenset(
+    {".", "source", "exec", "eval", "time", "command", "conda", "mamba", "micromamba", "!"}
+)
 
 
 class JobCommand(NamedTuple):
@@ -43,15 +45,10 @@ class JobCommand(NamedTuple):
 
     def masked(self) -> tuple[str, str]:
         """The assignments and the text, without secrets. It is for logs, and cannot be run."""
-        words = [self.text] if self.needs_shell else map(_quoted_simply, shlex.split(self.text))
-        assignments = (_quoted_simply(f"{name}={value}") for name, value in self.variables)
-        return mask(" ".join(assignments)), mask(" ".join(words))
-
-
-def _quoted_simply(word: str) -> str:
-    """Quotes a word or its value in one piece, so that `mask` finds where a secret ends."""
-    name, value = re.findall(r"(?s)\A([\w.-]+=)?(.*)", word)[0]
-    return word if shlex.quote(value) == value else name + json.dumps(value, ensure_ascii=False)
+        assignments = mask_words(f"{name}={value}" for name, value in self.variables)
+        return assignments, mask(self.text) if self.needs_shell else mask_words(
+            shlex.split(self.text)
+        )
 
 
 def parse(words: Sequence[str]) -> JobCommand:
@@ -102,6 +99,8 @@ def _from_words(words: Sequence[str]) -> JobCommand:
 
 
 def _from_line(line: str) -> JobCommand:
+    # The launch is in the background already. With the &, it would end at once, and lose its claim.
+    line = _LAST_AMPERSAND.sub("", line).rstrip()
     words, ends = _literal_words(line)
     variables, argv = _split_variables(words)
     rest = line[ends[-1] :] if ends else line

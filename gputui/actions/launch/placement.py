@@ -28,6 +28,7 @@ class Placement(NamedTuple):
     chosen: tuple[Device, ...]  # by hand, or as those of the awaited job
     picked: tuple[Candidate, ...]  # as free
     inherited: frozenset[str | None]  # the UUIDs of the awaited job's devices
+    awaited: Sequence[Process]
 
     @property
     def devices(self) -> list[Device]:
@@ -35,21 +36,34 @@ class Placement(NamedTuple):
         return sorted(devices, key=lambda device: device.gpu.index)
 
 
-def place(request: LaunchRequest, diagnosis: Diagnosis, inherited: Sequence[Device]) -> Placement:
-    """`inherited` are the devices of the job that it waits for."""
+def place(
+    request: LaunchRequest,
+    diagnosis: Diagnosis,
+    awaited: Sequence[Process],
+    inherited: Sequence[Device],
+) -> Placement:
+    """`inherited` are the devices of the `awaited` processes."""
     sample = diagnosis.sample
     gpu_plans.usable(sample)  # raises the driver's error
-    chosen = _named(sample, request.gpus) if request.gpus else inherited[: request.gpu_count]
+    claimed = [each for each in inherited if _has_rival(each, request, sample, awaited)]
+    if request.gpus:
+        chosen = _named(sample, request.gpus)
+        wanted = len(chosen)
+    else:
+        wanted = request.gpu_count or len(inherited) or 1
+        chosen = [each for each in inherited if each not in claimed][:wanted]
     vacated = frozenset(device.uuid for device in inherited)
     for device in chosen:
         _refuse_if_blocked(device, request, diagnosis, is_vacated=device.uuid in vacated)
-    wanted = len(chosen) if request.gpus else request.gpu_count or len(chosen) or 1
     free = [each for each in _free(request, diagnosis) if each.device not in chosen]
     missing = wanted - len(chosen)
     picked = availability.for_one_job(free, sample, missing) if missing else []
+    if len(picked) < missing and claimed:
+        why = BlockReason.CLAIMED, sample
+        raise GputuiError(ErrorCode.GPU_BLOCKED, gpu=name_of(claimed[0]), why=why)
     if len(picked) < missing:
         raise GputuiError(ErrorCode.NO_FREE_GPU, count=wanted)
-    placement = Placement(tuple(chosen), tuple(picked), vacated)
+    placement = Placement(tuple(chosen), tuple(picked), vacated, awaited)
     _refuse_if_apart(placement.devices, sample)
     return placement
 
@@ -68,15 +82,16 @@ def confirm(placement: Placement, request: LaunchRequest, now: Diagnosis) -> Non
         if device is None or device.key != before.key:
             raise GputuiError(ErrorCode.GPU_GONE, gpus=[before.gpu])
         known = {job.identity for job in jobs_on(before)}
-        if any(j.identity not in known and j.uid != sample.machine.uid for j in jobs_on(device)):
+        theirs = {job.identity for job in jobs_on(device) if job.uid != sample.machine.uid}
+        if theirs - known or _has_rival(device, request, sample, placement.awaited):
             raise GputuiError(ErrorCode.GPU_TAKEN, gpu=name_of(device))
         if before in placement.chosen:
             _refuse_if_blocked(device, request, now, is_vacated=device.uuid in placement.inherited)
 
 
-def notes(placement: Placement, sample: Sample, awaited: Sequence[Process]) -> Iterator[Message]:
+def notes(placement: Placement, sample: Sample) -> Iterator[Message]:
     """Says with whom the launch will share its devices."""
-    ending = {process.identity for process in awaited}
+    ending = {process.identity for process in placement.awaited}
     for device in placement.devices:
         claimants = [launch.process for launch in claims.on(device, sample)]
         if others := [p for p in (*jobs_on(device), *claimants) if p.identity not in ending]:
@@ -112,8 +127,17 @@ def _named(sample: Sample, names: Sequence[str]) -> list[Device]:
     return list(chosen.values())
 
 
+def _has_rival(
+    device: Device, request: LaunchRequest, sample: Sample, awaited: Sequence[Process]
+) -> bool:
+    """Whether a waiting launch would come to run beside this one, and the user has not asked so."""
+    ending = {process.identity for process in awaited}
+    waiting = (each.process for each in claims.on(device, sample) if each.after_pid is not None)
+    return not request.may_share and any(process.identity not in ending for process in waiting)
+
+
 def _free(request: LaunchRequest, diagnosis: Diagnosis) -> list[Candidate]:
-    """The devices that `gputui free` would offer, the best first."""
+    """The devices that it may pick, the best first."""
     sample, among = diagnosis.sample, request.among
     found = availability.candidates(
         sample, request.memory_bytes, diagnosis.objections, diagnosis.skipped
@@ -123,6 +147,7 @@ def _free(request: LaunchRequest, diagnosis: Diagnosis) -> list[Candidate]:
         for each in found
         if each.device.uuid
         and not each.slows_others
+        and (request.may_share or each.availability is Availability.EMPTY)
         and (among is None or each.device.uuid in among)
         and (not request.mps or can_use_my_mps(each.device, sample))
     ]

@@ -32,11 +32,10 @@ from gputui.model.sample import Sample
 async def propose(request: LaunchRequest, executor: PlanExecutor, host: str) -> list[Proposal]:
     site = await _look_at(executor, host, request, job_command.parse(request.command))
     context = await executor.fresh_context(host)
-    planner = partial(
-        plan, request=request, site=site, diagnose=lambda: executor.doctor.diagnoses[host]
-    )
-    old = request.replaces
-    return [Proposal(replacing.plan(context, old, planner) if old else planner(context))]
+    planner = partial(plan, site=site, diagnose=lambda: executor.doctor.diagnoses[host])
+    if old := request.replaces:
+        return [Proposal(replacing.plan(context, request, old, planner))]
+    return [Proposal(planner(context, request))]
 
 
 def spec_of(planned: Plan) -> LaunchSpec:
@@ -81,7 +80,9 @@ def plan(
     awaited = waiting.Awaited()
     if request.after_pid is not None:
         awaited = waiting.resolve(sample, request.after_pid, site.awaited)
-    place = placement.place(request, diagnosis := judged(sample), awaited.devices)
+    place = placement.place(
+        request, diagnosis := judged(sample), awaited.processes, awaited.devices
+    )
     devices, findings = place.devices, diagnosis.objections
     spec = LaunchSpec(
         job_command.parse(request.command),
@@ -95,7 +96,7 @@ def plan(
         request.kept,
     )
     parts = [waiting.script(sample, devices)] if waits else []
-    notes = [*_notes(spec), *placement.notes(place, sample, awaited.processes)]
+    notes = [*_notes(spec), *placement.notes(place, sample)]
     first_steps: tuple[Step, ...] = ()
     starts_mps = None
     if request.mps and waits:

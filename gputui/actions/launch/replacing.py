@@ -1,11 +1,12 @@
 """A launch that takes the place of one of the user's jobs: its Plan ends that job first."""
 
-from collections.abc import Container
+from collections.abc import Callable, Container
 from dataclasses import replace
 
 from gputui.actions import kill, kill_run
+from gputui.actions.launch.request import LaunchRequest
 from gputui.actions.launch.words import LAUNCH_INSTEAD
-from gputui.actions.plan import Plan, PlanContext, Planner, Step
+from gputui.actions.plan import Plan, PlanContext, Step
 from gputui.model.errors import ErrorCode
 from gputui.model.gpu import Gpu, Process
 from gputui.model.sample import Sample
@@ -25,10 +26,18 @@ for each; do while lives $each; do
 done; done"""
 
 
-def plan(context: PlanContext, old: Process, launch_planner: Planner) -> Plan:
+def plan(
+    context: PlanContext,
+    request: LaunchRequest,
+    old: Process,
+    plan_launch: Callable[[PlanContext, LaunchRequest], Plan],
+) -> Plan:
     """The job is ended last of all before the launch, so that any other failure spares it."""
-    ending = (kill_run.plan if context.sample.run_of(old) else kill.plan)(context, old)
-    launch = launch_planner(context._replace(sample=without(old, context.sample)))
+    sample = context.sample
+    if old_launch := kill_run.launch_of(old, sample):  # if it still waits, so must the new one
+        request = replace(request, after_pid=old_launch.after_pid)
+    ending = (kill_run.plan if old_launch or sample.run_of(old) else kill.plan)(context, old)
+    launch = plan_launch(context._replace(sample=without(old, sample)), request)
 
     def is_unchanged(now: Sample) -> None:
         ending.precondition(now)
@@ -46,9 +55,8 @@ def plan(context: PlanContext, old: Process, launch_planner: Planner) -> Plan:
         until=ending.outcome,  # the driver must have freed its memory for the new job
     )
     steps = (*preparations, *signals, wait, start)
-    return replace(
-        launch, action=LAUNCH_INSTEAD, steps=steps, precondition=is_unchanged, ends=ending.ends
-    )
+    action = replace(LAUNCH_INSTEAD, success=launch.action.success)
+    return replace(launch, action=action, steps=steps, precondition=is_unchanged, ends=ending.ends)
 
 
 def without(old: Process, sample: Sample) -> Sample:

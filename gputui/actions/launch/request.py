@@ -38,3 +38,8 @@ class LaunchRequest:
     among: frozenset[str] | None = None  # the only UUIDs from which free GPUs may be picked
     kept: KeptEnvironment | None = None  # it wins over the login shell's
     replaces: Process | None = None  # a job or a run of the user's, which the Plan ends first
+
+    @property
+    def may_share(self) -> bool:
+        """Whether the user has asked for that. Two jobs can be slower together than in turn."""
+        return bool(self.gpus or self.mps or self.memory_bytes is not None)

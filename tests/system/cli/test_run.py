@@ -21,7 +21,7 @@ from gputui.model.errors import GputuiError
 from gputui.present import errors, plans
 from tests.rig import mps, parts
 from tests.rig.gpus import GIB, bus_id, fake_gpu
-from tests.rig.lab import GPUTUI, ROOT, until, wait_for
+from tests.rig.lab import GPUTUI, ROOT, gputui, only_complaint, until, wait_for
 
 HARD_WORDS = (
     "a b",
@@ -170,10 +170,15 @@ def test_racing_runs_get_a_gpu_each_and_outlive_their_clients(lab):
     assert status == 1
     assert "lab9: GPU 0,1: claimed by a starting or waiting job" in refused.splitlines()[-1]
     started = [json.loads(stdout) for (stdout, _), _ in winners]
+    for (_, said), _ in winners:
+        assert said.startswith("lab9: The job gets GPU")
+        assert "setsid" not in said
     assert sorted((job["host"], job["devices"]) for job in started) == [
         ("lab9", "0"),
         ("lab9", "1"),
     ]
+    listed = lab.gputui("jobs", "lab9").stdout
+    assert ("train --password" in listed, "another" in listed) == (True, False)
     server.listener.stop()
 
     pid, log = started[0]["pid"], started[0]["log"]
@@ -221,6 +226,29 @@ async def test_what_cannot_work_is_refused_in_one_line_and_leaves_nothing(lab):
         assert "read-only" in errors.describe(await refusal(guarded, "train", mps=True))
     assert not mps.is_running(server)
     assert not (server.home / ".local").exists()
+
+
+def test_a_gpu_that_my_own_job_uses_is_not_free(lab):
+    server = lab.add()
+    server.set_gpus([fake_gpu(used=GIB, compute=[(server.start("train"), GIB)])])
+    result = gputui("run", "lab9", "-F", lab.config, "--json", "--yes", "--", "train")
+    assert "GPU 0: usable if shared. To share a GPU, give --gpus" in only_complaint(result)
+    assert (result.stdout, (server.home / ".local").exists()) == ("", False)
+
+
+async def test_the_plan_finds_a_folder_under_the_local_home_and_warns_of_logind(lab):
+    server, session = lab.add(), lab.session()
+    put(server, "code/notes.txt", "")
+    server.run("mkdir -p /etc/systemd; mount -t tmpfs none /etc/systemd", "root")
+
+    async def explanation(setting):
+        server.run(f"printf '[Login]\\n{setting}\\n' >/etc/systemd/logind.conf", "root")
+        plan = await plan_of(session, "train", folder=str(Path.home() / "code"))
+        return plans.explanation(plan)[0]
+
+    async with session.fleet:
+        assert (await explanation("#KillUserProcesses=yes")).endswith(" in /home/me/code.")
+        assert "when you log out" in await explanation("KillUserProcesses=yes")
 
 
 async def test_a_start_that_fails_at_once_shows_why_and_stops_the_daemon_it_started(lab):

@@ -61,6 +61,13 @@ def claim(pid, *indices, user="me", **changes):
         ("python t.py out=~/x", JobCommand("python t.py out=~/x", (), "python", True)),
         ("python t.py|tee log", JobCommand("python t.py|tee log", needs_shell=True)),
         ("A=$B python t.py", JobCommand("A=$B python t.py", needs_shell=True)),
+        (
+            "nohup python t.py >o 2>&1 & ",
+            JobCommand("nohup python t.py >o 2>&1", (), "nohup", True),
+        ),
+        ("cd a && python t.py& disown", JobCommand("cd a && python t.py", needs_shell=True)),
+        ("tensorboard & python t.py &", JobCommand("tensorboard & python t.py", needs_shell=True)),
+        (r"echo \&", JobCommand("echo '&'", (), "echo")),
         ("source run.sh", JobCommand("source run.sh", needs_shell=True)),
         ("python a.py\npython b.py", JobCommand("python a.py\npython b.py", needs_shell=True)),
     ],
@@ -109,14 +116,28 @@ def test_a_claim_blocks_a_gpu_until_its_job_is_there():
     assert standing(claim(50, 0), job(51)) == "shared"
 
 
-def test_it_picks_what_free_would_offer():
+def test_it_picks_a_gpu_in_use_only_if_sharing_is_asked_for():
     working = gpu(job(7, user="other", is_active=True), utilization_pct=90)
     sample = host(working, gpu(), gpu(job(8)), gpu(), launches=(claim(50, 1),))
     assert variables(sample) == ("3", None)
-    assert variables(sample, gpu_count=2) == ("2,3", None)
-    assert variables(sample, among={"GPU-2"}) == ("2", None)
-    assert "too few GPUs are free (3 needed)" in refusal(plan, sample, gpu_count=3)
+    assert "too few GPUs are free (2 needed)" in refusal(plan, sample, gpu_count=2)
+    assert variables(sample, gpu_count=2, memory_bytes=GIB) == ("2,3", None)
+    assert variables(sample, among={"GPU-2"}, mps=True) == ("2", MY_PIPES)
+    assert "(3 needed)" in refusal(plan, sample, gpu_count=3, memory_bytes=GIB)
     assert variables(host(LOST, gpu())) == ("GPU-1", None)
+
+
+def test_two_launches_after_one_job_do_not_get_one_gpu_unasked():
+    first = claim(50, 0, after_pid=7, awaited=("7@7",))
+    both, one = host(gpu(job(7)), gpu(job(7))), host(gpu(job(7)))
+    assert variables(replace(both, launches=(first,)), after_pid=7, gpu_count=1) == ("1", None)
+    assert variables(host(gpu(job(7)), gpu(), launches=(first,)), after_pid=7) == ("1", None)
+    taken = replace(one, launches=(first,))
+    assert "GPU 0 cannot take the job (claimed" in refusal(plan, taken, after_pid=7)
+    assert "taken in the meantime" in refusal(plan(one, after_pid=7).precondition, taken)
+    for asked in ({"after_pid": 50}, {"after_pid": 7, "mps": True}, {"after_pid": 7, "gpus": "0"}):
+        assert variables(taken, **asked)[0] == "0"
+        plan(taken, **asked).precondition(taken)
 
 
 def test_a_gpu_that_is_chosen_by_hand_may_be_shared_and_the_plan_says_with_whom():
@@ -233,7 +254,6 @@ def test_the_mps_clients_under_a_launch_are_detached_before_its_group_is_signall
     client, launch = job(51, kind="M+C"), claim(50, 0)
     daemon, run = my_daemon(server("me", client)), Run(launch.process, (client,))
     sample = host(gpu(client), mps=(daemon,), launches=(launch,), runs=(run,))
-    detach, signal = commands(kill_run.plan_for_pid(context(sample), 50))
-    assert ("terminate_client" in detach, "kill -s" in detach) == (True, False)
-    assert detach.endswith("51 51 '' 20")
-    assert signal.endswith("TERM - wait 50@50 51@51")
+    (line,) = commands(kill_run.plan_for_pid(context(sample), 50))
+    assert line.index(f"detach 51@51 20 {MY_PIPES}\n") < line.index("send $group$first")
+    assert line.endswith("TERM - wait 50@50 51@51")

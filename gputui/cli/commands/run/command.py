@@ -37,7 +37,9 @@ async def run(options: Options) -> int:
     session = hosts.open_session(options, names, prompter)
     ui = _LaunchUi(session.executor, options, session.is_simulated)
     workflow = ChangeWorkflow(session.executor, ui)
-    wanted = GpuRequest(request.gpu_count or 1, request.memory_bytes, False, WATCH_S)
+    wanted = GpuRequest(
+        request.gpu_count or 1, request.memory_bytes, not request.may_share, WATCH_S
+    )
     search = GpuSearch(session.fleet, session.doctor.diagnoses, wanted)
     async with session.fleet, session.run_history:
         for rounds_left in reversed(range(_MAX_ROUNDS)):
@@ -109,13 +111,17 @@ def _has_enough_for_mps(search: GpuSearch, state: HostState) -> bool:
 def _refusal(search: GpuSearch) -> str:
     states = search.fleet.states.values()
     reasons = (f"{printable(state.name)}: {free_output.reason(search, state)}" for state in states)
-    return f"{free.refusal(search, timed_out=False)} {' | '.join(reasons)}"
+    line = f"{free.refusal(search, timed_out=False)} {' | '.join(reasons)}"
+    if search.request.only_empty and not search.is_hopeless():
+        return f"{line.rstrip('.。')}. {_('To share a GPU, give --gpus, --memory or --mps.')}"
+    return line
 
 
 class _LaunchUi(change.TerminalUi):
     """Prints the launch's pid and log, and notes when another has taken its GPU first."""
 
-    explains_last = True
+    # The explanation has the user's command. The script around it has up to 100 lines.
+    shows_commands = False
 
     def __init__(self, executor: PlanExecutor, options: Options, is_simulated: bool) -> None:
         super().__init__(executor, yes=options.yes)
