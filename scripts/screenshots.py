@@ -44,15 +44,15 @@ LOCAL_FILES = {"configs/small.yaml": 900, "notes.md": 4_200, "tokenizer.json": 2
 
 # name: (columns, lines), then keys to press and seconds to wait
 SHOTS = {
-    "fleet": ((150, 42), "down"),
+    "fleet": ((150, 42), "end", "up"),
     "fleet-80x24": ((80, 24), "down"),
     "run": ((100, 24), *["down"] * 5, "n", 0.5, *"python train.py --seed 3"),
     "sharing": ((100, 24), "down", "f", 0.5, "down", "enter", 1, "y", 1, "y", 9, "4", "down"),
     "away": ((100, 20), "w", "down"),
-    "detail": ((120, 42), "down", "enter"),
-    "free": ((110, 20), "a"),
+    "detail": ((120, 42), "down", "down", "enter"),
+    "free": ((110, 26), "a"),
     "compact": ((116, 34), "right", *["down"] * 4, 20),
-    "history": ((120, 42), "down", "down", "enter", *"tttt"),
+    "history": ((120, 42), "down", "enter", *"tttt"),
     "replay": ((120, 30), "n", 0.5),
     "jobs": ((130, 30), "2"),
     "log": ((100, 20), "2", "u", "l", 1.5),
@@ -63,7 +63,7 @@ SHOTS = {
     "mps-start": ((100, 24), "4", "s", 0.3, "right"),
     "files": ((130, 36), *TRANSFERS),
     "files-80x24": ((80, 24), *TRANSFERS),
-    "hosts": ((80, 24), "h", "tab", "tab", *"train", "up", "up", "end", "space", "up"),
+    "hosts": ((80, 24), "h", "tab", "tab", *"train", "up", "up", "down"),
     "help": ((80, 24), "question_mark"),
 }
 
