@@ -68,6 +68,7 @@ def claim(pid, *indices, user="me", **changes):
         ("cd a && python t.py& disown", JobCommand("cd a && python t.py", needs_shell=True)),
         ("tensorboard & python t.py &", JobCommand("tensorboard & python t.py", needs_shell=True)),
         (r"echo \&", JobCommand("echo '&'", (), "echo")),
+        ("micromamba run t", JobCommand("micromamba run t", needs_shell=True)),
         ("source run.sh", JobCommand("source run.sh", needs_shell=True)),
         ("python a.py\npython b.py", JobCommand("python a.py\npython b.py", needs_shell=True)),
     ],
