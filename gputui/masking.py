@@ -57,13 +57,14 @@ _NAME = re.compile(
 )
 _SCHEME = re.compile(r"(?i)(?:bearer|basic|token|apikey) ++(?!--)(?=\S)")
 _ENCLOSED = re.compile(
-    r"""\\"((?:(?!\\").)*)|[bf]?"((?:\\.|[^"\\\n])*+)|[bf]?'((?:\\.|[^'\\\n])*+)
+    r"""\\"((?:(?!\\").)*)|[bf]?"((?:\\.|[^"\\\n])*+)|[bf]?'((?:\\.|'"'"'|[^'\\\n])*+)
     |\[(\\?["'][^\]\n]*)""",
     re.VERBOSE,
 )
 _WORD, _QUERY_VALUE, _REST_OF_LINE = map(re.compile, (r"\S*", r"[^\s&#\"']*", r".*"))
 _LIST_VALUE = re.compile(r"(?:(?!,[\w.-]{1,60}=)\S)*")  # as in a=1,token=X,b=2
 _HEADER_VALUE = re.compile(r"[^\n\"']*")
+_QUOTED_VALUE = re.compile(r"""(?:'"'"'|[^'\n])*+""")
 _LINE_START = re.compile(r"(?m)^[ \t|-]*\Z")
 _NO_SECRET = re.compile(
     r"(?i:true|false|none|null|yes|no|)|\*+|\$\{?[A-Z_]+\}?|<[^<>]*>|\[[A-Z]+\]|\d{1,4}\.\d{1,3}"
@@ -273,6 +274,10 @@ def _value_span(named: re.Match[str], kind: _Name) -> tuple[int, int]:
         return enclosed.span(enclosed.lastindex or 0)
     elif named["sign"] == ":" and kind is _Name.SECRET and _opens_line(named):
         pattern = _REST_OF_LINE  # YAML needs no quotes around spaces
+    elif text.endswith(" '", 0, named.start()) and named["sign"] == "=" and named[0].islower():
+        pattern = (
+            _QUOTED_VALUE  # a shell's word, as in '--password=a b'. A variable begins a script
+        )
     elif text.endswith(",", 0, named.start()) and named["sign"] == "=":
         pattern = _LIST_VALUE
     else:

@@ -7,6 +7,7 @@ from dataclasses import replace
 from gputui.actions.plan import Inquire, PlanContext
 from gputui.model.errors import GputuiError
 from gputui.model.gpu import Gpu, Process
+from gputui.probe.command_line import command_line
 from gputui.ssh.command import Command
 
 _MAX_NAMED = 12
@@ -18,7 +19,7 @@ for pid in $(find /proc/[0-9]*/fd -lname "$0" 2>/dev/null | cut -d/ -f3 | sort -
   user=$(stat -c %U /proc/$pid) && name=$(cat /proc/$pid/comm) || continue
   case " $* " in *" $name "*) continue;; esac
   case $name in gputui-*) file=comm;; *) file=cmdline;; esac
-  printf '%s\\n' "$pid $user $(head -c 200 /proc/$pid/$file | tr "\\0\\n" " ")"; found=1
+  printf '%s\\n' "$pid $user $(head -c 200 /proc/$pid/$file | tr "\\0\\t\\n" "\\t  ")"; found=1
 done 2>/dev/null"""
 _FAIL_IF_FOUND = '[ -z "$found" ] || { echo "These processes use the driver."; exit 1; }'
 
@@ -38,7 +39,10 @@ def none_but(context: PlanContext, names: tuple[str, ...]) -> Command:
 def parse(output: str) -> list[Process]:
     """The first processes in the output of either command."""
     rows = re.findall(r"^([0-9]{1,9}) (\S+) (.*)$", output, re.M)[:_MAX_NAMED]
-    return [Process(int(pid), user=user, command=line.strip() or None) for pid, user, line in rows]
+    return [
+        Process(int(pid), user=user, command=command_line(line.split("\t")).strip() or None)
+        for pid, user, line in rows
+    ]
 
 
 async def find(command: Command, inquire: Inquire) -> tuple[list[Process], bool]:

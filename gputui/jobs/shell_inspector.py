@@ -23,6 +23,7 @@ from gputui.jobs.invocation.invocation import MAX_BYTES as MAX_IMAGE_BYTES
 from gputui.model.errors import ErrorCode, GputuiError
 from gputui.model.gpu import Process
 from gputui.monitor.fleet import Host
+from gputui.probe.command_line import command_line
 from gputui.probe.output_search import parse_tmux_address
 from gputui.probe.pane_reader import LIST_PANES, parse_panes
 from gputui.probe.procfs import TICKS_PER_S
@@ -56,7 +57,7 @@ for pid; do ticks=$(started $pid) && echo $pid $ticks; done
 started $$ >/dev/null"""
 _PROCESS = f"""\
 started $1 || exit {_ENDED}
-cut -d. -f1 /proc/uptime; stat -c %u /proc/$1; head -c 4096 /proc/$1/cmdline | tr '\\0' ' '"""
+cut -d. -f1 /proc/uptime; stat -c %u /proc/$1; head -c 4096 /proc/$1/cmdline"""
 # Arguments: pid, start time, a marker, and 1 to read its parent instead.
 _IMAGE = f"""\
 parent_of() {{ sed -n 's/^PPid:[^0-9]*//p' /proc/$1/status; }}
@@ -197,7 +198,7 @@ class ShellInspector:
         ticks, uptime_s, uid = map(int, facts[:3])
         return Process(
             pid,
-            command=_text(facts[3]).strip() or None,
+            command=command_line(_text(facts[3]).split("\0")).strip() or None,
             running_s=max(uptime_s - ticks // TICKS_PER_S, 0),
             start_ticks=ticks,
             uid=uid,

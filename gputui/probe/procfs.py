@@ -1,12 +1,11 @@
 """Facts from /proc."""
 
-import json
 import os
-import re
 import time
 from typing import Container, Dict, List, NamedTuple, Optional, Set, Tuple
 
 from . import environment
+from .command_line import command_line
 from .files import Files, Json
 from .stalls import stall_of
 
@@ -16,9 +15,6 @@ _ALL_COMMANDS_BYTES = 200_000  # JSON can make six bytes of each, and a sample m
 TICKS_PER_S = 100
 # CPU use is a difference, so the first sample waits this long.
 CPU_BASELINE_S = 0.12
-_SECRET_WITH_SPACES = re.compile(
-    r"(?i)(\0-[\w.-]{0,60}(?:pass(?:word|wd|phrase)?|secret|token|key)[\0=])([^\0 ]* [^\0]*)"
-)
 
 
 def all_pids() -> List[int]:
@@ -68,15 +64,6 @@ def arguments_of(files: Files, pid: int, max_bytes: int = MAX_COMMAND_BYTES) -> 
     return text.rstrip("\0").split("\0")
 
 
-def _line_of(arguments: List[str]) -> str:
-    """A password with spaces gets quotes, or the client could mask only its first word."""
-    text = _SECRET_WITH_SPACES.sub(
-        lambda match: match.group(1) + json.dumps(match.group(2), ensure_ascii=False),
-        "\0".join(arguments),
-    )
-    return text.replace("\0", " ")
-
-
 def _uses_a_gpu(files: Files, pid: int, name: str, status: str) -> bool:
     """Whether this is a process, not one of its threads nor gputui, and has a GPU open."""
     devices = ("/dev/nvidia", environment.WSL_DEVICE)
@@ -101,7 +88,7 @@ def describe_processes(files: Files, pids: List[int], from_driver: bool = True) 
         described[str(pid)] = {
             "uid": _number_in(status, "Uid"),
             "ram_bytes": None if ram_kib is None else ram_kib * 1024,
-            "command": _line_of(arguments_of(files, pid, command_bytes)) or "[" + stat.name + "]",
+            "command": command_line(arguments_of(files, pid, command_bytes)) or f"[{stat.name}]",
             "cwd": files.link(f"/proc/{pid}/cwd"),
             "start_ticks": stat.start_ticks,
             "stall": stall_of(files, pid, status) if from_driver else None,

@@ -1,8 +1,12 @@
 """`gputui jobs`, through a real sshd."""
 
 import json
+import shlex
+
+import pytest
 
 from tests.rig import runs
+from tests.rig.gpus import bus_id
 from tests.rig.lab import gputui, wait_for
 
 
@@ -69,3 +73,31 @@ def test_a_launch_that_no_gputui_watched_has_its_status_but_only_on_its_own_mach
     assert f"ended  pid {pid}  GPU 0  python3 trainer.py" in result.stdout
     assert "Its exit status was 3. Its log ends at ep 1/1 · step 7/7." in result.stdout
     assert "w5\n  Its jobs could not be read." in result.stdout
+
+
+@pytest.mark.parametrize("has_python", [True, False])
+def test_a_secret_with_spaces_is_neither_printed_nor_stored(isolated_lab, private_home, has_python):
+    lab, server = isolated_lab, isolated_lab.add(python=has_python)
+    secrets = "--password", 'my "correct" horse', "--api-key=a correct horse", "--name", "a b"
+    pid = server.start(shlex.join(["sh", "-c", "sleep 99; :", *secrets]))
+
+    def list_on_the_gpu(pids):
+        runs.put_on_gpus(server, pids)
+        listed = "".join(f"<process_info><pid>{pid}</pid></process_info>" for pid in pids)
+        gpu = f'<gpu id="{bus_id(0)}"><processes>{listed}</processes></gpu>'
+        server.replay_smi(f"<nvidia_smi_log>{gpu}</nvidia_smi_log>")
+
+    list_on_the_gpu([pid])
+    shown = 'sh -c sleep 99; : --password "***" --api-key="***" --name a b'
+    job = jobs_by_pid(lab, "lab9", "--debug")[0][pid]
+    assert (job["state"], job["command"]) == ("running", shown)
+    assert (job["no_progress_reason"] == "no-python") != has_python
+    server.run(f"kill {pid}")
+    wait_for(lambda: not server.is_alive(pid))
+    list_on_the_gpu([])
+    text = lab.gputui("jobs", "lab9").stdout
+    assert f"ended  pid {pid}  GPU 0  {shown}" in text
+    gputui("run", "lab9", "-F", lab.config, "--debug", "--dry-run", "--", "train", *secrets)
+    stored = [path.read_bytes() for path in private_home.rglob("*") if path.is_file()]
+    assert any(b"--password" in data for data in stored)
+    assert not any(b"horse" in data for data in stored)
