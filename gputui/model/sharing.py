@@ -10,6 +10,7 @@ ALONE, ALONE_UNDER_MPS, TIME_SLICED, MPS = "alone", "alone-under-mps", "time-sli
 
 # Where a rate alone comes from, if it was not measured for this very command on this host.
 SIMILAR_COMMAND, OTHER_HOST = "similar-command", "other-host"
+BETWEEN_LOOKS = "between-looks"  # or if gputui did not watch while its steps were made
 
 # Why there is no verdict.
 NO_PROGRESS = "no-progress"  # the run's own steps cannot be read
@@ -39,7 +40,7 @@ class Sharing:
     card_throughput: float | None = None
     other_mode_throughput: float | None = None  # the same sum, for the mode that is not in use
     no_verdict_reason: Annotated[str | None, Wire(max_length=24)] = None
-    # SIMILAR_COMMAND, OTHER_HOST or ALONE_UNDER_MPS.
+    # SIMILAR_COMMAND, OTHER_HOST, BETWEEN_LOOKS or ALONE_UNDER_MPS.
     alone_borrowed_from: Annotated[str | None, Wire(max_length=24)] = None
     gpu_index: int | None = None  # of the GPU that the verdict is about
     neighbours: int | None = None  # the other runs, and other users' jobs, that work on it

@@ -42,6 +42,7 @@ _NO_VERDICT = {
 _BORROWED = {
     names.SIMILAR_COMMAND: N_("alone {rate} (a similar command)"),
     names.OTHER_HOST: N_("alone {rate} (another host)"),
+    names.BETWEEN_LOOKS: N_("alone {rate} (between two looks)"),
     names.ALONE_UNDER_MPS: N_("alone {rate} (under MPS)"),
 }
 

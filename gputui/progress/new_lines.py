@@ -1,6 +1,7 @@
 """Picks the lines that are new out of each look at a file or a pane."""
 
 import re
+from itertools import groupby
 from typing import NamedTuple
 
 from gputui.model.run_output import RunOutput
@@ -17,6 +18,8 @@ _LATE_S = 15
 _LINE = re.compile(rb"((?:[^\r\n\x08\x1b]++|\x1b(?!\[A))++)(\x1b\[A)?")
 # `print` continues the line on which tqdm has left its bar.
 _END_OF_A_BAR = re.compile(rb"\[[\d:]{5,12}[<,](?>[^\[\]]{0,40}(?:/s|s/))[^\[\]]*+\](?=[^ ])")
+# Its label and total. A pass begins with a drawing that has no time left, and does not match.
+_UNDER_WAY = re.compile(rb"(.{0,200}?) *\d{1,3}%\|[^|]*+\| *\d++/(\d++) \[[\d:]++<\d")
 _BOM = b"\xef\xbb\xbf"
 
 
@@ -50,6 +53,17 @@ def split_lines(data: bytes) -> list[Line]:
             is_redrawn = data[match.start() - 1 : match.start()] in (b"\r", b"\x08")
             lines.append(Line(line, bool(match[2]), match.end(1) == len(data), is_redrawn))
     return lines
+
+
+def without_redraws(lines: list[Line]) -> list[Line]:
+    """Keeps only the first two and the last two of the drawings in one pass of a tqdm bar."""
+
+    def bar_of(line: Line) -> object:
+        match = _UNDER_WAY.match(line.data) if line.is_redrawn else None
+        return (*match.groups(), line.is_nested) if match else object()
+
+    passes = (list(drawings) for _bar, drawings in groupby(lines, bar_of))
+    return [line for each in passes for line in (*each[:2], *each[2:][-2:])]
 
 
 class FileLines:

@@ -6,14 +6,14 @@ from typing import NamedTuple
 
 from gputui.model.run_output import RunOutput
 from gputui.progress.earlier_text import AGE_SLACK_S, own_lines
-from gputui.progress.new_lines import FileLines, Line, PaneLines, split_lines
+from gputui.progress.new_lines import FileLines, Line, PaneLines, split_lines, without_redraws
 from gputui.progress.position import Position
 from gputui.progress.reading import Reading, Role
 from gputui.progress.series import Series
 from gputui.progress.shapes.lines import read_line
 
 # Of each look, only the last lines are read. That bounds the cost of a job that floods its log.
-MAX_LINES_LATER = 40
+MAX_LINES_LATER, _MAX_LINES_IN_A_FLOOD = 40, 12
 # The first look gives the rate. It goes further back unless its last line names the run's step.
 MAX_LINES_AT_FIRST, MAX_LINES_SEARCHED = 200, 1000
 _FILE_ERROR_S = 0.02  # a file's time moves in the kernel's ticks
@@ -151,6 +151,11 @@ class OutputFollower:
         lines, missed_bytes = self._lines.take(output, unseen_s)
         self.last_lines = tuple(self._lines.last_lines)
         most = MAX_LINES_LATER if self.position.line else _lines_at_first(lines)
+        main = self.position.main
+        if main and main.timing.is_steady:  # then the job's own times are not needed
+            lines = without_redraws(lines) if any(each.is_redrawn for each in lines) else lines
+            if len(lines) > most and _names_a_step(lines[-1]):
+                most = _MAX_LINES_IN_A_FLOOD
         skipped, lines = lines[:-most], lines[-most:]
         heading = output.epoch_line if missed_bytes else None
         if is_first and output.may_hold_earlier_text:
@@ -225,9 +230,12 @@ def _line_of(text: str | None) -> Line:
 
 
 def _lines_at_first(lines: list[Line]) -> int:
-    last = read_line(lines[-1].text) if lines else None
-    is_plain = last and last.role is Role.TRAINING and last.step is not None
-    return MAX_LINES_AT_FIRST if is_plain else MAX_LINES_SEARCHED
+    return MAX_LINES_AT_FIRST if lines and _names_a_step(lines[-1]) else MAX_LINES_SEARCHED
+
+
+def _names_a_step(line: Line) -> bool:
+    reading = read_line(line.text)
+    return reading is not None and reading.role is Role.TRAINING and reading.step is not None
 
 
 def _counts(reading: Reading) -> tuple[int | None, ...]:

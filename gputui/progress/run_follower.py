@@ -1,5 +1,6 @@
 """Follows one run: chooses among its outputs, and says how far it has come."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -9,12 +10,12 @@ from gputui.progress import time_left
 from gputui.progress.output_follower import OutputFollower
 from gputui.progress.reading import Reading, Role
 from gputui.progress.series import Series
+from gputui.progress.timing import OWN_CLOCK_S
 from gputui.progress.vitals import Vitals
 
 RATE_LASTS_S = 20.0  # after the latest step, or longer if the run's steps or pauses take longer
 AWAITS_RATE_S = 12.0
 MIN_WATCHED_MOVES = 3  # before a pause can be judged
-_PREFERS_OWN_CLOCK_S = 8.0  # once gputui has timed this long, the job's own times are not used
 _UNKNOWN_GAP_S = 600.0
 _TENSORBOARD_FLUSH_S = 130.0  # its writers may hold their records back for two minutes
 _OUTDATED_AFTER_S = 600.0
@@ -56,6 +57,7 @@ class RunFollower:
         self._count_offset = 0
         self._chosen_at = 0.0
         self._vitals = Vitals()
+        self._latest: tuple[Run, Run] | None = None  # as it was given, and as it was returned
 
     def interrupt(self, now: Now) -> None:
         """gputui has not been watching until now."""
@@ -63,17 +65,23 @@ class RunFollower:
         for follower in self._outputs.values():
             follower.interrupt()
 
-    def annotate(self, run: Run, now: Now, power_w: float | None = None) -> Run:
-        """`power_w` is what the run's GPUs draw."""
+    def annotate(
+        self, run: Run, now: Now, power_w: Callable[[], float | None] | None = None
+    ) -> Run:
+        """`power_w` gives what the run's GPUs draw."""
         has_changed = self._look(run, now)
         stepped_at = self._chosen.moved_at if self._chosen else None
         has_changed |= self._vitals.observe(now.server, run.written_bytes, stepped_at, power_w)
         if has_changed or now.server >= self._next_change_at:
             self._next_change_at = float("inf")
             self._progress = self._describe(run, now)
+        elif self._latest and self._latest[0] == run:
+            return self._latest[1]
         reason = None if self._progress else self._reason(run)
         lines = self._last_lines()
-        return replace(run, progress=self._progress, no_progress_reason=reason, last_lines=lines)
+        new = replace(run, progress=self._progress, no_progress_reason=reason, last_lines=lines)
+        self._latest = run, new
+        return new
 
     def _look(self, run: Run, now: Now) -> bool:
         """Returns whether anything has changed."""
@@ -253,7 +261,7 @@ def _worth(count: _Count, counts: list[_Count]) -> tuple[bool, int]:
 def _rate(series: Series) -> tuple[float | None, bool]:
     """The rate, and whether it is one of recent steps."""
     watched, printed = series.timing.pace, series.printed_pace
-    own = watched.rate(_PREFERS_OWN_CLOCK_S) if watched.has_an_unbroken_interval else None
+    own = watched.rate(OWN_CLOCK_S) if watched.has_an_unbroken_interval else None
     if rate := own or printed.rate() or watched.rate():
         return rate, True
     # One drawing of a bar proves a rate if its mean and its latest rate agree.

@@ -4,6 +4,8 @@ from typing import NamedTuple
 
 from gputui.progress.pace import Pace
 
+OWN_CLOCK_S = 8.0  # once gputui has timed this long, the job's own times are not used
+
 
 class TimedCount(NamedTuple):
     steps: int
@@ -23,6 +25,11 @@ class Timing:
         self._is_watched = False  # without a gap, since the latest move
         self._was_last = False
         self._passes = 0
+
+    @property
+    def is_steady(self) -> bool:
+        """Whether gputui's own clock gives the rate."""
+        return self.pace.has_an_unbroken_interval and self.pace.rate(OWN_CLOCK_S) is not None
 
     def lose_count(self) -> None:
         self.has_lost_count, self.timed = True, None

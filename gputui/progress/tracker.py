@@ -1,6 +1,7 @@
 """Adds each run's progress and last lines to a host's Samples."""
 
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import TYPE_CHECKING
 
 from gputui.model.run import Run
@@ -18,7 +19,6 @@ _Identity = tuple[int | None, int | None]
 @dataclass(slots=True)
 class _Host:
     followers: dict[_Identity, "RunFollower"] = field(default_factory=dict)
-    runs: dict[_Identity, Run] = field(default_factory=dict)  # as they were last annotated
     sampled_at: float | None = None
     interval_s: float = 0.0
 
@@ -45,14 +45,13 @@ class ProgressTracker:
             for follower in host.followers.values():
                 follower.interrupt(now)
         host.sampled_at, host.interval_s = now.server, interval_s
-        followers, runs = {}, {}
+        followers, runs = {}, []
         for run in sample.runs:
             identity = run.identity
             follower = followers[identity] = host.followers.get(identity) or RunFollower(now)
-            new, old = follower.annotate(run, now, _power_w(sample, run)), host.runs.get(identity)
-            runs[identity] = old if old and old == new else new
-        host.followers, host.runs = followers, runs
-        return replace(sample, runs=tuple(runs.values()))
+            runs.append(follower.annotate(run, now, partial(_power_w, sample, run)))
+        host.followers = followers
+        return replace(sample, runs=tuple(runs))
 
 
 def _power_w(sample: Sample, run: Run) -> float | None:

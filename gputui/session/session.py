@@ -74,6 +74,10 @@ class Session:
 
         return RunHistory(self.fleet, self._store.run_history, self.inspect)
 
+    def ignore_runs(self) -> None:
+        """Saves a command that shows nothing of the user's runs the reading of their outputs."""
+        self.fleet.annotators = [self.inventory.annotate]
+
     def can_change(self, host: str) -> bool:
         return not self.executor.guard.is_known_to_cover(host)
 

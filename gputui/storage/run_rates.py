@@ -25,6 +25,16 @@ class StoredRate(NamedTuple):
     total_steps: int | None = None
 
 
+class StoredLook(NamedTuple):
+    """Where a run was. Its times are on the server's clock."""
+
+    company: str  # a digest of the jobs that worked on its GPUs
+    epoch: int | None
+    step: int
+    seen_at: float
+    stepped_at: float | None
+
+
 def digest(*parts: object) -> str:
     """A short name for these values, from which they cannot be read back."""
     return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:24]
@@ -61,22 +71,21 @@ class RunRates:
         if len(self._unsaved) > MAX_RATES:
             del self._unsaved[next(iter(self._unsaved))]
 
-    def _save(self, key: str, rate: StoredRate) -> bool:
+    def get_look(self, key: str) -> StoredLook | None:
+        return _look_in(_load(self._folder / f"{key}.json")) if self._folder else None
+
+    def put_look(self, key: str, look: StoredLook) -> None:
+        """It serves only a later gputui, so it is dropped if it cannot be stored."""
+        self._save(key, look)
+
+    def _save(self, key: str, record: StoredRate | StoredLook) -> bool:
         if self._folder is None:
             return False
         path = self._folder / f"{key}.json"
         version = _load(path).get("version")
         if isinstance(version, int) and version > VERSION:  # a later release still needs it
             return False
-        stored = {
-            "version": VERSION,
-            "steps_per_s": rate.steps_per_s,
-            "span_s": rate.span_s,
-            "measured_at": rate.measured_at,
-            "run": rate.run,
-            "host": rate.host,
-            "total_steps": rate.total_steps,
-        }
+        stored = {"version": VERSION, **record._asdict()}
         try:
             is_new = not path.exists()
             write_atomically(path, json.dumps(stored).encode())
@@ -107,6 +116,13 @@ def _rate_in(stored: dict[str, Any]) -> StoredRate | None:
     if stored.get("version") != VERSION or not is_sound:
         return None
     return StoredRate(numbers[0], numbers[1], numbers[2], str(run), str(host), total)
+
+
+def _look_in(stored: dict[str, Any]) -> StoredLook | None:
+    kinds = str, int | None, int, float | int, float | int | None
+    values: list[Any] = [stored.get(name) for name in StoredLook._fields]
+    is_sound = all(map(isinstance, values, kinds)) and all(0 <= (v or 0) < 1e18 for v in values[1:])
+    return StoredLook(*values) if is_sound and stored.get("version") == VERSION else None
 
 
 def _drop_the_oldest(folder: Path) -> None:

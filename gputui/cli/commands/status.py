@@ -27,6 +27,7 @@ async def run(options: Options) -> int:
     from gputui.present import status
 
     session = hosts.open_session(options, hosts.to_watch(options))
+    session.ignore_runs()
     fleet, doctor = session.fleet, session.doctor
 
     async def first_state(name: str) -> HostState:

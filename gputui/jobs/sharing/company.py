@@ -62,7 +62,7 @@ class Card(NamedTuple):
     @property
     def key(self) -> object:
         """It changes whenever a rate that was measured on the card stops applying."""
-        return self.gpu_index, self.threads_pct, frozenset(tenant.key for tenant in self.tenants)
+        return self.gpu_index, self.threads_pct, *sorted(str(each.key) for each in self.tenants)
 
 
 def gpus_are_current(sample: Sample) -> bool:
@@ -137,7 +137,8 @@ def _hides_a_job(
     if gpu.processes_omitted:
         return True
     # Old drivers list an MPS server in place of its clients.
-    if not any(job.kind == "M+C" or job.pid in server_of for job in processes):
+    has_server = any(job.is_mps_server for job in processes)
+    if has_server and not any(job.kind == "M+C" or job.pid in server_of for job in processes):
         listed = {job.pid for job in sample.jobs}
         busy = {server.pid for client, server in server_of.items() if client not in listed}
         if any(p.is_mps_server and (p.is_active or p.pid in busy) for p in processes):

@@ -3,16 +3,18 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from gputui.jobs.sharing.looks import rate_since_last_look
 from gputui.jobs.sharing.meter import Rate, unit_of
 from gputui.jobs.sharing.workload import Workload, workload_of
 from gputui.model.gpu import Process
 from gputui.model.run import Run
-from gputui.model.sharing import ALONE, ALONE_UNDER_MPS, OTHER_HOST, SIMILAR_COMMAND
+from gputui.model.sharing import ALONE, ALONE_UNDER_MPS, BETWEEN_LOOKS, OTHER_HOST, SIMILAR_COMMAND
 from gputui.storage.run_rates import RunRates, StoredRate, digest
 
 _TRUSTED_SPAN_S = 30.0  # a rate that was measured for this long replaces any other
 _SAVE_EVERY_S = 600.0
 _CHANGED = 0.05
+_UNWATCHED_SPAN_S = 1.0  # less than that of any rate that was watched, which thus replaces it
 
 
 class Situation(NamedTuple):
@@ -45,6 +47,16 @@ class RateMemory:
             if (old := self._store.get(key)) is None or _replaces(new, old, mode):
                 self._store.put(key, new)
 
+    def between_looks(
+        self, situation: Situation, company: object, now: float, began_at: float
+    ) -> Rate | None:
+        """The rate since an earlier gputui saw the run in the same company."""
+        if (progress := situation.run.progress) is None:
+            return None
+        key, same = digest("look", _run_digest(situation)), digest(company, progress.total_steps)
+        rate = rate_since_last_look(self._store, key, same, progress, now, began_at)
+        return Rate(rate, _UNWATCHED_SPAN_S) if rate else None
+
     def recall(self, situation: Situation, mode: str) -> Remembered | None:
         workload, progress = _workload(situation.run.process), situation.run.progress
         for is_similar, key in enumerate(_keys(situation, mode)):
@@ -57,7 +69,8 @@ class RateMemory:
             if not may_differ and _differ(stored.total_steps, _total_steps(situation)):
                 continue
             source = SIMILAR_COMMAND if stored.host == digest(situation.host) else OTHER_HOST
-            borrowed_from = source if is_similar else None
+            own = BETWEEN_LOOKS if stored.span_s <= _UNWATCHED_SPAN_S else None
+            borrowed_from = source if is_similar else own
             is_trusted = stored.span_s >= _TRUSTED_SPAN_S
             return Remembered(stored.steps_per_s, borrowed_from, stored.measured_at, is_trusted)
         return None

@@ -51,7 +51,7 @@ class Meter:
     def add(self, progress: RunProgress) -> bool:
         """Returns whether the run has made steps that count."""
         seen, at, last = progress.steps_seen, progress.stepped_at, self._last
-        if seen is None or at is None or at < self._since or _is_warming_up(progress):
+        if seen is None or at is None or at < self._since or is_warming_up(progress):
             return False
         if last is None or last.steps_seen is None or last.stepped_at is None:
             self._last = progress
@@ -76,7 +76,7 @@ def unit_of(run: Run) -> str:
     return "events" if run.progress.source == "tensorboard" else "steps"
 
 
-def _is_warming_up(progress: RunProgress) -> bool:
+def is_warming_up(progress: RunProgress) -> bool:
     is_short_epoch = (progress.total_steps or _WARM_UP_STEPS + 1) <= _WARM_UP_STEPS
     is_first_epoch = (progress.epoch or 0) <= 1 and not is_short_epoch
     return is_first_epoch and progress.step is not None and progress.step < _WARM_UP_STEPS

@@ -5,12 +5,12 @@ from dataclasses import dataclass, field, replace
 
 from gputui.jobs.sharing.company import Card, Identity, cards_by_run, gpus_are_current
 from gputui.jobs.sharing.memory import RateMemory, Remembered, Situation
-from gputui.jobs.sharing.meter import Meter, Rate, unit_of
+from gputui.jobs.sharing.meter import MIN_SPAN_S, Meter, Rate, unit_of
 from gputui.jobs.sharing.verdict import KnownRates, sharing_of
 from gputui.model.gpu import Process
 from gputui.model.run import Run
 from gputui.model.sample import Sample
-from gputui.model.sharing import ALONE, ALONE_UNDER_MPS, MPS, OTHER_HOST, TIME_SLICED
+from gputui.model.sharing import ALONE, ALONE_UNDER_MPS, MPS, OTHER_HOST, TIME_SLICED, Sharing
 from gputui.storage.run_rates import RunRates
 
 _MAX_GAP_S = 15.0  # between two Samples. In a longer one, a neighbour could come and go unseen
@@ -21,6 +21,7 @@ _MIN_PAUSE_S = 7.0  # the probe may look at an output only every 5 s
 # A command waits only for a run that reports a step this often. A verdict is worth a longer wait.
 _QUICK_S, _WORTH_A_VERDICT_S = 4.0, 8.0
 _SEEDED_SPAN_S = 3600.0
+_RECALL_EVERY_S = 5.0  # while a run's own figures stay, because another may have been measured
 
 
 @dataclass(slots=True)
@@ -33,6 +34,16 @@ class _Watched:
     stepped_at: float | None = None
     gaps_s: list[float] = field(default_factory=list)  # between its last few reports of a step
     awaits_rate: bool = False
+    known: KnownRates | None = None
+    known_for: object = None  # all that `known` was worked out from, but for the stored rates
+    sharing: Sharing | None = None
+    _latest: tuple[Run, Run] | None = None  # as it was given, and as it was returned
+
+    def annotated(self, run: Run) -> Run:
+        latest = self._latest
+        if not (latest and latest[0] is run and latest[1].sharing is self.sharing):
+            latest = self._latest = run, replace(run, sharing=self.sharing)
+        return latest[1]
 
     def is_stepping(self, run: Run, now: float) -> bool:
         """Whether it makes steps, and is not in a validation, a checkpoint or a stall."""
@@ -96,31 +107,38 @@ class SharingTracker:
         self._hosts[host] = now, watched
         stepping = {r.identity for r in sample.runs if watched[r.identity].is_stepping(r, now)}
         cards = cards_by_run(sample, stepping) if gpus_are_current(sample) else {}
-        rates = {}
+        rates, has_news = {}, watched.keys() != before.keys()
         for run in sample.runs:
             state, own = watched[run.identity], cards.get(run.identity)
             if not own or seen_at is None or not 0 <= now - seen_at <= _MAX_GAP_S:
                 state.company = None
-            state.awaits_rate = False
+            known = state.known
             if own:
+                company = unit_of(run), *(card.key for card in own)
                 since = now - _EARLY_S * (seen_at is None)
-                rate = _measure(run, own, state, stepping, since)
-                # One machine may have several aliases, and an alias may lead to several machines.
-                machine = sample.machine.hostname or host
-                known = rates[run.identity] = self._rates(machine, run, own, rate, sample.taken_at)
-                state.awaits_rate = bool(run.progress) and state.is_quicker(known.patience_s, now)
-        runs = (replace(r, sharing=sharing_of(r, cards, rates)) for r in sample.runs)
-        return replace(sample, runs=tuple(runs))
+                rate = _measure(run, own, company, state, stepping, since)
+                inputs = company, rate, run.progress, now // _RECALL_EVERY_S
+                if known is None or inputs != state.known_for:
+                    # A machine may have several aliases, and an alias may lead to several machines.
+                    card, situation = _situation(sample.machine.hostname or host, run, own)
+                    rate = rate or self._memory.between_looks(
+                        situation, company, now, state.first_seen_at
+                    )
+                    known = self._rates(card, situation, rate, sample.taken_at)
+                rates[run.identity], state.known_for = known, inputs
+            has_news |= rates.get(run.identity) is not state.known
+            state.known = known = rates.get(run.identity)
+            state.awaits_rate = bool(
+                known and run.progress and state.is_quicker(known.patience_s, now)
+            )
+        for run in sample.runs if has_news else ():
+            watched[run.identity].sharing = sharing_of(run, cards, rates)
+        return replace(sample, runs=tuple(watched[r.identity].annotated(r) for r in sample.runs))
 
     def _rates(
-        self, machine: str, run: Run, cards: list[Card], measured: Rate | None, now: float
+        self, card: Card, situation: Situation, measured: Rate | None, now: float
     ) -> KnownRates:
         """Remembers what has been measured, and recalls the rest."""
-        card = max(cards, key=lambda card: len(card.tenants))
-        others = {t.process.identity: t.process for each in cards for t in each.tenants}
-        del others[run.identity]
-        models = tuple(sorted(each.model for each in cards))
-        situation = Situation(machine, run, models, list(others.values()), card.threads_pct)
         if measured and not card.is_mixed:
             self._memory.remember(situation, card.mode, measured, now)
         patience_s = 0.0 if measured and measured.is_settled else _QUICK_S
@@ -129,7 +147,8 @@ class SharingTracker:
             is_known = earlier and earlier.is_trusted and not earlier.borrowed_from
             return KnownRates(card, patience_s=0.0 if is_known else patience_s)
         rate = measured.steps_per_s if measured else None
-        if rate is None and earlier and _is_since_start(earlier, card, now):
+        is_watched = measured is not None and measured.span_s >= MIN_SPAN_S
+        if not is_watched and earlier and _is_since_start(earlier, card, now):
             rate = earlier.steps_per_s  # an earlier gputui has measured these very runs together
         other_mode = TIME_SLICED if card.mode == MPS else MPS
         other = self._memory.recall(situation._replace(threads_pct=None), other_mode)
@@ -139,6 +158,15 @@ class SharingTracker:
         return KnownRates(card, alone, rate, other.steps_per_s if other else None, patience_s)
 
 
+def _situation(machine: str, run: Run, cards: list[Card]) -> tuple[Card, Situation]:
+    """The run's card with the most tenants, and all that its rate depends on."""
+    card = max(cards, key=lambda card: len(card.tenants))
+    others = {t.process.identity: t.process for each in cards for t in each.tenants}
+    del others[run.identity]
+    models = tuple(sorted(each.model for each in cards))
+    return card, Situation(machine, run, models, list(others.values()), card.threads_pct)
+
+
 def _is_since_start(earlier: Remembered, card: Card, now: float) -> bool:
     """Whether it was measured on this host after the last of the card's tenants had started."""
     began_at = now - min(tenant.process.running_s or 0 for tenant in card.tenants)
@@ -146,12 +174,16 @@ def _is_since_start(earlier: Remembered, card: Card, now: float) -> bool:
 
 
 def _measure(
-    run: Run, cards: list[Card], state: _Watched, stepping: set[Identity], since: float
+    run: Run,
+    cards: list[Card],
+    company: object,
+    state: _Watched,
+    stepping: set[Identity],
+    since: float,
 ) -> Rate | None:
     if run.progress is None:
         state.company = None
         return None
-    company = unit_of(run), *(card.key for card in cards)
     meter = state.meter(company)
     if company != state.company:
         state.company = company

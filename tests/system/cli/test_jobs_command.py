@@ -101,3 +101,11 @@ def test_a_secret_with_spaces_is_neither_printed_nor_stored(isolated_lab, privat
     stored = [path.read_bytes() for path in private_home.rglob("*") if path.is_file()]
     assert any(b"--password" in data for data in stored)
     assert not any(b"horse" in data for data in stored)
+
+
+def test_status_and_free_read_no_progress(isolated_lab):
+    server = isolated_lab.add()
+    runs.put_on_gpus(server, [runs.start(server)], [])
+    for command in ("status", "free"):
+        imports = isolated_lab.gputui(command, "lab9", env={"PYTHONPROFILEIMPORTTIME": "1"}).stderr
+        assert ("progress.tracker" in imports, "progress.shapes" in imports) == (True, False)

@@ -34,6 +34,7 @@ async def run(options: Options) -> int:
         raise UsageError(_("--timeout must be longer than --watch, which is 3s by default."))
     prompter = terminal.TerminalPrompter()
     session = hosts.open_session(options, hosts.to_watch(options), prompter)
+    session.ignore_runs()
     search = GpuSearch(session.fleet, session.doctor.diagnoses, request)
     async with session.fleet:
         give_up_at = time.monotonic() + timeout_s

@@ -27,6 +27,7 @@ class Trainer:
     source: str = "stream"
     pause_s: float = 0.0
     look_every_s: int = 1  # unless it is asked, the probe reads a log every 3 s and a pane every 5
+    printed_steps_per_s: float | None = None
     seen: Run | None = None
 
     def advance(self, now):
@@ -50,6 +51,7 @@ class Trainer:
         process = replace(self.process, running_s=int(now - self.started_at))
         progress = RunProgress(self.steps, self.total_steps, self.epoch, source=self.source)
         progress = replace(progress, steps_seen=self.steps, stepped_at=self.stepped_at)
+        progress = replace(progress, steps_per_s=self.printed_steps_per_s)
         if not self.prints_steps:
             progress = replace(progress, step=None, total_steps=None, epoch=self.steps)
         return Run(process, (process,), progress=progress if self.is_readable else None)

@@ -25,7 +25,7 @@ def test_the_files_are_private_and_hold_no_word_of_the_command(tmp_path):
     Scene(tmp_path).learn_alone("python train.py --unusual opensesame")
     paths = list(tmp_path.iterdir())
     text = "".join(path.name + path.read_text() for path in paths)
-    assert len(paths) == 2
+    assert len(paths) == 3  # its two rates, and where it was
     assert not any(word in text for word in ("train", "opensesame", "lab9"))
     assert sys.platform == "win32" or {path.stat().st_mode & 0o777 for path in paths} == {0o600}
 

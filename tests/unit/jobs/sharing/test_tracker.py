@@ -368,3 +368,53 @@ def test_a_command_waits_for_a_run_whose_last_step_has_no_known_time(scene):
     for second, is_awaited in ((0, True), (2, True), (5, False)):
         scene.tracker.annotate("lab9", replace(sample, runs=(run,), server_time=scene.now + second))
         assert scene.tracker.awaits_rate("lab9") == is_awaited
+
+
+def look_after(scene, seconds):
+    """What a new command finds, so much later."""
+    scene.watch(seconds, is_seen=False)
+    scene.restart()
+    return scene.watch(1)
+
+
+def test_two_looks_give_the_rates_of_a_run_that_is_too_slow_to_wait_for(tmp_path):
+    scene = Scene(tmp_path)
+    first = scene.start(23, steps=10)
+    look_after(scene, 30)
+    look_after(scene, 120)
+    first.step_s = 69
+    scene.start(69, steps=10)
+    assert look_after(scene, 80).no_verdict_reason == "measuring"
+    sharing = look_after(scene, 200)
+    assert sharing.card_throughput == 0.667
+    assert rates(sharing).startswith("alone 23.0 s/it (between two looks) · time-sliced 69.0")
+
+
+@pytest.mark.parametrize("between", ["an epoch's end", "a neighbour", "an hour", "another rate"])
+def test_two_looks_give_no_rate_if_other_work_may_lie_between_them(tmp_path, between):
+    scene = Scene(tmp_path)
+    run = scene.start(23, steps=10)
+    look_after(scene, 30)
+    run.epoch += between == "an epoch's end"
+    run.printed_steps_per_s = 1 / 15 if between == "another rate" else None
+    if between == "a neighbour":
+        scene.start(23)
+        look_after(scene, 1)
+        scene.trainers.pop()
+    look_after(scene, 3600 if between == "an hour" else 120)
+    assert scene.twins(69, seconds=1).no_verdict_reason == "no-rate-alone"
+
+
+@pytest.mark.parametrize(("apart_s", "rate"), [(60, None), (400, pytest.approx(0.5, rel=0.05))])
+def test_two_looks_at_a_pane_need_many_reports_between_them(tmp_path, apart_s, rate):
+    scene = Scene(tmp_path)
+    scene.start(2, steps=10, source="tmux")
+    for seconds in (17, apart_s):
+        scene.watch(seconds, is_seen=False)
+        scene.restart()
+        sample = scene.sample()
+        progress = RunProgress(sample.runs[0].progress.step // 10 * 10, 5000, 1, source="tmux")
+        scene.tracker.annotate(
+            "lab9", replace(sample, runs=(replace(sample.runs[0], progress=progress),))
+        )
+    assert scene.twins(69, seconds=1).alone_steps_per_s == rate
