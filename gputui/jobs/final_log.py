@@ -67,6 +67,10 @@ async def read(
         data = _without_half_a_line(data)
     lines = LastLines(output, last_lines_in(data))
     final, last = _progress_in(seen, data), seen.progress
+    if final and between and final.total_steps != (last and last.total_steps):
+        # The end may show only a last validation. The text before it tells whose count that is.
+        sampled = _progress_in(seen, b"\n".join([*map(_whole_lines, (checked, *between)), data]))
+        final = final if sampled and sampled.total_steps == final.total_steps else None
     if final and last:
         final = _after(last, final, has_grown=bool(added), has_gap=start > bookmark.end)
     return FinalLog(lines, written_at, final)
@@ -111,3 +115,8 @@ def _between(start: int, stop: int) -> list[range]:
 def _without_half_a_line(data: bytes) -> bytes:
     breaks = [at for at in map(data.find, b"\r\n") if 0 <= at < len(data) - 1]
     return data[min(breaks, default=-1) + 1 :]
+
+
+def _whole_lines(excerpt: bytes) -> bytes:
+    data = _without_half_a_line(excerpt)
+    return data[: max(map(data.rfind, b"\r\n")) + 1]

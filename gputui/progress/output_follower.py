@@ -152,7 +152,9 @@ class OutputFollower:
         self.last_lines = tuple(self._lines.last_lines)
         most = MAX_LINES_LATER if self.position.line else _lines_at_first(lines)
         main = self.position.main
-        if main and main.timing.is_steady:  # then the job's own times are not needed
+        if most == MAX_LINES_SEARCHED:
+            lines = without_redraws(lines[:-MAX_LINES_AT_FIRST]) + lines[-MAX_LINES_AT_FIRST:]
+        elif main and main.timing.is_steady:  # then the job's own times are not needed
             lines = without_redraws(lines) if any(each.is_redrawn for each in lines) else lines
             if len(lines) > most and _names_a_step(lines[-1]):
                 most = _MAX_LINES_IN_A_FLOOD

@@ -166,7 +166,7 @@ class Position:
         if new.opens_epochs != main.opens_epochs:
             return new.opens_epochs
         if (epochs := self.epochs.series) and self.epochs.are_fractions:
-            if main.moved_line > epochs.first_line:  # the HF Trainer has logged while it went on
+            if main.last_line > epochs.first_line:  # the HF Trainer has logged while it was open
                 return False
             if new.pass_line < epochs.first_line:
                 return True

@@ -34,7 +34,7 @@ class Series:
         self.epoch_steps: int | None = None
         self.was_doubtful = reading.is_doubtful  # in every Reading
         # Places in the output, as numbers that grow with each Reading.
-        self.first_line = self.pass_line = self.moved_line = line
+        self.first_line = self.pass_line = self.moved_line = self.last_line = line
         self.pass_first_step = self.step
         self.opens_epochs = False  # it is the first count after an epoch's heading
         self.is_outer = False  # a bar for the steps is nested in it
@@ -70,7 +70,7 @@ class Series:
 
     def add(self, new: Reading, line: int, missed_bytes: int) -> bool:
         """Returns whether the count has moved. `missed_bytes` of the log were not read before."""
-        old, step = self.reading, new.step or 0
+        old, step, self.last_line = self.reading, new.step or 0, line
         if old.role is Role.TRAINING and new.role is Role.UNNAMED:
             return False  # a bar is drawn once before its loop can give it a label
         new = new._replace(is_nested=True) if old.is_nested and not new.is_nested else new

@@ -35,6 +35,7 @@ from tests.rig.gpus import bus_id
 from tests.rig.lab import until
 from tests.rig.screen import NOON
 from tests.support.fed_fleet import Fed, gpu, sample
+from tests.unit.progress.watching import bars
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs /proc")
 
@@ -200,6 +201,16 @@ async def test_a_run_that_died_at_night_is_told_with_its_time_step_lines_and_cau
     assert "Its log ends at ep 1/2 · step 7000/9000." in report["text"]
     server.write("another run\n")
     assert ended_in(await server.visit()) == ended
+
+
+@pytest.mark.parametrize(("batches", "step"), [(1200, 9000), (4000, 20)])
+async def test_a_last_validation_with_no_label_is_not_the_runs_last_step(
+    server, job, batches, step
+):
+    validation = "".join(bars(batches, step_s=0.01))
+    server.end(job, steps(21, 9000) + validation + "\n", hours_ago=5)
+    ended = ended_in(await server.visit())
+    assert (ended["progress"]["step"], ended["end"]["progress_is_final"]) == (step, step == 9000)
 
 
 @pytest.mark.parametrize(

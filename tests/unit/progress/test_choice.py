@@ -35,6 +35,10 @@ STORIES = {
         [*bars(80, last=30), HF_LOSS, *bars(80, first=30), "\n", *bars(900, last=90)],
         (80, 80, 0, _),
     ),
+    "a long bare validation after the HF Trainer's only report": (
+        [*bars(80), HF_LOSS, bar(80, 80), "\n", *bars(900, last=90)],
+        (80, 80, 0, _),
+    ),
     "a bare validation after a named bar": (
         [*bars(40, "Epoch 1/3"), "\n", *bars(400, last=90)],
         (40, 40, 1, 3),
