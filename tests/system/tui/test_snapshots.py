@@ -58,7 +58,10 @@ def test_view(snap_compare, view, size):
     async def open_view(pilot):
         screen = Screen(pilot)
         await screen.shows("LOST")
-        await screen.press(*presses)
+        for key in presses:
+            await screen.press(key)
+            if key == "4":  # a dialog that opens before the pane is drawn has nothing behind it
+                await screen.shows("private daemon of speech")
         await screen.shows(sign)
         await pilot.pause(0.3)
 
