@@ -86,6 +86,8 @@ class AwayNotice(Widget):
         elif runs:
             parts = [*_many_runs(runs), *parts]
         was_away = hosts or not any(each.exit.was_seen_to_end for each in runs)
+        if not was_away and len(runs) > 1:  # the count says that they ended
+            return Text(" · ").join(parts)
         lead = _("While you were away:") if was_away else _("Ended:")
         return Text.assemble((lead, f"bold {colours().bright}"), " ", Text(" · ").join(parts))
 
