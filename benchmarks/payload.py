@@ -31,6 +31,28 @@ def make(folder, files, total_bytes):
                 file.write(os.urandom(min(_CHUNK_BYTES, size - offset)))
 
 
+def _paths(folder):
+    return sorted(
+        os.path.join(above, name) for above, _, names in os.walk(folder) for name in names
+    )
+
+
+def age(folder):
+    """Makes the files an hour old, so that a copy that is changed now has another time."""
+    an_hour_ago = time.time() - 3600
+    for path in _paths(folder):
+        os.utime(path, (an_hour_ago, an_hour_ago))
+
+
+def outdate(folder, missing, appended_bytes):
+    """Removes `missing` evenly spread files of a copy, or cuts the end off each of its files."""
+    paths = _paths(folder)
+    for number in range(missing):
+        os.remove(paths[number * len(paths) // missing])
+    for path in paths if appended_bytes else ():
+        os.truncate(path, os.path.getsize(path) - appended_bytes)
+
+
 def fingerprint(folder):
     """One SHA-256 of the paths and contents of all files."""
     whole = hashlib.sha256()

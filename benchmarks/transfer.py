@@ -4,6 +4,8 @@
     python benchmarks/transfer.py [-F SSH_CONFIG] HOST --small-files 20000   a dataset
     python benchmarks/transfer.py [-F SSH_CONFIG] HOST --size 1G --upload
     python benchmarks/transfer.py [-F SSH_CONFIG] HOST --size 2G --memory    gputui alone
+    python benchmarks/transfer.py [-F SSH_CONFIG] HOST --small-files 100000 --missing 100
+    python benchmarks/transfer.py [-F SSH_CONFIG] HOST --size 1G --appended 1M
 
 It needs `ssh HOST` to work without a prompt, and python3 there. It makes and removes its own data.
 Every tool runs with its default options. Times are for the whole process, login included.
@@ -21,6 +23,7 @@ from pathlib import Path
 
 import payload
 import race
+import refresh
 import report
 import tools
 from machines import Client, Server
@@ -110,6 +113,11 @@ def parse():
         help="gputui's peak memory, all processes together, for --size,\n"
         "for --small-files (default: 20000) and for ten times as many",
     )
+    change = parser.add_mutually_exclusive_group().add_argument
+    change("--missing", type=int, metavar="N", help="refresh a copy that lacks N of the files")
+    change(
+        "--appended", type=size, metavar="SIZE", help="refresh a copy that lacks so much of its end"
+    )
     add("--rounds", type=int, default=3, help="3 or more")
     add("--peers", nargs="*", choices=tools.PEERS, default=tools.PEERS)
     add("--baseline", metavar="PROGRAM", help="another installed gputui, to compare with this one")
@@ -133,6 +141,12 @@ def parse():
     options.size = 1 << 30 if options.size is None else options.size
     if options.rounds < 3 or not 1 <= options.files <= options.size:
         parser.error("it takes 3 rounds or more, and a byte or more for each file")
+    if not 0 <= (options.missing or 0) <= (options.small_files or options.files):
+        parser.error("--missing takes no more than the number of files")
+    if options.appended and (
+        options.small_files or options.appended > options.size // options.files
+    ):
+        parser.error("--appended takes no more than the size of a file, and needs --size")
     if options.cut_off <= 1:
         parser.error("--cut-off must be over 1")
     if options.memory and not race.can_measure_memory():
@@ -151,6 +165,12 @@ def main():
             rows = [(str(work), bench.race(work, ())["gputui"]) for work in works]
             title, lines = "memory", list(report.memory(*rows))
             ours = [run for _, runs in rows for run in runs]
+        elif options.missing is not None or options.appended is not None:
+            work = Workload(options.small_files) if options.small_files else large
+            lacking = (
+                f"{options.appended:,} B" if options.appended else f"{options.missing or 0} files"
+            )
+            title, (lines, ours) = f"refresh {work}, lacking {lacking}", refresh.run(bench, work)
         else:
             title = work = Workload(options.small_files) if options.small_files else large
             runs = bench.race(work, options.peers)

@@ -219,9 +219,14 @@ def progress_parts(progress: Progress) -> list[str]:
         _("reconnecting") if progress.reconnecting else units.rate(progress.bytes_per_s),
         _("{time} left").format(time=units.duration(progress.left_s)),
         f"{units.size(progress.done_bytes)} / {total}",
+        *([_reused(progress.reused_bytes)] if progress.reused_bytes else []),
         f"{progress.done_files:,} / {_files(progress.total_files)}",
         _connections(progress.connections),
     ]
+
+
+def _reused(size: int) -> str:
+    return _("{size} reused").format(size=units.size(size))
 
 
 def summary_line(summary: Summary) -> str:
@@ -232,6 +237,10 @@ def summary_line(summary: Summary) -> str:
         rate=units.rate(summary.bytes / summary.seconds if summary.seconds else None),
         connections=_connections(summary.connections),
     )
+    if summary.reused_bytes:
+        line = _("{summary}; {size} reused").format(
+            summary=line, size=units.size(summary.reused_bytes)
+        )
     if not summary.skipped_files:
         return line
     return _("{summary}; {files} already there").format(

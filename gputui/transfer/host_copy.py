@@ -58,6 +58,7 @@ class HostCopy:
             listing=self._is_listing,
             bytes_per_s=self._meter.bytes_per_s,
             connection_rates=self.pool.rates,
+            reused_bytes=stats.reused_bytes,
             reconnecting=any(endpoint.is_reconnecting for endpoint in self._ctx.remote_endpoints),
         )
 

@@ -66,6 +66,7 @@ class Transfer:
             connections=self._connections,
             failures=(*stats.failures, *([stats.fatal] if stats.fatal else [])),
             skipped_files=stats.skipped_files,
+            reused_bytes=stats.reused_bytes,
             resumable=self.resumable,
         )
 

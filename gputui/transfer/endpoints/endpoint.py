@@ -6,8 +6,8 @@ from contextlib import contextmanager
 from typing import Any, Protocol
 
 from gputui.transfer.endpoints.remote_session import RemoteSession
-from gputui.transfer.types.data_io import FileRange, Write
-from gputui.transfer.types.entry import Activity, Entry, OpenFiles, PublishResult
+from gputui.transfer.types.data_io import FileRange, Stamp, Write
+from gputui.transfer.types.entry import Activity, BriefPage, Entry, OpenFiles, PublishResult
 from gputui.transfer.types.failure import Failure, FailureReason, TransferError, unless_fatal
 from gputui.transfer.types.names import NameRules
 
@@ -102,6 +102,20 @@ class Endpoint(Protocol):
     async def free_bytes(self, folder: str) -> int | None: ...
 
     async def digests(self, ranges: Sequence[FileRange]) -> list[str | None]: ...
+
+    # Only an exact endpoint has the next five. fileops/refreshing.py describes them.
+
+    def scan_briefly(self, folder: str) -> AsyncIterator[BriefPage]: ...
+
+    async def stat_names(self, folder: str, names: Sequence[str]) -> list[Entry]: ...
+
+    async def block_digests(self, file_range: FileRange, block_bytes: int) -> list[str]: ...
+
+    async def reuse_blocks(
+        self, old_range: FileRange, block_bytes: int, digests: Sequence[str], partial: str
+    ) -> list[int]: ...
+
+    async def stamp_files(self, stamps: Sequence[Stamp]) -> list[PublishResult | None]: ...
 
     async def open(self, expect_helper: bool = False) -> None:
         return

@@ -6,14 +6,15 @@ import itertools
 import os
 import shutil
 import sys
+import threading
 from collections.abc import AsyncIterator, Callable, Sequence
 from typing import Any
 
 from gputui.transfer.endpoints.endpoint import Endpoint
 from gputui.transfer.endpoints.helper.messages import failure_of
-from gputui.transfer.fileops import files, replacing, writers, writing
-from gputui.transfer.types.data_io import FileRange, Write
-from gputui.transfer.types.entry import Activity, Entry, OpenFiles, PublishResult
+from gputui.transfer.fileops import files, refreshing, replacing, writers, writing
+from gputui.transfer.types.data_io import FileRange, Stamp, Write
+from gputui.transfer.types.entry import Activity, BriefPage, Entry, OpenFiles, PublishResult
 from gputui.transfer.types.failure import FailureReason, Result, TransferError
 from gputui.transfer.types.names import NameRules
 
@@ -137,6 +138,42 @@ class LocalEndpoint(Endpoint):
 
     async def digests(self, ranges: Sequence[FileRange]) -> list[str | None]:
         return await asyncio.to_thread(files.digests, ranges)
+
+    async def scan_briefly(self, folder: str) -> AsyncIterator[BriefPage]:
+        pages, is_first, is_last = refreshing.scan_briefly(folder), True, False
+        while not is_last:
+            keys, size, others, is_last = await self._read(folder, lambda: next(pages))
+            yield BriefPage(keys, size, list(itertools.starmap(Entry, others)), is_first)
+            is_first = False
+            await asyncio.sleep(0)
+
+    async def stat_names(self, folder: str, names: Sequence[str]) -> list[Entry]:
+        rows = await self._read(folder, lambda: refreshing.stat_names(folder, names))
+        return list(itertools.starmap(Entry, rows))
+
+    async def block_digests(self, file_range: FileRange, block_bytes: int) -> list[str]:
+        return await asyncio.to_thread(refreshing.block_digests, file_range, block_bytes)
+
+    async def reuse_blocks(
+        self, old_range: FileRange, block_bytes: int, digests: Sequence[str], partial: str
+    ) -> list[int]:
+        is_over = threading.Event()
+
+        def check() -> None:
+            if is_over.is_set():  # the thread outlives a cancelled task, but must write no more
+                raise InterruptedError
+
+        def reuse() -> list[int]:
+            return refreshing.reuse_blocks(old_range, block_bytes, digests, partial, check)
+
+        try:
+            return await self._run(reuse, files.writing_fault, partial, in_thread=True)
+        finally:
+            is_over.set()
+
+    async def stamp_files(self, stamps: Sequence[Stamp]) -> list[PublishResult | None]:
+        results = await self._write("", lambda: refreshing.stamp_files(stamps))
+        return [each and PublishResult(*each) for each in results]
 
     async def name_rules(self, folder: str, trial_name: str | None) -> NameRules:
         usual = NameRules.of_platform(sys.platform, sys.getfilesystemencoding())

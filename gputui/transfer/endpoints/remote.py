@@ -13,8 +13,8 @@ from gputui.transfer.endpoints.protocol import wire
 from gputui.transfer.endpoints.remote_session import RemoteSession, abandon
 from gputui.transfer.endpoints.sftp import trials
 from gputui.transfer.endpoints.sftp.client import SftpClient
-from gputui.transfer.types.data_io import FileRange, Write
-from gputui.transfer.types.entry import Activity, Entry, OpenFiles, PublishResult
+from gputui.transfer.types.data_io import FileRange, Stamp, Write
+from gputui.transfer.types.entry import Activity, BriefPage, Entry, OpenFiles, PublishResult
 from gputui.transfer.types.failure import Failure, FailureReason, TransferError, unless_fatal
 from gputui.transfer.types.notice import Notice, NoticeHandler, NoticeKind
 from gputui.transfer.types.route import Connect, Route
@@ -31,6 +31,11 @@ _TRANSIENT = (
     FailureReason.NO_SFTP,
     FailureReason.SFTP_SILENT,
 )
+
+
+def _helper(session: RemoteSession) -> HelperClient:
+    assert session.helper, "every session of an exact endpoint has one"
+    return session.helper
 
 
 class RemoteEndpoint(Endpoint):
@@ -236,6 +241,33 @@ class RemoteEndpoint(Endpoint):
             except TransferError as error:
                 self._raise_unless_transient(error, session, attempt)
         raise self.error(FailureReason.CONNECTION_LOST, "")
+
+    async def scan_briefly(self, folder: str) -> AsyncIterator[BriefPage]:
+        for attempt in range(_TRIES):
+            session = await self.connected()
+            try:
+                async for page in _helper(session).scan_briefly(folder):
+                    yield page
+                return
+            except TransferError as error:
+                self._raise_unless_transient(error, session, attempt)
+        raise self.error(FailureReason.CONNECTION_LOST, "")
+
+    async def stat_names(self, folder: str, names: Sequence[str]) -> list[Entry]:
+        return await self._call(lambda session: _helper(session).stat_names(folder, names))
+
+    async def block_digests(self, file_range: FileRange, block_bytes: int) -> list[str]:
+        return await self._call(lambda each: _helper(each).block_digests(file_range, block_bytes))
+
+    async def reuse_blocks(
+        self, old_range: FileRange, block_bytes: int, digests: Sequence[str], partial: str
+    ) -> list[int]:
+        return await self._call(
+            lambda session: _helper(session).reuse_blocks(old_range, block_bytes, digests, partial)
+        )
+
+    async def stamp_files(self, stamps: Sequence[Stamp]) -> list[PublishResult | None]:
+        return await self._call(lambda session: _helper(session).stamp_files(stamps))
 
     async def make_folder(self, path: str, mode: int) -> None:
         await self._call(lambda c: c.sftp.run(c.sftp.io.writer.make_folder(path, mode)))

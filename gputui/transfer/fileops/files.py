@@ -99,6 +99,11 @@ def stat_row(path: str, name: str = "") -> "Row":
         return _row(name, found, link)
 
 
+def unreadable_row(name: str) -> "Row":
+    """Returns the row for a name that could not be read. A stat of it tells the reason."""
+    return name, stat.S_IFLNK, 0, 0, 0, 0, 1, ""
+
+
 def scan(folder: str) -> "Iterator[Row]":
     """Lists a folder as rows for `Entry`."""
     with os.scandir(folder) as entries:
@@ -109,8 +114,8 @@ def scan(folder: str) -> "Iterator[Row]":
                     yield stat_row(entry.path, entry.name)
                 else:
                     yield _row(entry.name, entry.stat(), None)
-            except OSError:  # the caller stats it again if it needs the reason
-                yield entry.name, stat.S_IFLNK, 0, 0, 0, 0, 1, ""
+            except OSError:
+                yield unreadable_row(entry.name)
 
 
 def leftovers(folder: str) -> "list[Row]":

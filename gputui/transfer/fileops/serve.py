@@ -13,6 +13,13 @@ import struct
 import sys
 
 from gputui.transfer.fileops import files
+from gputui.transfer.fileops.refreshing import (
+    block_digests,
+    reuse_blocks,
+    scan_briefly,
+    stamp_files,
+    stat_names,
+)
 from gputui.transfer.fileops.replacing import check_replaceable
 from gputui.transfer.fileops.writers import WriterCheck, activities, open_files
 from gputui.transfer.fileops.writing import OpenPartials, StagedFiles, publish, sync, write_range
@@ -22,6 +29,7 @@ if TYPE_CHECKING:
     from collections.abc import Callable, Generator, Iterator, Sequence
 
     from gputui.transfer.fileops.files import Data, Fault, FaultOf, FileRange, Read, Row, Write
+    from gputui.transfer.fileops.refreshing import BriefPage, Stamp
 
 _HEADER = struct.Struct(">IBI")
 _VERSION, _REPLY = 2, 201
@@ -78,6 +86,7 @@ class Helper:
         self._id = 0
         self._data = memoryview(b"")
         self._scans: "dict[int, Iterator[Row]]" = {}
+        self._brief_scans: "dict[int, Iterator[BriefPage]]" = {}
         self._staged: "dict[str, StagedFiles]" = {}
         self._publishing: "dict[str, Generator[None, None, object]]" = {}
         self._partials = OpenPartials()
@@ -163,6 +172,35 @@ class Helper:
         if cursor:
             self._scans[cursor] = rows
         return self._reply([[list(zip(*page)), cursor], None])
+
+    def do_scan_briefly(self, folder: str, cursor: int) -> None:
+        """Sends one page of a brief listing. The cursor is as in `do_scan`."""
+        pages = self._brief_scans.pop(cursor) if cursor else scan_briefly(folder)
+
+        def next_page() -> object:
+            keys, size, others, is_last = next(pages)
+            if not is_last:
+                self._brief_scans[self._id] = pages
+            return keys, size, list(zip(*others)), 0 if is_last else self._id
+
+        self._reply_with(next_page, files.reading_fault, folder)
+
+    def do_stat_names(self, folder: str, names: "list[str]") -> None:
+        self._reply([list(zip(*stat_names(folder, names))), None])
+
+    def do_block_digests(self, file_range: "FileRange", block_bytes: int) -> None:
+        self._reply([block_digests(file_range, block_bytes), None])
+
+    def do_reuse_blocks(
+        self, old_range: "FileRange", block_bytes: int, digests: "list[str]", partial: str
+    ) -> None:
+        def reuse() -> object:
+            return reuse_blocks(old_range, block_bytes, digests, partial, self._exit_if_abandoned)
+
+        self._reply_with(reuse, files.writing_fault, partial)
+
+    def do_stamp_files(self, stamps: "list[Stamp]") -> None:
+        self._reply([stamp_files(stamps, self._exit_if_abandoned), None])
 
     def do_read_files(self, reads: "list[Read]") -> None:
         blobs, faults = files.read_files(reads)

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 _WRITERS_KEPT_S = 1.0  # reading /proc anew for each batch would cost more than the batch
 
 
-def _write_all(descriptor: int, data: "Data") -> None:
+def write_all(descriptor: int, data: "Data") -> None:
     while data:
         data = data[os.write(descriptor, data) :]
 
@@ -29,7 +29,7 @@ def write_range(partial: str, offset: int, data: "Data") -> "Fault | None":
         descriptor = os.open(partial, files.WRITING)
         try:
             os.lseek(descriptor, offset, os.SEEK_SET)
-            _write_all(descriptor, data)
+            write_all(descriptor, data)
         finally:
             os.close(descriptor)  # a network disk may report a failed write only here
     except OSError as error:
@@ -134,7 +134,7 @@ class StagedFiles:
         self._partials[index] = partial
         try:
             try:
-                _write_all(descriptor, data)
+                write_all(descriptor, data)
                 if flags & files.REPLACES and hasattr(os, "posix_fadvise"):
                     os.posix_fadvise(descriptor, 0, 0, os.POSIX_FADV_DONTNEED)  # starts the write
             finally:

@@ -77,6 +77,10 @@ class Journal:
             self.into is not None or self.partial_files or self.open_batches or self._has_finished
         )
 
+    @property
+    def lacking_witnesses(self) -> int:
+        return _WITNESSES - len(self.witnesses)
+
     def tag(self, number: int) -> str:
         """Returns the tag for a partial file's name.
 
@@ -125,10 +129,10 @@ class Journal:
         ]
         self.write("arrived", tag, rows)
 
-    def note_present(self, file: File, target: Entry) -> None:
+    def note_present(self, file: File, target_version_id: int) -> None:
         """Adds a file that needed no copying to the witnesses."""
-        if len(self.witnesses) < _WITNESSES:
-            self._add_witnesses([(file.target, file.size, file.version_id, target.version_id)])
+        if self.lacking_witnesses:
+            self._add_witnesses([(file.target, file.size, file.version_id, target_version_id)])
 
     def write(self, kind: str, *args: Any) -> None:
         """Applies one line and appends it.

@@ -64,6 +64,11 @@ class Leftovers:
         recorded = 0 if not record else record.size if record.whole else record.ranges.count
         return max(recorded, sum(each.entry.size for each in self._for_target(target)))
 
+    def so_far_file(self, target: str) -> str | None:
+        """Returns the path of this target's so-far file, if it has one."""
+        path = partial_names.so_far(self._ctx.target, target)
+        return path if self._ctx.target.paths.normpath(path) in self._so_far else None
+
     async def take_orphans(self, target: str) -> list[Leftover]:
         """Returns this target's partial files that no copy is writing, the largest first."""
         orphans = []
@@ -74,10 +79,9 @@ class Leftovers:
 
     def note_arrived(self, files: Sequence[File]) -> None:
         """Marks the leftovers of these finished files for removal."""
-        dst = self._ctx.target
         for file in files if self._partials or self._so_far else ():
             self._superseded += filter(self._forget, self._for_target(file.target))
-            if dst.paths.normpath(partial_names.so_far(dst, file.target)) in self._so_far:
+            if self.so_far_file(file.target):
                 self._outdated.append(file)
 
     async def remove(self) -> None:

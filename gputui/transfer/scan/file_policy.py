@@ -1,10 +1,12 @@
 """Decides whether each listed file is copied, compared, skipped or refused."""
 
 import stat
+from functools import partial
 
 from gputui.transfer.busy.waiting import is_suspect
 from gputui.transfer.context import CopyContext
 from gputui.transfer.fileops.files import EXACT_MODE, HARD_LINKED, OVER_LINK, REPLACES
+from gputui.transfer.refresh.equal_files import Candidate
 from gputui.transfer.scan.disk_space import DiskSpaceCheck
 from gputui.transfer.scheduler.work_queue import WorkQueue
 from gputui.transfer.types.entry import Entry, OpenFiles
@@ -73,9 +75,17 @@ class FilePolicy:
         elif old:
             flags = file.flags | REPLACES | (HARD_LINKED if old.hard_links > 1 else 0)
             file = file._replace(flags=flags, old_size=old.size)
+            if old.size == file.size and self._needs_a_hash(file, old):
+                copy = partial(self._queue, file, entry, source, has_old=True)
+                return self._work.equal_files.add(Candidate(file, old, copy))
             if old.size == file.size and await self._skip_or_compare(file, entry, old):
                 return None
             await self._refuse_if_in_use(file)
+        return await self._queue(file, entry, source, has_old=bool(old))
+
+    async def _queue(self, file: File, entry: Entry, source: str, has_old: bool) -> None:
+        """Queues a file that must be copied. `source` is its path as it was listed."""
+        ctx, target = self._ctx, file.target
         # A partial file holds its space already, and one that is out of date will free it.
         new_bytes = max(entry.size - self._work.leftovers.held_bytes(target), 0)
         self._space.claim(new_bytes, file.old_size)
@@ -85,7 +95,7 @@ class FilePolicy:
             ctx.notify(Notice(NoticeKind.WOULD_COPY, source, target, ctx.source.host))
             return self._work.count_dry_run(file.size)
         name = ctx.source.paths.basename(source)
-        return self._work.add(file, is_suspect(self._open_files, name, entry, replaces=bool(old)))
+        return self._work.add(file, is_suspect(self._open_files, name, entry, replaces=has_old))
 
     def _file(self, source: str, entry: Entry, target: str) -> File:
         mode = entry.mode & 0o777 | self._added_mode
@@ -93,6 +103,21 @@ class FilePolicy:
         size, fingerprint, inode, old_size = entry.size, entry.fingerprint, entry.inode, 0
         fields = source, size, fingerprint, target, mode, mtime, self._flags, inode, old_size
         return tuple.__new__(File, fields)  # twice as fast as File(...)
+
+    def _needs_a_hash(self, file: File, old: Entry) -> bool:
+        """Whether a refresh compares this file with its target, which has the same size.
+
+        Without the helper, a hash would mean reading the file over the link, so it is copied.
+        """
+        ctx, request = self._ctx, self._ctx.request
+        if not (request.skip_existing and ctx.is_exact) or file.target in ctx.journal.partial_files:
+            return False
+        if request.preserve and old.hard_links > 1 and not self._has_its_attributes(file, old):
+            return False  # only a new file can get them without changing the other names
+        return request.verify or (file.mtime != old.mtime and not self._is_known(file, old))
+
+    def _is_known(self, file: File, old: Entry) -> bool:
+        return bool(self._ctx.journal.is_as_left(file, old)) and self._has_its_attributes(file, old)
 
     async def _skip_or_compare(self, file: File, entry: Entry, old: Entry) -> bool:
         """Skips a file whose target has its size, or queues a comparison.
@@ -114,7 +139,7 @@ class FilePolicy:
             # SFTP's whole seconds can hide a change.
             is_settled = bool(as_left) and (ctx.is_exact or request.dry_run)
         if is_settled and (request.dry_run or not request.verify):
-            ctx.journal.note_present(file, old)
+            ctx.journal.note_present(file, old.version_id)
             self._work.skip(file)
         elif request.dry_run:
             return False

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from gputui.transfer.context import CopyContext
 from gputui.transfer.fileops.files import PARTIAL_SUFFIX
+from gputui.transfer.refresh import listings
 from gputui.transfer.resume.partial_names import is_partial
 from gputui.transfer.scan.file_policy import FilePolicy
 from gputui.transfer.scan.filters import Filters
@@ -117,15 +118,36 @@ class TreeWalker:
         if visit.included or not self.filters.include:
             await self.folders.make(ctx, folder)
             await self._note_birth(visit)
+        pages = self._pages(visit)
         if folder.exists:
-            entries = await ctx.target.list_folder(folder.path)
+            if self._may_drop_unchanged_files:
+                changed, entries = await self._list_without_unchanged_files(visit)
+                pages = _in_pages(changed)
+            else:
+                entries = await ctx.target.list_folder(folder.path)
             visit.present = {self._rules.name_key(entry.name): entry for entry in entries}
             self.leftovers.note(folder.path, entries)
-        async for page in self._pages(visit):
+        async for page in pages:
             await self._add_page(visit, page)
             await self.let_others_run()
         if self.filters.include:  # it may have been made only now
             await self._note_birth(visit)
+
+    @property
+    def _may_drop_unchanged_files(self) -> bool:
+        """Filters, and sources that may claim one name, need to see every file."""
+        needs_all = bool(self.filters) or self.folders.sources_may_meet
+        return not needs_all and listings.can_compare(self.ctx)
+
+    async def _list_without_unchanged_files(
+        self, visit: FolderVisit
+    ) -> tuple[list[Entry], list[Entry]]:
+        """Skips the unchanged files, and returns the other entries of source and target."""
+        allocator = visit.target.names if self._renames else None
+        source, target = visit.source, visit.target.path
+        found = await listings.compare(self.ctx, source, target, allocator)
+        self.ctx.stats.count_unchanged(found.same_files, found.same_bytes)
+        return found.source, found.target
 
     async def _note_birth(self, visit: FolderVisit) -> None:
         journal, folder = self.ctx.journal, visit.target
@@ -141,8 +163,8 @@ class TreeWalker:
         # Which of `A` and `a` keeps its name must not depend on the order of the listing.
         entries = await self.ctx.source.list_folder(visit.source)
         await asyncio.to_thread(visit.target.names.reserve, [entry.name for entry in entries])
-        for start in range(0, len(entries), 1000):
-            yield entries[start : start + 1000]
+        async for page in _in_pages(entries):
+            yield page
 
     async def _add_page(self, visit: FolderVisit, page: list[Entry]) -> None:
         ctx, present = self.ctx, visit.present
@@ -285,3 +307,8 @@ class TreeWalker:
             if await self.trees.may_redirect(source, Tree(real_source, there)):
                 return TargetFolder(there, there, above, entry, exists=True), True
         return TargetFolder(path, real, above, entry, exists=False, replaces_link=True), False
+
+
+async def _in_pages(entries: list[Entry]) -> AsyncIterator[list[Entry]]:
+    for start in range(0, len(entries), 1000):
+        yield entries[start : start + 1000]

@@ -5,12 +5,14 @@ import contextlib
 import stat
 import time
 from collections import deque
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Protocol
 
 from gputui.transfer import verify
 from gputui.transfer.context import CopyContext
 from gputui.transfer.fileops.files import EXACT_MODE, HARD_LINKED, MAY_GROW, OVER_LINK, REPLACES
+from gputui.transfer.refresh.blocks import MIN_OLD_BYTES, BlockReuse
 from gputui.transfer.resume import partial_names, reuse, sweep
 from gputui.transfer.resume.leftovers import Leftovers
 from gputui.transfer.types.data_io import Write
@@ -53,11 +55,28 @@ class LargeFile:
         self._partial = ""
         self._gaps: deque[tuple[int, int]] = deque()
         self._unchecked = range(0)  # reused bytes that have not been compared yet
+        self._old_blocks: BlockReuse | None = None
+        self._reused_bytes = 0  # taken from the old file
+        self._is_prepared = False
         self._unsynced = RangeSet()
         self._streams: set[RangeWriter] = set()
         self._ranges_out = self._done_bytes = 0
         self._failure: Failure | None = None
         self._wake_up = asyncio.Event()
+
+    @property
+    def undecided_bytes(self) -> int:
+        """The bytes that a refresh may yet find at the target."""
+        if not self._may_reuse_blocks:
+            return 0
+        if not self._is_prepared:
+            return min(self.file.size, self.file.old_size)
+        return self._old_blocks.undecided_bytes if self._old_blocks else 0
+
+    @property
+    def _may_reuse_blocks(self) -> bool:
+        # A plain copy does not try: on a fast link, reading and hashing the old file can be slower.
+        return self._ctx.request.skip_existing and self._ctx.is_exact
 
     def take(self, max_bytes: int, stream: RangeWriter) -> Range | None:
         """Hands out the next range.
@@ -108,6 +127,9 @@ class LargeFile:
                 return await self._publish()
             except TransferError as error:
                 failure = error.failure
+            finally:
+                if self._old_blocks:
+                    await self._old_blocks.close()
             if not failure.ends_the_transfer:
                 await self._abandon(keeps_partial=failure.reason is FailureReason.HALF_WRITTEN)
             if failure.reason is not FailureReason.HANDLE_LOST or not starts_left:
@@ -157,10 +179,31 @@ class LargeFile:
         if will_replace and not ctx.target.allows_reopening:
             await ctx.target.check_replaceable(file.target)
         self._unchecked = range(unchecked_bytes)
-        self._gaps.extend(RangeSet([*have, (0, unchecked_bytes)]).gaps(file.size))
+        self._old_blocks = await self._find_old_blocks() if self._may_reuse_blocks else None
+        self._add_missing(RangeSet([*have, (0, unchecked_bytes)]).gaps(file.size))
+        self._is_prepared = True
         self.unassigned_bytes = file.size - have.count
         self._count(have.count)
         ctx.stats.changed.set()
+
+    async def _find_old_blocks(self) -> BlockReuse | None:
+        """Chooses the old file: the target, or a longer so-far file, as a live log leaves."""
+        file = self.file
+        path, size = file.target, file.old_size
+        if so_far := self._leftovers.so_far_file(file.target):
+            found = await self._ctx.target.try_stat(so_far)
+            path, size = (so_far, found.size) if found and found.size > size else (path, size)
+        if min(size, file.size) < MIN_OLD_BYTES:
+            return None
+        return BlockReuse(self._ctx, file.source, path, size, self._partial)
+
+    def _add_missing(self, ranges: Iterable[tuple[int, int]]) -> None:
+        """Queues ranges that the partial file lacks. The old file is asked for them first."""
+        for start, end in ranges:
+            if self._old_blocks is None:
+                self._gaps.append((start, end))
+            else:
+                self._old_blocks.add(start, end)
 
     async def _create(self, mode: int) -> str:
         end, file = self._ctx.target, self.file
@@ -186,6 +229,8 @@ class LargeFile:
 
     async def _abandon(self, keeps_partial: bool) -> None:
         self._count(-self._done_bytes)
+        self._ctx.stats.reused_bytes -= self._reused_bytes
+        self._reused_bytes = 0
         self._gaps.clear()
         self._unsynced, self.uncommitted_bytes, self._failure = RangeSet(), 0, None
         if self._partial:
@@ -206,15 +251,21 @@ class LargeFile:
         for failure in filter(None, failures):
             raise TransferError.of(failure)
 
+    @property
+    def _has_more_to_do(self) -> bool:
+        return bool(self._gaps or self._unchecked or self._old_blocks)
+
     async def _fill(self) -> None:
         synced_at = time.monotonic()
-        while self._ranges_out or ((self._gaps or self._unchecked) and not self._failure):
+        while self._ranges_out or (self._has_more_to_do and not self._failure):
             is_due = time.monotonic() - synced_at >= _CHECKPOINT_S
             is_full = self.uncommitted_bytes >= CHECKPOINT_BYTES
             try:
                 if not self._failure and (is_due or is_full):
                     synced_at = time.monotonic()
                     await self._checkpoint()
+                elif not self._failure and self._old_blocks:
+                    await self._take_old_blocks(self._old_blocks)
                 elif not self._failure and self._unchecked:
                     await self._compare_reused_bytes()
                 else:
@@ -245,8 +296,18 @@ class LargeFile:
             else:
                 self._add(offset, count)
                 self.unassigned_bytes -= count
-        self._gaps.extend(wrong)
+        self._add_missing(wrong)
         self._unchecked = self._unchecked[verify.REQUEST_BYTES :]
+        self._ctx.stats.changed.set()
+
+    async def _take_old_blocks(self, old_blocks: BlockReuse) -> None:
+        reused, missing = await old_blocks.next_group()
+        for start, end in reused:
+            self._add(start, end - start)
+        self.unassigned_bytes -= reused.count
+        self._reused_bytes += reused.count
+        self._ctx.stats.reused_bytes += reused.count
+        self._gaps.extend(missing)
         self._ctx.stats.changed.set()
 
     async def _publish(self) -> None:

@@ -64,6 +64,7 @@ class StreamPool:
         self._reap()
         stats = self._ctx.stats
         left = stats.total_bytes - stats.done_bytes + FILE_WEIGHT * self._work.queued_files
+        left = max(left - self._work.undecided_weight, 0)
         if sessions := self._sessions():
             if not self._first:
                 self._first = SharedStream(self._ctx, self._work, sessions, own_channels=False)

@@ -9,6 +9,7 @@ from typing import Any
 from gputui.transfer.busy.waiting import BusySources
 from gputui.transfer.context import CopyContext
 from gputui.transfer.fileops.files import EXACT_MODE, HARD_LINKED, MAY_EXIST, REPLACES, partial_stem
+from gputui.transfer.refresh.equal_files import EqualFiles
 from gputui.transfer.resume import sweep
 from gputui.transfer.resume.leftovers import Leftovers
 from gputui.transfer.scheduler.large_file import LargeFile, RangeWriter
@@ -45,6 +46,7 @@ class WorkQueue:
         self.large_files: list[LargeFile] = []
         self._waiting = BusySources(ctx, self._enqueue)
         self._comparisons = ComparisonQueue(ctx)
+        self.equal_files = EqualFiles(ctx, lambda file: self._skip_or_copy(file, is_same=True))
         self._follow_ups: set[asyncio.Task[None]] = set()
         self._batches: dict[int, list[File]] = {}
         self._ranges: dict[int, LargeFile] = {}
@@ -58,7 +60,14 @@ class WorkQueue:
 
     @property
     def queued_files(self) -> int:
-        return len(self._small) + len(self._large) + len(self._waiting) + len(self._comparisons)
+        compared = len(self._comparisons) + len(self.equal_files)
+        return len(self._small) + len(self._large) + len(self._waiting) + compared
+
+    @property
+    def undecided_weight(self) -> int:
+        """The work that may turn out to be at the target already, and needs no connections yet."""
+        blocks = sum(large.undecided_bytes for large in self.large_files)
+        return self.equal_files.undecided_weight + blocks
 
     @property
     def has_small_files(self) -> bool:
@@ -116,6 +125,7 @@ class WorkQueue:
             ctx.spawn(self._copy_large(large))
         self._waiting.start_tasks()
         self._comparisons.start_tasks()
+        self.equal_files.start_tasks()
 
     def take(self, max_bytes: int, stream: RangeWriter) -> WorkItem | None:
         """Returns the next work item of about `max_bytes`, or None if none is ready."""

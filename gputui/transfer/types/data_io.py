@@ -15,6 +15,7 @@ Data = bytes | memoryview
 Read = tuple[str, int, int]
 # A file to write: its path, its mode, the mtime to set, and the flags of fileops/files.py.
 Write = tuple[str, int, int | None, int]
+Stamp = tuple[str, int, int | None, int | None]  # path, fingerprint, mode and mtime to set
 FileRange = tuple[str, int, int]  # path, offset, count
 
 GotFiles = Callable[[Sequence[Data], Failures], None]

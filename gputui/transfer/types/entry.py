@@ -43,6 +43,18 @@ class Entry(NamedTuple):
         return stat.S_ISLNK(self.mode)
 
 
+class BriefPage(NamedTuple):
+    """A part of a folder's listing, in which each plain file is only a key.
+
+    A plain file is a regular file with one name, and its key is `SIZE/MTIME/NAME`.
+    """
+
+    keys: list[str]
+    bytes: int  # of the plain files
+    others: list[Entry]
+    is_first: bool
+
+
 class OpenFiles(NamedTuple):
     """The files that were open for writing at one moment, in the processes that we may inspect."""
 

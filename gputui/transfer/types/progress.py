@@ -24,6 +24,7 @@ class Progress:
     bytes_per_s: float | None = None
     connection_rates: tuple[float, ...] = ()  # bytes per second of each busy connection
     reconnecting: bool = False
+    reused_bytes: int = 0  # the part of `done_bytes` that came from the old copies of changed files
 
     @property
     def connections(self) -> int:
@@ -53,6 +54,7 @@ class Summary:
     failures: tuple[Failure, ...]
     skipped_files: int = 0  # they were at the target already
     resumable: bool = False  # the same request would go on from here
+    reused_bytes: int = 0  # taken from the old copies of changed files, and not moved
 
 
 class RateMeter:

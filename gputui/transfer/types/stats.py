@@ -16,6 +16,7 @@ class TransferStats:
         self.total_files = self.total_bytes = 0
         self.done_files = self.done_bytes = 0  # these include the skipped files
         self.skipped_files = self.moved_bytes = 0
+        self.reused_bytes = 0  # taken from the old copies of changed files
         self.underway_bytes = 0  # handed to a connection
         # An ordered set, because many files can share the failure of their folder.
         self.failures: dict[Failure, None] = {}
@@ -32,6 +33,14 @@ class TransferStats:
     def count_skipped(self, size: int) -> None:
         self.skipped_files += 1
         self.done_files += 1
+        self.done_bytes += size
+
+    def count_unchanged(self, files: int, size: int) -> None:
+        """Counts files that are listed and skipped in one step."""
+        self.total_files += files
+        self.total_bytes += size
+        self.skipped_files += files
+        self.done_files += files
         self.done_bytes += size
 
     def record(self, failure: Failure) -> None:

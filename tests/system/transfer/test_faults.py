@@ -8,9 +8,10 @@ import time
 
 import pytest
 
-from tests.rig.files import DIRECTIONS, Trip, tree, write
-from tests.rig.lab import wait_for
+from tests.rig.files import DIRECTIONS, Trip, partial_bytes, tree, write
+from tests.rig.lab import digest, wait_for
 from tests.rig.listener import family, send_signal
+from tests.rig.trees import MIB, lay_out, noise, summarized
 
 ROUNDS = int(os.environ.get("GPUTUI_FAULT_ROUNDS", "9"))
 SFTP = "Subsystem sftp {sftp_server} -d $HOME"  # a process of its own, which can be killed
@@ -91,3 +92,33 @@ def test_whatever_strikes_the_copy_ends_identical(lab, tmp_path, seed):
     assert (os.listdir(trip.target), os.listdir(trip.journals)) == (["ds"], [])
     for server in lab.servers.values():
         assert server.log().count("NEWKEYS received") > server.listener.connections
+
+
+@pytest.mark.parametrize("seed", range(ROUNDS // 3))
+def test_whatever_strikes_a_refresh_each_file_is_the_old_or_the_new_one(lab, tmp_path, seed):
+    dice = random.Random(f"refresh {seed}")
+    trip = Trip(lab, tmp_path, DIRECTIONS[seed % 3], {"slow": True, "sshd": [SFTP]})
+    old, new = {}, {}
+    for name in "ab":
+        old[name] = noise(dice.randint(4 * MIB, 6 * MIB), name)
+        edited = bytearray(old[name][: dice.choice([None, 3 * MIB])])
+        edited[dice.randrange(len(edited))] ^= 1
+        new[name] = bytes(edited) + noise(5 * MIB, name)
+    lay_out(trip.target / "ds", old)
+    lay_out(trip.source / "ds", new)
+    old, new, command = summarized(old), summarized(new), ("-r", "--skip-existing", "ds", ".")
+    listener, moment = dice.choice(list(lab.servers.values())).listener, dice.uniform(0, 7 * MIB)
+    with trip.start(*command) as process:
+        wait_for(lambda: partial_bytes(trip.target) > moment or process.poll() is not None)
+        assert process.poll() is None, process.stderr.read()
+        assert FAULTS[(seed + seed // 3) % 3](process, listener, dice)
+        said = process.communicate(timeout=90)[1]
+    assert "Traceback" not in said
+    for name in old:
+        assert digest((trip.target / "ds" / name).read_bytes()) in (old[name], new[name])
+    if process.returncode:
+        rerun = trip.cp(*command)
+        assert rerun.returncode == 0, rerun.stderr
+    else:
+        assert "reused" in said
+    assert (tree(trip.target / "ds"), os.listdir(trip.journals)) == (new, [])

@@ -164,7 +164,7 @@ def make_parser(program: str) -> Parser:
 
     add = parser.add_argument_group(_("options not in scp")).add_argument
     add("--verify", action="store_true", help=_("compare the SHA-256 of each copy and its source"))
-    add("--skip-existing", action="store_true", help=_("skip files of equal size and time"))
+    add("--skip-existing", action="store_true", help=_("copy only what is new or has changed"))
     for flag, text in (
         ("--include", _("copy only the files that match")),
         ("--exclude", _("skip the files and folders that match")),

@@ -11,8 +11,8 @@ from gputui.transfer.endpoints.helper.messages import failure_of, message, parse
 from gputui.transfer.endpoints.protocol import wire
 from gputui.transfer.endpoints.protocol.channel import SftpChannel
 from gputui.transfer.endpoints.protocol.helper_launch import HelperLaunch
-from gputui.transfer.types.data_io import FileRange, Write
-from gputui.transfer.types.entry import Activity, Entry, OpenFiles, PublishResult
+from gputui.transfer.types.data_io import FileRange, Stamp, Write
+from gputui.transfer.types.entry import Activity, BriefPage, Entry, OpenFiles, PublishResult
 from gputui.transfer.types.failure import Result, TransferError
 from gputui.transfer.types.route import Route
 
@@ -42,6 +42,13 @@ def _entry(row: Any) -> Entry:
 def _page(answer: Any) -> tuple[list[Entry], int]:
     columns, cursor = answer
     return _entries(columns), int(cursor)
+
+
+def _brief_page(answer: Any, is_first: bool) -> tuple[BriefPage, int]:
+    keys, size, others, cursor = answer
+    "".join(keys)  # this raises for anything but text
+    page = BriefPage(list(keys), int(size), _entries(others), is_first)
+    return page, int(cursor) if page.keys or page.others else 0
 
 
 def _activity(answer: Any) -> Activity:
@@ -84,6 +91,44 @@ class HelperClient:
             yield page
             if not (page and cursor):
                 return
+
+    async def scan_briefly(self, folder: str) -> AsyncIterator[BriefPage]:
+        cursor = 0
+        while True:
+            read = bind(_brief_page, is_first=not cursor)
+            page, cursor = await self._ask(read, "scan_briefly", folder, cursor)
+            yield page
+            if not cursor:
+                return
+
+    async def stat_names(self, folder: str, names: Sequence[str]) -> list[Entry]:
+        def read(answer: Any) -> list[Entry]:
+            return [entry for entry, _ in zip(_entries(answer), names, strict=True)]
+
+        return await self._ask(read, "stat_names", folder, names)
+
+    async def block_digests(self, file_range: FileRange, block_bytes: int) -> list[str]:
+        def read(answer: Any) -> list[str]:
+            return list(map(str, answer))
+
+        return await self._ask(read, "block_digests", file_range, block_bytes)
+
+    async def reuse_blocks(
+        self, old_range: FileRange, block_bytes: int, digests: Sequence[str], partial: str
+    ) -> list[int]:
+        def read(answer: Any) -> list[int]:
+            return list(map(range(len(digests)).index, answer))
+
+        return await self._ask(read, "reuse_blocks", old_range, block_bytes, digests, partial)
+
+    async def stamp_files(self, stamps: Sequence[Stamp]) -> list[PublishResult | None]:
+        def read(answer: Any) -> list[PublishResult | None]:
+            results = (each for each, _ in zip(answer, stamps, strict=True))
+            return [
+                PublishResult(int(each[0]), bool(each[1])) if each else None for each in results
+            ]
+
+        return await self._ask(read, "stamp_files", stamps)
 
     async def list_leftovers(self, folder: str) -> list[Entry]:
         return await self._ask(_entries, "leftovers", folder)

@@ -10,7 +10,8 @@ from gputui.transfer.endpoints.protocol.session import SftpSession
 
 # This fits a batch of files, with all that the unsized files under /proc may add to it.
 MAX_REPLY_BYTES = 72 << 20
-_MODULES = ("files", "writers", "replacing", "writing", "serve")  # each imports only earlier ones
+# Each imports only earlier ones.
+_MODULES = ("files", "writers", "replacing", "writing", "refreshing", "serve")
 _LOADER = b"""
 for name, source in %r:
     module = sys.modules[name] = type(sys)(name)
