@@ -7,7 +7,7 @@ from gputui.i18n.text import N_, _
 
 # Those with nothing in their place ask for what happens anyway.
 _ACCEPTED: dict[str, tuple[str, ...]] = {
-    **dict.fromkeys(("-2", "-A", "-s", "-T"), ()),
+    **dict.fromkeys(("-2", "-s", "-T"), ()),
     **dict.fromkeys(("-sftp", "-ssh", "-agent", "-unsafe", "-noshare"), ()),
     **dict.fromkeys(("-sanitise-stderr", "-no-sanitise-stderr"), ()),
     "-batch": ("-B",),
@@ -31,7 +31,6 @@ _OWN_SSH = N_(
 _NO_LOG = N_("Use -v to see more.")
 _REFUSED = {
     "-1": N_("Only SSH version 2 is supported. Remove this option."),
-    "-R": N_("Remove this option to copy through this machine, or run scp on one of the servers."),
     "-c": N_("A fast cipher is chosen for you. Remove this option."),
     "-X": N_("Requests are tuned for you. Remove this option, or see -l and --connections."),
     "-D": N_("To copy on this machine, name two local paths."),
@@ -69,5 +68,5 @@ def refuse_password(argument: str) -> None:
     """Refuses pscp's -pw in any spelling. The message does not repeat it, since the password may be
     stuck to the flag.
     """
-    if match := re.match("-(?:-|[346BCpqrv]*)(pw(?:file$)?)", argument):
+    if match := re.match("-(?:-|[346ABCRpqrv]*)(pw(?:file$)?)", argument):
         translate(f"-{match[1]}")

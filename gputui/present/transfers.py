@@ -117,6 +117,44 @@ SENTENCES = {
         "The server cannot be reached. Check the network and copy again."
     ),
     FailureReason.LOGIN_REFUSED: N_("The login was refused. Check that `ssh` can log in."),
+    FailureReason.DIRECT_NO_HELPER: N_(
+        "A direct copy needs a shell, Python 3.6 or newer and unrestricted SFTP on {path}. "
+        "Install python3 there, or copy through this machine (without -R)."
+    ),
+    FailureReason.DIRECT_NO_SSH: N_(
+        "{host} cannot run ssh to reach {path} ({detail}). Install OpenSSH's client "
+        "there, or copy through this machine (without -R)."
+    ),
+    FailureReason.DIRECT_UNREACHABLE: N_(
+        "{host} cannot reach {path} ({detail}). If it has another address for it, add a "
+        "Host entry of that name to ~/.ssh/config on {host}. Otherwise copy through this "
+        "machine (without -R)."
+    ),
+    FailureReason.DIRECT_OTHER_HOST: N_(
+        "From {host}, {detail} does not lead to {path}: the host key or the machine is "
+        "another, so nothing was sent. Add a Host entry with the right address to ~/.ssh/config "
+        "on {host}, or copy through this machine (without -R)."
+    ),
+    FailureReason.DIRECT_REFUSED: N_(
+        "{path} refused {host}'s key. Add -A to log in with your agent, or add this line "
+        "to ~/.ssh/authorized_keys on {path}: {detail}"
+    ),
+    FailureReason.DIRECT_NO_KEY: N_(
+        "{host} has no key that it can use for {path} without a passphrase. Add -A to log "
+        "in with your agent. Or run ssh-keygen on {host}, and add the new public key to "
+        "~/.ssh/authorized_keys on {path}."
+    ),
+    FailureReason.DIRECT_NO_AGENT: N_(
+        "-A needs an ssh agent with a key, and this machine has none. Add your key with ssh-add."
+    ),
+    FailureReason.DIRECT_AGENT_REFUSED: N_(
+        "{path} refused {host}'s login, even with your agent ({detail}). Check that "
+        "`ssh-add -l` lists a key for {path}, and that {host} allows agent forwarding."
+    ),
+    FailureReason.DIRECT_FAILED: N_(
+        "{host} could not start a direct copy to {path} ({detail}). Check that ssh to "
+        "{path} works there, or copy through this machine (without -R)."
+    ),
 }
 
 NOTICES = {
@@ -146,6 +184,10 @@ NOTICES = {
     NoticeKind.RECONNECTING: N_("The connection was lost; reconnecting."),
     NoticeKind.CONNECTION_FAILED: N_(
         "An extra connection failed ({detail}); the copy continues on the other connections."
+    ),
+    NoticeKind.SLOW_RELAY: N_(
+        "All data passes through this machine. With -R the servers send it directly, which may "
+        "be much faster: press Ctrl+C and add -R, and the copy continues from here."
     ),
     NoticeKind.WOULD_COPY: N_("{path} -> {detail}"),
     NoticeKind.CONNECTION_ADDED: N_("Opening connection {detail}."),
@@ -182,6 +224,8 @@ def describe(failure: Failure | GputuiError) -> str:
     if isinstance(failure.cause, GputuiError):
         return _on(failure.host, errors.describe(failure.cause))
     values = {"path": _shown(failure.path), "detail": _shown(failure.detail)}
+    if failure.reason.is_about_direct_login:  # these name both hosts themselves
+        return printable(_(SENTENCES[failure.reason]).format(host=failure.host, **values))
     if failure.reason is FailureReason.NO_SPACE:
         values |= {
             "needed": units.size(failure.needed_bytes),

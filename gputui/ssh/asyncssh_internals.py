@@ -63,6 +63,19 @@ def screen_host_certificates(connection: Any, screen: Callable[[Any], Any]) -> N
     connection._validate_openssh_host_certificate = screening
 
 
+@contextmanager
+def forwarding_agent(connection: Any, address: str) -> Iterator[None]:
+    """Forwards an agent only in this block. asyncssh's own option lasts for the whole connection.
+
+    Sessions that start in the block ask for the agent, and it takes no new client afterwards.
+    """
+    connection._agent_forward_path = address
+    try:
+        yield
+    finally:
+        connection._agent_forward_path = None
+
+
 def supported_algorithms() -> dict[str, list[bytes]]:
     """The algorithms that asyncssh has on this machine, by the option of `connect` for them."""
     from asyncssh import encryption, kex, mac, public_key  # late, so that lean_import comes first

@@ -4,17 +4,18 @@ import asyncio
 import contextlib
 import time
 from collections import deque
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
 
 import asyncssh
 
 from gputui.model.errors import GputuiError
-from gputui.ssh.auth import keys, revocations, signatures
+from gputui.ssh import asyncssh_internals
+from gputui.ssh.auth import agents, keys, revocations, signatures
 from gputui.ssh.auth.logged_in import Login
 from gputui.ssh.channel_pool import ChannelPool
 from gputui.ssh.link import Link
 from gputui.transfer.types.failure import FailureReason, TransferError
-from gputui.transfer.types.route import ByteChannel, Connect, Hop, Route
+from gputui.transfer.types.route import ByteChannel, Connect, Destination, Hop, Route
 
 _WINDOW_BYTES = 32 << 20
 _PACKET_BYTES = 256 << 10
@@ -94,6 +95,30 @@ class SshRoute:
     @property
     def address(self) -> str:
         return " ".join(f"{each.config.hostname}:{each.config.port}" for each in self._login.chain)
+
+    @property
+    def destination(self) -> Destination:
+        config, host_key = self._login.config, self._login.connection.get_server_host_key()
+        if not host_key:
+            raise TransferError(FailureReason.CONNECTION_LOST)
+        allowed = dict.fromkeys(map(signatures.plain, config.algorithms.host_keys))
+        return Destination(
+            alias=config.alias or config.hostname,
+            hostname=config.hostname,
+            port=config.port,
+            user=config.user,
+            host_key=host_key.public_data,
+            host_key_algorithms=tuple(signatures.allowed_for(host_key.public_data, list(allowed))),
+            ciphers=config.algorithms.fastest_ciphers_first,
+            compress=config.compress,
+        )
+
+    @contextlib.asynccontextmanager
+    async def forwarding_agent(self) -> AsyncIterator[None]:
+        if not (address := await agents.first_with_keys(self._login.config.agent_path)):
+            raise TransferError(FailureReason.DIRECT_NO_AGENT)
+        with asyncssh_internals.forwarding_agent(self._login.connection, address):
+            yield
 
     async def open_stream(
         self, command: str | None, on_data: Callable[[bytes], None], on_close: Callable[[], None]

@@ -43,6 +43,10 @@ class CopyContext:
     def is_exact(self) -> bool:
         return self.source.is_exact and self.target.is_exact
 
+    @property
+    def is_between_servers(self) -> bool:
+        return self.source.host is not None and self.target.host is not None
+
     def new_tag(self) -> str:
         """Returns a new tag, which makes the name of a partial file unique."""
         return self.journal.tag(next(self.numbers))

@@ -4,10 +4,12 @@ import asyncio
 import contextlib
 import time
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from gputui.transfer import verify
 from gputui.transfer.busy import waiting
 from gputui.transfer.context import CopyContext
+from gputui.transfer.direct import advice
 from gputui.transfer.resume import evidence, sweep
 from gputui.transfer.resume.keeper import JournalKeeper
 from gputui.transfer.resume.leftovers import Leftovers
@@ -23,6 +25,9 @@ from gputui.transfer.types.failure import TransferError, unless_fatal
 from gputui.transfer.types.progress import Progress, RateMeter
 from gputui.transfer.types.work_item import SMALL_BYTES
 
+if TYPE_CHECKING:
+    from gputui.transfer.direct.pool import DirectPool
+
 _TICK_S = 0.1
 _NOTE_PROGRESS_S = 2.0
 _STOP_TIMEOUT_S = 2.0
@@ -36,7 +41,8 @@ class HostCopy:
         self._placement = placement
         self._keeper = keeper
         self._work = WorkQueue(ctx, Leftovers(ctx, keeper.folder))
-        self.pool = StreamPool(ctx, self._work)
+        self._direct = _direct_pool(ctx, self._work)
+        self.pool = self._direct or StreamPool(ctx, self._work)
         self._beginning: asyncio.Task[None] | None = None
         self._walker: TreeWalker | None = None
         self._meter = RateMeter()
@@ -78,16 +84,22 @@ class HostCopy:
     async def _begin(self, operands: Sequence[str]) -> None:
         """Logs in, finds the sources and the target, opens the journal, and starts the listing."""
         ctx, request = self._ctx, self._ctx.request
-        await asyncio.gather(*(each.open(request.recursive) for each in (ctx.source, ctx.target)))
+        expect_helper = request.recursive or bool(self._direct)
+        await asyncio.gather(*(each.open(expect_helper) for each in (ctx.source, ctx.target)))
+        if self._direct:
+            self._direct.start()
         roots, target = await asyncio.gather(find_roots(ctx, operands), find_target(ctx))
         if not roots or ctx.stats.fatal:
             return
         # For one small file, starting a helper would take longer than the copy.
-        is_one_small_file = not request.verify and len(roots) == 1 and _is_small(roots[0])
+        needs_helpers = request.verify or self._direct
+        is_one_small_file = not needs_helpers and len(roots) == 1 and _is_small(roots[0])
         _, (roots, open_files) = await asyncio.gather(
             self._start_target_helper(target, roots[0] if is_one_small_file else None),
             self._start_source_helper(roots, is_one_small_file),
         )
+        if self._direct:  # nothing is changed unless the source can log in
+            await self._direct.wait_until_ready()
         is_first_host = self._keeper.journal is None
         ctx.journal = await self._keeper.open(ctx, target.real)
         folders = await self._placement.decide(ctx, roots, target)
@@ -142,6 +154,7 @@ class HostCopy:
                 measured_at = now
             if now - noted_at >= _NOTE_PROGRESS_S:
                 self._note_progress()
+                advice.suggest_direct(ctx, self.progress())
                 noted_at = now
             if self._walker and not self._work.is_done:
                 self._work.start_tasks()
@@ -172,6 +185,14 @@ class HostCopy:
                 await sweep.sweep_batches(ctx.target, ctx.journal)
                 # No more files can arrive by now.
                 await evidence.note_late_arrivals(ctx, underway)
+
+
+def _direct_pool(ctx: CopyContext, work: WorkQueue) -> "DirectPool | None":
+    if not (ctx.request.direct and ctx.is_between_servers) or ctx.request.dry_run:
+        return None
+    from gputui.transfer.direct.pool import DirectPool  # late: few copies need it
+
+    return DirectPool(ctx, work)
 
 
 def _is_small(root: SourceRoot) -> bool:

@@ -12,6 +12,7 @@ from gputui.ssh.transfer_route import connector
 from gputui.storage.store import Store
 from gputui.transfer.transfer import Transfer
 from gputui.transfer.types.request import Location, Request
+from tests.rig import direct
 from tests.rig.lab import GPUTUI, ROOT, digest, wait_for
 from tests.rig.trees import MIB, noise
 
@@ -101,8 +102,8 @@ class Trip:
         direction, _, how = way.partition(" ")
         options = {"python": how != "by SFTP"} | server_options
         self._hosts = (
-            "lab9" if direction in ("download", "relay") else None,
-            "w5" if direction in ("upload", "relay") else None,
+            "lab9" if direction in ("download", "relay", "direct") else None,
+            "w5" if direction in ("upload", "relay", "direct") else None,
         )
         self.source, self.target = (
             lab.add(host, **options).home if host else folder / name
@@ -110,6 +111,8 @@ class Trip:
         )
         self.source.mkdir(exist_ok=True)
         self.target.mkdir(exist_ok=True)
+        # For a direct copy, the listener that takes the source's logins to the target.
+        self.between = direct.join(*lab.servers.values()) if direction == "direct" else None
         self.journals = Store.of_this_user().journals
         self.notices, self.transfer = [], None
 
@@ -129,7 +132,7 @@ class Trip:
         source, target = (
             Location(host, path if host else f"{at}/{path}") for host, at, path in ends
         )
-        return Request((source,), target, **options)
+        return Request((source,), target, **{"direct": bool(self.between)} | options)
 
     @contextlib.asynccontextmanager
     async def connector(self):
@@ -150,7 +153,8 @@ class Trip:
     def _arguments(self, *arguments):
         request = self.request(*arguments[-2:])
         places = (*request.sources, request.target)
-        return [*arguments[:-2], *(f"{p.host}:{p.path}" if p.host else p.path for p in places)]
+        flags = [*["-R"] * request.direct, *arguments[:-2]]
+        return [*flags, *(f"{p.host}:{p.path}" if p.host else p.path for p in places)]
 
     def start(self, *arguments, **options):
         return start_cp(self.lab, *self._arguments(*arguments), **options)

@@ -81,6 +81,12 @@ class Listener:
         """Another way into the same server, as a port forward or a second network gives."""
         return Listener(self._command, self._environment)
 
+    def twin(self, port):
+        """Another listener for the same server, which takes `port` when it is next started."""
+        twin = Listener(self._command, self._environment, self._wire)
+        twin.port = port
+        return twin
+
     def _accept(self, server):
         with contextlib.suppress(OSError):
             while True:

@@ -47,6 +47,11 @@ def add_with_pam(lab, asks, name="lab9", sshd=(), key=False, **options):
 
 def put_behind(gate, server):
     """Moves the server's port into the network of the jump host `gate`."""
+    listen_in(gate, server.listener)
+
+
+def listen_in(gate, listener):
+    """Moves a listener into the network of the server `gate`."""
     import fcntl
 
     def listen_there():
@@ -54,9 +59,9 @@ def put_behind(gate, server):
             assert ctypes.CDLL(None).setns(network.fileno(), 0) == 0  # for this thread alone
         with socket.socket() as any_socket:
             fcntl.ioctl(any_socket, _SET_INTERFACE_FLAGS, struct.pack("16sH14x", b"lo", _UP))
-        server.listener.start()
+        listener.start()
 
-    server.listener.stop()
+    listener.stop()
     with ThreadPoolExecutor(1) as thread:
         thread.submit(listen_there).result()
 

@@ -91,6 +91,7 @@ class Server:
         self._inside = Path("/run/rig") if self.isolated else folder
         self._shared = {}
         self._processes = []
+        self.twin_listeners = []
         self._init = None
         for name in _FOLDERS:
             (folder / name).mkdir(parents=True)
@@ -368,7 +369,8 @@ class Server:
         return accepted - len(others)
 
     def close(self):
-        self.listener.stop()
+        for listener in (self.listener, *self.twin_listeners):
+            listener.stop()
         for process in self._processes:
             kill_family(process)
         if self._init:

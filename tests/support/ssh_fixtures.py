@@ -1,10 +1,12 @@
-"""Fixtures for both the unit tests and the system tests of gputui.ssh."""
+"""Fixtures for the unit tests and the system tests of logins."""
 
 import shutil
+import subprocess
 
 import pytest
 
 from tests.rig import parts
+from tests.rig.lab import wait_for
 from tests.rig.server import make_key
 
 
@@ -21,3 +23,15 @@ def either_parser(request, monkeypatch):
     if request.param == "our parser":
         which = shutil.which
         monkeypatch.setattr(shutil, "which", lambda name: None if name == "ssh" else which(name))
+
+
+@pytest.fixture
+def agent(tmp_path_factory, monkeypatch):
+    """Starts an ssh-agent, and gives a function that adds a key to it."""
+    parts.openssh()
+    socket = tmp_path_factory.mktemp("a") / "s"
+    monkeypatch.setenv("SSH_AUTH_SOCK", str(socket))
+    with subprocess.Popen(["ssh-agent", "-D", "-a", socket], stdout=subprocess.DEVNULL) as process:
+        wait_for(socket.exists)
+        yield lambda key: parts.run("ssh-add", key)
+        process.terminate()

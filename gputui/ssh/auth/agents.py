@@ -41,3 +41,16 @@ async def keys_in(address: str, opened: list[asyncssh.SSHAgentClient]) -> list[a
             return list(await agent.get_keys())
     except (OSError, ValueError):  # as in ssh, an agent that does not answer is skipped
         return []
+
+
+async def first_with_keys(configured: str | None) -> str | None:
+    """The address of the first agent that holds a key."""
+    opened: list[asyncssh.SSHAgentClient] = []
+    try:
+        for address in addresses(configured):
+            if await keys_in(address, opened):
+                return address
+        return None
+    finally:
+        for agent in opened:
+            agent.close()

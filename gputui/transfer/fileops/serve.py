@@ -12,7 +12,7 @@ import select
 import struct
 import sys
 
-from gputui.transfer.fileops import files
+from gputui.transfer.fileops import files, place
 from gputui.transfer.fileops.refreshing import (
     block_digests,
     reuse_blocks,
@@ -149,6 +149,9 @@ class Helper:
     def do_birth(self, path: str) -> None:
         self._reply_with(lambda: files.birth(path), files.reading_fault, path)
 
+    def do_place(self, pid: int) -> None:
+        self._reply_with(lambda: place.describe(pid), files.reading_fault, "/proc")
+
     def do_leftovers(self, folder: str) -> None:
         self._reply_with(lambda: list(zip(*files.leftovers(folder))), files.reading_fault, folder)
 
@@ -279,7 +282,7 @@ class Helper:
         self._reply([files.digests(ranges), None])
 
 
-def main(marker: bytes) -> None:
+def main(marker: bytes, kind: "type[Helper]" = Helper) -> None:
     """Prints the marker that ends any output of a login script, and serves until stdin closes."""
     import fcntl
 
@@ -290,4 +293,4 @@ def main(marker: bytes) -> None:
             pass
     sys.stdin.buffer.read(_HEADER.size)
     _send(marker + _HEADER.pack(5, _VERSION, 3))
-    Helper().serve()
+    kind().serve()

@@ -289,6 +289,9 @@ def _stored(request: Request) -> dict[str, Any]:
         "limit_bytes_per_s": request.limit_bytes_per_s,
         "dry_run": request.dry_run,
         "links": request.links,
+        # These are left out unless they are set, so that an earlier release can resume the rest.
+        **({"direct": True} if request.direct else {}),
+        **({"forward_agent": True} if request.forward_agent else {}),
     }
 
 
@@ -309,6 +312,8 @@ def _request(fields: dict[str, Any]) -> Request:
         limit_bytes_per_s=fields["limit_bytes_per_s"],
         dry_run=fields["dry_run"],
         links=LinkMode(fields.get("links", LinkMode.AUTO)),  # format 1 has none
+        direct=fields.get("direct") is True,
+        forward_agent=fields.get("forward_agent") is True,
     )
     if unknown := fields.keys() - _stored(request).keys():
         raise ValueError(unknown)  # ignoring a later release's option would copy wrongly

@@ -70,6 +70,14 @@ class Activity(NamedTuple):
     age_s: float  # the least time since it was last modified
 
 
+class Place(NamedTuple):
+    """The machine and account of a helper, as fileops/place.py describes them."""
+
+    pid: int
+    identity: object  # equal for two helpers in one place, if both were asked about `pid`
+    ssh_connection: str
+
+
 class PublishResult(NamedTuple):
     """The state of a file that has just been given its final name."""
 

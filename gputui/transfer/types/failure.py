@@ -55,6 +55,20 @@ class FailureReason(StrEnum):
     CONNECTION_LOST = "connection-lost"
     UNREACHABLE = "unreachable"  # worth another try; `cause` says more
     LOGIN_REFUSED = "login-refused"  # never tried again; `cause` says more
+    # Why a copy cannot be direct. The host is the source, and the path is the target's host.
+    DIRECT_NO_HELPER = "direct-no-helper"  # path: the host that has none
+    DIRECT_NO_SSH = "direct-no-ssh"
+    DIRECT_UNREACHABLE = "direct-unreachable"
+    DIRECT_OTHER_HOST = "direct-other-host"  # detail: the address that leads elsewhere
+    DIRECT_REFUSED = "direct-refused"  # detail: the source's public key
+    DIRECT_NO_KEY = "direct-no-key"
+    DIRECT_NO_AGENT = "direct-no-agent"
+    DIRECT_AGENT_REFUSED = "direct-agent-refused"
+    DIRECT_FAILED = "direct-failed"
+
+    @property
+    def is_about_direct_login(self) -> bool:
+        return self.startswith("direct-")
 
 
 @dataclass(frozen=True, slots=True)
@@ -89,6 +103,7 @@ _FATAL = (
     FailureReason.STUCK,
     FailureReason.NOISY_SHELL,
     FailureReason.PROTOCOL,
+    *(reason for reason in FailureReason if reason.is_about_direct_login),
 )
 
 

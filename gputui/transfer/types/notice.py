@@ -20,6 +20,7 @@ class NoticeKind(StrEnum):
     WHOLE_COPY_KEPT = "whole-copy-kept"
     RECONNECTING = "reconnecting"
     CONNECTION_FAILED = "connection-failed"  # an extra connection; detail: why
+    SLOW_RELAY = "slow-relay"  # a direct copy might be faster
     WOULD_COPY = "would-copy"  # in a dry run; path: the source; detail: the target
     # The rest are shown only with --verbose.
     CONNECTION_ADDED = "connection-added"

@@ -59,6 +59,8 @@ class Request:
     limit_bytes_per_s: int | None = None
     dry_run: bool = False
     links: LinkMode = LinkMode.AUTO
+    direct: bool = False  # a source on a server sends to a target on a server itself
+    forward_agent: bool = False  # such a source may log in with the user's agent
 
     @property
     def keeps_times(self) -> bool:

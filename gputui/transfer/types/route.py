@@ -1,6 +1,7 @@
 """What the engine needs from whoever logs in to the servers."""
 
 from collections.abc import Awaitable, Callable
+from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -27,6 +28,20 @@ class Hop:
     methods: tuple[str, ...] = ("publickey",)  # or "password" or "keyboard-interactive", in order
 
 
+@dataclass(frozen=True, slots=True)
+class Destination:
+    """What another server needs to log in to this one. It holds no secret."""
+
+    alias: str  # as the user named it
+    hostname: str
+    port: int
+    user: str
+    host_key: bytes  # the one that we have checked, in SSH wire format
+    host_key_algorithms: tuple[str, ...]
+    ciphers: tuple[str, ...]  # those that the user allows, best first
+    compress: bool
+
+
 class ByteChannel(Protocol):
     """The sending side of an SSH channel."""
 
@@ -51,6 +66,15 @@ class Route(Protocol):
     @property
     def address(self) -> str:
         """The host name and port, which tell apart cloned servers that share a host key."""
+
+    @property
+    def destination(self) -> Destination: ...
+
+    def forwarding_agent(self) -> AbstractAsyncContextManager[None]:
+        """Lets the streams that are opened in the block use the user's agent, until it ends.
+
+        Raises TransferError with DIRECT_NO_AGENT if no agent has a key.
+        """
 
     async def open_stream(
         self, command: str | None, on_data: Callable[[bytes], None], on_close: Callable[[], None]

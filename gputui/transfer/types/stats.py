@@ -23,6 +23,7 @@ class TransferStats:
         self.fatal: Failure | None = None
         # Hashes of the targets that were replaced, with their names cut as in partial files.
         self.replaced: set[int] = set()
+        self.has_suggested_direct = False
         self._notify = notify
         self._attributes_refused = False
 

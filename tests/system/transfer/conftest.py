@@ -2,6 +2,7 @@ import pytest
 
 from tests.rig import tuning
 from tests.rig.files import Trip
+from tests.support.ssh_fixtures import agent  # noqa: F401
 
 
 @pytest.fixture

@@ -54,6 +54,8 @@ def parse(program: str, arguments: Sequence[str]) -> Options:
         limit_bytes_per_s=options.limit and options.limit * _BYTES_PER_KBIT,
         dry_run=options.dry_run,
         links=_link_mode(parser, options),
+        direct=options.direct,
+        forward_agent=options.direct and options.forward_agent,
     )
     return cast(Options, options)
 
@@ -69,6 +71,8 @@ def parse_and_warm_up(program: str, arguments: Sequence[str]) -> Options:
 
 
 def wants_a_worker(request: Request) -> bool:
+    if request.direct and all(location.host for location in (*request.sources, request.target)):
+        return False
     remote = any(location.host for location in (*request.sources, request.target))
     return request.recursive and remote and request.connections != 0 and not request.dry_run
 
@@ -158,7 +162,11 @@ def make_parser(program: str) -> Parser:
     add("-v", dest="verbose", action="store_true", help=_("print details of how the copy is made"))
     add("-C", dest="compress", action="store_true", help=_("compress"))
     add("-B", dest="batch", action="store_true", help=_("never ask"))
-    add("-3", action="store_true", help=_("copy between servers through this machine (always on)"))
+    add("-R", dest="direct", action="store_true", help=_("send from server to server directly"))
+    text = _("with -R, let the source log in to the target with your agent")
+    add("-A", dest="forward_agent", action="store_true", help=text)
+    text = _("copy between servers through this machine (the default)")
+    add("-3", dest="direct", action="store_false", default=False, help=text)
     add("-4", dest="family", action="store_const", const="inet", help=_("use IPv4 only"))
     add("-6", dest="family", action="store_const", const="inet6", help=_("use IPv6 only"))
 

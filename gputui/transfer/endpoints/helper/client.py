@@ -12,7 +12,7 @@ from gputui.transfer.endpoints.protocol import wire
 from gputui.transfer.endpoints.protocol.channel import SftpChannel
 from gputui.transfer.endpoints.protocol.helper_launch import HelperLaunch
 from gputui.transfer.types.data_io import FileRange, Stamp, Write
-from gputui.transfer.types.entry import Activity, BriefPage, Entry, OpenFiles, PublishResult
+from gputui.transfer.types.entry import Activity, BriefPage, Entry, OpenFiles, Place, PublishResult
 from gputui.transfer.types.failure import Result, TransferError
 from gputui.transfer.types.route import Route
 
@@ -83,6 +83,10 @@ class HelperClient:
 
     async def birth(self, path: str) -> int | None:
         return await self._ask(lambda answer: answer and int(answer), "birth", path)
+
+    async def place(self, pid: int = 0) -> Place:
+        """Returns where the helper runs, by its own process or by another."""
+        return await self._ask(lambda row: Place(int(row[0]), row[1], str(row[2])), "place", pid)
 
     async def scan(self, folder: str) -> AsyncIterator[list[Entry]]:
         cursor = 0

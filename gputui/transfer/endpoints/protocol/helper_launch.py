@@ -11,7 +11,7 @@ from gputui.transfer.endpoints.protocol.session import SftpSession
 # This fits a batch of files, with all that the unsized files under /proc may add to it.
 MAX_REPLY_BYTES = 72 << 20
 # Each imports only earlier ones.
-_MODULES = ("files", "writers", "replacing", "writing", "refreshing", "serve")
+_MODULES = ("files", "place", "writers", "replacing", "writing", "refreshing", "serve")
 _LOADER = b"""
 for name, source in %r:
     module = sys.modules[name] = type(sys)(name)
@@ -31,9 +31,10 @@ class HelperLaunch(NamedTuple):
     marker: bytes  # ends whatever a login script prints
 
     @classmethod
-    def new(cls) -> "HelperLaunch":
+    def new(cls, *more_modules: str) -> "HelperLaunch":
+        """The `main` of the last module is run."""
         marker, sources = os.urandom(8).hex().encode(), [(fileops.__name__, b"")]
-        for name in _MODULES:
+        for name in (*_MODULES, *more_modules):
             with open(os.path.join(fileops.__path__[0], f"{name}.py"), "rb") as file:
                 sources.append((f"{fileops.__name__}.{name}", file.read()))
         program = _LOADER % (sources, marker)

@@ -1,0 +1,1 @@
+"""Copies from one server straight to another, for -R. The client still decides everything."""

@@ -1,0 +1,112 @@
+"""The client of the sender, which is fileops/sending.py on the source."""
+
+from array import array
+from collections.abc import Callable
+from typing import Any, Self
+
+from gputui.transfer.endpoints.helper.client import START_S, HelperClient
+from gputui.transfer.endpoints.helper.messages import failure_of, failures_of, message, parse_reply
+from gputui.transfer.endpoints.protocol import wire
+from gputui.transfer.endpoints.protocol.channel import SftpChannel
+from gputui.transfer.endpoints.protocol.helper_launch import HelperLaunch
+from gputui.transfer.types.entry import Place
+from gputui.transfer.types.failure import Failure, FailureReason, Failures
+from gputui.transfer.types.route import Route
+from gputui.transfer.types.work_item import Batch, Outcome, Range
+
+Exit = tuple[int | None, str]  # a program's exit status, if it started, and its stderr
+
+
+class SenderClient(HelperClient):
+    """Has the source log in to the target, and send work items there."""
+
+    target_host = ""
+    round_trip_s = 0.0  # between the two servers
+
+    @classmethod
+    async def open(cls, route: Route, host: str) -> Self:
+        return cls(await SftpChannel.open(route, host, START_S, HelperLaunch.new("sending")))
+
+    async def knows(self, alias: str) -> bool:
+        return await self._ask(bool, "knows", alias)
+
+    async def public_key(self, destination: list[str]) -> str:
+        """Returns a key that the source could log in with, without its comment, or nothing."""
+        key = await self._ask(str, "public_key", destination)
+        return " ".join(key.split()[:2])
+
+    async def connect(
+        self, command: list[str], variables: dict[str, str], launch: HelperLaunch
+    ) -> Exit | None:
+        """Runs a command that starts the target's helper. Returns None, or how it has failed."""
+
+        def read(answer: Any, _: memoryview) -> Exit | None:
+            if isinstance(result := answer[0], float):
+                self.round_trip_s = result
+                return None
+            return None if result[0] is None else int(result[0]), str(result[1])
+
+        greeting = launch.session(lambda: None, lambda version: None).take_output()
+        request = message("connect", command, variables, launch.marker.decode(), data=[greeting])
+        return parse_reply(await self.channel.ask(wire.EXTENDED, request), read)
+
+    async def enter_target(self, folder: str, umask: int | None) -> None:
+        await self.channel.ask(wire.EXTENDED, message("pass_on", "enter", folder, umask))
+
+    async def is_connected_to(self, place: Place) -> bool:
+        """Whether the helper that the source has started runs in that place."""
+
+        def read(answer: Any, _: memoryview) -> bool:
+            result, fault = answer[1]
+            return not fault and result[1] == place.identity
+
+        request = message("pass_on", "place", place.pid)
+        return parse_reply(await self.channel.ask(wire.EXTENDED, request), read)
+
+    def send_chunk(
+        self, item: Range, offset: int, count: int, done: Callable[[Failure | None], None]
+    ) -> None:
+        def read(answer: Any, _: memoryview) -> Failure | None:
+            if answer[0]:
+                return failure_of(answer[0], self.channel.host)
+            return failure_of(answer[1], self.target_host) if answer[1] else None
+
+        request = message("send_range", item.read, item.partial, offset, count)
+        self._request(request, lambda reply: done(parse_reply(reply, read)))
+
+    def send_batch(self, batch: Batch, done: Callable[[Outcome], None]) -> None:
+        """The files get their names only on a second request, so a sender that was given up
+        cannot put them over newer ones.
+        """
+
+        def read_staged(answer: Any, _: memoryview) -> tuple[int, Failures]:
+            moved, faults = answer[0]
+            return int(moved), failures_of(faults, len(batch.reads), self.channel.host)
+
+        def publish(reply: wire.Reply) -> None:
+            moved, unread = parse_reply(reply, read_staged)
+
+            def read(answer: Any, _: memoryview) -> Outcome:
+                return self._outcome(batch, moved, unread, answer[1])
+
+            request = message("pass_on", "publish_files", batch.tag)
+            self._request(request, lambda reply: done(parse_reply(reply, read)))
+
+        self._request(message("send_files", batch.reads, batch.writes, batch.tag), publish)
+
+    def _outcome(self, batch: Batch, moved: int, unread: Failures, published: Any) -> Outcome:
+        """The target has seen only the files that could be read, and numbers them so."""
+        sent = [index for index in range(len(batch.reads)) if index not in unread]
+        version_ids, faults = published
+        unwritten = failures_of(faults, len(sent), self.target_host)
+        harmless = FailureReason.ATTRIBUTES_REFUSED
+        arrived = [
+            version_id
+            for index, version_id in zip(range(len(sent)), array("q", version_ids), strict=True)
+            if index not in unwritten or unwritten[index].reason is harmless
+        ]
+        failures = unread | {sent[index]: failure for index, failure in unwritten.items()}
+        return Outcome(batch.id, moved, failures, arrived)
+
+    def _request(self, body: list[bytes | memoryview], then: Callable[[wire.Reply], None]) -> None:
+        self.channel.session.request(wire.EXTENDED, body, then)
