@@ -33,7 +33,7 @@ def commands(server, copy, scratch, peers, baseline=None):
     """Returns the commands for gputui, the installed peers, and another gputui if given."""
     _compile_gputui()
     operands = copy.operands(f"{server.host}:")
-    gputui = shutil.which("gputui", path=os.path.dirname(sys.executable)) or "gputui"
+    gputui = _gputui()
     ssh = shlex.join(["ssh", *server.options])
     builders = {
         "gputui": lambda: [gputui, "cp", *copy.flags, *server.options, *operands],
@@ -45,6 +45,23 @@ def commands(server, copy, scratch, peers, baseline=None):
     }
     names = ["gputui", *["baseline"] * bool(baseline), *filter(shutil.which, peers)]
     return {name: builders[name]() for name in names}
+
+
+def between_servers(server, other_host, copy, peers, forward_agent):
+    """Returns the commands for gputui, which sends directly, and for scp, which relays."""
+    _compile_gputui()
+    rest = [
+        *copy.flags,
+        *server.options,
+        f"{server.host}:{copy.source}",
+        f"{other_host}:{copy.into}",
+    ]
+    ours = {"gputui": [_gputui(), "cp", "-R", *["-A"] * forward_agent, *rest]}
+    return ours | ({"scp": ["scp", "-3", *rest]} if "scp" in peers else {})
+
+
+def _gputui():
+    return shutil.which("gputui", path=os.path.dirname(sys.executable)) or "gputui"
 
 
 def _compile_gputui():

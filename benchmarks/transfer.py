@@ -3,6 +3,7 @@
     python benchmarks/transfer.py [-F SSH_CONFIG] HOST --size 2G             one file
     python benchmarks/transfer.py [-F SSH_CONFIG] HOST --small-files 20000   a dataset
     python benchmarks/transfer.py [-F SSH_CONFIG] HOST --size 1G --upload
+    python benchmarks/transfer.py [-F SSH_CONFIG] HOST --size 1G --to OTHER  -R against scp -3
     python benchmarks/transfer.py [-F SSH_CONFIG] HOST --size 2G --memory    gputui alone
     python benchmarks/transfer.py [-F SSH_CONFIG] HOST --small-files 100000 --missing 100
     python benchmarks/transfer.py [-F SSH_CONFIG] HOST --size 1G --appended 1M
@@ -53,9 +54,7 @@ class Bench:
     def __init__(self, options, stack):
         self.options = options
         self.server = Server(options.host, options.ssh_config)
-        template = f"{shlex.quote(options.remote_dir)}/gputui-bench.XXXXXX"
-        there = self.server.run(f"mktemp -d {template}").strip()
-        stack.callback(self.server.run, f"rm -r {shlex.quote(there)}")
+        there = self._folder_on(self.server, stack)
         self.scratch, self.state = (
             Path(stack.enter_context(tempfile.TemporaryDirectory("", "gputui-bench.", parent)))
             for parent in (options.local_dir and os.path.abspath(options.local_dir), Path.home())
@@ -64,6 +63,15 @@ class Bench:
         os.environ["GPUTUI_STATE_DIR"] = str(self.state)
         machines = [(self.server, there), (Client(), str(self.scratch))]
         self.sender, self.receiver = reversed(machines) if options.upload else machines
+        if options.to:
+            other = Server(options.to, options.ssh_config)
+            self.receiver = other, self._folder_on(other, stack)
+
+    def _folder_on(self, server, stack):
+        template = f"{shlex.quote(self.options.remote_dir)}/gputui-bench.XXXXXX"
+        folder = server.run(f"mktemp -d {template}").strip()
+        stack.callback(server.run, f"rm -r {shlex.quote(folder)}")
+        return folder
 
     def race(self, work, peers):
         (sender, here), (receiver, there) = self.sender, self.receiver
@@ -72,8 +80,12 @@ class Bench:
         sender.call(payload.make, source, work.files, work.total_bytes)
         is_folder = work.files > 1 or work.total_bytes is None
         copy = tools.Copy(f"{source}/data", target, is_folder, options.upload)
+        if options.to:
+            commands = tools.between_servers(self.server, options.to, copy, peers, options.agent)
+        else:
+            commands = tools.commands(self.server, copy, self.scratch, peers, options.baseline)
         return race.race(
-            tools.commands(self.server, copy, self.scratch, peers, options.baseline),
+            commands,
             receiver,
             target,
             sender.call(payload.fingerprint, source),
@@ -107,6 +119,8 @@ def parse():
     add("--files", type=int, default=1, help="split it into so many files")
     add("--small-files", type=int, metavar="N", help="N files of 2-30 kB, in folders of 200")
     add("--upload", action="store_true", help="copy to the server, and not from it")
+    add("--to", metavar="OTHER", help="copy to another server: gputui with -R, and scp with -3")
+    add("-A", dest="agent", action="store_true", help="with --to, give gputui -A too")
     add(
         "--memory",
         action="store_true",
@@ -131,6 +145,10 @@ def parse():
     add("--remote-dir", default="/tmp", help="where to put the data on the server")
     add("--local-dir", help="where to put the data on this machine")
     options = parser.parse_args()
+    if options.to:
+        if options.upload or options.baseline:
+            parser.error("--to goes with neither --upload nor --baseline")
+        options.peers = [name for name in options.peers if name == "scp"]
     if options.mib is not None:
         options.size = options.mib << 20
     if options.small_files is not None:
@@ -178,6 +196,7 @@ def main():
             if absent := [name for name in options.peers if name not in runs]:
                 lines.append(f"not installed: {', '.join(absent)}")
         direction = "upload" if options.upload else "download"
+        direction = f"to {options.to}" if options.to else direction
         print(f"{options.host}: {direction}, {title}, {options.rounds} rounds")
         print(bench.setting(), *lines, sep="\n")
     return int(any(run.outcome != "ok" for run in ours))

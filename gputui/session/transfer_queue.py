@@ -22,6 +22,10 @@ _MAX_ENDED = 100
 _CLOSE_WAIT_S = 10
 
 
+def _relayed(request: Request) -> Request:
+    return replace(request, direct=False, forward_agent=False)
+
+
 class TransferQueue:
     def __init__(self, executor: PlanExecutor, journals: Path | None) -> None:
         """With no folder for `journals`, a transfer can be resumed only until the app ends."""
@@ -58,7 +62,9 @@ class TransferQueue:
         return host is None or not self._executor.guard.is_known_to_cover(host)
 
     def find_pending(self, request: Request) -> QueuedTransfer | None:
-        return next((each for each in self.pending if each.request == request), None)
+        """Finds the same copy, whichever way its data goes."""
+        wanted = _relayed(request)
+        return next((each for each in self.pending if _relayed(each.request) == wanted), None)
 
     async def load_unfinished(self) -> int:
         """Adds what earlier processes left unfinished on the watched hosts. Returns how many."""
@@ -94,6 +100,14 @@ class TransferQueue:
             self._once_stopped.setdefault(transfer, self.resume)
         elif transfer.can_resume:
             self._start(transfer, TransferState.WAITING, self._run(transfer))
+
+    def reroute(self, transfer: QueuedTransfer, direct: bool, forward_agent: bool) -> None:
+        """Continues a copy between servers directly, or through this machine."""
+        request = replace(transfer.request, direct=direct, forward_agent=forward_agent)
+        if request != transfer.request:
+            transfer.request = request
+            self.pause(transfer)
+        self.resume(transfer)
 
     def cancel(self, transfer: QueuedTransfer) -> None:
         """Stops it for good, and removes its partial files."""

@@ -6,8 +6,6 @@ import os
 import shutil
 import signal
 
-import pytest
-
 from gputui.present import transfers
 from gputui.ssh.transfer_route import connector
 from gputui.transfer import host_copy
@@ -17,7 +15,7 @@ from gputui.transfer.transfer import Transfer
 from gputui.transfer.types.failure import FailureReason
 from gputui.transfer.types.notice import NoticeKind
 from gputui.transfer.types.request import Location, Request
-from tests.rig import direct, logins
+from tests.rig import direct, logins, parts
 from tests.rig.files import Trip, going, partial_bytes, tree, write
 from tests.rig.lab import until, wait_for
 from tests.rig.listener import send_signal
@@ -232,6 +230,11 @@ async def test_one_account_needs_no_login_and_another_account_of_the_host_does(l
     theirs = server.folder / "home/other"
     assert (tree(trip.source), tree(theirs)) == ({"f": data, "g": data}, {"g": data})
     assert (theirs / "g").stat().st_uid == theirs.stat().st_uid
+
+
+async def test_both_servers_may_have_python_36_and_another_shell(lab, tmp_path):
+    trip = Trip(lab, tmp_path, "direct", {"python": parts.python36(), "shell": "tcsh"})
+    assert await is_copied(trip, "数据")
 
 
 @going("direct", slow=True)

@@ -52,10 +52,14 @@ def files_in(folder):
     return found
 
 
-@pytest.mark.parametrize("seed", range(ROUNDS))
-def test_whatever_strikes_the_copy_ends_identical(lab, tmp_path, seed):
+@pytest.mark.parametrize(
+    ("seed", "is_direct"),
+    [*((seed, False) for seed in range(ROUNDS)), *((seed, True) for seed in range(0, ROUNDS, 3))],
+)
+def test_whatever_strikes_the_copy_ends_identical(lab, tmp_path, seed, is_direct):
     dice = random.Random(seed)
     way = DIRECTIONS[seed % 3] + dice.choice(["", "", " by SFTP"])
+    way = "direct" if is_direct else way
     trip = Trip(lab, tmp_path, way, {"slow": True, "sshd": [SFTP, "RekeyLimit 3M"]})
     sizes = {f"large/{n}": dice.randint(3 << 20, 20 << 20) for n in range(3)}
     sizes |= {f"small{n % 5}/{n}": dice.randint(0, 80_000) for n in range(400)}
@@ -72,6 +76,8 @@ def test_whatever_strikes_the_copy_ends_identical(lab, tmp_path, seed):
         return sum(512 * status.st_blocks for status in found.values())
 
     listener = dice.choice(list(lab.servers.values())).listener
+    if trip.between:  # the connection between the servers can be struck too
+        listener = dice.choice([listener, trip.between])
     moment = dice.uniform(-0.1, 0.8) * sum(sizes.values())
     with trip.start(*command) as process:
         wait_for(lambda: listener.wires() and arrived_bytes() >= moment, seconds=60)

@@ -11,6 +11,8 @@ from gputui.transfer.endpoints.local import LocalEndpoint
 from gputui.transfer.journal.store import unfinished
 from gputui.transfer.types.names import NameRules
 from gputui.transfer.types.notice import NoticeKind
+from tests.rig import direct
+from tests.rig.files import tree, write
 from tests.rig.gpus import GIB, fake_gpu
 from tests.rig.lab import GPUTUI, ROOT, digest, until
 from tests.rig.screen import lab_app, running
@@ -250,3 +252,23 @@ async def test_every_failure_can_be_read_and_tried_again(lab, tmp_path):
         await screen.press("escape", "p")
         await screen.shows("lab9:set", "✓ done")
     assert os.listdir(tmp_path / "set") == ["good"]
+
+
+async def test_a_copy_between_servers_is_offered_the_direct_way_and_goes_on_there(lab):
+    lab9, w5 = lab.add("lab9", slow=True), lab.add("w5")
+    between = direct.join(lab9, w5)
+    data = write(lab9.home / "big", 24 << 20)
+    async with running(lab_app(lab)) as screen:
+        await screen.press("5", "tab", "h", "h", "shift+tab")
+        await screen.shows("d copy big to w5:")
+        await screen.press("d")
+        await has_begun(screen)
+        lab9.listener.unplug()  # so that it cannot end before the key
+        await screen.shows("R sends it directly")
+        await screen.press("R")
+        await screen.shows("Which way should the data go?", "(●) directly, with the server's own")
+        await screen.press("enter")
+        await screen.waits_for(lambda: screen.app.session.transfers.items[0].request.direct)
+        lab9.listener.plug_in()
+        await screen.shows("✓ done")
+    assert (tree(w5.home), between.connections > 0) == ({"big": data}, True)

@@ -104,6 +104,15 @@ def test_flags_become_ssh_settings_and_go_before_those_of_o(flags, settings):
     assert ssh_options(parse(f"{flags} h:a .")).settings == tuple(settings.split())
 
 
+@pytest.mark.parametrize(
+    ("flags", "direct", "forward_agent"),
+    [("-R", True, False), ("-3RA", True, True), ("-RA -3", False, False), ("-A", False, False)],
+)
+def test_the_last_of_r_and_3_wins_and_the_agent_goes_only_with_r(flags, direct, forward_agent):
+    request = parse(f"{flags} h:a w5:").request
+    assert (request.direct, request.forward_agent) == (direct, forward_agent)
+
+
 def test_all_is_a_path_after_two_dashes_and_a_value_is_never_a_flag():
     options = parse("a -F -pw -r - -- -p -pw -- b")
     assert [source.path for source in options.request.sources] == ["a", "-", "-p", "-pw", "--"]
@@ -117,6 +126,7 @@ def test_all_is_a_path_after_two_dashes_and_a_value_is_never_a_flag():
         ("-r a h:", True),
         ("h:a b", False),
         ("-r a b", False),
+        ("-rR h:a w5:", False),
         ("-r --dry-run h:a b", False),
         ("-r --connections 0 h:a b", False),
     ],

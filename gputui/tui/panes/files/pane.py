@@ -20,6 +20,7 @@ from gputui.tui.base.selection import Selection
 from gputui.tui.base.table import shortened
 from gputui.tui.base.theme import colours
 from gputui.tui.dialogs.forms import Form, FormField
+from gputui.tui.panes.files import direct_copy
 from gputui.tui.panes.files.file_side import FileSide
 from gputui.tui.panes.files.folder_view import COLUMNS
 from gputui.tui.panes.files.queue_panel import QueuePanel
@@ -70,6 +71,7 @@ class FilesPane(Pane):
         Key("refresh", "r", "reload", N_("List the folder again")),
         Key("pause", "p", "pause_or_resume", N_("Pause or resume the selected transfer")),
         Key("cancel", "c", "cancel_or_discard", N_("Cancel the selected transfer")),
+        Key("direct", "R", "choose_way", N_("Send it from server to server directly")),
         Key("", "tab", "switch(1)", N_("Go to the other side, or the transfers"), N_("switch")),
         Key("", "shift+tab", "switch(-1)", N_("The same, backwards")),
     )
@@ -214,6 +216,8 @@ class FilesPane(Pane):
             self.action_choose_host()
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
+        if action == "choose_way":
+            return bool((transfer := self._panel.list.current) and direct_copy.applies_to(transfer))
         if self._in_queue:
             return action == "switch" or action in self._transfer_actions()
         if action.upper() in Direction.__members__:
@@ -314,6 +318,10 @@ class FilesPane(Pane):
 
     action_pause = action_resume = action_pause_or_resume
     action_cancel = action_discard = action_cancel_or_discard
+
+    def action_choose_way(self) -> None:
+        if transfer := self._panel.list.current:
+            self.run_worker(direct_copy.choose(transfer, self._queue, self.services.prompter))
 
     def action_clear(self) -> None:
         if transfer := self._panel.list.current:

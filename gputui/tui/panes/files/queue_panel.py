@@ -16,6 +16,7 @@ from gputui.tui.base import bars, keys, theme, transfer_lines
 from gputui.tui.base.row_list import RowList
 from gputui.tui.base.table import Column, Table, fit, shortened, spread
 from gputui.tui.base.theme import colours, dim
+from gputui.tui.panes.files import direct_copy
 
 _TALL = 34  # in a pane of this height or more, the queue gets more lines
 _WIDE = 110
@@ -110,6 +111,8 @@ class TransferDetails(Widget):
 
     def _texts(self, transfer: QueuedTransfer, width: int, height: int) -> list[Text]:
         texts = [Text(amounts)] if (amounts := transfer_lines.amounts(transfer)) else []
+        if offer := direct_copy.offer(transfer):
+            texts.append(dim(offer))
         space = height - len(texts) - bool(transfer.notices)
         texts += _connection_lines(transfer.progress.connection_rates, width, space)
         if transfer.failures:
