@@ -145,7 +145,8 @@ SENTENCES = {
         "~/.ssh/authorized_keys on {path}."
     ),
     FailureReason.DIRECT_NO_AGENT: N_(
-        "-A needs an ssh agent with a key, and this machine has none. Add your key with ssh-add."
+        "{path} refused {host}'s login, and -A could not help: this machine has no ssh agent "
+        "with a key. Add your key with ssh-add."
     ),
     FailureReason.DIRECT_AGENT_REFUSED: N_(
         "{path} refused {host}'s login, even with your agent ({detail}). Check that "

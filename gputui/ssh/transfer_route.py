@@ -114,11 +114,12 @@ class SshRoute:
         )
 
     @contextlib.asynccontextmanager
-    async def forwarding_agent(self) -> AsyncIterator[None]:
+    async def forwarding_agent(self) -> AsyncIterator[bool]:
         if not (address := await agents.first_with_keys(self._login.config.agent_path)):
-            raise TransferError(FailureReason.DIRECT_NO_AGENT)
+            yield False
+            return
         with asyncssh_internals.forwarding_agent(self._login.connection, address):
-            yield
+            yield True
 
     async def open_stream(
         self, command: str | None, on_data: Callable[[bytes], None], on_close: Callable[[], None]

@@ -19,21 +19,22 @@ _WRONG_ADDRESS = (FailureReason.DIRECT_UNREACHABLE, FailureReason.DIRECT_OTHER_H
 class SourceLogin:
     """Opens senders that are connected to the target. It makes one login at a time."""
 
-    def __init__(self, source: RemoteEndpoint, target: RemoteEndpoint, uses_agent: bool) -> None:
+    def __init__(self, source: RemoteEndpoint, target: RemoteEndpoint, wants_agent: bool) -> None:
         # The login begins while the helpers start, and waits for this only to check where it led.
         self.has_helpers = asyncio.Event()
         self._source = source
         self._target = target
-        self._uses_agent = uses_agent
+        self._wants_agent = wants_agent
+        self._uses_agent = False
         self._proven: Address | None = None
         self._one_at_a_time = asyncio.Lock()
 
     async def open(self) -> SenderClient:
         """Returns a sender that is ready for work. Raises TransferError."""
         async with self._one_at_a_time, contextlib.AsyncExitStack() as stack:
-            if self._uses_agent:
+            if self._wants_agent:
                 route = (await self._source.connected()).route
-                await stack.enter_async_context(route.forwarding_agent())
+                self._uses_agent = await stack.enter_async_context(route.forwarding_agent())
             return await self._search()
 
     async def _search(self) -> SenderClient:
@@ -142,6 +143,8 @@ class SourceLogin:
         elif reason is FailureReason.DIRECT_REFUSED and address:
             if self._uses_agent:
                 reason = FailureReason.DIRECT_AGENT_REFUSED
+            elif self._wants_agent:
+                reason = FailureReason.DIRECT_NO_AGENT
             elif not (detail := await sender.public_key(address.arguments)):
                 reason = FailureReason.DIRECT_NO_KEY
         return self._error(reason, detail)

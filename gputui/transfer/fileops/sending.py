@@ -180,8 +180,13 @@ class Sender(serve.Helper):
 
     def do_public_key(self, destination: "list[str]") -> None:
         """Gives the first public key that ssh can use there without a passphrase, or nothing."""
+        import pwd
+
         paths = [value for key, value in _settings(destination) if key == "identityfile"]
-        usable = filter(os.path.isfile, map(os.path.expanduser, paths))
+        # ssh takes the home from the user database, and not from $HOME.
+        home = pwd.getpwuid(os.getuid()).pw_dir
+        paths = [home + path[1:] if path.startswith("~/") else path for path in paths]
+        usable = filter(os.path.isfile, paths)
         keys = (_output("ssh-keygen", "-y", "-P", "", "-f", path) for path in usable)
         self._reply([next(filter(None, keys), ""), None])
 

@@ -70,10 +70,10 @@ class Route(Protocol):
     @property
     def destination(self) -> Destination: ...
 
-    def forwarding_agent(self) -> AbstractAsyncContextManager[None]:
+    def forwarding_agent(self) -> AbstractAsyncContextManager[bool]:
         """Lets the streams that are opened in the block use the user's agent, until it ends.
 
-        Raises TransferError with DIRECT_NO_AGENT if no agent has a key.
+        The block gets False if no agent has a key.
         """
 
     async def open_stream(

@@ -96,8 +96,9 @@ def test_whatever_strikes_the_copy_ends_identical(lab, tmp_path, seed, is_direct
         assert rerun.returncode == 0, rerun.stderr
     assert tree(copy) == tree(trip.source / "ds")
     assert (os.listdir(trip.target), os.listdir(trip.journals)) == (["ds"], [])
-    for server in lab.servers.values():
-        assert server.log().count("NEWKEYS received") > server.listener.connections
+    for server in [lab.servers["w5"]] if trip.between else lab.servers.values():
+        logins = sum(each.connections for each in (server.listener, *server.twin_listeners))
+        assert server.log().count("NEWKEYS received") > logins
 
 
 @pytest.mark.parametrize("seed", range(ROUNDS // 3))

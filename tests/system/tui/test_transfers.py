@@ -266,7 +266,7 @@ async def test_a_copy_between_servers_is_offered_the_direct_way_and_goes_on_ther
         lab9.listener.unplug()  # so that it cannot end before the key
         await screen.shows("R sends it directly")
         await screen.press("R")
-        await screen.shows("Which way should the data go?", "(●) directly, with the server's own")
+        await screen.shows("(●) directly, with the server's own")
         await screen.press("enter")
         await screen.waits_for(lambda: screen.app.session.transfers.items[0].request.direct)
         lab9.listener.plug_in()

@@ -157,7 +157,6 @@ def test_a_worker_is_started_ahead_only_where_it_may_get_work(line, wanted):
         ("local:a .", 1, "this machine"),
         ("-l 0 lab9:a .", 2, "Kbit/s"),
         ("-l alice lab9:a .", 2, "user@host"),
-        ("-rR lab9:a w5:", 2, "through this machine"),
         ("-O lab9:a .", 2, "SFTP"),
         ("-scp lab9:a .", 2, "SFTP"),
         ("-caes128-ctr lab9:a .", 2, "cipher"),

@@ -160,3 +160,11 @@ def test_only_old_journals_of_runs_that_ended_are_forgotten(tmp_path):
         os.utime(tmp_path / f"{name}.jsonl", (1, 1))
     store.forget_old(tmp_path)
     assert sorted(os.listdir(tmp_path)) == ["cut.jsonl", "recent.jsonl"]
+
+
+def test_a_direct_copy_is_still_direct_when_the_app_resumes_it(tmp_path):
+    request, path = replace(REQUEST, direct=True, forward_agent=True), tmp_path / "a.jsonl"
+    journal = store.take(path, request)
+    journal.write("begin", "/to/big", "/to/big.gputui-part", 100, 88, "ds/big")
+    store.release(path, journal, keep=True)
+    assert [each.request for each in store.unfinished(tmp_path)] == [request]

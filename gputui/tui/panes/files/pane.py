@@ -217,7 +217,8 @@ class FilesPane(Pane):
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
         if action == "choose_way":
-            return bool((transfer := self._panel.list.current) and direct_copy.applies_to(transfer))
+            transfer = self._panel.list.current
+            return bool(transfer and direct_copy.applies_to(transfer, self.session))
         if self._in_queue:
             return action == "switch" or action in self._transfer_actions()
         if action.upper() in Direction.__members__:
@@ -321,7 +322,7 @@ class FilesPane(Pane):
 
     def action_choose_way(self) -> None:
         if transfer := self._panel.list.current:
-            self.run_worker(direct_copy.choose(transfer, self._queue, self.services.prompter))
+            self.run_worker(direct_copy.choose(transfer, self.session, self.services.prompter))
 
     def action_clear(self) -> None:
         if transfer := self._panel.list.current:

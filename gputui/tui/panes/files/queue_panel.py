@@ -91,6 +91,10 @@ class TransferDetails(Widget):
 
     transfer: QueuedTransfer | None = None
 
+    def __init__(self, session: Session) -> None:
+        super().__init__()
+        self._session = session
+
     def render(self) -> Text:
         if not (transfer := self.transfer):
             return Text()
@@ -111,7 +115,7 @@ class TransferDetails(Widget):
 
     def _texts(self, transfer: QueuedTransfer, width: int, height: int) -> list[Text]:
         texts = [Text(amounts)] if (amounts := transfer_lines.amounts(transfer)) else []
-        if offer := direct_copy.offer(transfer):
+        if offer := direct_copy.offer(transfer, self._session):
             texts.append(dim(offer))
         space = height - len(texts) - bool(transfer.notices)
         texts += _connection_lines(transfer.progress.connection_rates, width, space)
@@ -135,7 +139,7 @@ class QueuePanel(Vertical):
     """
 
     def __init__(self, session: Session) -> None:
-        self.list, self._details = TransferList(session.fleet.clock), TransferDetails()
+        self.list, self._details = TransferList(session.fleet.clock), TransferDetails(session)
         super().__init__(self.list, self._details)
         self._queue = session.transfers
         self._newest: QueuedTransfer | None = None
