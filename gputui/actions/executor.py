@@ -42,6 +42,7 @@ class PlanExecutor:
         self.guard = ReadOnlyGuard(read_only, ssh)
         self.listeners: list[Callable[[Plan, PlanResult], None]] = []  # for each that has worked
         self._store = store
+        self.audit = store.audit
         self._locks: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
         if read_only.hosts:
             fleet.listeners.append(self._note_machine)

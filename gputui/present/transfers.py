@@ -75,6 +75,18 @@ SENTENCES = {
         "Cannot write {path}, and the server does not say why. "
         "The likely cause is your quota or a full disk. Free some space and copy again."
     ),
+    FailureReason.NOT_DELETED: N_("Cannot delete {path} ({detail})."),
+    FailureReason.KEPT_CHANGED: N_("{path} has changed since it was counted, and was not deleted."),
+    FailureReason.KEPT_IN_USE: N_(
+        "{path} is open for writing in a running program, and was not deleted."
+    ),
+    FailureReason.MOUNT_POINT: N_("{path} is a mount point, so nothing in it is deleted."),
+    FailureReason.TOO_DEEP_TO_DELETE: N_(
+        "{path} is over {detail} folders deep, so it is not deleted. Delete it on its own."
+    ),
+    FailureReason.TOO_MUCH_TO_DELETE: N_(
+        "Over {detail} files and folders would be deleted, so none was. Delete them in parts."
+    ),
     FailureReason.NO_INODES: N_(
         "The disk of {path} has run out of inodes. Remove some files and copy again."
     ),

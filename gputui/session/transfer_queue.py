@@ -2,7 +2,7 @@
 
 import asyncio
 import tempfile
-from collections.abc import Callable, Coroutine
+from collections.abc import Awaitable, Callable, Coroutine
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -16,6 +16,7 @@ from gputui.transfer.journal.store import unfinished
 from gputui.transfer.transfer import Transfer, discard
 from gputui.transfer.types.failure import TransferError
 from gputui.transfer.types.progress import Progress
+from gputui.transfer.types.removal import RemovalPlan
 from gputui.transfer.types.request import Request
 
 _MAX_ENDED = 100
@@ -37,6 +38,8 @@ class TransferQueue:
         self._journals = journals
         self._scratch: tempfile.TemporaryDirectory[str] | None = None
         self.on_stopped: Callable[[QueuedTransfer], None] = lambda transfer: None
+        # Asked when a mirror has copied its files and has something to delete.
+        self.confirm_mirror: Callable[[QueuedTransfer, RemovalPlan], Awaitable[bool]] | None = None
         self._tasks: dict[QueuedTransfer, asyncio.Task[None]] = {}
         self._once_stopped: dict[QueuedTransfer, Callable[[QueuedTransfer], None]] = {}
         self._one_at_a_time = asyncio.Lock()
@@ -178,7 +181,14 @@ class TransferQueue:
             journals = self._journal_folder()
             # This is done in a thread, because it visits every source, and there may be very many.
             engine = await asyncio.to_thread(
-                Transfer, transfer.request, self.connect, journals, transfer.add_notice, in_app=True
+                Transfer,
+                transfer.request,
+                self.connect,
+                journals,
+                transfer.add_notice,
+                in_app=True,
+                confirm=self.confirm_mirror and partial(self.confirm_mirror, transfer),
+                audit=self._executor.audit.append,
             )
             had_leftovers, transfer.has_leftovers = transfer.has_leftovers, True
             self._set_state(transfer, TransferState.RUNNING)

@@ -17,6 +17,7 @@ from gputui.transfer.scan.placement import Placement
 from gputui.transfer.types.failure import FailureReason, TransferError
 from gputui.transfer.types.notice import NoticeHandler
 from gputui.transfer.types.progress import Progress, Summary
+from gputui.transfer.types.removal import Audit, ConfirmRemoval
 from gputui.transfer.types.request import Request
 from gputui.transfer.types.route import Connect
 from gputui.transfer.types.stats import TransferStats
@@ -35,8 +36,15 @@ class Transfer:
         journals: Path | None,
         notify: NoticeHandler,
         in_app: bool = False,
+        confirm: ConfirmRemoval | None = None,
+        audit: Audit = lambda **fields: None,
     ) -> None:
-        """`in_app` keeps disk work and bulk data off the event loop, at some cost in speed."""
+        """`in_app` keeps disk work and bulk data off the event loop, at some cost in speed.
+
+        A mirror deletes only what `confirm` allows, and tells `audit` of it on a server.
+        """
+        self._confirm = confirm
+        self._audit = audit
         self._request = request.anchored()
         self._connect = connect
         self._keeper = keeper.JournalKeeper(journals, self._request, notify)

@@ -8,7 +8,13 @@ from typing import Any, Protocol
 from gputui.transfer.endpoints.remote_session import RemoteSession
 from gputui.transfer.types.data_io import FileRange, Stamp, Write
 from gputui.transfer.types.entry import Activity, BriefPage, Entry, OpenFiles, PublishResult
-from gputui.transfer.types.failure import Failure, FailureReason, TransferError, unless_fatal
+from gputui.transfer.types.failure import (
+    Failure,
+    FailureReason,
+    Failures,
+    TransferError,
+    unless_fatal,
+)
 from gputui.transfer.types.names import NameRules
 
 MAX_FOLDER_ENTRIES = 5_000_000
@@ -98,6 +104,15 @@ class Endpoint(Protocol):
         """
 
     async def _remove(self, path: str) -> None: ...
+
+    async def boundaries(self, folder: str, names: Sequence[str]) -> list[str]:
+        """Returns for each subfolder whether it is a junction or a mount point, or else ""."""
+
+    async def remove_entries(self, folder: str, entries: Sequence[Entry], unlock: bool) -> Failures:
+        """Deletes the files, links and empty folders that are still as they were listed.
+
+        It raises if there is a link in the path `folder`.
+        """
 
     async def free_bytes(self, folder: str) -> int | None: ...
 

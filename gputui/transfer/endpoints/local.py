@@ -11,11 +11,11 @@ from collections.abc import AsyncIterator, Callable, Sequence
 from typing import Any
 
 from gputui.transfer.endpoints.endpoint import Endpoint
-from gputui.transfer.endpoints.helper.messages import failure_of
-from gputui.transfer.fileops import files, refreshing, replacing, writers, writing
+from gputui.transfer.endpoints.helper.messages import failure_of, failures_of
+from gputui.transfer.fileops import files, refreshing, removing, replacing, writers, writing
 from gputui.transfer.types.data_io import FileRange, Stamp, Write
 from gputui.transfer.types.entry import Activity, BriefPage, Entry, OpenFiles, PublishResult
-from gputui.transfer.types.failure import FailureReason, Result, TransferError
+from gputui.transfer.types.failure import FailureReason, Failures, Result, TransferError
 from gputui.transfer.types.names import NameRules
 
 _PAGE_ROWS = 1000
@@ -128,6 +128,15 @@ class LocalEndpoint(Endpoint):
 
     async def _remove(self, path: str) -> None:
         await self._write(path, lambda: files.remove(path))
+
+    async def boundaries(self, folder: str, names: Sequence[str]) -> list[str]:
+        return await self._read(folder, lambda: removing.boundaries(folder, names))
+
+    async def remove_entries(self, folder: str, entries: Sequence[Entry], unlock: bool) -> Failures:
+        rows = [entry[:8] for entry in entries]
+        faults = await self._write(folder, lambda: removing.remove_entries(folder, rows, unlock))
+        await asyncio.sleep(0)  # so that Ctrl+C can stop a long deletion
+        return failures_of(faults, len(rows))
 
     async def free_bytes(self, folder: str) -> int | None:
         try:

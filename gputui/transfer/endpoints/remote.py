@@ -11,11 +11,17 @@ from gputui.transfer.endpoints.endpoint import Endpoint
 from gputui.transfer.endpoints.helper.client import HelperClient
 from gputui.transfer.endpoints.protocol import wire
 from gputui.transfer.endpoints.remote_session import RemoteSession, abandon
-from gputui.transfer.endpoints.sftp import trials
+from gputui.transfer.endpoints.sftp import removing, trials
 from gputui.transfer.endpoints.sftp.client import SftpClient
 from gputui.transfer.types.data_io import FileRange, Stamp, Write
 from gputui.transfer.types.entry import Activity, BriefPage, Entry, OpenFiles, PublishResult
-from gputui.transfer.types.failure import Failure, FailureReason, TransferError, unless_fatal
+from gputui.transfer.types.failure import (
+    Failure,
+    FailureReason,
+    Failures,
+    TransferError,
+    unless_fatal,
+)
 from gputui.transfer.types.notice import Notice, NoticeHandler, NoticeKind
 from gputui.transfer.types.route import Connect, Route
 
@@ -342,6 +348,22 @@ class RemoteEndpoint(Endpoint):
 
     async def _remove(self, path: str) -> None:
         await self._call(lambda session: session.sftp.change(wire.REMOVE, path))
+
+    async def boundaries(self, folder: str, names: Sequence[str]) -> list[str]:
+        def ask(session: RemoteSession) -> Awaitable[list[str]]:
+            if session.helper:
+                return session.helper.boundaries(folder, names)
+            return removing.boundaries(session.sftp, folder, names)
+
+        return await self._call(ask)
+
+    async def remove_entries(self, folder: str, entries: Sequence[Entry], unlock: bool) -> Failures:
+        def ask(session: RemoteSession) -> Awaitable[Failures]:
+            if session.helper:
+                return session.helper.remove_entries(folder, entries, unlock)
+            return removing.remove_entries(session.sftp, folder, entries, unlock)
+
+        return await self._call(ask)
 
     async def free_bytes(self, folder: str) -> int | None:
         space = await self._call(lambda c: c.sftp.run(c.sftp.io.writer.space(folder)))

@@ -80,7 +80,7 @@ def version_id(path: str) -> int:
     return fingerprint_of(found) ^ (found.st_ino & _62_BITS)
 
 
-def _row(name: str, found: os.stat_result, link: "str | None") -> "Row":
+def row_of(name: str, found: os.stat_result, link: "str | None") -> "Row":
     # Windows calls everything writable by all.
     mode = found.st_mode & ~0o022 if _WINDOWS else found.st_mode
     mtime, inode = found.st_mtime_ns // 10**9, found.st_ino & _62_BITS
@@ -91,12 +91,12 @@ def stat_row(path: str, name: str = "") -> "Row":
     """Returns the fields of an Entry. A link is followed unless it is broken."""
     found = os.lstat(path)
     if not stat.S_ISLNK(found.st_mode):
-        return _row(name, found, None)
+        return row_of(name, found, None)
     link = os.readlink(path)
     try:
-        return _row(name, os.stat(path), link)
+        return row_of(name, os.stat(path), link)
     except OSError:
-        return _row(name, found, link)
+        return row_of(name, found, link)
 
 
 def unreadable_row(name: str) -> "Row":
@@ -113,7 +113,7 @@ def scan(folder: str) -> "Iterator[Row]":
                 if _WINDOWS or entry.is_symlink():
                     yield stat_row(entry.path, entry.name)
                 else:
-                    yield _row(entry.name, entry.stat(), None)
+                    yield row_of(entry.name, entry.stat(), None)
             except OSError:
                 yield unreadable_row(entry.name)
 

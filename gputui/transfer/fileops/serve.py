@@ -20,6 +20,7 @@ from gputui.transfer.fileops.refreshing import (
     stamp_files,
     stat_names,
 )
+from gputui.transfer.fileops.removing import boundaries, remove_entries
 from gputui.transfer.fileops.replacing import check_replaceable
 from gputui.transfer.fileops.writers import WriterCheck, activities, open_files
 from gputui.transfer.fileops.writing import OpenPartials, StagedFiles, publish, sync, write_range
@@ -255,6 +256,14 @@ class Helper:
                 self._reply(answer, request_id=request_id)
 
         _thread.start_new_thread(run, (self._id,))
+
+    def do_boundaries(self, folder: str, names: "list[str]") -> None:
+        self._reply_with(lambda: boundaries(folder, names), files.reading_fault, folder)
+
+    def do_remove_entries(self, folder: str, entries: "list[Row]", unlock: bool) -> None:
+        self._reply_with(
+            lambda: remove_entries(folder, entries, unlock), files.writing_fault, folder
+        )
 
     def do_check_replaceable(self, path: str) -> None:
         self._reply_with(lambda: check_replaceable(path, WriterCheck()), files.writing_fault, path)

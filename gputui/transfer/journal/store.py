@@ -292,6 +292,8 @@ def _stored(request: Request) -> dict[str, Any]:
         # These are left out unless they are set, so that an earlier release can resume the rest.
         **({"direct": True} if request.direct else {}),
         **({"forward_agent": True} if request.forward_agent else {}),
+        **({"delete": True} if request.delete else {}),
+        **({"gitignore": True} if request.gitignore else {}),
     }
 
 
@@ -314,6 +316,8 @@ def _request(fields: dict[str, Any]) -> Request:
         links=LinkMode(fields.get("links", LinkMode.AUTO)),  # format 1 has none
         direct=fields.get("direct") is True,
         forward_agent=fields.get("forward_agent") is True,
+        delete=fields.get("delete") is True,
+        gitignore=fields.get("gitignore") is True,
     )
     if unknown := fields.keys() - _stored(request).keys():
         raise ValueError(unknown)  # ignoring a later release's option would copy wrongly

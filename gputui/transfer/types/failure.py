@@ -42,6 +42,12 @@ class FailureReason(StrEnum):
     NOT_WRITTEN = "not-written"  # SFTP does not say why
     # The connection was lost, and the server allows no second open.
     HANDLE_LOST = "handle-lost"
+    NOT_DELETED = "not-deleted"  # detail: the system's message
+    KEPT_CHANGED = "kept-changed"  # it has changed since it was counted for deletion
+    KEPT_IN_USE = "kept-in-use"
+    MOUNT_POINT = "mount-point"
+    TOO_DEEP_TO_DELETE = "too-deep-to-delete"
+    TOO_MUCH_TO_DELETE = "too-much-to-delete"
     NO_INODES = "no-inodes"
     ATTRIBUTES_REFUSED = "attributes-refused"  # the file is there; this becomes a notice
     DISK_FULL = "disk-full"

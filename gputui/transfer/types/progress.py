@@ -4,6 +4,7 @@ from collections import deque
 from dataclasses import dataclass
 
 from gputui.transfer.types.failure import Failure
+from gputui.transfer.types.removal import RemovalResult
 
 _RATE_SPAN_S = 3.0
 _MIN_SPAN_S = 0.3
@@ -55,6 +56,7 @@ class Summary:
     skipped_files: int = 0  # they were at the target already
     resumable: bool = False  # the same request would go on from here
     reused_bytes: int = 0  # taken from the old copies of changed files, and not moved
+    deleted: RemovalResult | None = None  # what a mirror has deleted
 
 
 class RateMeter:

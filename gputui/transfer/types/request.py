@@ -61,6 +61,8 @@ class Request:
     links: LinkMode = LinkMode.AUTO
     direct: bool = False  # a source on a server sends to a target on a server itself
     forward_agent: bool = False  # such a source may log in with the user's agent
+    delete: bool = False  # mirror; each run asks before it deletes
+    gitignore: bool = False
 
     @property
     def keeps_times(self) -> bool:

@@ -7,13 +7,13 @@ from functools import partial as bind
 from typing import Any, Self
 
 from gputui.transfer.endpoints.helper.data_io import HelperIO
-from gputui.transfer.endpoints.helper.messages import failure_of, message, parse_reply
+from gputui.transfer.endpoints.helper.messages import failure_of, failures_of, message, parse_reply
 from gputui.transfer.endpoints.protocol import wire
 from gputui.transfer.endpoints.protocol.channel import SftpChannel
 from gputui.transfer.endpoints.protocol.helper_launch import HelperLaunch
 from gputui.transfer.types.data_io import FileRange, Stamp, Write
 from gputui.transfer.types.entry import Activity, BriefPage, Entry, OpenFiles, Place, PublishResult
-from gputui.transfer.types.failure import Result, TransferError
+from gputui.transfer.types.failure import Failures, Result, TransferError
 from gputui.transfer.types.route import Route
 
 START_S = 10
@@ -163,6 +163,16 @@ class HelperClient:
 
     async def release(self, partial: str) -> None:
         await self._ask(_nothing, "release", partial)
+
+    async def boundaries(self, folder: str, names: Sequence[str]) -> list[str]:
+        def read(answer: Any) -> list[str]:
+            return [str(kind) for kind, _ in zip(answer, names, strict=True)]
+
+        return await self._ask(read, "boundaries", folder, names)
+
+    async def remove_entries(self, folder: str, entries: Sequence[Entry], unlock: bool) -> Failures:
+        read = bind(failures_of, count=len(entries), host=self.channel.host)
+        return await self._ask(read, "remove_entries", folder, [e[:8] for e in entries], unlock)
 
     async def check_replaceable(self, path: str) -> None:
         await self._ask(_nothing, "check_replaceable", path)

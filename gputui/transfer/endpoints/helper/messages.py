@@ -19,6 +19,8 @@ _REASONS = (
     FailureReason.ATTRIBUTES_REFUSED,
     FailureReason.IN_USE,
     FailureReason.HALF_WRITTEN,
+    FailureReason.KEPT_CHANGED,
+    FailureReason.NOT_DELETED,
 )
 _encode = json.JSONEncoder(ensure_ascii=False, check_circular=False, separators=(",", ":")).encode
 

@@ -42,6 +42,7 @@ class SftpClient:
         self.home = home
         self.io = SftpIO(channel.session, channel.host, features)
         self._process: asyncio.Future[Any] | None = None
+        self._mountinfo: asyncio.Future[Any] | None = None
         self._reading_proc: asyncio.Task[set[str]] | None = None
         self._asked_at = self._read_proc_at = 0.0
 
@@ -203,6 +204,12 @@ class SftpClient:
             self._asked_at = time.monotonic()
         found = await asyncio.shield(self._process)
         return found if isinstance(found, procfs.ServerProcess) else procfs.ServerProcess()
+
+    async def mountinfo(self) -> bytes:
+        """Returns the server's table of mounts. It is read only once."""
+        self._mountinfo = self._mountinfo or self._start(bind(self.io.jobs.run, procfs.mountinfo()))
+        found = await asyncio.shield(self._mountinfo)
+        return found if isinstance(found, bytes) else b""
 
     async def open_files(self) -> OpenFiles:
         now, paths = await asyncio.gather(self._now(), self._recent_open_paths())

@@ -10,6 +10,7 @@ from gputui.transfer.types.entry import Entry
 
 _READDIRS_AT_ONCE = 4
 _MAX_ENTRIES = 100_000
+_MAX_MOUNTINFO_BYTES = 4 << 20
 
 
 class ServerProcess(NamedTuple):
@@ -51,6 +52,20 @@ def own_process() -> Steps[ServerProcess]:
         time,
         frozenset(map(int, groups)),
     )
+
+
+def mountinfo() -> Steps[bytes]:
+    (reply,) = yield [(wire.OPEN, wire.opening("/proc/self/mountinfo", wire.FOR_READING))]
+    if reply.kind != wire.HANDLE:
+        return b""
+    handle, text = reply.handle(), b""
+    while len(text) < _MAX_MOUNTINFO_BYTES:
+        (data,) = yield [(wire.READ, handle + wire.extent(len(text), wire.SAFE_CHUNK_BYTES))]
+        if data.kind != wire.DATA or not (part := bytes(data.blob())):
+            break
+        text += part
+    yield [(wire.CLOSE, handle)]
+    return text
 
 
 def entries(folder: str) -> Steps[list[Entry]]:
