@@ -4,11 +4,13 @@ import hashlib
 import os
 import random
 import shutil
+import sys
 import time
 
 SMALL_BYTES = (2_000, 30_000)
 FILES_IN_A_FOLDER = 200
 _CHUNK_BYTES = 1 << 20
+_MIN_SOURCE_BYTES = 8 << 20  # beyond the reach of any tool's compression
 
 
 def layout(files, total_bytes):
@@ -51,6 +53,38 @@ def outdate(folder, missing, appended_bytes):
         os.remove(paths[number * len(paths) // missing])
     for path in paths if appended_bytes else ():
         os.truncate(path, os.path.getsize(path) - appended_bytes)
+
+
+def _source_code(wanted_bytes):
+    """Real C headers and Python modules of this machine, each different file once."""
+    texts, count = {}, 0
+    for top in ("/usr/include", os.path.dirname(os.__file__)):
+        for parent, folders, names in os.walk(top):
+            folders.sort()
+            for path in (os.path.join(parent, name) for name in sorted(names)):
+                if (
+                    path.endswith((".h", ".py"))
+                    and os.access(path, os.R_OK)
+                    and count < wanted_bytes
+                ):
+                    with open(path, "rb") as file:
+                        text = file.read()
+                    count += 0 if text in texts else len(text)
+                    texts[text] = None
+    if count < min(wanted_bytes, _MIN_SOURCE_BYTES):
+        sys.exit("this machine has too little source code")
+    return b"".join(texts)
+
+
+def fill_with_source_code(folder, files, total_bytes):
+    """Overwrites what `make` has made. The text starts again only when all of it has been used."""
+    sizes = list(layout(files, total_bytes))
+    text, position = _source_code(sum(size for _, size in sizes)), 0
+    for name, size in sizes:
+        with open(os.path.join(folder, name), "wb") as file:
+            while file.tell() < size:
+                position += file.write(text[position : position + size - file.tell()])
+                position %= len(text)
 
 
 def fingerprint(folder):

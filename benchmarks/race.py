@@ -23,6 +23,7 @@ class Run:
     seconds: float
     outcome: str  # "ok", "cut off", or what went wrong
     peak_bytes: int = 0
+    last_third_bytes_per_s: float = 0
 
 
 @dataclass(frozen=True)
@@ -33,8 +34,11 @@ class Rules:
     measure_memory: bool = False
 
 
-def race(tools, machine, target, expected, rules):
-    """Runs each tool, which writes into `target` on `machine`, and returns the runs by tool."""
+def race(tools, machine, target, expected, rules, watched_bytes=None):
+    """Runs each tool, which writes into `target` on `machine`, and returns the runs by tool.
+
+    With `watched_bytes`, the size of a download, the last third of gputui's runs is timed too.
+    """
     runs = {name: [] for name in tools}
     names = list(tools)
     for number in range(rules.rounds):
@@ -45,7 +49,8 @@ def race(tools, machine, target, expected, rules):
             if good and name != "gputui":
                 limit_s = max(rules.cut_off_factor * min(good), rules.earliest_cut_off_s)
             machine.call(payload.empty, target)
-            run = timed(tools[name], limit_s, rules.measure_memory)
+            watch = LastThird(target, watched_bytes) if watched_bytes and name == "gputui" else None
+            run = timed(tools[name], limit_s, rules.measure_memory, watch)
             if run.outcome == "ok" and machine.call(payload.fingerprint, target) != expected:
                 run = replace(run, outcome="wrong contents")
             runs[name].append(run)
@@ -54,7 +59,27 @@ def race(tools, machine, target, expected, rules):
     return runs
 
 
-def timed(command, limit_s=None, measure_memory=False):
+class LastThird:
+    """Times a download from when two thirds of it are in the target folder until the tool exits."""
+
+    def __init__(self, folder, total_bytes):
+        self._folder, self._total_bytes = folder, total_bytes
+        self._since = self._bytes_then = 0
+
+    def look(self):
+        if not self._since:
+            with contextlib.suppress(OSError):
+                # Blocks, because a partial file has holes.
+                held = sum(512 * entry.stat().st_blocks for entry in os.scandir(self._folder))
+                if 3 * held >= 2 * self._total_bytes:
+                    self._since, self._bytes_then = time.perf_counter(), held
+
+    def bytes_per_s(self, ended):
+        left_bytes = max(self._total_bytes - self._bytes_then, 0)
+        return left_bytes / (ended - self._since) if self._since else 0
+
+
+def timed(command, limit_s=None, measure_memory=False, watch=None):
     peak_bytes = measured_at = 0
     with tempfile.TemporaryFile() as log:
         began = time.perf_counter()
@@ -69,6 +94,8 @@ def timed(command, limit_s=None, measure_memory=False):
                     return Run(limit_s, "cut off")
                 if measure_memory and now - measured_at > _MEMORY_POLL_S:
                     peak_bytes, measured_at = max(peak_bytes, _family_bytes(process.pid)), now
+                if watch:
+                    watch.look()
                 time.sleep(_POLL_S if now - began < 1 else 5 * _POLL_S)  # it takes CPU too
             seconds = time.perf_counter() - began
         finally:
@@ -76,7 +103,8 @@ def timed(command, limit_s=None, measure_memory=False):
                 _stop(process)
         log.seek(0)
         last_words = log.read().decode(errors="replace").strip().rpartition("\n")[2]
-    return Run(seconds, f"failed: {last_words}" if process.returncode else "ok", peak_bytes)
+    outcome = f"failed: {last_words}" if process.returncode else "ok"
+    return Run(seconds, outcome, peak_bytes, watch.bytes_per_s(began + seconds) if watch else 0)
 
 
 def _family_bytes(pid):

@@ -36,6 +36,16 @@ def speed(runs, total_bytes):
         yield f"against the fastest peer, {against[min(against)]}"
 
 
+def against_link(runs, total_bytes, link_bytes_per_s):
+    """Yields how much of the link gputui has filled, in the whole copy and in its last third."""
+    whole = [total_bytes / run.seconds for run in runs]
+    last_third = [run.last_third_bytes_per_s for run in runs]
+    for part, rates in () if fault(runs) else (("whole copy", whole), ("last third", last_third)):
+        median = statistics.median(rates) / link_bytes_per_s
+        rounds = " ".join(f"{rate / link_bytes_per_s:.0%}" for rate in rates)
+        yield f"against the link, {part}: {median:.0%}   each round: {rounds}"
+
+
 def memory(large, few, many):
     """Yields the memory table. Each argument is a workload's name and gputui's runs of it."""
     yield f"{'work':32}{'median s':>10}{'peak MB':>9}   each round"

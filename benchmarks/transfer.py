@@ -78,6 +78,8 @@ class Bench:
         source, target, options = f"{here}/in", f"{there}/out", self.options
         sender.call(payload.empty, source)
         sender.call(payload.make, source, work.files, work.total_bytes)
+        if options.source_code:
+            sender.call(payload.fill_with_source_code, source, work.files, work.total_bytes)
         is_folder = work.files > 1 or work.total_bytes is None
         copy = tools.Copy(f"{source}/data", target, is_folder, options.upload)
         if options.to:
@@ -90,6 +92,7 @@ class Bench:
             target,
             sender.call(payload.fingerprint, source),
             race.Rules(options.rounds, options.cut_off, measure_memory=options.memory),
+            work.bytes if options.link_mbit else None,
         )
 
     def setting(self):
@@ -118,6 +121,13 @@ def parse():
     total("--mib", type=int, help="the same in MiB")
     add("--files", type=int, default=1, help="split it into so many files")
     add("--small-files", type=int, metavar="N", help="N files of 2-30 kB, in folders of 200")
+    add("--source-code", action="store_true", help="real Python and C text, and not random bytes")
+    add(
+        "--link-mbit",
+        type=float,
+        metavar="RATE",
+        help="compare gputui with a link of so many Mbit/s, also over the last third of a download",
+    )
     add("--upload", action="store_true", help="copy to the server, and not from it")
     add("--to", metavar="OTHER", help="copy to another server: gputui with -R, and scp with -3")
     add("-A", dest="agent", action="store_true", help="with --to, give gputui -A too")
@@ -165,6 +175,10 @@ def parse():
         options.small_files or options.appended > options.size // options.files
     ):
         parser.error("--appended takes no more than the size of a file, and needs --size")
+    if options.link_mbit is not None and (options.link_mbit <= 0 or options.files != 1):
+        parser.error("--link-mbit takes a rate over 0, and one file")
+    if options.link_mbit and (options.upload or options.small_files or sys.platform == "win32"):
+        parser.error("--link-mbit needs a download of one file, to a disk that counts its blocks")
     if options.cut_off <= 1:
         parser.error("--cut-off must be over 1")
     if options.memory and not race.can_measure_memory():
@@ -193,6 +207,8 @@ def main():
             title = work = Workload(options.small_files) if options.small_files else large
             runs = bench.race(work, options.peers)
             lines, ours = list(report.speed(runs, work.bytes)), runs["gputui"]
+            if options.link_mbit:
+                lines += report.against_link(ours, work.bytes, options.link_mbit * 1e6 / 8)
             if absent := [name for name in options.peers if name not in runs]:
                 lines.append(f"not installed: {', '.join(absent)}")
         direction = "upload" if options.upload else "download"

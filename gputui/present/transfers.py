@@ -204,6 +204,7 @@ NOTICES = {
     ),
     NoticeKind.WOULD_COPY: N_("{path} -> {detail}"),
     NoticeKind.CONNECTION_ADDED: N_("Opening connection {detail}."),
+    NoticeKind.COMPRESSED: N_("Compression saved {detail} of the data."),
     NoticeKind.SFTP_ONLY: N_(
         "Using only SFTP, because the helper cannot run on the server ({detail})."
     ),
@@ -258,7 +259,12 @@ def notice(notice: Notice) -> str:
 
 def is_detail(notice: Notice) -> bool:
     """Whether the notice is shown only with -v."""
-    return notice.kind in (NoticeKind.CONNECTION_ADDED, NoticeKind.SFTP_ONLY, NoticeKind.ONE_WRITER)
+    return notice.kind in (
+        NoticeKind.CONNECTION_ADDED,
+        NoticeKind.COMPRESSED,
+        NoticeKind.SFTP_ONLY,
+        NoticeKind.ONE_WRITER,
+    )
 
 
 def _files(count: int) -> str:

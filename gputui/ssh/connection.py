@@ -80,12 +80,14 @@ class SshLink(Shell):
         if self._refusal and self._refusal.is_final:
             raise self._refusal
         self._refusal = None
-        self._budget.spend()
+        self._budget.claim()
         try:
             return await self._log_in()
         except GputuiError as error:
             self._refusal = error if error.needs_user else None
             raise
+        finally:
+            self._budget.settle()
 
     async def _spawn_sh(self) -> ShellChannel:
         async def start(login: Login) -> asyncssh.SSHClientProcess[bytes]:

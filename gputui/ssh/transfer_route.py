@@ -33,12 +33,19 @@ class LoginBudget:
 
     def __init__(self) -> None:
         self._times: deque[float] = deque(maxlen=self.MAX_LOGINS)
+        self._claimed = 0
 
     def allows_login(self) -> bool:
-        is_full = len(self._times) == self._times.maxlen
-        return not is_full or time.monotonic() - self._times[0] > self.WINDOW_S
+        recent = sum(time.monotonic() - each <= self.WINDOW_S for each in self._times)
+        return recent + self._claimed < self.MAX_LOGINS
 
-    def spend(self) -> None:
+    def claim(self) -> None:
+        """Counts a login that the firewall will see later, such as a new worker's."""
+        self._claimed += 1
+
+    def settle(self) -> None:
+        """Starts the time of a claimed login, which the firewall has seen by now."""
+        self._claimed -= 1
         self._times.append(time.monotonic())
 
 
@@ -156,8 +163,11 @@ class SshRoute:
         return within_budget and all(map(_hop, chain)) and not any(map(_is_revoked_since, chain))
 
     def claim_login(self) -> tuple[Hop, ...]:
-        self._budget.spend()
+        self._budget.claim()
         return tuple(filter(None, map(_hop, self._login.chain)))
+
+    def settle_login(self) -> None:
+        self._budget.settle()
 
     async def sign(self, hop: int, data: bytes) -> bytes | None:
         key = self._login.chain[hop].key

@@ -42,7 +42,7 @@ class HostCopy:
         self._keeper = keeper
         self._work = WorkQueue(ctx, Leftovers(ctx, keeper.folder))
         self._direct = _direct_pool(ctx, self._work)
-        self.pool = self._direct or StreamPool(ctx, self._work)
+        self.pool = self._direct or StreamPool(ctx, self._work, keeper.folder)
         self._beginning: asyncio.Task[None] | None = None
         self._walker: TreeWalker | None = None
         self._meter = RateMeter()
@@ -91,6 +91,8 @@ class HostCopy:
         roots, target = await asyncio.gather(find_roots(ctx, operands), find_target(ctx))
         if not roots or ctx.stats.fatal:
             return
+        if isinstance(self.pool, StreamPool):
+            self.pool.log_in_early(sum(root.entry.size for root in roots if root.entry.is_file))
         # For one small file, starting a helper would take longer than the copy.
         needs_helpers = request.verify or self._direct
         is_one_small_file = not needs_helpers and len(roots) == 1 and _is_small(roots[0])

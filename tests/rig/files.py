@@ -30,8 +30,26 @@ def tree(folder):
 
 
 def write(path, size=10):
+    return _write(path, noise(size, "file"))
+
+
+def write_mixed(path, size):
+    """Like `write`, but each MiB of noise is followed by a MiB of text. Small files are text."""
+    parts = [noise(min(size - start, MIB), "file") for start in range(0, size, MIB)]
+    for index in range(len(parts) > 1, len(parts), 2):
+        parts[index] = text(len(parts[index]), parts[index][:8])
+    return _write(path, b"".join(parts))
+
+
+def text(size, seed=b"text"):
+    """Bytes that compress quickly to about a tenth, and differ with the seed and the offset."""
+    line = b"%s step %%08d loss 0.25 lr 0.001\n" % seed.hex().encode()
+    return b"".join([(line % number) * 8 for number in range(size // 256 + 1)])[:size]
+
+
+def _write(path, data):
     path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_bytes(data := noise(size, "file"))
+    path.write_bytes(data)
     # A copy by SFTP would wait to see whether a fresh file is still being written.
     os.utime(path, (a_minute_ago := time.time() - 60, a_minute_ago))
     return digest(data)

@@ -6,7 +6,7 @@ can also apply one in a `gputui cp` process.
 
 from gputui.transfer.busy import waiting
 from gputui.transfer.endpoints.protocol import channel
-from gputui.transfer.scheduler import worker_stream
+from gputui.transfer.scheduler import stream_pool, worker_stream
 from gputui.transfer.scheduler.stream import Stream
 
 
@@ -24,6 +24,10 @@ def workers_first(setattr):
 
     setattr(worker_stream.WorkerStream, "__init__", remember)
     setattr(Stream, "fill", fill_once_all_are_in)
+
+
+def two_cores(setattr):
+    setattr(stream_pool, "_cores", lambda: 2)
 
 
 def short_wait_for_writers(setattr):

@@ -1,10 +1,12 @@
 """The client of the sender, which is fileops/sending.py on the source."""
 
+import time
 from array import array
 from collections.abc import Callable
 from typing import Any, Self
 
 from gputui.transfer.endpoints.helper.client import START_S, HelperClient
+from gputui.transfer.endpoints.helper.link_meter import LinkMeter
 from gputui.transfer.endpoints.helper.messages import failure_of, failures_of, message, parse_reply
 from gputui.transfer.endpoints.protocol import wire
 from gputui.transfer.endpoints.protocol.channel import SftpChannel
@@ -22,6 +24,9 @@ class SenderClient(HelperClient):
 
     target_host = ""
     round_trip_s = 0.0  # between the two servers
+    saved_bytes = 0  # by compression
+    _target_has_zlib = False
+    _meter: LinkMeter
 
     @classmethod
     async def open(cls, route: Route, host: str) -> Self:
@@ -51,7 +56,9 @@ class SenderClient(HelperClient):
         return parse_reply(await self.channel.ask(wire.EXTENDED, request), read)
 
     async def enter_target(self, folder: str, umask: int | None) -> None:
-        await self.channel.ask(wire.EXTENDED, message("pass_on", "enter", folder, umask))
+        reply = await self.channel.ask(wire.EXTENDED, message("pass_on", "enter", folder, umask))
+        self._target_has_zlib = parse_reply(reply, lambda answer, _: answer[1] is True)
+        self._meter = LinkMeter(self.round_trip_s)
 
     async def is_connected_to(self, place: Place) -> bool:
         """Whether the helper that the source has started runs in that place."""
@@ -67,11 +74,12 @@ class SenderClient(HelperClient):
         self, item: Range, offset: int, count: int, done: Callable[[Failure | None], None]
     ) -> None:
         def read(answer: Any, _: memoryview) -> Failure | None:
-            if answer[0]:
-                return failure_of(answer[0], self.channel.host)
-            return failure_of(answer[1], self.target_host) if answer[1] else None
+            unread, unwritten = self._unpack(answer, lambda unread: 0 if unread else count)
+            if unread:
+                return failure_of(unread, self.channel.host)
+            return failure_of(unwritten, self.target_host) if unwritten else None
 
-        request = message("send_range", item.read, item.partial, offset, count)
+        request = message("send_range", item.read, item.partial, offset, count, self._begin_piece())
         self._request(request, lambda reply: done(parse_reply(reply, read)))
 
     def send_batch(self, batch: Batch, done: Callable[[Outcome], None]) -> None:
@@ -80,7 +88,7 @@ class SenderClient(HelperClient):
         """
 
         def read_staged(answer: Any, _: memoryview) -> tuple[int, Failures]:
-            moved, faults = answer[0]
+            (moved, faults), _staged = self._unpack(answer, lambda own: int(own[0]))
             return int(moved), failures_of(faults, len(batch.reads), self.channel.host)
 
         def publish(reply: wire.Reply) -> None:
@@ -92,7 +100,24 @@ class SenderClient(HelperClient):
             request = message("pass_on", "publish_files", batch.tag)
             self._request(request, lambda reply: done(parse_reply(reply, read)))
 
-        self._request(message("send_files", batch.reads, batch.writes, batch.tag), publish)
+        rate = self._begin_piece()
+        self._request(message("send_files", batch.reads, batch.writes, batch.tag, rate), publish)
+
+    def _begin_piece(self) -> float | None:
+        """Returns the rate of the link between the servers, if the piece may be compressed."""
+        self._meter.note_request(time.monotonic())
+        return self._meter.slow_bytes_per_s if self._target_has_zlib else None
+
+    def _unpack(self, answer: Any, size_of: Callable[[Any], int]) -> tuple[Any, Any]:
+        """Measures a piece, and returns the answers of the source and of the target."""
+        (own, sent_bytes, reading_s), targets = answer
+        if isinstance(targets, str):  # the target could not decompress it
+            raise ValueError(targets)
+        result, _, writing_s = targets
+        file_bytes = size_of(own)
+        self._meter.note_reply(time.monotonic(), sent_bytes, file_bytes, max(reading_s, writing_s))
+        self.saved_bytes += file_bytes - sent_bytes
+        return own, result
 
     def _outcome(self, batch: Batch, moved: int, unread: Failures, published: Any) -> Outcome:
         """The target has seen only the files that could be read, and numbers them so."""

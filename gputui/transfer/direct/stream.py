@@ -22,12 +22,16 @@ class DirectStream(Stream):
         super().__init__(work)
         self.sender = sender
         self.is_ready = True
-        self._status = WorkerReport([], 0, _WINDOW_BYTES)
+        self._status = WorkerReport([], 0, _WINDOW_BYTES, 0)
         self._sent_bytes = 0
 
     @property
     def unfinished_bytes(self) -> int:
         return self._sent_bytes if self.is_busy else 0
+
+    @property
+    def saved_bytes(self) -> int:
+        return self.sender.saved_bytes
 
     def check(self) -> None:
         if self.sender.channel.failure:

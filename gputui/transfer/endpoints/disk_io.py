@@ -1,5 +1,6 @@
 """Moves data to and from this machine's disk."""
 
+import time
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -15,9 +16,11 @@ class DiskIO:
     """The DataIO of this machine. With `offload`, the disk is used from another thread."""
 
     round_trips = 0
+    saved_bytes = 0
 
     def __init__(self, offload: Offload | None = None) -> None:
         self._offload = offload
+        self.on_busy: Callable[[float], None] = lambda seconds: None  # after each use of the disk
 
     def read_files(self, reads: Sequence[Read], done: GotFiles) -> None:
         self._run(
@@ -52,7 +55,17 @@ class DiskIO:
 
     def _run(self, job: Callable[[], tuple[Any, ...]], then: Callable[..., None]) -> None:
         """Runs `job`, at once or on the other thread, and passes its results to `then`."""
+
+        def timed() -> tuple[tuple[Any, ...], float]:
+            began = time.perf_counter()
+            return job(), time.perf_counter() - began
+
+        def finish(outcome: tuple[tuple[Any, ...], float]) -> None:
+            results, seconds = outcome
+            self.on_busy(seconds)
+            then(*results)
+
         if self._offload:
-            self._offload(job, lambda results: then(*results))
+            self._offload(timed, finish)
         else:
-            then(*job())
+            finish(timed())

@@ -12,13 +12,14 @@ import struct
 import subprocess
 import time
 
-from gputui.transfer.fileops import files, serve
+from gputui.transfer.fileops import compression, files, serve
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Sequence
     from typing import IO
 
+    from gputui.transfer.fileops.compression import BlockSizes
     from gputui.transfer.fileops.files import Data, Read, Write
 
 _HEADER = struct.Struct(">IBI")
@@ -172,6 +173,21 @@ class Sender(serve.Helper):
         self._exit_if_abandoned()
         self._receiver.send(self._id, request, data)
 
+    def _pass_on_piece(
+        self,
+        own: object,
+        request: "Sequence[object]",
+        blobs: "Sequence[Data]",
+        rate: "float | None",
+    ) -> None:
+        """Adds to our own answer how many bytes were sent, and how long it took to read them."""
+        disk_s = time.perf_counter() - self._began
+        sizes: "BlockSizes" = ()
+        if rate and compression.are_promising(blobs):
+            blobs, sizes = self._compressor.compress(blobs, rate)
+        data = b"".join(blobs)
+        self._pass_on([own, len(data), disk_s], ["piece", sizes, None, *request], data)
+
     def do_knows(self, alias: str) -> None:
         """Tells whether the ssh config of this machine has an address or a key for a name."""
         stranger = "gputui-unknown-host"
@@ -208,19 +224,22 @@ class Sender(serve.Helper):
     def do_pass_on(self, *request: object) -> None:
         self._pass_on(None, request)
 
-    def do_send_range(self, read: "Read", partial: str, offset: int, count: int) -> None:
+    def do_send_range(self, read: "Read", partial: str, offset: int, count: int, rate: "float | None") -> None:
+        """With the rate of the link to the target, the data may be compressed."""
+        self._began = time.perf_counter()
         data, fault = files.read_range(read, offset, count)
         if fault:
-            return self._reply([fault, None])
-        return self._pass_on(None, ["write_range", partial, offset], data)
+            return self._reply([[fault, 0, 0], [None, (), 0]])
+        return self._pass_on_piece(None, ["write_range", partial, offset], [data], rate)
 
-    def do_send_files(self, reads: "list[Read]", writes: "list[Write]", tag: str) -> None:
+    def do_send_files(self, reads: "list[Read]", writes: "list[Write]", tag: str, rate: "float | None") -> None:
         """Stages those files at the target that could be read."""
+        self._began = time.perf_counter()
         blobs, faults = files.read_files(reads)
         good = [index for index in range(len(reads)) if index not in faults]
         sizes = [len(blobs[index]) for index in good]
         request = ["stage_files", [writes[index] for index in good], sizes, tag]
-        self._pass_on([sum(sizes), list(faults.items())], request, b"".join(blobs))
+        self._pass_on_piece([sum(sizes), list(faults.items())], request, blobs, rate)
 
 
 def main(marker: bytes) -> None:

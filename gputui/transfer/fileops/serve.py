@@ -11,8 +11,9 @@ import os
 import select
 import struct
 import sys
+import time
 
-from gputui.transfer.fileops import files, place
+from gputui.transfer.fileops import compression, files, place
 from gputui.transfer.fileops.refreshing import (
     block_digests,
     reuse_blocks,
@@ -29,6 +30,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Generator, Iterator, Sequence
 
+    from gputui.transfer.fileops.compression import BlockSizes
     from gputui.transfer.fileops.files import Data, Fault, FaultOf, FileRange, Read, Row, Write
     from gputui.transfer.fileops.refreshing import BriefPage, Stamp
 
@@ -70,6 +72,14 @@ def _splice(descriptor: int, offset: int, count: int) -> "tuple[int, OSError | N
     return count, None
 
 
+def _is_promising(descriptor: int, offset: int, count: int) -> bool:
+    """Samples a range without reading it all, so that one that will not shrink can be spliced."""
+    try:
+        return compression.is_promising(lambda at, n: os.pread(descriptor, n, offset + at), count)
+    except OSError:  # the real read reports it
+        return False
+
+
 def _attempt(job: "Callable[[], object]", fault_of: "FaultOf", path: str) -> "list[object]":
     """Runs a job that can fail, and returns the answer to its request: [result, fault]."""
     try:
@@ -91,6 +101,9 @@ class Helper:
         self._staged: "dict[str, StagedFiles]" = {}
         self._publishing: "dict[str, Generator[None, None, object]]" = {}
         self._partials = OpenPartials()
+        self._compressor = compression.Compressor()
+        self._link_bytes_per_s: "float | None" = None
+        self._began = 0.0
         self._replying = _thread.allocate_lock()
         self._hang_ups = select.poll()
         for pipe in (0, 1):
@@ -138,11 +151,36 @@ class Helper:
     def _reply_with(self, job: "Callable[[], object]", fault_of: "FaultOf", path: str) -> None:
         self._reply(_attempt(job, fault_of, path))
 
+    def _piece_answer(self, answer: object, sizes: "BlockSizes" = ()) -> "list[object]":
+        """Adds the sizes of the reply's blocks, and the time taken apart from compressing."""
+        return [answer, sizes, round(time.perf_counter() - self._began, 6)]
+
+    def _reply_with_piece(self, answer: object, blobs: "Sequence[Data]" = ()) -> None:
+        whole_answer = self._piece_answer(answer)
+        if self._link_bytes_per_s and compression.are_promising(blobs):
+            blobs, whole_answer[1] = self._compressor.compress(blobs, self._link_bytes_per_s)
+        self._reply(whole_answer, blobs)
+
+    def do_piece(
+        self, sizes: "BlockSizes", link_bytes_per_s: "float | None", kind: str, *arguments: object
+    ) -> None:
+        """Serves a request that moves file data, with the method `_piece_KIND`.
+
+        `sizes` describes the request's data. With the link's rate, the reply may be compressed.
+        """
+        try:
+            self._data = compression.decompress(self._data, sizes)
+        except ValueError as error:
+            return self._reply(str(error))
+        self._link_bytes_per_s, self._began = link_bytes_per_s, time.perf_counter()
+        getattr(self, "_piece_" + kind)(*arguments)
+        return None
+
     def do_enter(self, folder: str, umask: "int | None") -> None:
         os.chdir(folder)
         if umask is not None:
             os.umask(umask)
-        self._reply(None)
+        self._reply(compression.IS_AVAILABLE)
 
     def do_stat(self, path: str) -> None:
         self._reply_with(lambda: files.stat_row(path), files.reading_fault, path)
@@ -206,27 +244,31 @@ class Helper:
     def do_stamp_files(self, stamps: "list[Stamp]") -> None:
         self._reply([stamp_files(stamps, self._exit_if_abandoned), None])
 
-    def do_read_files(self, reads: "list[Read]") -> None:
+    def _piece_read_files(self, reads: "list[Read]") -> None:
         blobs, faults = files.read_files(reads)
-        self._reply([list(map(len, blobs)), list(faults.items())], blobs)
+        self._reply_with_piece([list(map(len, blobs)), list(faults.items())], blobs)
 
-    def do_stage_files(self, writes: "list[Write]", sizes: "list[int]", tag: str) -> None:
+    def _piece_stage_files(self, writes: "list[Write]", sizes: "list[int]", tag: str) -> None:
         ends = itertools.accumulate(sizes)
         blobs = [self._data[end - size : end] for end, size in zip(ends, sizes)]
         self._staged[tag] = StagedFiles(writes, blobs, tag)
-        self._reply(None)
+        self._reply_with_piece(None)
 
     def do_publish_files(self, tag: str) -> None:
         answer = self._staged[tag].publish(self._exit_if_abandoned)
         del self._staged[tag]
         self._reply(answer)
 
-    def do_read_range(self, read: "Read", offset: int, count: int) -> None:
+    def _piece_read_range(self, read: "Read", offset: int, count: int) -> None:
         path, size, fingerprint = read
         try:
             descriptor = os.open(path, files.READING)
         except OSError as error:
-            return self._reply(files.reading_fault(error, path))
+            return self._reply_with_piece(files.reading_fault(error, path))
+        if self._link_bytes_per_s and _is_promising(descriptor, offset, count):
+            os.close(descriptor)
+            data, read_fault = files.read_range(read, offset, count)
+            return self._reply_with_piece(read_fault, [data])
         _send(_HEADER.pack(5 + count + _FAULT_BYTES + 4, _REPLY, self._id))
         missing, read_error = _splice(descriptor, offset, count)
         fault: "Fault | None" = None
@@ -235,10 +277,10 @@ class Helper:
         elif missing or files.has_changed(descriptor, size, fingerprint):
             fault = "changed", "", ""
         os.close(descriptor)
-        return _send(bytes(missing) + _trailer(fault, _FAULT_BYTES))
+        return _send(bytes(missing) + _trailer(self._piece_answer(fault), _FAULT_BYTES))
 
-    def do_write_range(self, partial: str, offset: int) -> None:
-        self._reply(write_range(partial, offset, self._data))
+    def _piece_write_range(self, partial: str, offset: int) -> None:
+        self._reply_with_piece(write_range(partial, offset, self._data))
 
     def do_hold(self, partial: str, mode: "int | None") -> None:
         blamed = (os.path.dirname(partial) or ".") if mode else partial

@@ -13,6 +13,8 @@ from gputui.transfer.types.work_item import Batch, Outcome, Range, Release, Work
 
 _MAX_CHUNK_BYTES = 1 << 20
 _CHUNKS_PER_WINDOW = 4
+# A batch can be as large as the window. With fewer than this, the link would idle between them.
+_MIN_BATCHES = 3
 
 
 @dataclass(slots=True)
@@ -45,7 +47,7 @@ class CopyPipeline:
         self._on_outcome = on_outcome
         self._queue: deque[Batch | _RangeCopy] = deque()
         self._reading: deque[_Chunk] = deque()
-        self._in_flight = 0
+        self._in_flight = self._batches_out = 0
         self._advancing = self._abandoned = False
         self._window = Window(delay_s)
         self.unfinished_bytes = 0
@@ -53,6 +55,10 @@ class CopyPipeline:
     @property
     def window_bytes(self) -> int:
         return self._window.size_bytes
+
+    @property
+    def saved_bytes(self) -> int:
+        return max(self._source.saved_bytes, self._target.saved_bytes)
 
     def add(self, items: Iterable[WorkItem | Release]) -> None:
         for item in items:
@@ -80,15 +86,21 @@ class CopyPipeline:
             return
         self._advancing = True
         try:
-            while self._queue and self._in_flight < self._window.size_bytes:
+            while self._queue and self._has_room_for(self._queue[0]):
                 if isinstance(first := self._queue[0], _RangeCopy):
                     self._request_chunk(first)
                 else:
                     self._queue.popleft()
                     self._in_flight += first.weight
+                    self._batches_out += 1
                     self._source.read_files(first.reads, bind(self._write_files, first))
         finally:
             self._advancing = False
+
+    def _has_room_for(self, item: Batch | _RangeCopy) -> bool:
+        is_batch = not isinstance(item, _RangeCopy)
+        has_few_batches = is_batch and self._batches_out < _MIN_BATCHES
+        return has_few_batches or self._in_flight < self._window.size_bytes
 
     def _write_files(self, batch: Batch, blobs: Sequence[Data], failures: Failures) -> None:
         if self._abandoned:
@@ -103,6 +115,7 @@ class CopyPipeline:
             harmless = FailureReason.ATTRIBUTES_REFUSED
             if lost := {index for index, failure in more.items() if failure.reason is not harmless}:
                 version_ids = [each for index, each in enumerate(version_ids) if index not in lost]
+            self._batches_out -= 1
             self._arrived(batch.weight, Outcome(batch.id, moved, all_failures, version_ids))
 
         if good:
@@ -155,7 +168,7 @@ class CopyPipeline:
 
     def _arrived(self, weight: int, outcome: Outcome | None) -> None:
         self._in_flight -= weight
-        self._window.record(weight, time.monotonic())
+        self._window.record(weight, time.monotonic(), self.saved_bytes)
         if outcome and not self._abandoned:
             self._on_outcome(outcome)
         self._advance()

@@ -6,6 +6,8 @@ MAX_BYTES = 8 << 20
 
 # This lets the rate grow. More would only queue inside sshd, which then wastes time on its buffers.
 _HEADROOM = 1.5
+# A compressed piece also waits for zlib at both ends, and the link must stay busy meanwhile.
+_HEADROOM_WHEN_COMPRESSING = 3.0
 # On a fast, short link the delay that matters is scheduling, not the round trip.
 _MIN_DELAY_S = 0.015
 
@@ -18,16 +20,19 @@ class Window:
         self._delay_s = max(delay_s, _MIN_DELAY_S)
         self._period_s = max(3 * self._delay_s, 0.1)
         self._since: float | None = None
-        self._received = 0
+        self._received = self._saved_bytes = 0
 
-    def record(self, count: int, now: float) -> None:
+    def record(self, count: int, now: float, saved_bytes: int = 0) -> None:
+        """Counts bytes that have arrived. `saved_bytes` is what compression has saved in all."""
         if self._since is None:
             self._since = now
             return
         self._received += count
         elapsed = now - self._since
         if elapsed >= self._period_s:
-            wanted = int(self._received / elapsed * self._delay_s * _HEADROOM) + MIN_BYTES
+            is_compressing, self._saved_bytes = saved_bytes > self._saved_bytes, saved_bytes
+            headroom = _HEADROOM_WHEN_COMPRESSING if is_compressing else _HEADROOM
+            wanted = int(self._received / elapsed * self._delay_s * headroom) + MIN_BYTES
             # One bad moment, such as a rekey, must not empty the pipe.
             self.size_bytes = min(max(wanted, self.size_bytes * 3 // 4, MIN_BYTES), MAX_BYTES)
             self._since, self._received = now, 0

@@ -1,62 +1,119 @@
 """Decides how many extra connections a transfer gets."""
 
-MAX_AUTOMATIC = 4
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+MAX_AUTOMATIC = 15
+# The login limit leaves no room for more at the start, and no more cores are worth a process each.
+MAX_AT_FIRST = MAX_PROCESSES = 4
 
 # A worker costs a process start and a login, so this much work must be left to repay them.
-_WORTH_WEIGHT = 64 << 20
+WORTH_WEIGHT = 64 << 20
 _WORTH_S = 5.0
-_START_S = 2.0  # from asking for a worker to its full speed
 _LONG_ROUND_TRIP_S = 0.005
-_SETTLE_S = 0.3
-_TRIAL_S = 0.7
-_GAIN = 1.15
+# Each of these times has a least value, and grows with the round trip as TCP's slow start does.
+_START_S, _START_ROUND_TRIPS = 2.0, 25  # from asking for a connection to its full speed
+_SETTLE_S, _SETTLE_ROUND_TRIPS = 0.3, 15
+_TRIAL_S, _TRIAL_ROUND_TRIPS = 0.7, 10
+# New connections have helped if they added this part of what as many of the old ones carried.
+_GAIN = 0.25
+_RETRY_S = 60.0
+# What one connection carries in a round trip: sshd's channel window for uploads, and two thirds of
+# Linux's largest send buffer for downloads. One that comes near this is not limited by the link.
+_WINDOW_BYTES = 2 << 20
+_USUAL_LINK_BYTES_PER_S = 125e6
 # Any core decrypts faster than this. A slower connection is limited by something else, such as a
 # traffic shaper.
 _BUSY_CORE_BYTES_PER_S = 80e6
 
 
+class _Trial(NamedTuple):
+    """The rate that was measured with some number of extra connections."""
+
+    connections: int
+    rate: float
+
+
+def is_long(round_trip_s: float) -> bool:
+    return round_trip_s >= _LONG_ROUND_TRIP_S
+
+
+def is_worth_it(left_weight: int, left_s: Callable[[], float | None]) -> bool:
+    """Whether enough work is left for extra connections."""
+    return left_weight >= WORTH_WEIGHT or (left_s() or 0) > _WORTH_S
+
+
+def spare_cores(cores: int) -> int:
+    return min(max(cores - 1, 1), MAX_PROCESSES)
+
+
 class Autoscaler:
-    """Adds connections in steps, for as long as the last step has raised the measured rate."""
+    """Adds connections in steps, for as long as the last step has raised the measured rate.
 
-    def __init__(self, round_trip_s: float, cores: int) -> None:
-        # On a long link, each TCP connection moves at most one buffer per round trip. On a short
-        # one, decryption is the limit, and then only spare cores help.
-        self.is_long = round_trip_s >= _LONG_ROUND_TRIP_S
-        self._spare_cores = MAX_AUTOMATIC if self.is_long else max(cores - 1, 1)
-        self._step = 2 if self.is_long or cores >= 8 else 1
-        self._wanted = 0
-        self._rate_before: float | None = None
-        self._complete_at: float | None = None
-        self._trial: tuple[float, int] | None = None
-        self._is_final = False
+    On a long link, each TCP connection moves at most one buffer per round trip. On a short one,
+    decryption is the limit, and then only spare cores help.
+    """
 
-    def wanted(
-        self, now: float, ready: int, done_weight: int, left_weight: int, left_s: float | None
-    ) -> int:
-        """Returns how many extra streams there should be. `ready` is how many are logged in now."""
-        is_worth_it = left_weight >= _WORTH_WEIGHT or (left_s is not None and left_s > _WORTH_S)
-        if self._is_final or not is_worth_it or self._wanted >= MAX_AUTOMATIC:
-            return self._wanted
-        if not self._wanted:
-            self._wanted = self._step
-        elif ready < self._wanted:
-            self._complete_at = self._trial = None
-        elif self._complete_at is None:
-            self._complete_at = now
-        elif self._trial is None:
-            self._trial = (now, done_weight) if now - self._complete_at >= _SETTLE_S else None
-        elif now - self._trial[0] >= _TRIAL_S and done_weight > self._trial[1]:
-            began, weight_before = self._trial
-            self._evaluate_trial((done_weight - weight_before) / (now - began), left_weight)
-        return self._wanted
+    def __init__(self, round_trip_s: float, cores: int, remembered: int | None = None) -> None:
+        """`remembered` is the `helped` of an earlier copy. It saves steps, but decides nothing."""
+        self._round_trip_s = round_trip_s
+        self._spare_cores = spare_cores(cores)
+        self.step = 2 if is_long(round_trip_s) or cores >= 8 else 1
+        self._remembered = remembered or 0
+        to_fill_it = math.ceil(_USUAL_LINK_BYTES_PER_S * round_trip_s / _WINDOW_BYTES)
+        self._wanted = min(remembered or max(self.step, to_fill_it), MAX_AT_FIRST)
+        self._ready, self._ready_since = 0, 0.0
+        self._mark: tuple[float, int] | None = None
+        self._last: _Trial | None = None
+        self._retry_at, self._retry_s = math.inf, _RETRY_S
+        self.helped: int | None = None  # how many extra connections have proved useful
 
-    def _evaluate_trial(self, rate: float, left_weight: int) -> None:
-        self._complete_at = self._trial = None
-        if left_weight / rate < _START_S:
+    def wanted(self, now: float, ready: int, done_weight: int, left_weight: int) -> int:
+        """Returns how many extra streams there should be. `ready` is how many are logged in now.
+
+        Weights are of the data as it travels, so that compression does not pass for a gain.
+        """
+        if ready != self._ready:
+            self._ready, self._ready_since, self._mark = ready, now, None
+        elif not self._mark:
+            if ready and now - self._ready_since >= self._time_s(_SETTLE_S, _SETTLE_ROUND_TRIPS):
+                self._mark = now, done_weight
+        elif now - self._mark[0] >= self._time_s(_TRIAL_S, _TRIAL_ROUND_TRIPS):
+            (began, weight_before), self._mark = self._mark, (now, done_weight)
+            if done_weight > weight_before:
+                self._evaluate(_Trial(ready, (done_weight - weight_before) / (now - began)), now)
+        start_s = self._time_s(_START_S, _START_ROUND_TRIPS)
+        is_too_late = self._last and left_weight < self._last.rate * start_s
+        return min(self._wanted, ready) if is_too_late else self._wanted
+
+    def _time_s(self, least_s: float, round_trips: int) -> float:
+        return max(least_s, round_trips * self._round_trip_s)
+
+    def _evaluate(self, trial: _Trial, now: float) -> None:
+        last, self._last, count = self._last, trial, trial.connections
+        # The first connection copies too on a long link.
+        fills_windows = self._round_trip_s * trial.rate / (count + 1) >= 0.9 * _WINDOW_BYTES
+        if last is None:
+            # Nothing shows that all were needed, so a number that is too high wears off.
+            self.helped = max(count, self._remembered) if fills_windows else max(count - 1, 1)
+        elif count <= last.connections:
+            if not (
+                fills_windows and now >= self._retry_at
+            ):  # other traffic may have spoilt a trial
+                return
+        elif trial.rate >= last.rate * (1 + _GAIN * (count - last.connections) / count):
+            self.helped = count
+        else:
+            self._wanted, self._retry_at = count, now + self._retry_s
+            self._retry_s *= 2
             return
-        needs_cores = rate >= _BUSY_CORE_BYTES_PER_S * self._wanted
-        limit = min(self._spare_cores, MAX_AUTOMATIC) if needs_cores else MAX_AUTOMATIC
-        has_helped = self._rate_before is None or rate >= _GAIN * self._rate_before
-        self._is_final = not has_helped or self._wanted >= limit
-        if not self._is_final:
-            self._wanted, self._rate_before = min(self._wanted + self._step, limit), rate
+        self._retry_at = math.inf
+        more = count + (max(count + 1, self.step) if fills_windows else self.step)
+        if last or fills_windows:  # this copy too has shown that connections help
+            more = max(more, self._remembered)
+        needs_cores = trial.rate >= _BUSY_CORE_BYTES_PER_S * count and not is_long(
+            self._round_trip_s
+        )
+        limit = self._spare_cores if needs_cores else MAX_AUTOMATIC
+        self._wanted = max(self._wanted, min(more, limit))

@@ -6,8 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from gputui.transfer.context import CopyContext
-from gputui.transfer.endpoints.disk_io import DiskIO
 from gputui.transfer.endpoints.helper.client import HelperClient
+from gputui.transfer.endpoints.pairing import pair
 from gputui.transfer.endpoints.protocol.channel import SftpChannel
 from gputui.transfer.endpoints.remote_session import RemoteSession
 from gputui.transfer.endpoints.sftp.client import SftpClient
@@ -84,9 +84,9 @@ class SharedStream(Stream):
         return client.io
 
     def _start(self, sides: list[DataIO | None]) -> None:
-        disk = DiskIO(self._offload if self._thread else None)
-        source, target = (io or disk for io in sides)
-        self._pipeline = CopyPipeline(source, target, delay_of(self._sessions), self._complete)
+        delay_s = delay_of(self._sessions)
+        source, target = pair(sides[0], sides[1], delay_s, self._offload if self._thread else None)
+        self._pipeline = CopyPipeline(source, target, delay_s, self._complete)
         self._status, self.is_ready = self._pipeline, True
 
     def _offload(self, job: Callable[[], Any], then: Callable[[Any], None]) -> None:

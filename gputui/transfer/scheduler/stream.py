@@ -28,7 +28,7 @@ class Stream(ABC):
         self._held_weight = 0
         self._releases: dict[int, asyncio.Future[Failure | None]] = {}
         # The pipeline itself, or the last that a worker has reported of its own.
-        self._status: CopyPipeline | WorkerReport = WorkerReport([], 0, window.START_BYTES)
+        self._status: CopyPipeline | WorkerReport = WorkerReport([], 0, window.START_BYTES, 0)
         self.moved_bytes = 0
         self.meter = RateMeter()
         self.is_ready = False
@@ -42,6 +42,11 @@ class Stream(ABC):
     def unfinished_bytes(self) -> int:
         """The bytes moved so far of the items that it still holds."""
         return self._status.unfinished_bytes if self.is_busy else 0
+
+    @property
+    def saved_bytes(self) -> int:
+        """The bytes that compression has kept off the link."""
+        return self._status.saved_bytes
 
     @abstractmethod
     def _submit(self, items: Sequence[WorkItem | Release]) -> None: ...

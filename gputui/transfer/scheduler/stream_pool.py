@@ -1,15 +1,20 @@
 """The streams of the copy from one host."""
 
 import asyncio
+import math
 import os
 import time
 from collections.abc import Callable
+from pathlib import Path
 
 from gputui.transfer.context import CopyContext
+from gputui.transfer.scheduler import autoscaler
 from gputui.transfer.scheduler.autoscaler import Autoscaler
+from gputui.transfer.scheduler.link_memory import LinkMemory
 from gputui.transfer.scheduler.shared_stream import Sessions, SharedStream
 from gputui.transfer.scheduler.stream import Stream
 from gputui.transfer.scheduler.work_queue import WorkQueue
+from gputui.transfer.scheduler.worker_process import WorkerProcess
 from gputui.transfer.scheduler.worker_stream import WorkerStream
 from gputui.transfer.types.failure import Failure, FailureReason
 from gputui.transfer.types.notice import Notice, NoticeKind
@@ -27,16 +32,20 @@ _MAX_LOSSES_IN_A_ROW = 5
 class StreamPool:
     """Opens streams, gives them work, and replaces those that are lost.
 
-    The first stream uses the connection that is already logged in. The extra ones are workers or,
-    for an upload where no worker can log in, more channels on that connection.
+    The first stream uses the connection that is already logged in. The extra ones are connections
+    of worker processes or, for an upload where no worker can log in, more channels on the first.
     """
 
-    def __init__(self, ctx: CopyContext, work: WorkQueue) -> None:
+    def __init__(self, ctx: CopyContext, work: WorkQueue, journals: Path | None) -> None:
         self._ctx = ctx
         self._work = work
         self._first: SharedStream | None = None
         self._extras: list[Stream] = []
-        self._autoscaler: Autoscaler | None = None
+        self._processes: list[WorkerProcess] = []
+        self._journals = journals
+        self._scaling: tuple[Autoscaler, LinkMemory] | None = None
+        self._is_long = False
+        self._saved_by_lost_bytes = 0
         self._refused: set[type[Stream]] = set()
         self._reconnecting: asyncio.Task[None] | None = None
         self._losses, self._completed_weight = 0, 0
@@ -47,8 +56,16 @@ class StreamPool:
         return [self._first, *self._extras] if self._first else self._extras
 
     @property
+    def _workers(self) -> list[WorkerStream]:
+        return [stream for stream in self._extras if isinstance(stream, WorkerStream)]
+
+    @property
     def unfinished_bytes(self) -> int:
         return sum(stream.unfinished_bytes for stream in self._streams)
+
+    @property
+    def _saved_bytes(self) -> int:
+        return self._saved_by_lost_bytes + sum(stream.saved_bytes for stream in self._streams)
 
     @property
     def rates(self) -> tuple[float, ...]:
@@ -58,6 +75,13 @@ class StreamPool:
     def measure(self, now: float) -> None:
         for stream in self._streams:
             stream.meter.record(stream.moved_bytes + stream.unfinished_bytes, now)
+
+    def log_in_early(self, known_bytes: int) -> None:
+        """Starts the extra logins while the helpers start, if the named files alone need them."""
+        request, sessions = self._ctx.request, self._sessions()
+        may_move_nothing = request.skip_existing or request.dry_run
+        if sessions and any(sessions) and not may_move_nothing:
+            self._add_workers(sessions, self._wanted(sessions, known_bytes, lambda: None))
 
     def dispatch(self, progress: Callable[[], Progress]) -> None:
         """Drops lost streams, adds new ones if they would help, and gives each of them work."""
@@ -71,6 +95,8 @@ class StreamPool:
                 self._refused.clear()  # the refusals may have come from the lost connection
             if any(sessions) and (self._ctx.target.allows_reopening or self._work.has_small_files):
                 self._grow(sessions, left, progress)
+            for worker in self._workers:
+                worker.configure(sessions)
         elif not self._reconnecting or self._reconnecting.done():
             self._reconnecting = self._ctx.spawn(self._reconnect())
         streams = [stream for stream in self._extras if stream.is_ready]
@@ -83,7 +109,18 @@ class StreamPool:
 
     async def stop(self) -> None:
         self._count()
-        await asyncio.gather(*(stream.stop() for stream in self._streams))
+        # The streams of one worker end together, so it must wait if any of them is busy.
+        busy = {stream.process for stream in self._workers if stream.is_busy}
+        await asyncio.gather(
+            *(process.stop(process in busy) for process in self._processes),
+            *(stream.stop() for stream in self._streams if isinstance(stream, SharedStream)),
+        )
+        for stream in self._workers:
+            await stream.stop()
+        if self._scaling and (helped := self._scaling[0].helped):
+            self._scaling[1].keep(helped)
+        if (saved := self._saved_bytes / (self._work.completed_weight or math.inf)) >= 0.01:
+            self._ctx.notify(Notice(NoticeKind.COMPRESSED, detail=f"{min(saved, 0.99):.0%}"))
 
     def _first_stream_helps(self, others: list[Stream]) -> bool:
         """Whether the first stream should copy too, although workers decrypt more cheaply.
@@ -94,8 +131,7 @@ class StreamPool:
         has_workers = any(isinstance(stream, WorkerStream) for stream in others)
         if not (has_workers and self._ctx.target.allows_reopening):
             return True
-        is_long = bool(self._autoscaler and self._autoscaler.is_long)
-        return not self._ctx.in_app and (is_long or self._work.has_small_files)
+        return not self._ctx.in_app and (self._is_long or self._work.has_small_files)
 
     def _count(self) -> None:
         active = sum(stream.moved_bytes > 0 or stream is self._first for stream in self._streams)
@@ -119,6 +155,7 @@ class StreamPool:
             if stream.error is None:
                 continue
             self._count()
+            self._saved_by_lost_bytes += stream.saved_bytes
             if stream is self._first:
                 self._first = None
                 self._losses += 1
@@ -132,27 +169,61 @@ class StreamPool:
                 self._refused.add(type(stream))
 
     def _grow(self, sessions: Sessions, left_weight: int, progress: Callable[[], Progress]) -> None:
-        request, ready = self._ctx.request, sum(stream.is_ready for stream in self._extras)
-        if (wanted := request.connections) is None:
-            if request.limit_bytes_per_s:
-                return
-            round_trip_s = max(session.round_trip_s for session in sessions if session)
-            self._autoscaler = self._autoscaler or Autoscaler(round_trip_s, os.cpu_count() or 1)
-            done = self._work.completed_weight + self.unfinished_bytes
-            left_s = None if ready else progress().left_s
-            wanted = self._autoscaler.wanted(time.monotonic(), ready, done, left_weight, left_s)
-        wanted = min(wanted, left_weight // _MIN_WEIGHT_PER_STREAM, ready + _LOGINS_AT_ONCE)
-        while len(self._extras) < wanted and (stream := self._new_stream(sessions)):
-            self._extras.append(stream)
-            self._ctx.notify(Notice(NoticeKind.CONNECTION_ADDED, detail=str(len(self._extras) + 1)))
-
-    def _new_stream(self, sessions: Sessions) -> Stream | None:
-        ignore_login_limit = self._ctx.request.connections is not None
-        may_log_in = (each.route.may_log_in(ignore_login_limit) for each in sessions if each)
-        if WorkerStream not in self._refused and all(may_log_in):
-            return WorkerStream(self._work, sessions, self._ctx.stats.changed.set)
-        has_workers = any(isinstance(stream, WorkerStream) for stream in self._extras)
+        wanted = self._wanted(sessions, left_weight, lambda: progress().left_s)
+        self._add_workers(sessions, wanted)
         is_upload = self._ctx.target.host is not None
-        if is_upload and not has_workers and SharedStream not in self._refused:
-            return SharedStream(self._ctx, self._work, sessions, own_channels=True)
-        return None
+        if is_upload and not self._workers and SharedStream not in self._refused:
+            while len(self._extras) < wanted:
+                self._add(SharedStream(self._ctx, self._work, sessions, own_channels=True))
+
+    def _wanted(
+        self, sessions: Sessions, left_weight: int, left_s: Callable[[], float | None]
+    ) -> int:
+        """Returns how many extra streams there should be now."""
+        request, ready = self._ctx.request, sum(stream.is_ready for stream in self._extras)
+        round_trip_s = max(session.round_trip_s for session in sessions if session)
+        self._is_long = autoscaler.is_long(round_trip_s)
+        if (wanted := request.connections) is None:
+            if request.limit_bytes_per_s or not autoscaler.is_worth_it(left_weight, left_s):
+                return 0
+            if not self._scaling:
+                ends = [each and (each.route.account, each.route.address) for each in sessions]
+                memory = LinkMemory(self._journals, ends, round_trip_s)
+                self._scaling = Autoscaler(round_trip_s, _cores(), memory.recall()), memory
+            done = self._work.completed_weight + self.unfinished_bytes
+            sent = max(done - self._saved_bytes, 0)
+            left_to_send = left_weight * sent // done if done else left_weight
+            wanted = self._scaling[0].wanted(time.monotonic(), ready, sent, left_to_send)
+            wanted = min(wanted, self._safe_logins(self._scaling[0].step))
+        return min(wanted, left_weight // _MIN_WEIGHT_PER_STREAM, ready + _LOGINS_AT_ONCE)
+
+    def _safe_logins(self, step: int) -> int:
+        """Returns how many workers there may be, without many failed logins or many prompts."""
+        if not any(stream.is_logged_in for stream in self._workers):
+            return step if self._workers or not self._extras else autoscaler.MAX_AT_FIRST
+        has_prompted = any(stream.has_prompted for stream in self._workers)
+        return autoscaler.MAX_AT_FIRST if has_prompted else autoscaler.MAX_AUTOMATIC
+
+    def _add_workers(self, sessions: Sessions, wanted: int) -> None:
+        ignore_login_limit = self._ctx.request.connections is not None
+        while len(self._extras) < wanted and WorkerStream not in self._refused:
+            if not all(each.route.may_log_in(ignore_login_limit) for each in sessions if each):
+                return
+            on_change = self._ctx.stats.changed.set
+            self._add(WorkerStream(self._work, sessions, self._process(), on_change))
+
+    def _add(self, stream: Stream) -> None:
+        self._extras.append(stream)
+        self._ctx.notify(Notice(NoticeKind.CONNECTION_ADDED, detail=str(len(self._extras) + 1)))
+
+    def _process(self) -> WorkerProcess:
+        """Returns the worker for a new connection: one of its own while there is a spare core."""
+        self._processes = [each for each in self._processes if not each.has_ended]
+        has_spare_core = len(self._processes) < autoscaler.spare_cores(_cores())
+        if has_spare_core and all(each.connections for each in self._processes):
+            self._processes.append(WorkerProcess())
+        return min(self._processes, key=lambda each: each.connections)
+
+
+def _cores() -> int:
+    return os.cpu_count() or 1

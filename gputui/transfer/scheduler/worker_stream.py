@@ -1,7 +1,7 @@
-"""The parent's side of a worker process. The messages are described in worker/messages.py."""
+"""The parent's side of one connection of a worker."""
 
 import asyncio
-import contextlib
+import time
 from collections.abc import Callable
 from typing import Any
 
@@ -9,80 +9,101 @@ from gputui.transfer.endpoints.remote_session import RemoteSession
 from gputui.transfer.scheduler.shared_stream import Sessions, delay_of
 from gputui.transfer.scheduler.stream import Stream
 from gputui.transfer.scheduler.work_queue import WorkQueue
-from gputui.transfer.worker import messages, spawn
+from gputui.transfer.scheduler.worker_process import WorkerProcess
+from gputui.transfer.worker import messages
 from gputui.transfer.worker.messages import LoginRefused, PasswordRequest, SignRequest
 
-# A worker gives up after this long without a reply, and other streams take over its work.
+# A connection is given up after this long without a reply, and other streams take over its work.
 STALL_S = 30.0
-_EXIT_WAIT_S = 2.0
+# An agent that takes longer than this to sign has probably asked the user.
+_PROMPT_S = 0.7
 
 
 def _server(session: RemoteSession) -> messages.ServerConfig:
-    sftp, hops = session.sftp, session.route.claim_login()
+    sftp = session.sftp
     features = None if session.helper else sftp.features
-    return messages.ServerConfig(sftp.channel.host, hops, sftp.home, session.umask, features)
+    return messages.ServerConfig(sftp.channel.host, sftp.home, session.umask, features)
 
 
 class WorkerStream(Stream):
-    """A stream that runs in a worker process, over connections of its own."""
+    """A stream that runs in a worker process, over connections of its own.
 
-    def __init__(self, work: WorkQueue, sessions: Sessions, on_change: Callable[[], None]) -> None:
+    It logs in at once, and opens its channels after `configure`.
+    """
+
+    def __init__(
+        self,
+        work: WorkQueue,
+        sessions: Sessions,
+        process: WorkerProcess,
+        on_change: Callable[[], None],
+    ) -> None:
         super().__init__(work)
-        self._sessions = sessions
+        self.process = process
         self._on_change = on_change
-        self._stdin: asyncio.WriteTransport | None = None
-        source, target = (_server(session) if session else None for session in sessions)
-        config = messages.WorkerConfig(source, target, delay_of(sessions), STALL_S)
-        self._task = asyncio.create_task(self._run(config))
+        self._routes = {side: each.route for side, each in enumerate(sessions) if each}
+        self._hops = {side: route.claim_login() for side, route in self._routes.items()}
+        self._unsettled = set(self._routes)  # the sides whose server may not have seen us yet
+        self._signing: asyncio.Task[None] | None = None
+        self._is_configured = self.is_logged_in = self.has_prompted = False
+        self._number = process.add(self._on_message)
+        self._submit(messages.LoginOrder(self._hops.get(0), self._hops.get(1)))
+
+    def configure(self, sessions: Sessions) -> None:
+        """Says how to move data, once it is known where the helper runs. Later calls do nothing."""
+        if not self._is_configured:
+            self._is_configured = True
+            source, target = (_server(session) if session else None for session in sessions)
+            self._submit(messages.StreamConfig(source, target, delay_of(sessions), STALL_S))
 
     async def stop(self) -> None:
-        if self._stdin and self.is_busy:  # it finishes the file that it is writing
-            self._stdin.close()
-            await asyncio.wait([self._task], timeout=_EXIT_WAIT_S)
-        self._task.cancel()
-        await asyncio.wait([self._task])
+        await self.process.stop(self.is_busy)
+        self._end("stopped")
 
     def _submit(self, message: object) -> None:
-        if self._stdin and not self._stdin.is_closing():
-            self._stdin.write(messages.pack(message))
+        self.process.send(self._number, message)
 
-    async def _run(self, config: messages.WorkerConfig) -> None:
-        why = "the worker process ended"
-        loop, stdout = asyncio.get_running_loop(), asyncio.StreamReader()
-        try:
-            with contextlib.ExitStack() as clean_up:
-                process = spawn.take()
-                clean_up.callback(spawn.end, process)
-                reading, _ = await loop.connect_read_pipe(
-                    lambda: asyncio.StreamReaderProtocol(stdout), process.stdout
-                )
-                clean_up.callback(reading.close)
-                self._stdin, _ = await loop.connect_write_pipe(asyncio.Protocol, process.stdin)
-                clean_up.callback(self._stdin.close)
-                self._submit(config)
-                while not isinstance(message := await messages.receive(stdout), str):
-                    await self._handle(message)
-                why = message
-        except asyncio.IncompleteReadError:
-            pass
-        except OSError as error:
-            why = str(error)
-        finally:
-            self._retire(why)
-            self._on_change()
-
-    async def _handle(self, message: Any) -> None:
-        if isinstance(message, SignRequest | PasswordRequest | LoginRefused):
-            session = self._sessions[message.side]
-            assert session
-            if isinstance(message, SignRequest):
-                self._submit(await session.route.sign(message.hop, message.data))
-            elif isinstance(message, PasswordRequest):
-                self._submit(session.route.password(message.hop))
-            else:
-                session.route.note_refusal()
-            return
-        self._status, self.is_ready = message, True
-        for outcome in message.outcomes:
-            self._complete(outcome)
+    def _on_message(self, message: Any) -> None:
+        if isinstance(message, str):
+            self._end(message)
+        elif isinstance(message, LoginRefused):
+            self._routes[message.side].note_refusal()
+        elif isinstance(message, SignRequest | PasswordRequest):
+            self._answer(message)
+        elif isinstance(message, messages.LoggedIn):
+            self._settle(*self._routes)
+            self.is_logged_in = True
+        else:
+            self._status, self.is_ready = message, True
+            for outcome in message.outcomes:
+                self._complete(outcome)
         self._on_change()
+
+    def _answer(self, request: SignRequest | PasswordRequest) -> None:
+        route = self._routes[request.side]
+        if request.hop == len(self._hops[request.side]) - 1:
+            self._settle(request.side)
+
+        async def sign(data: bytes) -> None:
+            signature, began = None, time.monotonic()
+            try:
+                signature = await route.sign(request.hop, data)
+            finally:
+                self.has_prompted |= time.monotonic() - began > _PROMPT_S
+                self._submit(messages.Answer(signature))
+
+        if isinstance(request, SignRequest):
+            self._signing = asyncio.create_task(sign(request.data))
+        else:
+            self._submit(messages.Answer(route.password(request.hop)))
+
+    def _settle(self, *sides: int) -> None:
+        for side in self._unsettled.intersection(sides):
+            self._unsettled.remove(side)
+            self._routes[side].settle_login()
+
+    def _end(self, why: str) -> None:
+        if self._signing:
+            self._signing.cancel()
+        self._settle(*self._routes)
+        self._retire(why)

@@ -28,6 +28,7 @@ class DataIO(Protocol):
     """Reads and writes file data at one endpoint, with callbacks."""
 
     round_trips: int  # how many round trips one call takes
+    saved_bytes: int  # how many bytes compression has kept off the link so far
 
     def read_files(self, reads: Sequence[Read], done: GotFiles) -> None: ...
 

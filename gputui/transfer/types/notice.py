@@ -24,6 +24,7 @@ class NoticeKind(StrEnum):
     WOULD_COPY = "would-copy"  # in a dry run; path: the source; detail: the target
     # The rest are shown only with --verbose.
     CONNECTION_ADDED = "connection-added"
+    COMPRESSED = "compressed"  # detail: the part of the data that was saved, as a percentage
     SFTP_ONLY = "sftp-only"  # detail: why the helper is not used
     ONE_WRITER = "one-writer"  # the server takes each file only in order, through one handle
 

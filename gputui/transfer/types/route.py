@@ -90,6 +90,9 @@ class Route(Protocol):
     def claim_login(self) -> tuple[Hop, ...]:
         """Counts one login against the limit. Returns the jump hosts and then the server."""
 
+    def settle_login(self) -> None:
+        """Notes that a claimed login has reached the server or never will. It ages from now."""
+
     async def sign(self, hop: int, data: bytes) -> bytes | None:
         """Signs a worker's login request. Returns None if the key's holder refuses."""
 

@@ -38,7 +38,7 @@ class WorkerChannel:
         self._wakeups: queue.SimpleQueue[None] = queue.SimpleQueue()
         self._consumed_bytes = 0
         self._silent_s = 0.0
-        self.is_ready = False
+        self.is_ready = self._is_closed = False
         launch = None if server.sftp else HelperLaunch.new()
         self._session = (launch.session if launch else SftpSession)(self._wake, self._on_version)
         self.io: DataIO
@@ -47,9 +47,9 @@ class WorkerChannel:
 
             self.io = SftpIO(self._session, server.host, server.sftp)
         else:
-            self.io = HelperIO(self._session, server.host)
+            self.io = helper = HelperIO(self._session, server.host)
             entering = message("enter", server.home, server.umask)
-            self._session.request(wire.EXTENDED, entering, lambda reply: None)
+            self._session.request(wire.EXTENDED, entering, helper.note_entered)
         channel = transport.open_session(
             _CHANNEL_WINDOW_BYTES, paramiko_internals.CHANNEL_PACKET_BYTES, stall_s
         )
@@ -70,6 +70,11 @@ class WorkerChannel:
         if self._channel.closed or self._channel.eof_received or self._silent_s > self._stall_s:
             raise ConnectionError("the connection was lost")
 
+    def close(self) -> None:
+        """Stops sending, and ignores what still arrives. Call it with the lock held."""
+        self._is_closed = True
+        self._wake()
+
     def _wake(self) -> None:
         self._wakeups.put(None)
 
@@ -77,18 +82,23 @@ class WorkerChannel:
         self.is_ready = True
 
     def _on_data(self, data: bytes | memoryview) -> None:
-        try:
-            with self._lock:
-                self._silent_s = 0.0
-                self._consumed_bytes += len(data)
+        with self._lock:
+            if self._is_closed:
+                return
+            self._silent_s = 0.0
+            self._consumed_bytes += len(data)
+            try:
                 self._session.feed(data)
-        except (TransferError, OSError) as error:
-            self._on_error(error)
+            except (TransferError, OSError) as error:
+                self.close()
+                self._on_error(error)
 
     def _send(self) -> None:
         try:
             while True:
                 with self._lock:
+                    if self._is_closed:
+                        return
                     output = memoryview(self._session.take_output())
                     consumed, self._consumed_bytes = self._consumed_bytes, 0
                 while output:

@@ -1,5 +1,6 @@
 """Logs paramiko in with a pinned host key, and a private key that stays with the parent."""
 
+import contextlib
 import socket
 from collections.abc import Callable, Sequence
 from functools import partial as bind
@@ -41,9 +42,17 @@ class _ParentsKey(paramiko.PKey):
         return paramiko.Message(self._sign(data))
 
 
-def log_in(hops: Sequence[Hop], ask: Callable[[int, bytes | None], Any]) -> paramiko.Transport:
-    """Logs in through each hop in turn. `ask` gets a hop's index, and is otherwise like `Ask`."""
+def log_in(
+    hops: Sequence[Hop],
+    ask: Callable[[int, bytes | None], Any],
+    at_the_end: Callable[[Callable[[], None]], object] = lambda close: None,
+) -> paramiko.Transport:
+    """Logs in through each hop in turn. `ask` gets a hop's index, and is otherwise like `Ask`.
+
+    `at_the_end` gets a function that cuts the connection, which a failed login needs too.
+    """
     connection = socket.create_connection((hops[0].address, hops[0].port), _TIMEOUT_S)
+    at_the_end(bind(_cut, connection))
     connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     transport = _log_in_over(connection, hops[0], bind(ask, 0))
     for index, hop in enumerate(hops[1:], 1):
@@ -52,6 +61,12 @@ def log_in(hops: Sequence[Hop], ask: Callable[[int, bytes | None], Any]) -> para
         )
         transport = _log_in_over(tunnel, hop, bind(ask, index))
     return transport
+
+
+def _cut(connection: socket.socket) -> None:
+    """paramiko's thread then closes the socket. Closing it here could free a descriptor in use."""
+    with contextlib.suppress(OSError):
+        connection.shutdown(socket.SHUT_RDWR)
 
 
 def _log_in_over(connection: Any, hop: Hop, ask: Ask) -> paramiko.Transport:

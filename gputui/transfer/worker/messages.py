@@ -1,10 +1,11 @@
 """The messages between a worker and its parent. They are pickles, since both sides are ours.
 
-The parent sends a WorkerConfig, then an answer or None for each SignRequest or PasswordRequest, and
+A worker has several connections, so each message travels with the number of one. For each, the
+parent sends a LoginOrder, an Answer for each SignRequest or PasswordRequest, a StreamConfig, and
 then lists of work items and Releases.
 
-The worker sends SignRequest, PasswordRequest, LoginRefused and WorkerReport, and at last a str that
-says what went wrong.
+The worker sends SignRequest, PasswordRequest, LoggedIn or LoginRefused, and WorkerReport, and at
+last a str that says what went wrong.
 """
 
 import pickle
@@ -18,18 +19,24 @@ if TYPE_CHECKING:
     from asyncio import StreamReader
 
 
+class LoginOrder(NamedTuple):
+    """Asks for a new connection. A side is its jump hosts and server, or None for this machine."""
+
+    source: tuple[Hop, ...] | None
+    target: tuple[Hop, ...] | None
+
+
 class ServerConfig(NamedTuple):
-    """How a worker reaches one server, and how it moves data there."""
+    """How a worker moves data at one server."""
 
     host: str
-    hops: tuple[Hop, ...]
     home: str
     umask: int | None  # for the helper
     sftp: ServerFeatures | None  # None to use the helper
 
 
-class WorkerConfig(NamedTuple):
-    """The first message to a worker."""
+class StreamConfig(NamedTuple):
+    """Asks a connection to open its channels."""
 
     source: ServerConfig | None  # None for this machine
     target: ServerConfig | None
@@ -50,6 +57,14 @@ class PasswordRequest(NamedTuple):
     hop: int
 
 
+class Answer(NamedTuple):
+    secret: bytes | str | None  # the signature or the password, or None if there is none
+
+
+class LoggedIn(NamedTuple):
+    """Says that every server of a connection has accepted its login."""
+
+
 class LoginRefused(NamedTuple):
     side: int
 
@@ -60,6 +75,7 @@ class WorkerReport(NamedTuple):
     outcomes: list[Outcome]
     unfinished_bytes: int
     window_bytes: int
+    saved_bytes: int
 
 
 def pack(message: object) -> bytes:

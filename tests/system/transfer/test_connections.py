@@ -1,6 +1,7 @@
 """The connections of a transfer: how many are opened, and what happens when they fail."""
 
 import asyncio
+import json
 import os
 import re
 import signal
@@ -12,6 +13,8 @@ from gputui.ssh.auth import login
 from gputui.transfer.endpoints import remote
 from gputui.transfer.endpoints.protocol import channel
 from gputui.transfer.endpoints.sftp import client, trials
+from gputui.transfer.scheduler import autoscaler
+from gputui.transfer.scheduler.link_memory import LinkMemory
 from gputui.transfer.types.failure import FailureReason, TransferError
 from gputui.transfer.types.notice import NoticeKind
 from tests.rig import parts, tuning
@@ -152,6 +155,49 @@ async def test_connections_are_added_while_they_help_and_share_one_file(trip):
     assert (summary.bytes, tree(trip.target)) == (2 * BIG, {"big": data})
     assert 2 <= server.logins("paramiko") == summary.connections - 1 <= 4
     assert server.logins("AsyncSSH") == 1
+    (remembered,) = trip.journals.with_name("transfers-links").iterdir()
+    assert 1 <= json.loads(remembered.read_text())["connections"] <= 4
+
+
+@going("download", slow=True)
+def test_connections_share_a_worker_which_outlives_one_of_them(trip):
+    data, server = write(trip.source / "big", BIG // 2), trip.lab.servers["lab9"]
+    tuned = [tuning.workers_first, tuning.two_cores]
+    with trip.start("--connections", "3", "big", ".", tuned=tuned) as process:
+        wait_for_workers(server, 3)
+        wait_for(lambda: partial_bytes(trip.target))
+        workers = family(process.pid)[1:]
+        server.listener.cut(slice(1, 2))
+        stderr = process.stderr.read()
+    assert (process.returncode, tree(trip.target)) == (0, {"big": data}), stderr
+    assert (len(workers), stderr.count("extra connection failed")) == (1, 1)
+
+
+@going("download", slow=True)
+async def test_a_stale_memory_causes_no_more_failed_logins(trip, monkeypatch):
+    tuning.two_cores(monkeypatch.setattr)
+    monkeypatch.setattr(autoscaler, "WORTH_WEIGHT", MIB)
+    monkeypatch.setattr(autoscaler, "_LONG_ROUND_TRIP_S", 0)
+    monkeypatch.setattr(LinkMemory, "recall", lambda memory: 15)
+    data, server = write(trip.source / "big", 33 * MIB), trip.lab.servers["lab9"]
+    server.listener.most_connections = 1
+    summary = await trip.copy("big", ".")
+    assert (summary.failures, tree(trip.target)) == ((), {"big": data})
+    assert server.listener.connections == 1 + 2
+
+
+@going("download")
+async def test_extra_logins_begin_before_the_helper_has_started(trip, monkeypatch):
+    monkeypatch.setattr(autoscaler, "WORTH_WEIGHT", MIB)
+    use_helper, server = remote.RemoteEndpoint.use_helper, trip.lab.servers["lab9"]
+
+    async def after_a_login(*arguments, **options):
+        await until(lambda: server.logins("paramiko"))
+        return await use_helper(*arguments, **options)
+
+    monkeypatch.setattr(remote.RemoteEndpoint, "use_helper", after_a_login)
+    data = write(trip.source / "big", FOR_ONE_WORKER)
+    assert ((await trip.copy("big", ".")).failures, tree(trip.target)) == ((), {"big": data})
 
 
 @pytest.mark.parametrize(

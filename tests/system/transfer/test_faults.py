@@ -8,7 +8,7 @@ import time
 
 import pytest
 
-from tests.rig.files import DIRECTIONS, Trip, partial_bytes, tree, write
+from tests.rig.files import DIRECTIONS, Trip, partial_bytes, tree, write, write_mixed
 from tests.rig.lab import digest, wait_for
 from tests.rig.listener import family, send_signal
 from tests.rig.trees import MIB, lay_out, noise, summarized
@@ -63,7 +63,9 @@ def test_whatever_strikes_the_copy_ends_identical(lab, tmp_path, seed, is_direct
     trip = Trip(lab, tmp_path, way, {"slow": True, "sshd": [SFTP, "RekeyLimit 3M"]})
     sizes = {f"large/{n}": dice.randint(3 << 20, 20 << 20) for n in range(3)}
     sizes |= {f"small{n % 5}/{n}": dice.randint(0, 80_000) for n in range(400)}
-    new = {name: write(trip.source / "ds" / name, size) for name, size in sizes.items()}
+    # In every second round, much of the data is compressed on its way.
+    fill = write_mixed if seed % 2 else write
+    new = {name: fill(trip.source / "ds" / name, size) for name, size in sizes.items()}
     # Either the copy is made afresh, where a rerun could nest, or it replaces old files.
     old = {name: trip.put(f"ds/{name}", 7) for name in list(sizes)[: dice.choice([0, 20])]}
     copy = trip.target / "ds"
@@ -78,7 +80,8 @@ def test_whatever_strikes_the_copy_ends_identical(lab, tmp_path, seed, is_direct
     listener = dice.choice(list(lab.servers.values())).listener
     if trip.between:  # the connection between the servers can be struck too
         listener = dice.choice([listener, trip.between])
-    moment = dice.uniform(-0.1, 0.8) * sum(sizes.values())
+    # The rest must take long enough for the fault to strike, and text takes less.
+    moment = dice.uniform(-0.1, 0.8 if fill is write else 0.55) * sum(sizes.values())
     with trip.start(*command) as process:
         wait_for(lambda: listener.wires() and arrived_bytes() >= moment, seconds=60)
         time.sleep(dice.uniform(0, 0.1))

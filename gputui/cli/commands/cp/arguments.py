@@ -185,6 +185,6 @@ def make_parser(program: str) -> Parser:
         "--connections",
         metavar="N",
         type=whole_number(0, MAX_CONNECTIONS, _("use 0 to {most}")),
-        help=_("open up to N extra connections (default: up to 4, while they help)"),
+        help=_("open up to N extra connections (default: as many as help)"),
     )
     return parser

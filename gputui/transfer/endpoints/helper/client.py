@@ -76,7 +76,7 @@ class HelperClient:
 
     async def enter(self, folder: str, umask: int | None) -> None:
         """Gives the helper the working folder and the umask that SFTP has."""
-        await self.channel.ask(wire.EXTENDED, message("enter", folder, umask))
+        self.io.note_entered(await self.channel.ask(wire.EXTENDED, message("enter", folder, umask)))
 
     async def stat(self, path: str) -> Entry:
         return await self._ask(_entry, "stat", path)

@@ -26,6 +26,7 @@ class SftpIO:
     """
 
     round_trips = 3
+    saved_bytes = 0
 
     def __init__(self, session: SftpSession, host: str, features: wire.ServerFeatures) -> None:
         self.handles = HandleLimiter(session, features.max_open_files)
