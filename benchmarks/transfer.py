@@ -109,6 +109,13 @@ def size(text):
     return int(match[1]) * _UNITS[match[2]]
 
 
+def check_link_option(parser, options):
+    if options.link_mbit is not None and (options.link_mbit <= 0 or options.files != 1):
+        parser.error("--link-mbit takes a rate over 0, and one file")
+    if options.link_mbit and (options.upload or options.small_files or sys.platform == "win32"):
+        parser.error("--link-mbit needs a download of one file, to a disk that counts its blocks")
+
+
 def parse():
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
@@ -175,10 +182,7 @@ def parse():
         options.small_files or options.appended > options.size // options.files
     ):
         parser.error("--appended takes no more than the size of a file, and needs --size")
-    if options.link_mbit is not None and (options.link_mbit <= 0 or options.files != 1):
-        parser.error("--link-mbit takes a rate over 0, and one file")
-    if options.link_mbit and (options.upload or options.small_files or sys.platform == "win32"):
-        parser.error("--link-mbit needs a download of one file, to a disk that counts its blocks")
+    check_link_option(parser, options)
     if options.cut_off <= 1:
         parser.error("--cut-off must be over 1")
     if options.memory and not race.can_measure_memory():

@@ -22,6 +22,7 @@ from gputui.transfer.scheduler.stream_pool import StreamPool
 from gputui.transfer.scheduler.work_queue import WorkQueue
 from gputui.transfer.types.entry import OpenFiles
 from gputui.transfer.types.failure import TransferError, unless_fatal
+from gputui.transfer.types.notice import Notice, NoticeKind
 from gputui.transfer.types.progress import Progress, RateMeter
 from gputui.transfer.types.work_item import SMALL_BYTES
 
@@ -77,6 +78,7 @@ class HostCopy:
                 with ctx.stats.recording_failure():
                     await self._work.leftovers.remove()
                     await verify.report_shared_files(ctx, self._work.hard_linked)
+                self._note_compression()
         finally:
             # Even a second Ctrl+C must not leave a connection writing.
             await asyncio.shield(self._stop())
@@ -168,6 +170,11 @@ class HostCopy:
                 tick = loop.call_later(_TICK_S, stats.changed.set)
                 await stats.changed.wait()
                 tick.cancel()
+
+    def _note_compression(self) -> None:
+        saved = self.pool.saved_bytes / max(self._work.completed_weight, 1)
+        if saved >= 0.01:
+            self._ctx.notify(Notice(NoticeKind.COMPRESSED, detail=f"{min(saved, 0.99):.0%}"))
 
     def _note_progress(self) -> None:
         if (stats := self._ctx.stats).total_bytes:

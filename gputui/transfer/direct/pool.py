@@ -46,6 +46,10 @@ class DirectPool:
         return sum(stream.unfinished_bytes for stream in self._streams)
 
     @property
+    def saved_bytes(self) -> int:
+        return sum(stream.saved_bytes for stream in self._streams)
+
+    @property
     def rates(self) -> tuple[float, ...]:
         return tuple(stream.meter.bytes_per_s or 0.0 for stream in self._streams)
 

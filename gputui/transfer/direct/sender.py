@@ -16,6 +16,10 @@ from gputui.transfer.types.failure import Failure, FailureReason, Failures
 from gputui.transfer.types.route import Route
 from gputui.transfer.types.work_item import Batch, Outcome, Range
 
+# Many pieces are asked for before the first is measured, so the link must not be taken for slow
+# unless it is. From this round trip on, sshd's window makes it so.
+_SLOW_TRIP_S = 0.04
+
 Exit = tuple[int | None, str]  # a program's exit status, if it started, and its stderr
 
 
@@ -58,7 +62,7 @@ class SenderClient(HelperClient):
     async def enter_target(self, folder: str, umask: int | None) -> None:
         reply = await self.channel.ask(wire.EXTENDED, message("pass_on", "enter", folder, umask))
         self._target_has_zlib = parse_reply(reply, lambda answer, _: answer[1] is True)
-        self._meter = LinkMeter(self.round_trip_s)
+        self._meter = LinkMeter(self.round_trip_s if self.round_trip_s >= _SLOW_TRIP_S else 0)
 
     async def is_connected_to(self, place: Place) -> bool:
         """Whether the helper that the source has started runs in that place."""

@@ -182,7 +182,7 @@ class Sender(serve.Helper):
     ) -> None:
         """Adds to our own answer how many bytes were sent, and how long it took to read them."""
         disk_s = time.perf_counter() - self._began
-        sizes: "BlockSizes" = ()
+        sizes: BlockSizes = ()
         if rate and compression.are_promising(blobs):
             blobs, sizes = self._compressor.compress(blobs, rate)
         data = b"".join(blobs)
@@ -224,7 +224,9 @@ class Sender(serve.Helper):
     def do_pass_on(self, *request: object) -> None:
         self._pass_on(None, request)
 
-    def do_send_range(self, read: "Read", partial: str, offset: int, count: int, rate: "float | None") -> None:
+    def do_send_range(
+        self, read: "Read", partial: str, offset: int, count: int, rate: "float | None"
+    ) -> None:
         """With the rate of the link to the target, the data may be compressed."""
         self._began = time.perf_counter()
         data, fault = files.read_range(read, offset, count)
@@ -232,7 +234,9 @@ class Sender(serve.Helper):
             return self._reply([[fault, 0, 0], [None, (), 0]])
         return self._pass_on_piece(None, ["write_range", partial, offset], [data], rate)
 
-    def do_send_files(self, reads: "list[Read]", writes: "list[Write]", tag: str, rate: "float | None") -> None:
+    def do_send_files(
+        self, reads: "list[Read]", writes: "list[Write]", tag: str, rate: "float | None"
+    ) -> None:
         """Stages those files at the target that could be read."""
         self._began = time.perf_counter()
         blobs, faults = files.read_files(reads)

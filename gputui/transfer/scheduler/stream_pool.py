@@ -1,7 +1,6 @@
 """The streams of the copy from one host."""
 
 import asyncio
-import math
 import os
 import time
 from collections.abc import Callable
@@ -64,7 +63,7 @@ class StreamPool:
         return sum(stream.unfinished_bytes for stream in self._streams)
 
     @property
-    def _saved_bytes(self) -> int:
+    def saved_bytes(self) -> int:
         return self._saved_by_lost_bytes + sum(stream.saved_bytes for stream in self._streams)
 
     @property
@@ -119,8 +118,6 @@ class StreamPool:
             await stream.stop()
         if self._scaling and (helped := self._scaling[0].helped):
             self._scaling[1].keep(helped)
-        if (saved := self._saved_bytes / (self._work.completed_weight or math.inf)) >= 0.01:
-            self._ctx.notify(Notice(NoticeKind.COMPRESSED, detail=f"{min(saved, 0.99):.0%}"))
 
     def _first_stream_helps(self, others: list[Stream]) -> bool:
         """Whether the first stream should copy too, although workers decrypt more cheaply.
@@ -191,7 +188,7 @@ class StreamPool:
                 memory = LinkMemory(self._journals, ends, round_trip_s)
                 self._scaling = Autoscaler(round_trip_s, _cores(), memory.recall()), memory
             done = self._work.completed_weight + self.unfinished_bytes
-            sent = max(done - self._saved_bytes, 0)
+            sent = max(done - self.saved_bytes, 0)
             left_to_send = left_weight * sent // done if done else left_weight
             wanted = self._scaling[0].wanted(time.monotonic(), ready, sent, left_to_send)
             wanted = min(wanted, self._safe_logins(self._scaling[0].step))

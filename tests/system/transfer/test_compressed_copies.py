@@ -1,5 +1,7 @@
 """Compression through a real sshd, on a link of 16 MB/s."""
 
+from gputui.transfer.direct import sender
+from gputui.transfer.endpoints.helper.link_meter import LinkMeter
 from gputui.transfer.types.notice import NoticeKind
 from tests.rig.files import going, text, tree, write, write_mixed
 from tests.rig.trees import MIB, lay_out, noise
@@ -27,6 +29,16 @@ async def test_batches_of_small_files_are_compressed_by_a_worker_too(trip, worke
     summary = await trip.copy("ds", "ds", recursive=True, connections=1)
     assert (summary.failures, tree(trip.target / "ds")) == ((), tree(trip.source / "ds"))
     assert (summary.connections, saved_percent(trip) > 5) == (2, True)
+
+
+@going("direct")
+async def test_a_direct_copy_on_a_long_link_is_compressed_between_the_servers(trip, monkeypatch):
+    monkeypatch.setattr(sender, "LinkMeter", lambda round_trip_s: LinkMeter(0.05))
+    for name, size in {"small": 100_000, "large": 4 * MIB}.items():
+        write_mixed(trip.source / "ds" / name, size)
+    summary = await trip.copy("ds", "ds", recursive=True)
+    assert (summary.failures, tree(trip.target / "ds")) == ((), tree(trip.source / "ds"))
+    assert 5 < saved_percent(trip) <= 52
 
 
 @going("download", "upload by SFTP", slow=True)

@@ -11,7 +11,17 @@ from gputui.transfer.endpoints.protocol.session import SftpSession
 # This fits a batch of files, with all that the unsized files under /proc may add to it.
 MAX_REPLY_BYTES = 72 << 20
 # Each imports only earlier ones.
-_MODULES = ("files", "compression", "place", "writers", "replacing", "writing", "refreshing", "removing", "serve")
+_MODULES = (
+    "files",
+    "compression",
+    "place",
+    "writers",
+    "replacing",
+    "writing",
+    "refreshing",
+    "removing",
+    "serve",
+)
 _LOADER = b"""
 for name, source in %r:
     module = sys.modules[name] = type(sys)(name)
