@@ -12,6 +12,7 @@ from typing import Any
 
 from gputui.transfer.endpoints.endpoint import Endpoint
 from gputui.transfer.endpoints.helper.messages import failure_of, failures_of
+from gputui.transfer.endpoints.long_paths import long_path
 from gputui.transfer.fileops import files, refreshing, removing, replacing, writers, writing
 from gputui.transfer.types.data_io import FileRange, Stamp, Write
 from gputui.transfer.types.entry import Activity, BriefPage, Entry, OpenFiles, PublishResult
@@ -19,7 +20,6 @@ from gputui.transfer.types.failure import FailureReason, Failures, Result, Trans
 from gputui.transfer.types.names import NameRules
 
 _PAGE_ROWS = 1000
-_LONG_PATH = "\\\\?\\"
 
 
 class LocalEndpoint(Endpoint):
@@ -40,11 +40,7 @@ class LocalEndpoint(Endpoint):
         self._partials.release_all()
 
     async def resolve(self, path: str) -> str:
-        if sys.platform != "win32" or path.startswith(_LONG_PATH):
-            return path
-        # Only with this prefix can a path be longer than 260 characters.
-        whole = os.path.abspath(path)
-        return _LONG_PATH + (f"UNC{whole[1:]}" if whole.startswith("\\\\") else whole)
+        return long_path(path)
 
     async def stat(self, path: str) -> Entry:
         return Entry(*await self._read(path, lambda: files.stat_row(path)))

@@ -17,9 +17,10 @@ if TYPE_CHECKING:
 
     from gputui.transfer.fileops.files import FileRange, Row
 
-    BriefPage = tuple[list[str], int, list[Row], bool]  # keys, their bytes, other rows, is last
+    BriefPage = tuple[str, int, list[Row], bool]  # keys, their bytes, other rows, is last
     Stamp = tuple[str, int, int | None, int | None]  # path, fingerprint, mode, mtime
 
+KEY_SEPARATOR = "//"
 _NAMES_AT_ONCE = 1000
 _PAGE_ROWS = 20_000
 _PAGE_S = 1.0  # on a slow disk a full page would seem to be a stall
@@ -28,7 +29,8 @@ _PAGE_S = 1.0  # on a slow disk a full page would seem to be a stall
 def scan_briefly(folder: str) -> "Iterator[BriefPage]":
     """Lists a folder in pages, with only the key `SIZE/MTIME/NAME` for each plain file.
 
-    A plain file is a regular file with one name. Every other entry gets a whole row.
+    A plain file is a regular file with one name. Every other entry gets a whole row. The keys of a
+    page are joined. Two equal folders of under 1,000 names always give the same text.
     """
     prefix = os.path.join(folder, "")
     # With the folder's descriptor, the system need not walk the whole path for each file.
@@ -43,11 +45,11 @@ def scan_briefly(folder: str) -> "Iterator[BriefPage]":
                 size, deadline = 0, time.monotonic() + _PAGE_S
                 while not is_last and len(keys) + len(others) < _PAGE_ROWS:
                     names = [entry.name for entry in itertools.islice(entries, _NAMES_AT_ONCE)]
-                    size += _add_keys(names, prefix, descriptor, keys, others)
+                    size += _add_keys(sorted(names), prefix, descriptor, keys, others)
                     is_last = len(names) < _NAMES_AT_ONCE
                     if time.monotonic() > deadline:
                         break
-                yield keys, size, stat_names(folder, others), is_last
+                yield KEY_SEPARATOR.join(keys), size, stat_names(folder, others), is_last
     finally:
         if descriptor is not None:
             os.close(descriptor)
@@ -60,7 +62,7 @@ def _add_keys(
 
     This loop limits the speed of a refresh.
     """
-    lstat, is_regular, total = os.lstat, stat.S_ISREG, 0
+    lstat, is_regular, whole_seconds, total = os.lstat, stat.S_ISREG, stat.ST_MTIME, 0
     for name in names:
         try:
             found = lstat(prefix + name if folder is None else name, dir_fd=folder)
@@ -70,7 +72,7 @@ def _add_keys(
         if is_regular(found.st_mode) and found.st_nlink <= 1:
             size = found.st_size
             total += size
-            keys.append(f"{size}/{found[stat.ST_MTIME]}/{name}")
+            keys.append(f"{size}/{found[whole_seconds]}/{name}")
         else:
             others.append(name)
     return total

@@ -49,7 +49,7 @@ class BriefPage(NamedTuple):
     A plain file is a regular file with one name, and its key is `SIZE/MTIME/NAME`.
     """
 
-    keys: list[str]
+    keys: str  # joined with `//`
     bytes: int  # of the plain files
     others: list[Entry]
     is_first: bool

@@ -7,6 +7,7 @@ import pytest
 
 from gputui.transfer.endpoints.local import LocalEndpoint
 from gputui.transfer.fileops import files, refreshing
+from gputui.transfer.refresh import early_listing
 from gputui.transfer.refresh.blocks import BLOCK_BYTES
 from gputui.transfer.types.failure import FailureReason
 from gputui.transfer.types.notice import NoticeKind
@@ -16,6 +17,7 @@ from tests.rig.trees import LARGE, MIB, PAST, Link, contents, lay_out, noise
 from tests.rig.trips import interrupt, reported
 
 OLD = noise(LARGE + 5)
+REFRESH = {"recursive": True, "skip_existing": True}
 ODD_NAME = os.fsdecode(b"12 \xb2\n")
 
 
@@ -34,7 +36,7 @@ def earlier_copy(trip, entries):
 
 
 async def refresh(trip, **options):
-    return await trip.copy("ds", ".", recursive=True, skip_existing=True, **options)
+    return await trip.copy("ds", ".", **REFRESH, **options)
 
 
 @pytest.fixture
@@ -93,7 +95,7 @@ async def test_without_the_helper_a_file_of_another_time_is_copied_whole_once(tr
 def test_the_summary_says_what_was_reused(trip):
     earlier_copy(trip, {"log": OLD})
     lay_out(trip.source / "ds", {"log": OLD + b"tail"})
-    said = trip.cp("--skip-existing", "ds/log", "ds").stderr
+    said = trip.cp("-r", "--skip-existing", "ds", ".").stderr
     assert said.startswith("1 file, 4 B in") and said.endswith("; 3.1 MB reused\n")
 
 
@@ -199,7 +201,7 @@ async def test_a_full_disk_keeps_the_old_file_and_the_rerun_still_reuses(trip, m
 async def test_a_resumed_refresh_repairs_its_partial_file_from_the_old_one(trip):
     earlier_copy(trip, {"a": OLD})
     lay_out(trip.source / "ds", {"a": OLD + noise(6 * MIB)})
-    await interrupt(trip, "ds", ".", at_bytes=LARGE + MIB, recursive=True, skip_existing=True)
+    await interrupt(trip, "ds", ".", at_bytes=LARGE + MIB, **REFRESH)
     assert (trip.target / "ds/a").read_bytes() == OLD
     (partial,) = (trip.target / "ds").glob("*.gputui-part")
     partial.write_bytes(changed(partial.read_bytes(), 7))
@@ -217,7 +219,7 @@ async def test_the_so_far_file_of_a_log_is_reused_and_removed(trip):
 
 
 @going("download")
-async def test_a_listing_of_many_pages_survives_a_lost_connection(trip, monkeypatch):
+async def test_a_listing_survives_a_lost_connection(trip, monkeypatch):
     entries = {str(number): b"x" for number in range(7)} | {"link": Link("0")}
     lay_out(trip.source / "ds", entries)
     lay_out(trip.target / "ds", entries | {"3": b"longer"})
@@ -234,3 +236,21 @@ async def test_a_listing_of_many_pages_survives_a_lost_connection(trip, monkeypa
     assert (summary.failures, summary.files, summary.skipped_files) == ((), 1, 7)
     assert NoticeKind.RECONNECTING in trip.events
     assert contents(trip.target) == contents(trip.source)
+
+
+@going("upload")
+@pytest.mark.parametrize("is_fresh", [True, False])
+async def test_an_early_listing_is_used_only_while_it_is_fresh(trip, monkeypatch, is_fresh):
+    for folder in (trip.source, trip.target):
+        lay_out(folder / "ds", {ODD_NAME: b"same", "a": b"same"})
+    monkeypatch.setattr(early_listing, "_FRESH_S", 600)
+    early = early_listing.EarlyListing(early_listing.local_tree(trip.request("ds", ".", **REFRESH)))
+    monkeypatch.setattr(early_listing, "current", early)
+    if is_fresh:
+        monkeypatch.setattr(LocalEndpoint, "scan_briefly", None)
+    else:
+        early.collect()
+        lay_out(trip.source / "ds", {"a": b"longer"})
+        monkeypatch.setattr(early_listing, "_FRESH_S", 0)
+    summary = await refresh(trip)
+    assert (summary.files, tree(trip.target)) == (0 if is_fresh else 1, tree(trip.source))

@@ -63,6 +63,11 @@ def parse(program: str, arguments: Sequence[str]) -> Options:
 def parse_and_warm_up(program: str, arguments: Sequence[str]) -> Options:
     """If the copy will need a worker, one starts on another core while this process imports."""
     options = parse(program, arguments)
+    if options.request.skip_existing:
+        from gputui.transfer.refresh import early_listing
+
+        if early_listing.start(options.request):  # a refresh needs that more than a worker
+            return options
     if wants_a_worker(options.request):
         from gputui.transfer.worker import spawn
 

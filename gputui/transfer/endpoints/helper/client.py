@@ -46,8 +46,7 @@ def _page(answer: Any) -> tuple[list[Entry], int]:
 
 def _brief_page(answer: Any, is_first: bool) -> tuple[BriefPage, int]:
     keys, size, others, cursor = answer
-    "".join(keys)  # this raises for anything but text
-    page = BriefPage(list(keys), int(size), _entries(others), is_first)
+    page = BriefPage(str(keys), int(size), _entries(others), is_first)
     return page, int(cursor) if page.keys or page.others else 0
 
 
