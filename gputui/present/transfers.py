@@ -9,6 +9,7 @@ from gputui.present import errors
 from gputui.transfer.types.failure import Failure, FailureReason
 from gputui.transfer.types.notice import Notice, NoticeKind
 from gputui.transfer.types.progress import Progress, Summary
+from gputui.transfer.types.removal import RemovalPlan, RemovalResult
 from gputui.transfer.types.request import Location
 
 SENTENCES = {
@@ -86,6 +87,35 @@ SENTENCES = {
     ),
     FailureReason.TOO_MUCH_TO_DELETE: N_(
         "Over {detail} files and folders would be deleted, so none was. Delete them in parts."
+    ),
+    FailureReason.COPY_INCOMPLETE: N_(
+        "Nothing was deleted, because the source was not listed and copied completely."
+    ),
+    FailureReason.EMPTY_SOURCE: N_(
+        "{path} is empty, so nothing was deleted. Check that its disk is mounted. If it is "
+        "meant to be empty, delete its copy yourself."
+    ),
+    FailureReason.SOURCE_IN_TARGET: N_(
+        "{path} is inside the target, so nothing was deleted. Choose another target."
+    ),
+    FailureReason.NOBODY_TO_ASK: N_(
+        "Nothing was deleted, because there is no terminal to ask on. Add --yes to delete "
+        "without a question."
+    ),
+    FailureReason.DECLINED: N_("Nothing was deleted, so the target is not an exact mirror."),
+    FailureReason.UNRELATED_TARGET: N_(
+        "{path} has the name of the source but none of its files. To replace what it holds, "
+        "write `{refresh}`. To mirror into a folder inside it, write `{nest}`."
+    ),
+    FailureReason.BAD_GIT_FILE: N_(
+        "{path} is damaged or out of date, so it is unknown which files git tracks. Check "
+        "`git status` there, or copy without --gitignore."
+    ),
+    FailureReason.GIT_FILE_TOO_LARGE: N_(
+        "{path} is over {detail}, which is too large for --gitignore. Use --exclude instead."
+    ),
+    FailureReason.IGNORE_FILE_NOT_TEXT: N_(
+        "{path} is UTF-16 or binary, which git cannot read. Save it as UTF-8 and copy again."
     ),
     FailureReason.NO_INODES: N_(
         "The disk of {path} has run out of inodes. Remove some files and copy again."
@@ -203,6 +233,11 @@ NOTICES = {
         "be much faster: press Ctrl+C and add -R, and the copy continues from here."
     ),
     NoticeKind.WOULD_COPY: N_("{path} -> {detail}"),
+    NoticeKind.WOULD_DELETE: N_("delete {path}"),
+    NoticeKind.EXTRAS_BEHIND_LINK: N_(
+        "{path} is reached through a link, so nothing in it is deleted."
+    ),
+    NoticeKind.IGNORED_SOURCE: N_("{path} is ignored by git, and was skipped."),
     NoticeKind.CONNECTION_ADDED: N_("Opening connection {detail}."),
     NoticeKind.COMPRESSED: N_("Compression saved {detail} of the data."),
     NoticeKind.SFTP_ONLY: N_(
@@ -215,7 +250,7 @@ def _on(host: str | None, sentence: str) -> str:
     return printable(sentence if host is None else f"{host}: {sentence}")
 
 
-def _shown(path: str) -> str:
+def shown_path(path: str) -> str:
     """Without the prefix that lets a path on Windows be long."""
     return path.replace("\\\\?\\UNC\\", "\\\\", 1).removeprefix("\\\\?\\")
 
@@ -237,7 +272,7 @@ def describe(failure: Failure | GputuiError) -> str:
         return errors.describe(failure)
     if isinstance(failure.cause, GputuiError):
         return _on(failure.host, errors.describe(failure.cause))
-    values = {"path": _shown(failure.path), "detail": _shown(failure.detail)}
+    values = {"path": shown_path(failure.path), "detail": shown_path(failure.detail)}
     if failure.reason.is_about_direct_login:  # these name both hosts themselves
         return printable(_(SENTENCES[failure.reason]).format(host=failure.host, **values))
     if failure.reason is FailureReason.NO_SPACE:
@@ -245,14 +280,14 @@ def describe(failure: Failure | GputuiError) -> str:
             "needed": units.size(failure.needed_bytes),
             "free": units.size(failure.free_bytes),
         }
-    if failure.reason is FailureReason.AMBIGUOUS_TARGET:
+    if failure.reason in (FailureReason.AMBIGUOUS_TARGET, FailureReason.UNRELATED_TARGET):
         values |= _spellings(values["detail"], str(Location(failure.host, values["path"])))
     return _on(failure.host, _(SENTENCES[failure.reason]).format(**values))
 
 
 def notice(notice: Notice) -> str:
     sentence = _(NOTICES[notice.kind]).format(
-        path=_shown(notice.path), detail=_shown(notice.detail)
+        path=shown_path(notice.path), detail=shown_path(notice.detail)
     )
     return _on(notice.host, sentence)
 
@@ -269,6 +304,15 @@ def is_detail(notice: Notice) -> bool:
 
 def _files(count: int) -> str:
     return ngettext("{count:,} file", "{count:,} files", count).format(count=count)
+
+
+def amount(of: RemovalPlan | RemovalResult) -> str:
+    """What is or was to be deleted, as in "3 files and 1 folder (2 MB)"."""
+    files, size = _files(of.files), units.size(of.bytes)
+    if not of.folders:
+        return _("{files} ({size})").format(files=files, size=size)
+    folders = ngettext("{count:,} folder", "{count:,} folders", of.folders).format(count=of.folders)
+    return _("{files} and {folders} ({size})").format(files=files, folders=folders, size=size)
 
 
 def _connections(count: int) -> str:
@@ -304,6 +348,8 @@ def summary_line(summary: Summary) -> str:
         line = _("{summary}; {size} reused").format(
             summary=line, size=units.size(summary.reused_bytes)
         )
+    if summary.deleted:
+        line = _("{summary}; deleted {amount}").format(summary=line, amount=amount(summary.deleted))
     if not summary.skipped_files:
         return line
     return _("{summary}; {files} already there").format(

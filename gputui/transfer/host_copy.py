@@ -3,8 +3,8 @@
 import asyncio
 import contextlib
 import time
-from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Coroutine, Sequence
+from typing import TYPE_CHECKING, Any
 
 from gputui.transfer import verify
 from gputui.transfer.busy import waiting
@@ -13,6 +13,7 @@ from gputui.transfer.direct import advice
 from gputui.transfer.resume import evidence, sweep
 from gputui.transfer.resume.keeper import JournalKeeper
 from gputui.transfer.resume.leftovers import Leftovers
+from gputui.transfer.scan.extras import BlockedEntry
 from gputui.transfer.scan.file_policy import FilePolicy
 from gputui.transfer.scan.placement import Placement, Target, find_target
 from gputui.transfer.scan.roots import SourceRoot, find_roots, with_new_fingerprints
@@ -20,6 +21,7 @@ from gputui.transfer.scan.top import TopFolder
 from gputui.transfer.scan.walk import TreeWalker
 from gputui.transfer.scheduler.stream_pool import StreamPool
 from gputui.transfer.scheduler.work_queue import WorkQueue
+from gputui.transfer.types.concurrency import gather_in_groups
 from gputui.transfer.types.entry import OpenFiles
 from gputui.transfer.types.failure import TransferError, unless_fatal
 from gputui.transfer.types.notice import Notice, NoticeKind
@@ -30,6 +32,7 @@ if TYPE_CHECKING:
     from gputui.transfer.direct.pool import DirectPool
 
 _TICK_S = 0.1
+_UNBLOCKED_AT_ONCE = 64
 _NOTE_PROGRESS_S = 2.0
 _STOP_TIMEOUT_S = 2.0
 
@@ -70,9 +73,16 @@ class HostCopy:
         )
 
     async def run(self, operands: Sequence[str]) -> None:
+        await self._run(self._begin(operands))
+
+    async def run_unblocked(self, entries: Sequence[BlockedEntry]) -> None:
+        """Copies what had to wait until a mirror had deleted the files in its way."""
+        await self._run(self._begin_unblocked(entries))
+
+    async def _run(self, begin: Coroutine[Any, Any, None]) -> None:
         ctx = self._ctx
         try:
-            self._beginning = ctx.spawn(self._begin(operands))
+            self._beginning = ctx.spawn(begin)
             await self._coordinate()
             if not (ctx.stats.fatal or ctx.request.dry_run):
                 with ctx.stats.recording_failure():
@@ -111,8 +121,18 @@ class HostCopy:
         if is_first_host and not request.dry_run:
             await sweep.sweep_batches(ctx.target, ctx.journal)
         policy = FilePolicy(ctx, self._work, open_files, folders.rules)
-        self._walker = TreeWalker(ctx, self._work, policy, folders)
+        self._walker = TreeWalker(ctx, self._work, policy, folders, self._placement.extras)
         await TopFolder(self._walker, target, self._placement.inside).add(roots)
+
+    async def _begin_unblocked(self, entries: Sequence[BlockedEntry]) -> None:
+        ctx, folders = self._ctx, self._placement.folders
+        assert folders
+        if self._direct:
+            self._direct.start()
+            await self._direct.wait_until_ready()
+        policy = FilePolicy(ctx, self._work, await ctx.source.open_files(), folders.rules)
+        self._walker = TreeWalker(ctx, self._work, policy, folders, trees=entries[0].trees)
+        await gather_in_groups(_UNBLOCKED_AT_ONCE, map(self._walker.add_unblocked, entries))
 
     async def _start_target_helper(self, target: Target, small_file: SourceRoot | None) -> None:
         """Starts the target's helper, unless the copy is one small file that replaces nothing."""

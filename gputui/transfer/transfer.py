@@ -3,6 +3,7 @@
 import asyncio
 import os
 import time
+from dataclasses import replace
 from pathlib import Path
 
 from gputui.transfer.context import CopyContext
@@ -17,7 +18,7 @@ from gputui.transfer.scan.placement import Placement
 from gputui.transfer.types.failure import FailureReason, TransferError
 from gputui.transfer.types.notice import NoticeHandler
 from gputui.transfer.types.progress import Progress, Summary
-from gputui.transfer.types.removal import Audit, ConfirmRemoval
+from gputui.transfer.types.removal import Audit, ConfirmRemoval, RemovalResult
 from gputui.transfer.types.request import Request
 from gputui.transfer.types.route import Connect
 from gputui.transfer.types.stats import TransferStats
@@ -45,6 +46,7 @@ class Transfer:
         """
         self._confirm = confirm
         self._audit = audit
+        self._deleted: RemovalResult | None = None
         self._request = request.anchored()
         self._connect = connect
         self._keeper = keeper.JournalKeeper(journals, self._request, notify)
@@ -76,43 +78,70 @@ class Transfer:
             skipped_files=stats.skipped_files,
             reused_bytes=stats.reused_bytes,
             resumable=self.resumable,
+            deleted=self._deleted,
         )
 
     async def _run(self) -> None:
         request, stats = self._request, self._stats
         target, placement = self._endpoint(request.target.host), Placement(self._keeper)
-        listed_all = True
+        listed_all, sources = True, list[Endpoint]()
         try:
             for host in dict.fromkeys(source.host for source in request.sources):
-                src = self._endpoint(host)
+                sources.append(src := self._endpoint(host))
                 ctx = CopyContext(request, src, target, stats, self._notify, self._in_app)
                 self._copy = HostCopy(ctx, self._keeper, placement)
                 try:
                     await self._copy.run([s.path for s in request.sources if s.host == host])
                 finally:
-                    ctx.source.close()
+                    if not request.delete:  # a mirror comes back to its sources
+                        src.close()
                     self._connections = max(self._connections, self._copy.pool.peak_streams)
                 if stats.fatal and stats.fatal.host == target.host:
                     return
                 if stats.fatal:  # one failed source host does not stop the others
                     stats.failures[stats.fatal] = None
                     stats.fatal, listed_all = None, False
-            if placement.folders and self._keeper.journal and not request.dry_run:
+            if placement.folders and self._keeper.journal:
                 ctx.journal = self._keeper.journal
-                await self._finish(ctx, placement.folders, listed_all)
+                await self._finish_files(ctx, placement.folders, listed_all)
+                await self._mirror(ctx, placement)
+                if listed_all and not request.dry_run:
+                    await placement.folders.finish(ctx)
             self._complete = listed_all
         finally:
-            target.close()
+            for endpoint in (*sources, target):
+                endpoint.close()
 
-    async def _finish(self, ctx: CopyContext, folders: TargetFolders, listed_all: bool) -> None:
+    async def _mirror(self, ctx: CopyContext, placement: Placement) -> None:
+        if not (placement.extras and placement.folders):
+            return
+        from gputui.transfer.mirror.mirror import Mirror  # late: few copies need it
+
+        mirror = Mirror(ctx, placement.extras)
+        unblocked = await mirror.run(self._confirm, self._audit)
+        self._deleted = mirror.result
+        for source, entries in unblocked.items():
+            self._copy = HostCopy(replace(ctx, source=source), self._keeper, placement)
+            await self._copy.run_unblocked(entries)
+            if self._stats.fatal:
+                break
+        if self._stats.fatal:
+            raise TransferError.of(self._stats.fatal)
+        if unblocked:
+            await self._finish_files(ctx, placement.folders, listed_all=True)
+
+    async def _finish_files(
+        self, ctx: CopyContext, folders: TargetFolders, listed_all: bool
+    ) -> None:
         stats = self._stats
+        if self._request.dry_run:
+            return
         await folders.links.make(ctx)
         await sweep.finish_batches(ctx.target, ctx.journal, stats.replaced, self._notify)
         # Every source was listed, so a partial file that remains has lost its source.
         if listed_all:
             notify = None if stats.failures else self._notify
             await sweep.sweep_large(ctx.target, ctx.journal, notify)
-            await folders.finish(ctx)
 
     def _endpoint(self, host: str | None) -> Endpoint:
         if host is None:

@@ -116,7 +116,7 @@ class Trip:
     """A source folder and a target folder, each on this machine or on a server."""
 
     def __init__(self, lab, folder, way, server_options):
-        self.lab = lab
+        self.lab, self.way = lab, way
         direction, _, how = way.partition(" ")
         options = {"python": how != "by SFTP"} | server_options
         self._hosts = (
@@ -133,6 +133,7 @@ class Trip:
         self.between = direct.join(*lab.servers.values()) if direction == "direct" else None
         self.journals = Store.of_this_user().journals
         self.notices, self.transfer = [], None
+        self.confirm = None  # answers the question of a mirror
 
     @property
     def events(self):
@@ -165,7 +166,9 @@ class Trip:
         """In this process."""
         request = self.request(source, target, **options)
         async with self.connector() as connect:
-            self.transfer = Transfer(request, connect, self.journals, self.notices.append)
+            self.transfer = Transfer(
+                request, connect, self.journals, self.notices.append, confirm=self.confirm
+            )
             return await self.transfer.run()
 
     def _arguments(self, *arguments):

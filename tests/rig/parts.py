@@ -152,6 +152,24 @@ def rclone():
 
 
 @part
+def git():
+    """The path of the git program."""
+    return shutil.which("git") or _from_conda_forge("git")
+
+
+@part
+def rsync():
+    """The path of the rsync program."""
+    return shutil.which("rsync") or _from_conda_forge("rsync")
+
+
+def _from_conda_forge(name):
+    if not (prefix := CACHE / name).exists():
+        run("micromamba", "create", "-y", "-p", prefix, "-c", "conda-forge", name)
+    return str(prefix / "bin" / name)
+
+
+@part
 def sudo():
     return _unpacked("sudo", _with_what_they_need("sudo"))
 

@@ -210,6 +210,11 @@ class Endpoint(Protocol):
     def parent_of(self, path: str) -> str:
         return self.paths.dirname(path.rstrip("/" + self.paths.sep) or path) or "."
 
+    def folders_above(self, path: str) -> Iterator[str]:
+        """Yields the folders that hold an absolute path, the nearest first."""
+        while (folder := self.paths.dirname(path)) != path:
+            yield (path := folder)
+
     def failure(self, reason: FailureReason, path: str, detail: str = "") -> Failure:
         return Failure(reason, path, detail, self.host)
 

@@ -8,7 +8,7 @@ from gputui.transfer.endpoints.endpoint import Endpoint
 from gputui.transfer.types import names
 from gputui.transfer.types.concurrency import gather_in_groups
 from gputui.transfer.types.entry import Entry
-from gputui.transfer.types.failure import unless_fatal
+from gputui.transfer.types.failure import TransferError
 
 _MAGIC = re.compile(r"[*?\[\\]")
 _TOKEN = re.compile(r"\\(.)|\[[!^]?\]?[^\]]*\]", re.S)
@@ -47,8 +47,11 @@ def matches(endpoint: Endpoint, pattern: str, entries: list[Entry]) -> list[Entr
     ]
 
 
-async def expand(endpoint: Endpoint, pattern: str) -> list[tuple[str, Entry]]:
-    """Returns the paths that match a pattern, sorted, each with its entry."""
+async def expand(endpoint: Endpoint, pattern: str, strict: bool = False) -> list[tuple[str, Entry]]:
+    """Returns the paths that match a pattern, sorted, each with its entry.
+
+    As in a shell, what cannot be read does not match. With `strict` it is an error.
+    """
     base, parts = pattern.rstrip(endpoint.paths.sep), list[str]()
     while base and has_magic(endpoint.paths.splitdrive(base)[1].replace(endpoint.paths.sep, "")):
         base, part = endpoint.paths.split(base)
@@ -56,18 +59,23 @@ async def expand(endpoint: Endpoint, pattern: str) -> list[tuple[str, Entry]]:
     found = [(base, Entry(""))] if parts else []
     for index, part in enumerate(parts):
         folders = [path for path, entry in found if not index or entry.is_folder]
-        searches = (_inside(endpoint, folder, part) for folder in folders)
+        searches = (_inside(endpoint, folder, part, strict) for folder in folders)
         found = [hit for hits in await gather_in_groups(_FOLDERS_AT_ONCE, searches) for hit in hits]
     only_folders = pattern.endswith(endpoint.paths.sep)
     return [(path, entry) for path, entry in found if entry.is_folder or not only_folders]
 
 
-async def _inside(endpoint: Endpoint, folder: str, part: str) -> list[tuple[str, Entry]]:
-    """The matches for one part of a pattern. As in a shell, what cannot be read does not match."""
-    if has_magic(part):
-        listing = await unless_fatal(endpoint.list_folder(folder or "."))
-        entries = matches(endpoint, part, listing or [])
-    else:
-        found = await endpoint.try_stat(endpoint.paths.join(folder, part))
-        entries = [found._replace(name=part)] if found else []
+async def _inside(
+    endpoint: Endpoint, folder: str, part: str, strict: bool
+) -> list[tuple[str, Entry]]:
+    """The matches for one part of a pattern."""
+    try:
+        if has_magic(part):
+            entries = matches(endpoint, part, await endpoint.list_folder(folder or "."))
+        else:
+            entries = [(await endpoint.stat(endpoint.paths.join(folder, part)))._replace(name=part)]
+    except TransferError as error:
+        if error.failure.ends_the_transfer or (strict and not error.is_missing):
+            raise
+        return []
     return [(endpoint.paths.join(folder, entry.name), entry) for entry in sorted(entries)]

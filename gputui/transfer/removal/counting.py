@@ -28,7 +28,10 @@ _FOLDERS_AT_ONCE = 32
 class Selection:
     """Which entries of one folder may be deleted. This base class takes everything."""
 
-    takes_empty_folder = True  # whether this folder goes if it holds nothing at all
+    @property
+    def takes_empty_folder(self) -> bool:
+        """Whether this folder goes if it holds nothing at all."""
+        return True
 
     def takes(self, entry: Entry) -> bool:
         return True

@@ -48,9 +48,10 @@ class Filters:
     def __init__(self, request: Request) -> None:
         self.include = Patterns(request.include)
         self._exclude = Patterns(request.exclude)
+        self._has_gitignore = request.gitignore  # which each FolderVisit applies
 
     def __bool__(self) -> bool:
-        return bool(self.include or self._exclude)
+        return bool(self.include or self._exclude or self._has_gitignore)
 
     def takes(self, folder: str, entry: Entry, is_folder_included: bool) -> bool:
         """Whether an entry is wanted.

@@ -59,7 +59,7 @@ class LinkWriter:
         return self._can_link
 
     async def make(self, ctx: CopyContext) -> None:
-        waiting = self._links
+        waiting, self._links = self._links, []
         while waiting:  # one link's destination may be reached through another
             unmade = []
             for start in range(0, len(waiting), _AT_ONCE):

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from gputui.transfer.context import CopyContext
 from gputui.transfer.resume import evidence
 from gputui.transfer.resume.keeper import JournalKeeper
+from gputui.transfer.scan.extras import ExtrasIndex
 from gputui.transfer.scan.folders import TargetFolders
 from gputui.transfer.scan.roots import SourceRoot
 from gputui.transfer.types import names
@@ -47,6 +48,7 @@ class Placement:
         self._keeper = keeper
         self.inside = True
         self.folders: TargetFolders | None = None
+        self.extras: ExtrasIndex | None = None  # only for a mirror
 
     async def decide(
         self, ctx: CopyContext, roots: Sequence[SourceRoot], target: Target
@@ -57,6 +59,7 @@ class Placement:
             several = len(roots) > 1 or len(ctx.request.sources) > 1
             folder = target.path if self.inside else ctx.target.parent_of(target.path)
             self.folders = TargetFolders(await _name_rules(ctx, folder), several)
+            self.extras = ExtrasIndex(self.folders.rules, several) if ctx.request.delete else None
         has_changed = ctx.journal.into != self.inside or not (self.inside or target.entry)
         if has_changed and any(root.entry.is_folder for root in roots):
             ctx.journal.note_into(self.inside)
@@ -97,16 +100,24 @@ class Placement:
         if nested and not own:
             return False
         is_known = typed == name or await self._has_made(ctx, root, folder)
-        if not ctx.request.skip_existing:
+        if not (ctx.request.skip_existing or ctx.request.delete):
             if is_known:
                 ctx.notify(Notice(NoticeKind.WILL_NEST, inner, host=dst.host))
             return False
+        source = root.path if ctx.source.host is None else f"{ctx.source.host}:{root.path}"
+        if is_known and ctx.request.delete and not await self._is_a_copy(ctx, root, folder):
+            raise dst.error(FailureReason.UNRELATED_TARGET, folder, source)
         if is_known:
             ctx.notify(Notice(NoticeKind.REFRESHING, folder, host=dst.host))
         elif await unless_fatal(_shares_a_file_name(ctx, root.path, folder)):
-            source = root.path if ctx.source.host is None else f"{ctx.source.host}:{root.path}"
             raise dst.error(FailureReason.AMBIGUOUS_TARGET, folder, source)
         return is_known
+
+    async def _is_a_copy(self, ctx: CopyContext, root: SourceRoot, folder: str) -> bool:
+        """A name in common is no reason to empty a folder, as `--delete data lab9:/data` would."""
+        if await self._has_made(ctx, root, folder) or not await ctx.target.list_folder(folder):
+            return True
+        return await _shares_a_file_name(ctx, root.path, folder)
 
     async def _has_made(self, ctx: CopyContext, root: SourceRoot, folder: str) -> bool:
         for record in self._keeper.finished_copies():

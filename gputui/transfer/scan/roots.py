@@ -30,7 +30,7 @@ async def find_roots(ctx: CopyContext, operands: Sequence[str]) -> list[SourceRo
     results = await lookups.stat_all(src, paths)
     for number, (operand, path, result) in enumerate(zip(operands, paths, results, strict=True), 1):
         with ctx.stats.recording_failure():
-            for root in await _expand(src, operand, path, result):
+            for root in await _expand(src, operand, path, result, strict=ctx.request.delete):
                 if root.entry.is_folder and not ctx.request.recursive:
                     ctx.stats.record(src.failure(FailureReason.IS_FOLDER, root.path))
                 elif is_partial(root.entry) and (len(operands) > 1 or root.path != path):
@@ -58,12 +58,13 @@ async def with_new_fingerprints(
 
 
 async def _expand(
-    endpoint: Endpoint, operand: str, path: str, result: Entry | TransferError
+    endpoint: Endpoint, operand: str, path: str, result: Entry | TransferError, strict: bool
 ) -> list[SourceRoot]:
     if isinstance(result, TransferError):
         sep = endpoint.paths.sep
         wants_folders = operand.endswith(sep) and not path.endswith(sep)
-        if not (found := await globs.expand(endpoint, path + sep if wants_folders else path)):
+        pattern = path + sep if wants_folders else path
+        if not (found := await globs.expand(endpoint, pattern, strict)):
             raise result
     elif endpoint.host is None and endpoint.paths.basename(operand) == ".":
         # This checks the operand, because on Windows the resolved path has lost its final dot.

@@ -12,10 +12,12 @@ from gputui.transfer.scan.folders import TargetFolder
 from gputui.transfer.scan.placement import Target
 from gputui.transfer.scan.roots import SourceRoot
 from gputui.transfer.scan.trees import Tree
-from gputui.transfer.scan.walk import FolderVisit, TreeWalker
+from gputui.transfer.scan.visit import FolderVisit
+from gputui.transfer.scan.walk import TreeWalker
 from gputui.transfer.types.concurrency import gather_in_groups
 from gputui.transfer.types.entry import Entry
 from gputui.transfer.types.failure import FailureReason, TransferError, unless_fatal
+from gputui.transfer.types.notice import Notice, NoticeKind
 from gputui.transfer.types.work_item import SMALL_BYTES
 
 
@@ -34,10 +36,19 @@ class TopFolder:
         self._files: dict[str, SourceRoot] = {}  # by their real targets
         self._direct_trees: set[Tree] = set()
         self._redirected: set[str] = set()  # links through which a folder is being filled
+        self._git = None
+        if walker.ctx.request.gitignore:
+            from gputui.transfer.gitignore.rules import RootRules  # late: pathspec is slow to load
+
+            self._git = RootRules(walker.ctx.source)
 
     async def add(self, roots: Sequence[SourceRoot]) -> None:
         ctx, walker = self._ctx, self._walker
         paths = await self._paths(roots) if self._inside else [self._target.path]
+        if walker.extras:
+            walker.extras.sources += [(ctx.source, root.path) for root in roots]
+            named = [ctx.target.paths.basename(p) for p in paths if p != self._target.path]
+            walker.extras.note_names(self._folder.real, named)
         results = await lookups.stat_all(ctx.target, paths, walker.folders.rules.name_key)
         olds = [result if isinstance(result, Entry) else None for result in results]
         for root, path, old in zip(roots, paths, olds, strict=True):
@@ -138,14 +149,18 @@ class TopFolder:
 
     async def _add_folder(self, root: SourceRoot, path: str, old: Entry | None, tree: Tree) -> None:
         walker, (source, entry) = self._walker, root
+        git = await self._git.for_folder(tree.source) if self._git else None
+        if self._git and not git:
+            return self._note_ignored(source)
         walker.claim(self._folder, source, entry.name, is_folder=True)
         is_written_through = self._is_written_through(root, path, old)
         replaces_link = bool(old and old.is_link and not is_written_through)
         if old and not (old.is_folder or replaces_link):
             raise self._ctx.target.error(FailureReason.TARGET_IN_THE_WAY, path)
         if is_written_through and path != self._target.path and path not in self._redirected:
+            self._note_written_through(path, old, tree.target)
             if tree in self._direct_trees:  # another root brings the same folder to the same place
-                return
+                return None
             if not await walker.trees.may_redirect(source, tree):
                 raise self._ctx.source.error(FailureReason.NAME_CLASH, source)
             walker.trees.add_root(tree)
@@ -153,7 +168,15 @@ class TopFolder:
         self._filled.add(tree.target)
         exists = bool(old) and not replaces_link
         folder = TargetFolder(path, tree.target, self._folder, entry, exists, replaces_link)
-        walker.visit(FolderVisit(source, walker.folders.register(folder), tree, (tree.source,)))
+        folder = walker.folders.register(folder)
+        return walker.visit(FolderVisit(source, folder, tree, (tree.source,), git=git))
+
+    def _note_ignored(self, source: str) -> None:
+        self._ctx.notify(Notice(NoticeKind.IGNORED_SOURCE, source, host=self._ctx.source.host))
+
+    def _note_written_through(self, path: str, old: Entry | None, real: str) -> None:
+        if (extras := self._walker.extras) and old and old.link:
+            extras.note_written_through(self._ctx.target, self._place(path), old.link, real)
 
     async def _add_file(
         self, root: SourceRoot, path: str, old: Entry | None, listed: dict[str, Entry]
@@ -161,9 +184,12 @@ class TopFolder:
         walker, dst, (source, entry) = self._walker, self._ctx.target, root
         if not walker.filters.takes("", entry, is_folder_included=False):
             return None
+        if self._git and await self._git.ignores_file(source):
+            return self._note_ignored(source)
         walker.claim(self._folder, source, entry.name, is_folder=False)
         if self._is_written_through(root, path, old):
-            path = await dst.real_path(path)
+            link, path = path, await dst.real_path(path)
+            self._note_written_through(link, old, path)
             if (other := self._files.setdefault(path, root)) is not root:
                 return await self._refuse_unless_one_file(source, other.path)
             if (old := await dst.find(path)) and old.is_link:  # a loop

@@ -1,7 +1,6 @@
 """The folders that a copy takes whole, and where each of them goes."""
 
 from collections import defaultdict
-from collections.abc import Iterator
 from typing import NamedTuple
 
 from gputui.transfer.context import CopyContext
@@ -47,7 +46,7 @@ class TreeIndex:
         It may not if its files would mix with those of another folder of this copy.
         """
         neighbours = [(tree, inner) for inner in self._below.get(tree.target, ())]
-        for folder in (tree.target, *self._above(tree.target)):
+        for folder in (tree.target, *self._ctx.target.folders_above(tree.target)):
             neighbours += [(outer, tree) for outer in self._by_target.get(folder, ())]
         self._redirected.add(tree)
         self._index(tree)  # at once, since other folders are being judged meanwhile
@@ -61,17 +60,13 @@ class TreeIndex:
 
     def _index(self, tree: Tree) -> None:
         self._by_target[tree.target].append(tree)
-        for folder in self._above(tree.target):
+        for folder in self._ctx.target.folders_above(tree.target):
             self._below[folder].append(tree)
 
     def _unindex(self, tree: Tree) -> None:
         self._by_target[tree.target].remove(tree)
-        for folder in self._above(tree.target):
+        for folder in self._ctx.target.folders_above(tree.target):
             self._below[folder].remove(tree)
-
-    def _above(self, path: str) -> Iterator[str]:
-        while (folder := self._ctx.target.paths.dirname(path)) != path:
-            yield (path := folder)
 
     async def _collide(self, outer: Tree, inner: Tree) -> bool:
         source, target = self._ctx.source, self._ctx.target

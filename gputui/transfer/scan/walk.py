@@ -2,12 +2,12 @@
 
 import asyncio
 from collections.abc import AsyncIterator
-from dataclasses import dataclass, field
 
 from gputui.transfer.context import CopyContext
 from gputui.transfer.fileops.files import PARTIAL_SUFFIX
 from gputui.transfer.refresh import listings
 from gputui.transfer.resume.partial_names import is_partial
+from gputui.transfer.scan.extras import BlockedEntry, ExtrasIndex
 from gputui.transfer.scan.file_policy import FilePolicy
 from gputui.transfer.scan.filters import Filters
 from gputui.transfer.scan.folders import TargetFolder, TargetFolders
@@ -15,6 +15,7 @@ from gputui.transfer.scan.link_reader import LinkLocation, LinkReader
 from gputui.transfer.scan.link_writer import NewLink
 from gputui.transfer.scan.overlap import OverlapCheck
 from gputui.transfer.scan.trees import Tree, TreeIndex
+from gputui.transfer.scan.visit import FolderVisit
 from gputui.transfer.scheduler.work_queue import WorkQueue
 from gputui.transfer.types import names
 from gputui.transfer.types.concurrency import gather_in_groups
@@ -30,35 +31,27 @@ _LINKS_AT_ONCE = 256
 _MAX_QUEUED_FILES = 400_000
 
 
-@dataclass(slots=True)
-class FolderVisit:
-    """A source folder to list, and where its entries go."""
-
-    source: str
-    target: TargetFolder
-    tree: Tree
-    # Real paths from the top folder down to this one: a link back to any of them is a loop.
-    trail: tuple[str, ...]
-    below_root: str = ""  # for the filters
-    included: bool = False  # --include has matched this folder, or one above it
-    safe_depth: int = 0  # see `LinkLocation.safe_depth`
-    is_top: bool = True  # the top of its tree, or reached through a link on either side
-    present: dict[str, Entry] = field(default_factory=dict)
-
-
 class TreeWalker:
     """Lists many folders at once, and passes on each file, link and subfolder."""
 
     def __init__(
-        self, ctx: CopyContext, work: WorkQueue, policy: FilePolicy, folders: TargetFolders
+        self,
+        ctx: CopyContext,
+        work: WorkQueue,
+        policy: FilePolicy,
+        folders: TargetFolders,
+        extras: ExtrasIndex | None = None,
+        trees: TreeIndex | None = None,
     ) -> None:
+        """A mirror gives `extras`. `trees` are those of an earlier walk that this one completes."""
         self.ctx = ctx
+        self.extras = extras
         self.policy = policy
         self.leftovers = work.leftovers
         self.folders = folders
         self.filters = Filters(ctx.request)
         self.overlap = OverlapCheck(ctx, folders.rules)
-        self.trees = TreeIndex(ctx)
+        self.trees = trees or TreeIndex(ctx)
         self._work = work
         self._rules = folders.rules
         self._renames = folders.rules != names.NameRules()
@@ -95,6 +88,17 @@ class TreeWalker:
                 raise self.ctx.source.error(FailureReason.NAME_CLASH, source)
             folder.claimed[name] = is_folder
 
+    async def add_unblocked(self, blocked: BlockedEntry) -> None:
+        """Adds an entry after a mirror has deleted what was in its way."""
+        ctx, visit = self.ctx, blocked.visit
+        source = ctx.source.paths.join(visit.source, blocked.source_name)
+        visit.target.claimed.pop(blocked.source_name, None)
+        with ctx.stats.recording_failure():
+            entry = (await ctx.source.stat(source))._replace(name=blocked.source_name)
+            path = ctx.target.paths.join(visit.target.path, blocked.name)
+            old = None if ctx.request.dry_run else await ctx.target.find(path)
+            await self._add(visit, source, entry, blocked.name, old)
+
     async def let_others_run(self) -> None:
         """Yields to other tasks, and waits while the work queue is full."""
         self.ctx.stats.changed.set()
@@ -114,6 +118,8 @@ class TreeWalker:
         ctx, folder = self.ctx, visit.target
         if visit.is_top:
             await self.overlap.check_folder(visit.source, visit.trail[-1], folder.real)
+        if visit.git:
+            visit.git = await visit.git.entered(ctx.source, visit.source)
         # Otherwise the folder is made only once a file needs it.
         if visit.included or not self.filters.include:
             await self.folders.make(ctx, folder)
@@ -129,7 +135,11 @@ class TreeWalker:
             self.leftovers.note(folder.path, entries)
         async for page in pages:
             await self._add_page(visit, page)
+            if self.extras:
+                self.extras.note_page(visit, page)
             await self.let_others_run()
+        if self.extras:
+            self.extras.note_listed(ctx.source, visit)
         if self.filters.include:  # it may have been made only now
             await self._note_birth(visit)
 
@@ -171,6 +181,8 @@ class TreeWalker:
         from_prefix = ctx.source.paths.join(visit.source, "")
         if self.filters:
             page = [e for e in page if self.filters.takes(visit.below_root, e, visit.included)]
+        if visit.git:
+            page = [e for e in page if not visit.git.ignores(e.name, self._is_folder_to_git(e))]
         if any(not entry.is_folder for entry in page):
             await self.folders.make(ctx, visit.target)
         is_plain, links = not (self._renames or self.folders.sources_may_meet), []
@@ -189,6 +201,9 @@ class TreeWalker:
                 if ctx.stats.fatal:
                     return
         await gather_in_groups(_LINKS_AT_ONCE, (self._add(visit, *link) for link in links))
+
+    def _is_folder_to_git(self, entry: Entry) -> bool:
+        return entry.is_folder and (not entry.is_link or self.ctx.request.links is LinkMode.FOLLOW)
 
     async def _add_ordinary(self, visit: FolderVisit, page: list[Entry]) -> list[Entry]:
         """The fast path for most files of a dataset. Returns the entries that need more care."""
@@ -219,11 +234,37 @@ class TreeWalker:
             if entry.is_link and await self._keep_link(visit, source, entry, name, old):
                 return
             self.claim(visit.target, source, entry.name, entry.is_folder)
+            if self.extras:
+                if entry.is_link:
+                    self.extras.sources.append((ctx.source, source))
+                if self._is_blocked(visit, entry, name, old, as_link=False):
+                    return
             if entry.is_folder:
                 await self._add_folder(visit, source, entry, name, old)
             else:
                 target = ctx.target.paths.join(visit.target.path, name)
                 await self.policy.add(source, entry, target, old)
+
+    def _is_blocked(
+        self, visit: FolderVisit, entry: Entry, name: str, old: Entry | None, as_link: bool
+    ) -> bool:
+        """Whether a mirror must first delete another kind of file that has this name."""
+        if (
+            not (self.extras and old)
+            or old.is_link
+            or not (as_link or entry.is_folder or entry.is_file)
+        ):
+            return False
+        if old.is_folder if entry.is_folder and not as_link else old.is_file:
+            return False
+        reason = FailureReason.TARGET_IN_THE_WAY
+        if as_link and old.is_folder:
+            reason = FailureReason.LINK_OVER_FOLDER
+        dst = self.ctx.target
+        failure = dst.failure(reason, dst.paths.join(visit.target.path, name))
+        blocked = BlockedEntry(visit, self.trees, entry.name, name, failure)
+        self.extras.note_blocked(self.ctx.source, blocked)
+        return True
 
     async def _keep_link(
         self, visit: FolderVisit, source: str, entry: Entry, name: str, old: Entry | None
@@ -246,6 +287,8 @@ class TreeWalker:
         if not (is_named or destination.tree):
             return True
         self.claim(folder, source, entry.name, is_folder=False)
+        if not destination.is_optional and self._is_blocked(visit, entry, name, old, as_link=True):
+            return True
         is_there = old and old.is_link and old.link == destination.text
         if not ctx.request.dry_run:
             await self.folders.make(ctx, folder)
@@ -283,6 +326,7 @@ class TreeWalker:
         safe_depth, trail = 0 if is_top else above.safe_depth + 1, (*above.trail, real)
         below = f"{below_root}/"
         visit = FolderVisit(source, folder, above.tree, trail, below, included, safe_depth, is_top)
+        visit.git = above.git and above.git.below(entry.name)
         self.visit(visit)
 
     async def _subfolder(
@@ -305,6 +349,8 @@ class TreeWalker:
         if old.is_folder and not entry.is_link and self.ctx.request.links is not LinkMode.KEEP:
             there = await dst.real_path(path)
             if await self.trees.may_redirect(source, Tree(real_source, there)):
+                if self.extras:
+                    self.extras.note_written_through(dst, real, old.link or "", there)
                 return TargetFolder(there, there, above, entry, exists=True), True
         return TargetFolder(path, real, above, entry, exists=False, replaces_link=True), False
 

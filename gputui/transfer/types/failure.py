@@ -48,6 +48,16 @@ class FailureReason(StrEnum):
     MOUNT_POINT = "mount-point"
     TOO_DEEP_TO_DELETE = "too-deep-to-delete"
     TOO_MUCH_TO_DELETE = "too-much-to-delete"
+    # For each of these five, a mirror has deleted nothing.
+    COPY_INCOMPLETE = "copy-incomplete"
+    EMPTY_SOURCE = "empty-source"
+    SOURCE_IN_TARGET = "source-in-target"
+    NOBODY_TO_ASK = "nobody-to-ask"
+    DECLINED = "declined"
+    UNRELATED_TARGET = "unrelated-target"  # detail: the source, with its host
+    BAD_GIT_FILE = "bad-git-file"
+    GIT_FILE_TOO_LARGE = "git-file-too-large"  # detail: the limit
+    IGNORE_FILE_NOT_TEXT = "ignore-file-not-text"
     NO_INODES = "no-inodes"
     ATTRIBUTES_REFUSED = "attributes-refused"  # the file is there; this becomes a notice
     DISK_FULL = "disk-full"

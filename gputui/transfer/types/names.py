@@ -101,6 +101,10 @@ class NameAllocator:
         for name in sorted(names, key=lambda name: (self._rules.escape(name) != name, name)):
             self.name_for(name)
 
+    def peek(self, name: str) -> str:
+        """Returns the name that was given, or else the one that would be if it is free."""
+        return self._given.get(name) or self._rules.escape(name)
+
     def name_for(self, name: str) -> str:
         if name not in self._given:
             given = spelled = self._rules.escape(name)

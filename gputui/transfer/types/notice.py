@@ -22,6 +22,9 @@ class NoticeKind(StrEnum):
     CONNECTION_FAILED = "connection-failed"  # an extra connection; detail: why
     SLOW_RELAY = "slow-relay"  # a direct copy might be faster
     WOULD_COPY = "would-copy"  # in a dry run; path: the source; detail: the target
+    WOULD_DELETE = "would-delete"  # in a dry run; a folder's path ends with a separator
+    EXTRAS_BEHIND_LINK = "extras-behind-link"  # path: a folder from which a mirror deletes nothing
+    IGNORED_SOURCE = "ignored-source"  # path: a source that --gitignore leaves out
     # The rest are shown only with --verbose.
     CONNECTION_ADDED = "connection-added"
     COMPRESSED = "compressed"  # detail: the part of the data that was saved, as a percentage

@@ -22,6 +22,8 @@ class Options(CommonOptions, Protocol):
     request: Request
     quiet: bool
     verbose: bool
+    batch: bool
+    yes: bool
 
 
 def parse(program: str, arguments: Sequence[str]) -> Options:
@@ -31,6 +33,8 @@ def parse(program: str, arguments: Sequence[str]) -> Options:
     options = parser.parse_args(flags)
     if len(paths) < 2:
         parser.error(_("a source and a target are required"))
+    if options.delete and not options.recursive:
+        parser.error(_("--delete mirrors folders, so it needs -r"))
     for path in paths:
         if group := re.match("@[^@/:]+(?=:)", path):
             sentence = _("{group} is a group, but each path is on one host. Name that host.")
@@ -55,6 +59,8 @@ def parse(program: str, arguments: Sequence[str]) -> Options:
         dry_run=options.dry_run,
         links=_link_mode(parser, options),
         direct=options.direct,
+        delete=options.delete,
+        gitignore=options.gitignore,
         forward_agent=options.direct and options.forward_agent,
     )
     return cast(Options, options)
@@ -183,9 +189,13 @@ def make_parser(program: str) -> Parser:
         ("--exclude", _("skip the files and folders that match")),
     ):
         add(flag, metavar="GLOB", type=_pattern, action="append", default=[], help=text)
+    add("--gitignore", action="store_true", help=_("skip .git and what git would ignore"))
+    text = _("after copying, delete what only the target has; it asks first")
+    add("--delete", action="store_true", help=text)
+    add("--yes", action="store_true", help=_("with --delete, do not ask"))
     add("-L", dest="follow_links", action="store_true", help=_("follow every link in a folder"))
     add("--links", dest="keep_links", action="store_true", help=_("copy every link as a link"))
-    add("--dry-run", action="store_true", help=_("print what would be copied, and stop"))
+    add("--dry-run", action="store_true", help=_("print what would be copied or deleted, and stop"))
     add(
         "--connections",
         metavar="N",

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from functools import partial
 
 from gputui.cli import terminal
-from gputui.cli.commands.cp import operands
+from gputui.cli.commands.cp import mirror, operands
 from gputui.cli.commands.cp.arguments import Options
 from gputui.cli.commands.cp.progress_bar import BarPrompter, ProgressBar
 from gputui.cli.options import INTERRUPTED, ssh_options
@@ -33,9 +33,16 @@ async def run(options: Options) -> int:
         sentence = _("Copying to a local file called {name}. For the server, write {name}:")
         terminal.say(sentence.format(name=printable(request.target.path)))
 
-    journals = None if options.demo else Store.of_this_user().journals
+    store = Store() if options.demo else Store.of_this_user()
     on_notice = partial(_show_notice, bar, options)
-    transfer = Transfer(request, connector(links.__getitem__), journals, on_notice)
+    transfer = Transfer(
+        request,
+        connector(links.__getitem__),
+        store.journals,
+        on_notice,
+        confirm=partial(mirror.confirm, bar, options),
+        audit=store.audit.append,
+    )
     show = sys.stderr.isatty() and not (options.quiet or request.dry_run)
     try:
         await _check_read_only(links, options)
@@ -76,7 +83,7 @@ def _links(names: list[str], options: Options, prompter: Prompter) -> Mapping[st
 
 
 def _show_notice(bar: ProgressBar, options: Options, notice: Notice) -> None:
-    if notice.kind is NoticeKind.WOULD_COPY:
+    if notice.kind in (NoticeKind.WOULD_COPY, NoticeKind.WOULD_DELETE):
         print(transfers.notice(notice))
     elif notice.kind is NoticeKind.RENAMED or (
         options.verbose if transfers.is_detail(notice) else not options.quiet
@@ -85,9 +92,13 @@ def _show_notice(bar: ProgressBar, options: Options, notice: Notice) -> None:
 
 
 def _report(summary: Summary, resumable: bool, options: Options) -> None:
-    did_something = summary.files or summary.skipped_files
+    did_something = summary.files or summary.skipped_files or summary.deleted
     if not (options.quiet or options.request.dry_run) and (did_something or not summary.failures):
         terminal.say(transfers.summary_line(summary))
+    if options.request.dry_run and summary.deleted and not options.quiet:
+        terminal.say(
+            _("Only in the target: {amount}").format(amount=transfers.amount(summary.deleted))
+        )
     for failure in summary.failures:
         terminal.complain(transfers.describe(failure), options.program)
     if resumable and any(failure.ends_the_transfer for failure in summary.failures):

@@ -1,0 +1,1 @@
+"""`--delete`: deletes from the target what the source does not have."""

@@ -1,0 +1,92 @@
+"""The checks that keep a mirror from deleting its own source, or a file that it has just copied."""
+
+import unicodedata
+from collections.abc import Iterable
+
+from gputui.transfer.context import CopyContext
+from gputui.transfer.endpoints import lookups
+from gputui.transfer.endpoints.endpoint import Endpoint
+from gputui.transfer.scan.extras import ExtrasIndex, FolderExtras
+from gputui.transfer.types.concurrency import gather_in_groups
+from gputui.transfer.types.entry import Entry
+from gputui.transfer.types.failure import FailureReason, unless_fatal
+
+
+async def refuse_empty_source(folder: FolderExtras) -> None:
+    """A disk that is not mounted looks like a folder whose files have all been deleted."""
+    for source, path in folder.maybe_empty:
+        if not await source.list_folder(path):
+            raise source.error(FailureReason.EMPTY_SOURCE, path)
+
+
+async def refuse_source_in_target(ctx: CopyContext, extras: ExtrasIndex) -> None:
+    """Raises if a mirrored folder holds a source, also under another alias or on a shared disk."""
+    tops = await lookups.stat_all(ctx.target, list(extras.tops))
+    for source in dict.fromkeys(endpoint for endpoint, _ in extras.sources):
+        paths = [path for endpoint, path in extras.sources if endpoint is source]
+        holders = await _holders(source, paths)
+        results = await lookups.stat_all(source, list(holders))
+        entries = {p: e for p, e in zip(holders, results, strict=True) if isinstance(e, Entry)}
+        for top, entry in zip(extras.tops, tops, strict=True):
+            if isinstance(entry, Entry) and (same := await _find(ctx, top, entry, source, entries)):
+                raise source.error(FailureReason.SOURCE_IN_TARGET, holders[same])
+
+
+async def _holders(source: Endpoint, paths: list[str]) -> dict[str, str]:
+    """Returns the real paths of all folders above these paths, each with one path that it holds."""
+    holders: dict[str, str] = {}
+    reals = await gather_in_groups(lookups.AT_ONCE, map(source.real_path, paths))
+    for path, real in zip(paths, reals, strict=True):
+        for folder in source.folders_above(real):
+            if folder in holders:
+                break
+            holders[folder] = path
+    return holders
+
+
+async def _find(
+    ctx: CopyContext, top: str, entry: Entry, source: Endpoint, folders: dict[str, Entry]
+) -> str | None:
+    """Returns which of the source's `folders` is the target's folder `top`, if any."""
+    dst = ctx.target
+    if (dst.account, dst.address) == (source.account, source.address) and top in folders:
+        return top
+    if ctx.request.dry_run:
+        same = (p for p, e in folders.items() if e.inode and e.version_id == entry.version_id)
+        return next(same, None)
+    with ctx.trial_paths(top) as new_path:
+        name = dst.paths.basename(trial := new_path())
+        await unless_fatal(dst.hold(trial, 0o600))
+        await unless_fatal(dst.release(trial))
+        is_made = await dst.try_stat(trial)
+        seen = await lookups.stat_all(source, [source.paths.join(each, name) for each in folders])
+        await unless_fatal(dst.remove(trial))
+    if not is_made:  # the folder is read-only, so its status is all there is to go by
+        same = (p for p, e in folders.items() if (e.inode, e.mtime) == (entry.inode, entry.mtime))
+        return next(same, None)
+    return next(
+        (p for p, found in zip(folders, seen, strict=True) if isinstance(found, Entry)), None
+    )
+
+
+async def without_aliases(
+    target: Endpoint, folder: str, extras: list[Entry], unlisted: Iterable[str]
+) -> list[Entry]:
+    """Leaves out the extras that are files of the copy under another spelling.
+
+    `unlisted` are names of the copy that the folder does not list. If such a name leads to a file
+    all the same, the disk ignores case or changes names, as a Windows share on a server does.
+    """
+    names = list(unlisted)
+    results = await lookups.stat_all(target, [target.paths.join(folder, name) for name in names])
+    found = {n: entry for n, entry in zip(names, results, strict=True) if isinstance(entry, Entry)}
+    spellings, states = set(map(_plainest, found)), set(map(_state, found.values()))
+    return [e for e in extras if _plainest(e.name) not in spellings and _state(e) not in states]
+
+
+def _plainest(name: str) -> str:
+    return unicodedata.normalize("NFKC", name).upper().casefold().rstrip(". ")
+
+
+def _state(entry: Entry) -> tuple[object, ...]:
+    return entry.mode, entry.size, entry.fingerprint, entry.link

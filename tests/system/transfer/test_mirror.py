@@ -1,0 +1,225 @@
+"""--delete: what goes, what never goes, and who is asked."""
+
+import json
+import os
+
+import pytest
+
+from gputui.storage.store import Store
+from gputui.transfer.endpoints.local import LocalEndpoint
+from gputui.transfer.fileops import files
+from gputui.transfer.removal import counting
+from gputui.transfer.transfer import Transfer
+from gputui.transfer.types.failure import FailureReason
+from gputui.transfer.types.names import NameRules
+from gputui.transfer.types.notice import NoticeKind
+from gputui.transfer.types.request import Location, Request
+from tests.rig.files import going
+from tests.rig.terminal import Terminal
+from tests.rig.trees import EMPTY_FOLDER, Link, contents, lay_out
+from tests.rig.trips import add_alias, server_at
+
+SOURCE = {"d/a": b"a", "d/was-a-file/b": b"b"}
+OLD = {"d/a": b"a", "d/was-a-file": b"123", "d/old/x": b"12345", "d/old/y\x1b": b""}
+
+
+async def always(plan):
+    return True
+
+
+async def mirror(trip, sources, target, confirm=always, **options):
+    """Each source is a path below `trip.source`, or a Location."""
+    places = [s if isinstance(s, Location) else trip.request(s, "").sources[0] for s in sources]
+    target = trip.request("", target).target
+    request = Request(tuple(places), target, recursive=True, delete=True, **options)
+    async with trip.connector() as connect:
+        notify = trip.notices.append
+        summary = await Transfer(request, connect, trip.journals, notify, confirm=confirm).run()
+    return [failure.reason for failure in summary.failures]
+
+
+@going("upload")
+def test_a_script_deletes_only_with_yes_and_that_is_audited(trip):
+    lay_out(trip.source, SOURCE)
+    lay_out(trip.target, OLD)
+    dry = trip.cp("-r", "--skip-existing", "--delete", "--yes", "--dry-run", "d", ".")
+    lines = [line.rpartition("/d/")[2] for line in dry.stdout.splitlines()]
+    assert lines == ["old/", "was-a-file", "old/x", "old/y\\x1b", "was-a-file/b"]
+    assert (dry.returncode, contents(trip.target)) == (0, OLD)
+    unasked = trip.cp("-r", "--delete", "d", ".")
+    assert (unasked.returncode, contents(trip.target)) == (1, OLD)
+    assert "3 files and 1 folder (8 B)" in unasked.stderr
+    assert "Add --yes" in unasked.stderr
+    audit = Store.of_this_user().journals.with_name("audit.jsonl")
+    assert not audit.exists()
+    done = trip.cp("-r", "--delete", "--yes", "d", ".")  # this resumes the failed run
+    assert (done.returncode, contents(trip.target)) == (0, SOURCE)
+    started, ended = map(json.loads, audit.read_text().splitlines())
+    assert [os.path.basename(path) for path in started["paths"]] == ["old", "was-a-file"]
+    assert [ended[key] for key in ("host", "action", "event", "files")] == [
+        "w5",
+        "mirror",
+        "done",
+        3,
+    ]
+
+
+@going("local")
+@pytest.mark.parametrize(("answer", "left"), [("", {"d/gone": b"1"}), ("y", {})])
+def test_the_question_comes_after_the_copy_and_covers_only_what_it_showed(trip, answer, left):
+    lay_out(trip.source, {"d/a": b"a"})
+    lay_out(trip.target, {"d/gone": b"1", "d/edited": b"old"})
+    with Terminal("cp", "-r", "--delete", trip.source / "d", trip.target) as terminal:
+        terminal.expect("Delete 2 files (4 B)? [y/N]")
+        assert (trip.target / "d/a").exists()
+        lay_out(trip.target, meanwhile := {"d/edited": b"new", "d/appeared": b""})
+        terminal.type(f"{answer}\n")
+        assert terminal.finish() == 1
+    assert contents(trip.target) == {"d/a": b"a"} | meanwhile | left
+
+
+@going("local")
+@pytest.mark.parametrize(
+    ("options", "kept"),
+    [
+        ({}, []),
+        ({"exclude": ("*.pt", "runs/")}, ["old/deep/m.pt", "runs/r.py"]),
+        ({"include": ("*.py",)}, ["old/deep/m.pt", "env/.gitignore", ".git/HEAD", "notes"]),
+        ({"gitignore": True}, ["old/deep/m.pt", "env/.gitignore", "env/e.py", ".git/HEAD"]),
+    ],
+)
+async def test_what_is_left_out_of_the_copy_is_not_deleted(trip, options, kept):
+    old = dict.fromkeys(["old/deep/m.pt", "old/o.py", "runs/r.py", "env/e.py", ".git/HEAD"], b"")
+    old |= {"env/.gitignore": b"*", "notes": b""}
+    of_another_copy = {"new/big.0123456789abcdef.gputui-part": b"x"}
+    lay_out(trip.source, {"d/a.py": b"a", "d/.gitignore": b"*.pt\n/.gitignore"})
+    lay_out(trip.target / "d", old | of_another_copy)
+    assert await mirror(trip, ["d"], ".", **options) == []
+    found = contents(trip.target / "d")
+    found.pop(".gitignore", None)
+    assert found == {"a.py": b"a"} | of_another_copy | {name: old[name] for name in kept}
+
+
+@going("download", "download by SFTP")
+async def test_nothing_is_deleted_unless_the_source_was_listed_whole(trip):
+    lay_out(trip.source, {"d/a": b"a", "d/locked/ck/b": b"b", "d/open/ck/c": b"c"})
+    lay_out(trip.source, {"unmounted": EMPTY_FOLDER})
+    lay_out(trip.target, old := {"d/extra": b"1", "ck/b": b"b", "unmounted/data": b"d"})
+    (trip.source / "d/locked").chmod(0)
+    incomplete = FailureReason.COPY_INCOMPLETE
+    assert await mirror(trip, ["d"], ".") == [FailureReason.UNREADABLE, incomplete]
+    assert await mirror(trip, ["d/open/ck", "no*"], ".") == [FailureReason.MISSING, incomplete]
+    assert await mirror(trip, ["d/*/ck"], ".") == [FailureReason.UNREADABLE]
+    assert await mirror(trip, ["unmounted"], ".") == [FailureReason.EMPTY_SOURCE]
+    assert contents(trip.target).items() >= old.items()
+
+
+@going("local")
+async def test_sources_that_meet_keep_each_others_files(trip):
+    lay_out(trip.source, {"one/sub/1": b"1", "two/sub/2": b"2", "two/t/3": b"3", "file": b"f"})
+    lay_out(trip.source, {"dir/4": b"4"})
+    lay_out(
+        trip.target, {"m/sub/1": b"", "m/sub/2": b"", "m/sub/x": b"", "m/t": b"", "m/file": b""}
+    )
+    lay_out(trip.target, {"m/dir/x": b"", "m/x": b""})
+    assert await mirror(trip, ["dir", "file"], "m") == []
+    assert {"x", "sub/x", "dir/x"} & contents(trip.target / "m").keys() == {"x", "sub/x"}
+    assert await mirror(trip, ["one/.", "two/.", "dir", "file"], "m") == []
+    expected = {"sub/1": b"1", "sub/2": b"2", "t/3": b"3", "dir/4": b"4", "file": b"f"}
+    assert contents(trip.target / "m") == expected
+
+
+@going("local", "upload by SFTP")
+async def test_links_are_deleted_but_nothing_behind_them(trip):
+    lay_out(trip.source, {"d/data/new": b"n", "d/left-out": Link("../away"), "away/f": b""})
+    behind = {"d/disk/data2/theirs": b"t", "d/left-out/f": b"f", "away/precious": b"p"}
+    behind |= {"d/data": Link("disk/data2")}
+    lay_out(trip.target, behind | {"d/extra": Link("../away"), "d/disk/extra": b""})
+    assert await mirror(trip, ["d"], ".") == [FailureReason.LINK_LEADS_OUT]
+    assert contents(trip.target) == behind | {"d/disk/data2/new": b"n"}
+    assert NoticeKind.EXTRAS_BEHIND_LINK in trip.events
+
+
+@going("upload", "upload by SFTP")
+async def test_a_source_inside_the_target_is_not_deleted(trip):
+    lay_out(trip.target, old := {"d/sub/inner/a": b"a", "d/extra": b""})
+    add_alias(trip.lab, "twin", server := server_at(trip, trip.target))
+    trip.lab.servers["twin"] = server
+    try:
+        for source in (Location("twin", "d/sub/."), Location(None, f"{trip.target}/d/sub/.")):
+            assert await mirror(trip, [source], "d") == [FailureReason.SOURCE_IN_TARGET]
+    finally:
+        del trip.lab.servers["twin"]
+    assert contents(trip.target) == old | {"d/inner/a": b"a"}
+
+
+@going("upload", "upload by SFTP")
+async def test_a_read_only_folder_is_mirrored_and_keeps_its_mode_and_time(trip):
+    lay_out(trip.source, {"d/a": b"a"})
+    lay_out(trip.target, {"d/a": b"a", "d/old/x": b""})
+    for folder in (trip.source / "d", trip.target / "d/old", trip.target / "d"):
+        folder.chmod(0o555)
+    os.utime(trip.source / "d", (1000, 1000))
+    assert await mirror(trip, ["d"], ".", skip_existing=True, preserve=True) == []
+    status = (trip.target / "d").stat()
+    assert contents(trip.target) == {"d/a": b"a"}
+    assert (status.st_mode & 0o777, status.st_mtime) == (0o555, 1000)
+
+
+@going("local")
+async def test_a_folder_that_only_shares_the_sources_name_is_not_emptied(trip):
+    lay_out(trip.source, {"data/mine": b"m"})
+    lay_out(trip.target, old := {"data/theirs": b"t"})
+    assert await mirror(trip, ["data"], "data") == [FailureReason.UNRELATED_TARGET]
+    assert contents(trip.target) == old
+    lay_out(trip.target, {"data/mine": b"old"})
+    assert await mirror(trip, ["data"], "data") == []
+    assert contents(trip.target) == {"data/mine": b"m"}
+
+
+@going("local")
+async def test_files_that_were_renamed_for_a_windows_disk_are_no_extras(trip, monkeypatch):
+    async def windows(*arguments):
+        return NameRules.of_platform("win32")
+
+    monkeypatch.setattr(LocalEndpoint, "name_rules", windows)
+    lay_out(trip.source, dict.fromkeys(["d/12:30", "d/con", "d/A.jpg", "d/a.jpg", "d/x:/y"], b""))
+    await trip.copy("d", ".", recursive=True, skip_existing=True)
+    lay_out(trip.target, {"d/9%3A00.log": b"excluded under its own name"})
+    expected = contents(trip.target)
+    for skip_existing in (True, False):
+        lay_out(trip.target, {"d/extra": b""})
+        options = {"skip_existing": skip_existing, "exclude": ("*:*.log",)}
+        assert await mirror(trip, ["d"], ".", **options) == []
+        assert contents(trip.target) == expected
+
+
+@going("local")
+async def test_a_file_that_the_disk_lists_under_another_name_is_no_extra(trip, monkeypatch):
+    """The disk is played: it lists the copied `12:30` under a mangled name, as Samba does."""
+    lay_out(trip.source, {"d/12:30": b"new"})
+    lay_out(trip.target, {"d/12:30": b"old", "d/extra": b""})
+    real, mangled = str(trip.target / "d/12:30"), str(trip.target / "d/1H5~Q")
+    scan, lstat, unlink = files.scan, os.lstat, os.unlink
+
+    def scan_mangled(folder):
+        for name, *rest in scan(folder):
+            yield (os.path.basename(mangled) if os.path.join(folder, name) == real else name, *rest)
+
+    def unmangled(call):
+        return lambda path, **how: call("12:30" if path == "1H5~Q" else path, **how)
+
+    monkeypatch.setattr(files, "scan", scan_mangled)
+    monkeypatch.setattr(os, "lstat", unmangled(lstat))
+    monkeypatch.setattr(os, "unlink", unmangled(unlink))
+    assert await mirror(trip, ["d"], ".") == []
+    assert contents(trip.target) == {"d/12:30": b"new"}
+
+
+@going("local")
+async def test_too_large_a_deletion_is_refused_whole(trip, monkeypatch):
+    monkeypatch.setattr(counting, "MAX_ENTRIES", 2)
+    lay_out(trip.source, {"d/a": b"a"})
+    lay_out(trip.target, old := dict.fromkeys(["d/a", "d/x/1", "d/x/2", "d/y/3"], b"a"))
+    assert await mirror(trip, ["d"], ".") == [FailureReason.TOO_MUCH_TO_DELETE]
+    assert contents(trip.target) == old
