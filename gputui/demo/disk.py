@@ -9,6 +9,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from gputui.demo import files
+from gputui.demo.users import MY_NAME
 
 MAX_ENTRIES = 50_000
 CAPACITY_BYTES = 10**12
@@ -20,6 +21,7 @@ class Node:
     mode: int
     mtime: int
     size: int = 0
+    owner: str = MY_NAME
     children: dict[str, "Node"] = field(default_factory=dict)
 
     @property
@@ -35,18 +37,18 @@ class SimulatedDisk:
     """A tree of files in memory. It takes absolute paths, and fails with OSError as a disk does."""
 
     def __init__(self, sizes: Mapping[str, int]) -> None:
-        self._root = Node(stat.S_IFDIR | 0o755, files.MTIME)
+        self._root = Node(stat.S_IFDIR | 0o755, files.MTIME, owner="root")
         self.entries = 0
         for path, size in sizes.items():
             folder, (*above, name) = self._root, path.split("/")[1:]
-            for part in above:
+            for depth, part in enumerate(above, 1):
                 if part not in folder.children:
-                    self._put(folder, part, Node(stat.S_IFDIR | 0o755, files.MTIME))
+                    owner = files.owner_of(above[:depth])
+                    self._put(folder, part, Node(stat.S_IFDIR | 0o755, files.MTIME, owner=owner))
                 folder = folder.children[part]
             # A minute apart, so that there is something to sort by.
-            self._put(
-                folder, name, Node(stat.S_IFREG | 0o644, files.MTIME + 60 * self.entries, size)
-            )
+            mtime = files.MTIME + 60 * self.entries
+            self._put(folder, name, Node(stat.S_IFREG | 0o644, mtime, size, folder.owner))
 
     def find(self, path: str) -> Node:
         node = self._root

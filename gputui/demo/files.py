@@ -1,7 +1,9 @@
 """The files that a simulated server starts with. Their bytes are made up as they are read."""
 
+from collections.abc import Sequence
+
 from gputui.demo.parts import SimulatedServer
-from gputui.demo.users import MY_NAME
+from gputui.demo.users import MY_NAME, UIDS
 
 HOME = f"/home/{MY_NAME}"
 MTIME = 1_790_000_000
@@ -19,6 +21,9 @@ SIZES = {
     f"{HOME}/datasets/中文语料.jsonl": 12 * _MB,
     f"{HOME}/embeddings.npy": 154 * _MB,
     **{f"{HOME}/logs/run-{n}.log": 40_000 * n for n in range(1, 4)},
+    **{f"/data/vision/coco/part-{n:02}.tar": 95 * _MB for n in range(12)},
+    **{f"/data/speech/libri/part-{n:02}.tar": 60 * _MB for n in range(7)},
+    **{f"/data/{MY_NAME}/old-runs/epoch-{n}.pt": 96 * _MB for n in range(1, 4)},
 }
 
 
@@ -33,6 +38,11 @@ def of_jobs(server: SimulatedServer) -> dict[str, int]:
         for epoch in (8, 9, 10):
             sizes[f"{folder}/epoch-{epoch}.pt"] = int((20 + 2 * job.memory_gib) * _MB)
     return sizes
+
+
+def owner_of(parts: Sequence[str]) -> str:
+    """The owner of a folder, given as the parts of its path, such as ["home", "vision"]."""
+    return parts[1] if len(parts) > 1 and parts[1] in UIDS else "root"
 
 
 def content(path: str, offset: int, count: int) -> bytes:

@@ -94,7 +94,8 @@ class SimulatedFiles(asyncssh.SFTPServer):
         if not (folder := self._disk.find(_resolve(path))).is_folder:
             raise asyncssh.SFTPNoSuchFile("No such folder")
         for name, node in list(folder.children.items()):
-            yield asyncssh.SFTPName(_encode(name), attrs=_attributes(node))
+            columns = f"{stat.filemode(node.mode)} 1 {node.owner} {node.owner} {node.size} {name}"
+            yield asyncssh.SFTPName(_encode(name), _encode(columns), _attributes(node))
 
     def open(self, path: bytes, pflags: int, attrs: asyncssh.SFTPAttrs) -> OpenFile:
         whole = _resolve(path)

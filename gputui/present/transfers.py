@@ -117,6 +117,17 @@ SENTENCES = {
     FailureReason.IGNORE_FILE_NOT_TEXT: N_(
         "{path} is UTF-16 or binary, which git cannot read. Save it as UTF-8 and copy again."
     ),
+    FailureReason.IMPOSSIBLE_NAME: N_(
+        "'{path}' cannot be a name there. A name has no slash and at most 255 bytes, "
+        "and Windows forbids more characters."
+    ),
+    FailureReason.NAME_TAKEN: N_("{path} exists already. Choose another name."),
+    FailureReason.NOT_MADE: N_("Cannot make {path} ({detail})."),
+    FailureReason.NOT_RENAMED: N_("Cannot rename {path} ({detail})."),
+    FailureReason.HOME_FOLDER: N_(
+        "{path} is a home folder or holds one, so gputui neither deletes nor renames it."
+    ),
+    FailureReason.NO_PREVIEW: N_("{path} is not a regular file, so it is not opened."),
     FailureReason.NO_INODES: N_(
         "The disk of {path} has run out of inodes. Remove some files and copy again."
     ),

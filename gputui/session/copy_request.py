@@ -3,6 +3,7 @@
 import os
 import sys
 from collections.abc import Collection, Iterable
+from dataclasses import replace
 
 from gputui.session.queued_transfer import name_of, paths_of
 from gputui.transfer.types.names import NameRules
@@ -16,6 +17,15 @@ def build(source: Location, names: Collection[str], target: Location) -> Request
     # The final slash keeps a file from taking the place of a folder that has since been removed.
     folder = Location(target.host, paths_of(target.host).join(target.path, ""))
     return Request(sources, folder, recursive=True)
+
+
+def variants(request: Request) -> list[Request]:
+    """The Requests that the app's questions can make of one."""
+    return [
+        replace(request, gitignore=gitignore, skip_existing=skips, delete=deletes)
+        for gitignore in (False, True)
+        for skips, deletes in ((False, False), (True, False), (True, True))
+    ]
 
 
 def conflicts(request: Request, existing: Iterable[str], queued: Iterable[Request]) -> list[str]:

@@ -3,6 +3,7 @@
 import contextlib
 import os
 import re
+import sys
 import tempfile
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
@@ -52,11 +53,11 @@ def quoted(word: str) -> str:
 
 
 def ssh_arguments(
-    target: SshTarget, options: SshOptions, variables: Mapping[str, str]
+    target: SshTarget, options: SshOptions, variables: Mapping[str, str], folder: str | None = None
 ) -> list[str]:
-    """The arguments that make the ssh program open a login shell with these variables."""
+    """The arguments of the ssh program for a login shell with these variables, or in a folder."""
     # The environment goes in a command, because sshd accepts hardly any variable from a client.
-    arguments = ["-t", "-o", "RemoteCommand=none"] if variables else []
+    arguments = ["-t", "-o", "RemoteCommand=none"] if variables or folder else []
     for flag, given in (
         ("-F", [options.config_file and os.path.expanduser(options.config_file)]),
         ("-l", [target.user]),
@@ -65,14 +66,26 @@ def ssh_arguments(
         ("-o", options.settings),
     ):
         arguments += [word for value in given if value for word in (flag, value)]
-    words = map(quoted, shell_startup.command(variables, "-l"))
-    command = [" ".join(["exec", *words])] if variables else []
+    words = _in_folder(folder) if folder else shell_startup.command(variables, "-l")
+    command = [" ".join(["exec", *map(quoted, words)])] if variables or folder else []
     return [*arguments, "--", target.host, *command]
+
+
+def _in_folder(folder: str) -> list[str]:
+    # The path travels in octal, because tcsh takes no line break, and a name may be any bytes.
+    raw = folder.encode("utf-8", "surrogateescape")
+    spelled = re.sub(rb"[^\w/.-]", lambda byte: b"\\0%03o" % ord(byte[0]), raw).decode()
+    script = 'cd -- "$(printf %b/ "$1")" && exec "${SHELL:-/bin/sh}" -l'
+    return ["sh", "-c", script, "gputui-shell", spelled]
 
 
 def local_command(variables: Mapping[str, str]) -> list[str]:
     """The command that opens a shell on this machine with these variables."""
-    return shell_startup.command(variables) if variables else [os.environ.get("SHELL") or "/bin/sh"]
+    if variables:
+        return shell_startup.command(variables)
+    if sys.platform == "win32":
+        return [os.environ.get("COMSPEC") or "cmd.exe"]
+    return [os.environ.get("SHELL") or "/bin/sh"]
 
 
 @contextlib.contextmanager

@@ -16,6 +16,8 @@ from textual.filter import LineFilter
 from textual.screen import Screen
 from textual.widgets import Button, ContentSwitcher
 
+from gputui.doctor.rules.disks import full_disk_of
+from gputui.doctor.selection import most_pressing
 from gputui.i18n.text import _, ngettext, printable
 from gputui.model.host import HostState
 from gputui.monitor.history import SPANS_S
@@ -268,10 +270,15 @@ class GputuiApp(CrashSafeApp):
             )
             self.notify(sentence)
             return
+        self._show_files(selection.host, job.cwd if job else None)
+
+    def _show_files(self, host: str, folder: str | None, *, sizes_its_disk: bool = False) -> None:
         if isinstance(self.screen, DetailScreen):
             self.screen.dismiss()
         self.action_show_pane(FilesPane.TAB.name)
-        self._switcher.get_child_by_type(FilesPane).browse(selection.host, job.cwd if job else None)
+        self._switcher.get_child_by_type(FilesPane).browse(
+            host, folder, sizes_its_disk=sizes_its_disk
+        )
 
     def action_edit_hosts(self, on_cancel: Callable[[], None] = lambda: None) -> None:
         picker = HostPicker(self.session, self._changing_hosts)
@@ -316,9 +323,18 @@ class GputuiApp(CrashSafeApp):
     def _hosts_to_change(self, selection: Selection) -> list[str]:
         return [host for host in self.fleet.hosts if host in self._marked_hosts] or [selection.host]
 
+    @property
+    def _full_disk(self) -> str | None:
+        """The path of the full disk that `fix` would be about. Looking at it changes nothing."""
+        if not (at := self._selection) or self.session.is_replay or at.checks:
+            return None
+        finding = at.finding or most_pressing(self.session.doctor.findings(at.host), at.gpu_index)
+        is_alone = self._hosts_to_change(at) == [at.host]
+        return full_disk_of(finding) if finding and is_alone else None
+
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
         """Hides the keys that change a host, if every host that they would act on is read-only."""
-        if action != "change":
+        if action != "change" or (parameters == ("fix",) and self._full_disk):
             return True
         if selection := self._selection:
             return any(map(self.session.can_change, self._hosts_to_change(selection)))
@@ -329,7 +345,9 @@ class GputuiApp(CrashSafeApp):
         if not (selection := self._selection):
             return
         hosts = self._hosts_to_change(selection)
-        if self._pane.has_lost_selection and not isinstance(self.screen, DetailScreen):
+        if name == "fix" and (disk := self._full_disk):
+            self._show_files(selection.host, disk, sizes_its_disk=True)
+        elif self._pane.has_lost_selection and not isinstance(self.screen, DetailScreen):
             self.notify(_("The row that you selected has gone. Select a row with ↑ or ↓ first."))
         elif self._changing_hosts.isdisjoint(hosts):
             self._changing_hosts.update(hosts)

@@ -85,6 +85,11 @@ def disk_full(sample: Sample) -> Results:
             )
 
 
+def full_disk_of(finding: Finding) -> str | None:
+    """The path of the disk, if the finding is that it lacks space or inodes."""
+    return str(finding.summary.values["path"]) if finding.id == "disk-full" else None
+
+
 @Rule(
     "disk-hung",
     label=N_("disk hung"),

@@ -33,7 +33,7 @@ def mount_points(mountinfo: bytes) -> "set[bytes]":
     return {unescaped(row[4]) for row in rows if len(row) > 5}
 
 
-def _is_junction(found: os.stat_result) -> bool:
+def is_junction(found: os.stat_result) -> bool:
     return getattr(found, "st_reparse_tag", 0) == _JUNCTION_TAG
 
 
@@ -51,7 +51,7 @@ def boundaries(folder: str, names: "Sequence[str]") -> "list[str]":
             found = os.lstat(path)
         except FileNotFoundError:
             return ""
-        if _is_junction(found):  # Windows mounts a volume by a junction too
+        if is_junction(found):  # Windows mounts a volume by a junction too
             return MOUNT_POINT if "Volume{" in os.readlink(path) else JUNCTION
         return MOUNT_POINT if found.st_dev != device or os.fsencode(path) in mounted else ""
 
@@ -78,7 +78,7 @@ def _remove_entry(folder: str, descriptor: "int | None", listed: "Listed") -> bo
     found, link = os.lstat(path, dir_fd=descriptor), None
     if stat.S_ISLNK(found.st_mode):
         link = os.readlink(path, dir_fd=descriptor)
-    elif _is_junction(found):
+    elif is_junction(found):
         link = JUNCTION
     if not is_as_listed(listed, files.row_of(listed[0], found, link)):
         return False

@@ -23,6 +23,7 @@ from gputui.transfer.fileops.refreshing import (
 )
 from gputui.transfer.fileops.removing import boundaries, remove_entries
 from gputui.transfer.fileops.replacing import check_replaceable
+from gputui.transfer.fileops.sizing import SizeWalk
 from gputui.transfer.fileops.writers import WriterCheck, activities, open_files
 from gputui.transfer.fileops.writing import OpenPartials, StagedFiles, publish, sync, write_range
 
@@ -100,6 +101,7 @@ class Helper:
         self._brief_scans: "dict[int, Iterator[BriefPage]]" = {}
         self._staged: "dict[str, StagedFiles]" = {}
         self._publishing: "dict[str, Generator[None, None, object]]" = {}
+        self._size_walks: "dict[str, SizeWalk]" = {}
         self._partials = OpenPartials()
         self._compressor = compression.Compressor()
         self._link_bytes_per_s: "float | None" = None
@@ -193,6 +195,18 @@ class Helper:
 
     def do_leftovers(self, folder: str) -> None:
         self._reply_with(lambda: list(zip(*files.leftovers(folder))), files.reading_fault, folder)
+
+    def do_size_folder(self, folder: str, seconds: float) -> None:
+        """Goes on sizing a folder for so long, and sends what is new."""
+
+        def step() -> object:
+            walk = self._size_walks.pop(folder, None) or SizeWalk(folder)
+            report = walk.step(seconds)
+            if not report[-1]:
+                self._size_walks[folder] = walk
+            return report
+
+        self._reply_with(step, files.reading_fault, folder)
 
     def do_open_files(self) -> None:
         self._reply([open_files(), None])

@@ -29,6 +29,7 @@ async def delete(
     action: str = "delete",
     unlock: bool = False,
     result: RemovalResult | None = None,
+    audits_this_machine: bool = False,
 ) -> RemovalResult:
     """Carries out a plan on the endpoint that counted it. On a server, `audit` gets two lines.
 
@@ -37,8 +38,9 @@ async def delete(
     """
     result = RemovalResult() if result is None else result
     user = endpoint.account.rpartition("@")[0]
-    common = {"run": os.urandom(4).hex(), "host": plan.host, "user": user, "action": action}
-    if plan.host is not None:
+    host = plan.host or ("local" if audits_this_machine else None)
+    common = {"run": os.urandom(4).hex(), "host": host, "user": user, "action": action}
+    if host is not None:
         paths, counts = [item.path for item in plan.items], _counts(plan)
         audit(**common, event="started", commands=[], ends=[], paths=paths, **counts)
     event = "interrupted"
@@ -49,7 +51,7 @@ async def delete(
             result.failures.append(error.failure)
         event = "failed" if result.failures else "done"
     finally:
-        if plan.host is not None:
+        if host is not None:
             with contextlib.suppress(Exception):  # the files have gone, even if that is not logged
                 audit(**common, event=event, error_code=None, ran=[], **_counts(result))
     return result

@@ -12,7 +12,7 @@ from gputui.transfer.scheduler.work_queue import WorkQueue
 from gputui.transfer.types.entry import Entry, OpenFiles
 from gputui.transfer.types.failure import FailureReason
 from gputui.transfer.types.names import NameRules
-from gputui.transfer.types.notice import Notice, NoticeKind
+from gputui.transfer.types.notice import Difference, Notice, NoticeKind
 from gputui.transfer.types.work_item import File
 
 _FAT_TIME_STEP_S = 2
@@ -92,7 +92,8 @@ class FilePolicy:
         if self._space.is_in_doubt:
             await self._space.check(ctx.target.parent_of(target))
         if ctx.request.dry_run:
-            ctx.notify(Notice(NoticeKind.WOULD_COPY, source, target, ctx.source.host))
+            why = Difference.of(has_old, file.old_size == file.size and not ctx.is_exact)
+            ctx.notify(Notice(NoticeKind.WOULD_COPY, source, target, ctx.source.host, why))
             return self._work.count_dry_run(file.size)
         name = ctx.source.paths.basename(source)
         return self._work.add(file, is_suspect(self._open_files, name, entry, replaces=has_old))

@@ -21,7 +21,7 @@ from gputui.transfer.types import names
 from gputui.transfer.types.concurrency import gather_in_groups
 from gputui.transfer.types.entry import Entry
 from gputui.transfer.types.failure import FailureReason, unless_fatal
-from gputui.transfer.types.notice import Notice, NoticeKind
+from gputui.transfer.types.notice import Difference, Notice, NoticeKind
 from gputui.transfer.types.request import LinkMode
 
 MAX_DEPTH = 100
@@ -295,7 +295,8 @@ class TreeWalker:
             link = NewLink(path, join(folder.real, name), destination, old, entry)
             self.folders.links.add(ctx, link)
         elif not (destination.is_optional or is_there):
-            ctx.notify(Notice(NoticeKind.WOULD_COPY, source, path, ctx.source.host))
+            why = Difference.of(old is not None)
+            ctx.notify(Notice(NoticeKind.WOULD_COPY, source, path, ctx.source.host, why))
             self._work.count_dry_run(0)
         return True
 

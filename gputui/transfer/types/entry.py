@@ -55,6 +55,10 @@ class BriefPage(NamedTuple):
     is_first: bool
 
 
+# One step of the sizing of a folder. fileops/sizing.py describes it.
+SizeReport = tuple[list[tuple[str, str, int]], list[tuple[str, str, str]], list[str], bool]
+
+
 class OpenFiles(NamedTuple):
     """The files that were open for writing at one moment, in the processes that we may inspect."""
 

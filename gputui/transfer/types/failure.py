@@ -58,6 +58,13 @@ class FailureReason(StrEnum):
     BAD_GIT_FILE = "bad-git-file"
     GIT_FILE_TOO_LARGE = "git-file-too-large"  # detail: the limit
     IGNORE_FILE_NOT_TEXT = "ignore-file-not-text"
+    # The next six are about managing files in the app.
+    IMPOSSIBLE_NAME = "impossible-name"
+    NAME_TAKEN = "name-taken"
+    NOT_MADE = "not-made"
+    NOT_RENAMED = "not-renamed"
+    HOME_FOLDER = "home-folder"
+    NO_PREVIEW = "no-preview"
     NO_INODES = "no-inodes"
     ATTRIBUTES_REFUSED = "attributes-refused"  # the file is there; this becomes a notice
     DISK_FULL = "disk-full"

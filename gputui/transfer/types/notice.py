@@ -32,6 +32,18 @@ class NoticeKind(StrEnum):
     ONE_WRITER = "one-writer"  # the server takes each file only in order, through one handle
 
 
+class Difference(StrEnum):
+    """Why a dry run would copy a file."""
+
+    NEW = "new"
+    CHANGED = "changed"
+    UNKNOWN = "unknown"  # the target has its size, and no helper could compare them
+
+    @classmethod
+    def of(cls, has_old: bool, is_unsure: bool = False) -> "Difference":
+        return cls.NEW if not has_old else cls.UNKNOWN if is_unsure else cls.CHANGED
+
+
 @dataclass(frozen=True, slots=True)
 class Notice:
     """One thing that the user should know, as data."""
@@ -40,6 +52,7 @@ class Notice:
     path: str = ""
     detail: str = ""
     host: str | None = None  # where `path` is; None for this machine, or for no place
+    difference: Difference = Difference.NEW  # for WOULD_COPY
 
 
 NoticeHandler = Callable[[Notice], None]

@@ -16,6 +16,7 @@ _DROP_ORDER = (
     "app.shell",
     "app.change('toggle_mps')",
     "sort",
+    "sizes",
     "app.browse",
     "app.change('run_again')",
     "app.follow_log",

@@ -16,6 +16,7 @@ from gputui.ssh.command import Secret
 from gputui.tui.base import keys
 from gputui.tui.dialogs.forms import Filled, Form, FormDialog, FormField
 from gputui.tui.dialogs.modal import Answer, Modal, Paragraph
+from gputui.tui.dialogs.options import Option, OptionsDialog
 
 _LABEL_CELLS = 36
 
@@ -64,14 +65,27 @@ class DialogPrompter(Prompter):
         super().__init__()
         self._one_at_a_time = asyncio.Lock()
 
-    async def ask(self, title: str, paragraphs: Sequence[Paragraph], verb: str = "") -> bool:
+    async def ask(
+        self, title: str, paragraphs: Sequence[Paragraph], verb: str = "", *, letters: bool = True
+    ) -> bool:
         """Whether the user confirms. Without a `verb`, it is a notice."""
 
         def dialog() -> ConfirmDialog:
-            is_typing = isinstance(self.app.focused, Input)  # the y of "python" must not say yes
-            return ConfirmDialog(title, paragraphs, verb, letters=not is_typing)
+            return ConfirmDialog(title, paragraphs, verb, letters=letters and not self._is_typing)
 
         return bool(await self._show(dialog))
+
+    async def choose(
+        self, title: str, paragraphs: Sequence[Paragraph], options: Sequence[Option]
+    ) -> str | None:
+        """The key of the option that the user chooses, or None if they cancel."""
+        return await self._show(
+            lambda: OptionsDialog(title, paragraphs, options, letters=not self._is_typing)
+        )
+
+    @property
+    def _is_typing(self) -> bool:
+        return isinstance(self.app.focused, Input)  # the y of "python" must not say yes
 
     async def fill(self, form: Form[Filled]) -> Filled | None:
         """Shows a form. Returns what its `read` made of it, or None if the user cancels."""

@@ -96,11 +96,17 @@ class Modal(Overlay[Answer | None]):
             yield Paragraphs(self._paragraphs, self.scroll_hint and _(self.scroll_hint))
             yield from self.compose_body()
             with Horizontal(id="buttons"):
-                close = _("Cancel") if self._verb else _("Close")
-                yield Button(Text(f"{close} (esc)"), id="cancel", compact=True)
-                if self._verb:
-                    label = Text(f"{self._verb} ({self.confirm_keys})")
-                    yield Button(label, id="confirm", compact=True)
+                yield Button(Text(f"{self.close_label} (esc)"), id="cancel", compact=True)
+                yield from self.compose_buttons()
+
+    @property
+    def close_label(self) -> str:
+        return _("Cancel") if self._verb else _("Close")
+
+    def compose_buttons(self) -> ComposeResult:
+        """The buttons after the one that cancels."""
+        if self._verb:
+            yield Button(Text(f"{self._verb} ({self.confirm_keys})"), id="confirm", compact=True)
 
     def compose_body(self) -> ComposeResult:
         """The widgets between the text and the buttons."""

@@ -9,7 +9,7 @@ import signal
 import sys
 import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 
 from textual.app import SuspendNotSupported
 
@@ -17,9 +17,11 @@ from gputui.i18n.text import N_, _, printable
 from gputui.model.errors import GputuiError
 from gputui.present import errors
 from gputui.session import shell_command
+from gputui.session.file_manager import refuse_if_read_only
 from gputui.session.session import Session
 from gputui.session.shell_command import ShellEnvironment
 from gputui.ssh.config.target import parse_target
+from gputui.transfer.types.request import Location
 from gputui.tui.base.keys import Key
 from gputui.tui.base.selection import Selection
 from gputui.tui.dialogs.confirm import DialogPrompter
@@ -47,20 +49,38 @@ class ShellFlow:
         self._is_open = False
 
     async def open(self, selection: Selection) -> None:
+        await self._once(selection.host, lambda: self._open(selection.host, selection.gpu_index))
+
+    async def open_in(self, folder: Location) -> None:
+        """Opens a shell in a folder of a server, or of this machine."""
+        if host := folder.host:
+            await self._once(host, lambda: self._open(host, None, folder.path))
+        else:
+            await self._once(_("this machine"), lambda: self._open_here(folder.path))
+
+    async def _once(self, host: str, run: Callable[[], Awaitable[list[Paragraph]]]) -> None:
         if self._is_open:  # a key that is pressed twice arrives twice
             return
         self._is_open = True
         try:
-            why_not = await self._open(selection.host, selection.gpu_index)
+            why_not = await run()
         except GputuiError as error:
             why_not = [Paragraph(errors.describe(error))]
         except SuspendNotSupported:
             why_not = [Paragraph(_("A shell needs a real terminal."))]
         if why_not:
-            await self._prompter.ask(printable(selection.host), why_not)
+            await self._prompter.ask(printable(host), why_not)
         self._is_open = False
 
-    async def _open(self, host: str, gpu_index: int | None) -> list[Paragraph]:
+    async def _open_here(self, folder: str) -> list[Paragraph]:
+        await refuse_if_read_only(self._session, None)
+        command = shell_command.local_command({})
+        await self._run_in_terminal(_("this machine"), ShellEnvironment(), *command, cwd=folder)
+        return []
+
+    async def _open(
+        self, host: str, gpu_index: int | None, folder: str | None = None
+    ) -> list[Paragraph]:
         """Runs the shell until it ends, or returns why it cannot be opened."""
         fleet = self._session.fleet
         await self._session.executor.refuse_if_read_only(host)
@@ -73,11 +93,13 @@ class ShellFlow:
         if not (ssh := shutil.which("ssh")):
             return [_how_to_get_ssh(), *_export_lines(env)]
         with shell_command.readable_by_ssh(self._session.ssh) as options:
-            words = shell_command.ssh_arguments(parse_target(host), options, env.variables)
+            words = shell_command.ssh_arguments(parse_target(host), options, env.variables, folder)
             await self._run_in_terminal(host, env, ssh, *words)
         return []
 
-    async def _run_in_terminal(self, host: str, env: ShellEnvironment, *command: str) -> None:
+    async def _run_in_terminal(
+        self, host: str, env: ShellEnvironment, *command: str, cwd: str | None = None
+    ) -> None:
         # The batch stops all drawing, which would fill the suspended app's short output queue.
         app = self._prompter.app
         with app.batch_update(), app.suspend(), _leaving_ctrl_c_to_the_shell():
@@ -85,7 +107,7 @@ class ShellFlow:
             lines = [greeting.format(host=printable(host)), env.note]
             lines += [printable(f"  {name}={value}") for name, value in env.variables.items()]
             _print(*lines)
-            if not await _run(command):
+            if not await _run(command, cwd):
                 _print(_("Press Enter to go back to gputui."))
                 await _enter_pressed()
 
@@ -118,13 +140,13 @@ def _leaving_ctrl_c_to_the_shell() -> Iterator[None]:
         signal.signal(signal.SIGINT, before)
 
 
-async def _run(command: Sequence[str]) -> bool:
+async def _run(command: Sequence[str], cwd: str | None) -> bool:
     """Runs a command in the terminal. Returns False if it failed, and so has left a message."""
     began_at = time.monotonic()
     try:
-        process = await asyncio.create_subprocess_exec(*command)
+        process = await asyncio.create_subprocess_exec(*command, cwd=cwd)
     except OSError as error:
-        _print(printable(f"{command[0]}: {error.strerror}"))
+        _print(printable(f"{error.filename or command[0]}: {error.strerror}"))
         return False
     try:
         status = await process.wait()

@@ -60,9 +60,9 @@ async def test_the_demo_can_pause_and_resume_and_quitting_leaves_no_partial_file
 async def test_a_demo_server_takes_only_so_many_names(tmp_path, monkeypatch):
     (tmp_path / "one").write_text("too many")
     async with running(demo_app(download_folder=str(tmp_path))) as screen:
-        monkeypatch.setattr(disk, "MAX_ENTRIES", len(files.SIZES))
         await screen.press("5", "tab")
         await screen.shows("d upload one")
+        monkeypatch.setattr(disk, "MAX_ENTRIES", len(files.SIZES))
         await screen.press("d")
         await screen.shows("↑ one", "! failed")
 

@@ -15,7 +15,9 @@ from gputui.actions.executor import ReadOnly
 from gputui.i18n.text import use_language
 from gputui.recording.player import Player
 from gputui.recording.reader import Recording
+from gputui.session.file_manager import FileManager
 from gputui.session.replay import ReplaySession
+from gputui.transfer.types.request import Location
 from gputui.tui import registry
 from gputui.tui.app import GputuiApp
 from gputui.tui.base.overlay import Overlay
@@ -67,6 +69,22 @@ async def test_no_input_crashes_the_app(seed, sandbox):
     print(*(f"reached {place.__name__} {n}" for place, n in monkey.reached.items()), sep="\n")
     print(*(f"dialog {title}" for title in sorted(monkey.titles)), sep="\n")
     assert (set(monkey.reached) >= set(places), sandbox.escapes) == (True, [])
+
+
+async def test_the_sandbox_stops_every_change_outside_its_home(sandbox, tmp_path_factory):
+    (outside := tmp_path_factory.mktemp("outside")).joinpath("kept").touch()
+    (sandbox.home / "way-out").symlink_to(outside)
+    manager = FileManager(demo_session(lambda: NOON, hosts=["lab9"]))
+    for folder in (str(outside), str(sandbox.home / "way-out")):
+        with pytest.raises(PermissionError):
+            await manager.make_folder(Location(None, folder), "new")
+        with pytest.raises(PermissionError):
+            await manager.rename(Location(None, folder), "kept", "moved")
+        async with manager.deletion(None) as deletion:
+            await deletion.count(folder, ["kept"])
+            with pytest.raises(PermissionError):
+                await deletion.delete()
+    assert (os.listdir(outside), len(sandbox.escapes)) == (["kept"], 6)
 
 
 def test_the_monkey_has_a_route_to_every_pane_and_screen():

@@ -42,6 +42,23 @@ def test_the_shell_has_the_gpu_and_my_daemon_and_the_app_comes_back(isolated_lab
         assert terminal.finish() == 0
 
 
+def test_the_files_pane_opens_a_shell_in_its_folder(isolated_lab):
+    server = isolated_lab.add(shell="tcsh")
+    server.run(WITH_TERMINALS, "root")
+    (folder := server.home / "0 it's $HOME !!").mkdir()
+    (folder / "inside").write_text("found here")
+    with Terminal("lab9", "-F", isolated_lab.config) as terminal:
+        terminal.expect("Files")
+        terminal.type("5")
+        terminal.expect("0 it's")
+        terminal.type("\r")
+        terminal.expect("inside")
+        terminal.type("s")
+        terminal.expect("A shell on lab9")
+        terminal.type("cat inside\r")
+        terminal.expect("found here")
+
+
 @pytest.mark.parametrize("shell", [None, "tcsh", "fish"])
 def test_any_login_shell_gets_a_folder_s_name_as_it_is(lab, shell):
     server = lab.add(shell=shell, key=False)

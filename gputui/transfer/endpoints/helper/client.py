@@ -12,7 +12,15 @@ from gputui.transfer.endpoints.protocol import wire
 from gputui.transfer.endpoints.protocol.channel import SftpChannel
 from gputui.transfer.endpoints.protocol.helper_launch import HelperLaunch
 from gputui.transfer.types.data_io import FileRange, Stamp, Write
-from gputui.transfer.types.entry import Activity, BriefPage, Entry, OpenFiles, Place, PublishResult
+from gputui.transfer.types.entry import (
+    Activity,
+    BriefPage,
+    Entry,
+    OpenFiles,
+    Place,
+    PublishResult,
+    SizeReport,
+)
 from gputui.transfer.types.failure import Failures, Result, TransferError
 from gputui.transfer.types.route import Route
 
@@ -135,6 +143,18 @@ class HelperClient:
 
     async def list_leftovers(self, folder: str) -> list[Entry]:
         return await self._ask(_entries, "leftovers", folder)
+
+    async def size_folder(self, folder: str, seconds: float) -> SizeReport:
+        def read(answer: Any) -> SizeReport:
+            sizes, left_out, finished, is_over = answer
+            return (
+                [(str(name), str(owner), max(int(count), 0)) for name, owner, count in sizes],
+                [(str(name), str(path), str(why)) for name, path, why in left_out],
+                list(map(str, finished)),
+                bool(is_over),
+            )
+
+        return await self._ask(read, "size_folder", folder, seconds)
 
     async def open_files(self) -> OpenFiles:
         def read(answer: Any) -> OpenFiles:

@@ -20,6 +20,7 @@ _MODULES = (
     "writing",
     "refreshing",
     "removing",
+    "sizing",
     "serve",
 )
 _LOADER = b"""

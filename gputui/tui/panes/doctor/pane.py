@@ -11,6 +11,7 @@ from textual.containers import VerticalScroll
 from textual.widgets import Static
 
 from gputui.doctor.finding import Finding
+from gputui.doctor.rules.disks import full_disk_of
 from gputui.i18n.text import N_, _, ngettext, printable
 from gputui.model.errors import GputuiError
 from gputui.present import errors, findings, hosts, report
@@ -129,7 +130,9 @@ class DoctorPane(TablePane):
     def _finding_row(self, host: str, finding: Finding) -> Row:
         level = styled(findings.severity(finding))
         text = Text(findings.headline(finding), colours().dim if finding.acknowledged else "")
-        key = _fix_hint() if finding.remedy and self.session.can_change(host) else ""
+        leads_to_files = full_disk_of(finding) and not self.session.is_replay
+        has_remedy = finding.remedy and self.session.can_change(host)
+        key = _fix_hint() if has_remedy or leads_to_files else ""
         return self._row(host, finding, level=level, id=dim(finding.id), text=text, key=key)
 
     def _host_row(self, host: str) -> Row:

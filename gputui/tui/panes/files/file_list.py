@@ -8,6 +8,7 @@ from rich.text import Text
 
 from gputui.i18n import units
 from gputui.i18n.text import _, printable
+from gputui.transfer.manage.sizes import FolderSizes
 from gputui.transfer.types.entry import Entry
 from gputui.tui.base.row_list import RowList
 from gputui.tui.base.table import Column, Table, shortened
@@ -20,13 +21,14 @@ _LAST_SECOND = 253_402_000_000  # of the year 9999, less a few time zones
 
 
 @lru_cache(maxsize=8)
-def _table(width: int) -> Table:
+def _table(width: int, has_sizes: bool) -> Table:
     wide = width >= _MIN_WIDTH_FOR_DATES
+    time = Column("time", _("TIME"), 16 if wide else 5, right=True, gap=2 if wide else 1)
     columns = (
         Column("mark", "", 1, gap=0),
         Column("name", _("NAME"), 0),
-        Column("size", _("SIZE"), 7, right=True),
-        Column("time", _("TIME"), 16 if wide else 5, right=True, gap=2 if wide else 1),
+        Column("size", _("SIZE"), 7 + has_sizes, right=True),
+        Column("owner", _("OWNER"), 12 if wide else 7) if has_sizes else time,
     )
     return Table(columns, width)
 
@@ -43,6 +45,13 @@ def _when(mtime: int | None, now: float, width: int) -> str:
     return time.strftime("%Y-%m-%d %H:%M" if width >= 16 else short, then)
 
 
+def _counted(sizes: FolderSizes, name: str) -> str:
+    """An entry's size, with `>` if a part of it has not been counted."""
+    if name not in sizes.bytes:  # not reached yet, a mount, or a further name of a file
+        return units.UNKNOWN if name in sizes.skipped or not sizes.is_exact(name) else units.size(0)
+    return ("" if sizes.is_exact(name) else ">") + units.size(sizes.bytes[name])
+
+
 class FileList(RowList[Entry]):
     """A move or a redraw takes the same time however many entries there are."""
 
@@ -51,6 +60,7 @@ class FileList(RowList[Entry]):
         self.view = FolderView()
         self.marked: set[str] = set()
         self.marked_bytes = 0  # of files only
+        self.sizes: FolderSizes | None = None  # while the folder is sized
         self._clock = clock
         self._sort_by = sort_by
 
@@ -96,10 +106,10 @@ class FileList(RowList[Entry]):
         return 0 if key == PARENT.name else self.view.positions.get(str(key))
 
     def draw_header(self, width: int) -> Text:
-        return _table(width).header(self.view.sorting)
+        return _table(width, bool(self.sizes)).header(self.view.sorting)
 
     def draw(self, item: Entry, width: int) -> Text:
-        table, marked = _table(width), item.name in self.marked
+        table, marked = _table(width, bool(self.sizes)), item.name in self.marked
         if item is PARENT:
             return table.line(name=Text("../", f"bold {colours().blue}"))
         name = printable(item.name) + "@" * item.is_link + "/" * item.is_folder
@@ -107,7 +117,12 @@ class FileList(RowList[Entry]):
         if marked or item.is_folder:
             style = f"bold {colours().green if marked else colours().blue}"
         size = "" if item.is_folder else units.size(item.size if item.is_file else None)
+        owner = ""
+        if self.sizes:
+            size = _counted(self.sizes, item.name)
+            owner = printable(self.sizes.main_owners.get(item.name, ""))
         return table.line(
+            owner=dim(owner),
             mark=Text("●", colours().green) if marked else dim("○"),
             name=Text(shortened(name, table.width_of("name")), style),
             size=size,
@@ -115,7 +130,7 @@ class FileList(RowList[Entry]):
         )
 
     def clicked(self, item: Entry | None, x: int) -> None:
-        column = _table(self.scrollable_content_region.width - 2).column_at(x)
+        column = _table(self.scrollable_content_region.width - 2, bool(self.sizes)).column_at(x)
         if x < _MARK_CELLS and item:
             self.toggle_mark(item)
         elif x < _MARK_CELLS:

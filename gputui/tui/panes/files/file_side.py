@@ -1,6 +1,7 @@
 """One side of the Files pane: a host, a path and what is there."""
 
 import asyncio
+import contextlib
 import gc
 from functools import partial
 from typing import NamedTuple
@@ -8,10 +9,11 @@ from typing import NamedTuple
 from rich.text import Text
 from textual import work
 from textual.containers import Vertical
-from textual.widgets import Input
+from textual.widgets import Input, Static
 
 from gputui.i18n import units
 from gputui.i18n.text import _, ngettext, printable
+from gputui.session.file_manager import FileManager
 from gputui.session.queued_transfer import paths_of
 from gputui.session.session import Session
 from gputui.transfer.browse import Browser, Listing
@@ -22,11 +24,15 @@ from gputui.tui.base.line_input import LineInput
 from gputui.tui.base.row_list import RowList
 from gputui.tui.base.table import Sorting
 from gputui.tui.base.theme import colours, dim
+from gputui.tui.panes.files import completion
 from gputui.tui.panes.files.file_list import FileList
 from gputui.tui.panes.files.folder_view import PARENT, FolderView
+from gputui.tui.panes.files.sizing import Sizing
 
 _HOME = "~"
 _MANY_ENTRIES = 10_000
+_SORT_SIZES_EVERY_S = 0.5
+_CANDIDATES_SHOWN = 12
 
 
 class Navigation(NamedTuple):
@@ -35,18 +41,24 @@ class Navigation(NamedTuple):
     path: str
     select: str | None = None
     is_reload: bool = False  # it lists the same folder again
+    sizes_its_disk: bool = False  # it goes to the mount point of the path, and sizes that
 
 
 class FileSide(Vertical):
     DEFAULT_CSS = """
     FileSide { width: 1fr; border: round $border-blurred; }
     FileSide.active { border: round $accent; }
+    FileSide > Static { display: none; max-height: 50%; padding: 0 1; background: $panel; }
     """
 
     def __init__(self, session: Session, local_folder: str) -> None:
         self.list = FileList(session.fleet.clock, self.sort_by)
         self.path = LineInput()
-        super().__init__(self.path, self.list)
+        self._summary = Static()
+        super().__init__(self.path, self.list, self._summary)
+        self._manager = FileManager(session)
+        self._sizing = Sizing(self._manager, self._show_sizes)
+        self._sorts_under_way = 0
         self.host: str | None = None
         self.folder: str | None = None  # None until this host has been listed
         self.sorting = Sorting("name")
@@ -59,7 +71,11 @@ class FileSide(Vertical):
         self._arrived = asyncio.Event()
         self._failed = False
 
+    def on_mount(self) -> None:
+        self.set_interval(_SORT_SIZES_EVERY_S, self._show_new_sizes)
+
     def on_unmount(self) -> None:
+        self._sizing.end()
         if self._browser:
             self._browser.close()
 
@@ -76,17 +92,25 @@ class FileSide(Vertical):
             return None if self._failed else self.location
         return self.location
 
-    def show_host(self, host: str | None, path: str | None = None) -> None:
+    def show_host(
+        self, host: str | None, path: str | None = None, *, sizes_its_disk: bool = False
+    ) -> None:
         """Lists a path on that host. Without a path, it lists the host's last folder."""
         if host != self.host or self._browser is None:
             if self._browser:
                 self._browser.close()
             self._browser = Browser(self._queue.connect, host)
             self.host, self.folder, self._pattern = host, None, None
+            self._sizing.end()
+            self._adopt_sizes()
             self.list.show_view(FolderView(sorting=self.sorting))
             self._show_path()
         if path or self.folder is None:
-            self._go(Navigation(path or self._last_folders.get(host, _HOME)))
+            self._go(
+                Navigation(
+                    path or self._last_folders.get(host, _HOME), sizes_its_disk=sizes_its_disk
+                )
+            )
 
     def open_selected(self) -> None:
         entry, location = self.list.current, self.location
@@ -103,18 +127,46 @@ class FileSide(Vertical):
         if here:
             self._go(Navigation(*paths.split(here)))
 
-    def reload(self) -> None:
+    def reload(self, select: str | None = None) -> None:
+        self._sizing.forget()
         if here := self._shown_path:
-            self._go(Navigation(here, is_reload=True))
+            self._go(Navigation(here, select, is_reload=True))
         else:
             self.show_host(self.host)
 
-    def contents_changed(self) -> None:
+    def contents_changed(self, select: str | None = None) -> None:
         """Lists the folder again, after any listing that is in progress."""
         if self._loading:
             self._is_stale = True
         elif self.folder:
-            self.reload()
+            self.reload(select)
+
+    def toggle_sizes(self) -> None:
+        """Starts to size the folder, or stops that, or hides the sizes."""
+        if self._sizing.is_running:
+            self._sizing.stop()
+        elif self._sizing.sizes:
+            self._sizing.end()
+        elif self.location:
+            self._start_sizing(self.location)
+        self._show_sizes()
+
+    def _start_sizing(self, folder: Location) -> None:
+        self._sizing.start(folder)
+        self.sorting = Sorting("size", descending=True)
+
+    def _adopt_sizes(self) -> None:
+        self.list.sizes = self._sizing.sizes
+        self._summary.display = self._sizing.sizes is not None
+        self._summary.update(self._sizing.summary(self.size.width - 2))
+
+    def _show_sizes(self) -> None:
+        self._adopt_sizes()
+        self._sort()
+
+    def _show_new_sizes(self) -> None:
+        if self._sizing.is_running and not self._sorts_under_way:
+            self._show_sizes()
 
     def sort_by(self, column: str) -> None:
         self.sorting = self.sorting.by(column, largest_first=column != "name")
@@ -173,7 +225,9 @@ class FileSide(Vertical):
         assert self._browser
         failure = None
         try:
-            listing = await self._browser.list_path(to.path)
+            place = Location(self.host, to.path)
+            path = await self._manager.mount_of(place) if to.sizes_its_disk else to.path
+            listing = await self._browser.list_path(path)
         except TransferError as error:
             failure = error.failure
         else:
@@ -204,8 +258,13 @@ class FileSide(Vertical):
         self._last_folders[self.host] = listing.folder
         wanted = listing.file_name or to.select
         select = wanted if wanted in view.positions else _first_name(view)
-        keeps_cursor = to.is_reload and self.list.view.positions
+        keeps_cursor = to.is_reload and self.list.view.positions and select != wanted
         self.list.show_view(view, None if keeps_cursor else select)
+        if to.sizes_its_disk:
+            self._start_sizing(Location(self.host, listing.folder))
+        self._sizing.follow(Location(self.host, listing.folder))
+        if self._sizing.sizes or self.list.sizes:
+            self._show_sizes()
 
     def _show_failure(self, failure: Failure, to: Navigation) -> None:
         self.notify(transfer_lines.describe(failure), severity="error")
@@ -223,7 +282,12 @@ class FileSide(Vertical):
     async def _sort(self) -> None:
         before = self.list.view
         self._changed()
-        view = await asyncio.to_thread(before.sorted, self.sorting)
+        sizes = self.list.sizes.bytes.copy() if self.list.sizes else None
+        self._sorts_under_way += 1
+        try:
+            view = await asyncio.to_thread(before.sorted, self.sorting, sizes)
+        finally:
+            self._sorts_under_way -= 1
         if self.list.view is before:
             # A user who has not moved the cursor wants to see what now comes first.
             entry = self.list.chosen
@@ -242,17 +306,50 @@ class FileSide(Vertical):
             self._show_path()
 
     def on_input_submitted(self, event: Input.Submitted) -> None:
-        typed, folder = event.value, self._as_typed(self.folder)
+        if event.value:
+            place = self._meant_by(event.value)
+            self.show_host(place.host, place.path)
+
+    def _meant_by(self, typed: str) -> Location:
+        folder = self._as_typed(self.folder)
         host, colon, rest = typed.partition(":")
         if colon and host in self._queue.servers:
-            self.show_host(host, rest or _HOME)
-        elif self.folder and (typed + "/").startswith(folder + "/"):
+            return Location(host, rest or _HOME)
+        if self.folder and (typed + "/").startswith(folder + "/"):
             # The field shows control characters escaped, so use the folder's real name.
-            self._go(Navigation(self.folder + typed[len(folder) :]))
-        elif typed.startswith(_HOME):
-            self._go(Navigation(typed))
-        elif typed:
-            self._go(Navigation(paths_of(self.host).join(self.folder or _HOME, typed)))
+            return Location(self.host, self.folder + typed[len(folder) :])
+        if typed.startswith(_HOME):
+            return Location(self.host, typed)
+        return Location(self.host, paths_of(self.host).join(self.folder or _HOME, typed))
+
+    @work(group="complete", exclusive=True)
+    async def complete_path(self) -> None:
+        field = self.path.field
+        typed = field.value
+        host, colon, rest = typed.partition(":")
+        prefix, path = (
+            (host + colon, rest) if colon and host in self._queue.servers else ("", typed)
+        )
+        separator = paths_of(host if prefix else self.host).sep
+        above, start = completion.split(path + "/" * (path == _HOME), "/" + separator)
+        folder = self._meant_by(prefix + above)
+        try:
+            with contextlib.closing(Browser(self._queue.connect, folder.host)) as browser:
+                listing = await browser.list_path(folder.path)
+        except TransferError as error:
+            self.notify(transfer_lines.describe(error.failure), severity="error")
+            return
+        entries = [] if listing.file_name or listing.pattern else listing.entries
+        text, candidates = await asyncio.to_thread(completion.complete, start, entries, separator)
+        if field.value != typed or not field.has_focus:  # the user has gone on meanwhile
+            return
+        field.value = prefix + above + text
+        field.cursor_position = len(field.value)
+        if len(candidates) > 1 and text == start:
+            more = ["…"] * (len(candidates) > _CANDIDATES_SHOWN)
+            self.notify("  ".join(candidates[:_CANDIDATES_SHOWN] + more))
+        elif not candidates:
+            self.notify(_("No name there starts like that."))
 
 
 def _first_name(view: FolderView) -> str:

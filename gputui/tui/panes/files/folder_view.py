@@ -2,7 +2,7 @@
 
 import re
 import stat
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Self
 
@@ -50,16 +50,22 @@ class FolderView:
         inside = (entry for entry in entries if names.is_single(entry.name))
         return cls(sorted(inside, key=_natural), has_parent).sorted(sorting)
 
-    def sorted(self, sorting: Sorting) -> Self:
+    def sorted(self, sorting: Sorting, sizes: Mapping[str, int] | None = None) -> Self:
+        """With `sizes`, which are by name, folders are sorted by size among the files."""
         entries: Sequence[Entry] = self.by_name
-        if sorting.column in _VALUES:
+        counted = sizes if sorting.column == "size" else None
+        if counted is not None:
+            entries = sorted(
+                entries, key=lambda e: counted.get(e.name, 0), reverse=sorting.descending
+            )
+        elif sorting.column in _VALUES:
             entries = sorted(entries, key=_VALUES[sorting.column], reverse=sorting.descending)
         elif sorting.descending:
             entries = entries[::-1]
         groups: list[list[Entry]] = [[], [], [], []]
         for entry in entries:
             last = sorting.column == "name" and entry.name.startswith(".")
-            groups[2 * last + (not entry.is_folder)].append(entry)
+            groups[2 * last + (counted is None and not entry.is_folder)].append(entry)
         rows = [PARENT] * self.has_parent + [entry for group in groups for entry in group]
         positions = {entry.name: at for at, entry in enumerate(rows) if entry is not PARENT}
         total = sum(bytes_of(entry) for entry in entries)

@@ -1,6 +1,6 @@
 """Two folders side by side, each on any host, and the queue of what is copied between them."""
 
-from collections.abc import Collection
+from collections.abc import Awaitable, Callable, Collection
 
 from rich.cells import cell_len
 from rich.text import Text
@@ -20,9 +20,11 @@ from gputui.tui.base.selection import Selection
 from gputui.tui.base.table import shortened
 from gputui.tui.base.theme import colours
 from gputui.tui.dialogs.forms import Form, FormField
+from gputui.tui.flows.shell import ShellFlow
 from gputui.tui.panes.files import direct_copy
 from gputui.tui.panes.files.file_side import FileSide
 from gputui.tui.panes.files.folder_view import COLUMNS
+from gputui.tui.panes.files.manage_flows import ManageFlows
 from gputui.tui.panes.files.queue_panel import QueuePanel
 from gputui.tui.panes.files.transfer_flows import TransferFlows, read_only_sentence
 from gputui.tui.panes.files.transfer_report import TransferReport
@@ -56,6 +58,7 @@ class FilesPane(Pane):
     TAB = Tab("files", "5", N_("Files"), N_("Files: browse and copy"), live_only=True)
     KEYS = (
         Key("open", "enter,right", "open", N_("Open the folder")),
+        Key("preview", "v", "preview", N_("Preview a text file")),
         Key("up", "backspace,left", "up", N_("Go up one folder")),
         Key("mark", "space", "mark", N_("Mark or unmark"), N_("mark")),
         Key("mark_all", "a", "mark_all", N_("Mark all, or none")),
@@ -64,6 +67,12 @@ class FilesPane(Pane):
         Key("copy", "d", "across", N_("Copy it, if both sides are servers or local"), N_("copy")),
         Key("path", "slash", "type_path", N_("Type a path or a glob"), N_("path")),
         Key("other_path", "t", "type_target", N_("Type a path on the other side")),
+        Key("", "tab", "complete", N_("Complete the path that you type"), in_palette=False),
+        Key("make_folder", "n", "make_folder", N_("Make a folder")),
+        Key("rename", "e,f2", "rename", N_("Rename the selected entry")),
+        Key("delete", "x,delete", "delete", N_("Delete what is marked, or selected")),
+        Key("sizes", "u", "sizes", N_("Size the folders, or stop, or hide the sizes"), N_("sizes")),
+        Key("shell", "s", "shell", N_("Open a shell in this folder"), is_guest=True),
         Key("next_host", "h", "next_host", N_("Show the next host on this side"), N_("host")),
         Key("choose_host", "H", "choose_host", N_("Choose the host of this side")),
         Key("sort", "o", "sort", N_("Sort by name, size or time"), N_("sort")),
@@ -81,6 +90,9 @@ class FilesPane(Pane):
         self._queue = session.transfers
         self._queue.on_stopped = self._transfer_stopped
         self._flows = TransferFlows(session, services)
+        self._manage = ManageFlows(session, services.prompter)
+        self._shell = ShellFlow(session, services.prompter)
+        self._is_managing = False
         self._sides = [FileSide(session, services.local_folder) for _side in ("left", "right")]
         self._panel = QueuePanel(session)
         self._parts: list[FileSide | QueuePanel] = [*self._sides, self._panel]
@@ -121,12 +133,12 @@ class FilesPane(Pane):
             self._sides[0].show_host(host if host in servers else next(iter(servers), None))
             self._sides[1].show_host(None)
 
-    def browse(self, name: str, folder: str | None) -> None:
+    def browse(self, name: str, folder: str | None, *, sizes_its_disk: bool = False) -> None:
         """Shows a watched host on the side that has it already, or else on a side with a server."""
         self.visit(name)
         host = name if name in self._queue.servers else None
         side = min(self._sides, key=lambda side: (side.host != host, side.host is None))
-        side.show_host(host, folder)
+        side.show_host(host, folder, sizes_its_disk=sizes_its_disk)
         self._activate(side)
 
     def hosts_changed(self) -> None:
@@ -138,9 +150,7 @@ class FilesPane(Pane):
         self.redraw()
 
     def _transfer_stopped(self, transfer: QueuedTransfer) -> None:
-        for side in self._sides:
-            if side.host == transfer.request.target.host:
-                side.contents_changed()
+        self._contents_changed(transfer.request.target.host)
         self.services.redraw()
         if not self.display and (transfer.failures or transfer.summary):
             severity: SeverityLevel = "error" if transfer.failures else "information"
@@ -216,6 +226,8 @@ class FilesPane(Pane):
             self.action_choose_host()
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
+        if action == "complete":
+            return self._typing_side is not None
         if action == "choose_way":
             transfer = self._panel.list.current
             return bool(transfer and direct_copy.applies_to(transfer, self.session))
@@ -225,6 +237,10 @@ class FilesPane(Pane):
             allowed = self._queue.may_write_to(self._other.host)
             return allowed and action.upper() == self._direction.name
         return all(key.action != action for key in _TRANSFER_KEYS)
+
+    @property
+    def _typing_side(self) -> FileSide | None:
+        return next((side for side in self._sides if self.screen.focused is side.path.field), None)
 
     def _transfer_actions(self) -> list[str]:
         """The actions that apply to the selected transfer."""
@@ -251,6 +267,63 @@ class FilesPane(Pane):
 
     def action_open(self) -> None:
         self._side.open_selected()
+
+    def action_complete(self) -> None:
+        if side := self._typing_side:
+            side.complete_path()
+
+    def action_sizes(self) -> None:
+        self._side.toggle_sizes()
+
+    def action_shell(self) -> None:
+        if folder := self._side.location:
+            self.run_worker(self._open_shell(folder))
+
+    async def _open_shell(self, folder: Location) -> None:
+        await self._shell.open_in(folder)
+        self._contents_changed(folder.host)
+
+    def action_preview(self) -> None:
+        if (entry := self._side.list.chosen) and entry.is_folder:
+            self._side.open_selected()
+        elif entry:
+            self._start(lambda folder: self._manage.preview(folder, entry.name))
+
+    def action_make_folder(self) -> None:
+        self._start(self._manage.make_folder)
+
+    def action_rename(self) -> None:
+        if entry := self._side.list.chosen:
+            self._start(lambda folder: self._manage.rename(folder, entry.name))
+
+    def action_delete(self) -> None:
+        if names := self._chosen_names():
+            self._start(lambda folder: self._manage.delete(folder, names))
+
+    def _start(self, flow: Callable[[Location], Awaitable[str | bool | None]]) -> None:
+        """Runs a flow in the shown folder. It returns whether that changed, or a new name in it."""
+
+        async def run(side: FileSide, folder: Location) -> None:
+            try:
+                changed = await flow(folder)
+            finally:
+                self._is_managing = False
+            if isinstance(changed, str) and side.location == folder:
+                side.contents_changed(select=changed)
+                self._contents_changed(folder.host, but=side)
+            elif changed:
+                self._contents_changed(folder.host)
+
+        if self._is_managing:
+            self.notify(_("An earlier action on files has not finished."))
+        elif self._side.location:
+            self._is_managing = True
+            self.run_worker(run(self._side, self._side.location))
+
+    def _contents_changed(self, host: str | None, but: FileSide | None = None) -> None:
+        for side in self._sides:
+            if side.host == host and side is not but:
+                side.contents_changed()
 
     def action_up(self) -> None:
         self._side.go_up()
@@ -293,10 +366,12 @@ class FilesPane(Pane):
         if (host := await self.services.prompter.fill(form)) is not None:
             side.show_host(host or None)
 
-    def _copy_chosen(self) -> None:
+    def _chosen_names(self) -> set[str]:
         files = self._side.list
-        names = set(files.marked) or ({files.chosen.name} if files.chosen else set())
-        if self._side.location and names:
+        return set(files.marked) or ({files.chosen.name} if files.chosen else set())
+
+    def _copy_chosen(self) -> None:
+        if self._side.location and (names := self._chosen_names()):
             self.run_worker(self._copy(self._side, self._side.location, names))
 
     # One key has a name for each case, so that the footer says what it would do.

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Collection
 
-from gputui.i18n.text import _, printable
+from gputui.i18n.text import _
 from gputui.session import copy_request
 from gputui.session.queued_transfer import QueuedTransfer
 from gputui.session.session import Session
@@ -12,9 +12,8 @@ from gputui.transfer.types.failure import TransferError
 from gputui.transfer.types.request import Location, Request
 from gputui.tui.base import transfer_lines
 from gputui.tui.dialogs.modal import Paragraph
+from gputui.tui.panes.files.copy_questions import CopyQuestions
 from gputui.tui.panes.pane import AppServices
-
-_NAMES_SHOWN = 8
 
 
 def read_only_sentence(host: str | None) -> str:
@@ -24,10 +23,11 @@ def read_only_sentence(host: str | None) -> str:
 
 class TransferFlows:
     def __init__(self, session: Session, services: AppServices) -> None:
-        self._session = session
         self._queue = session.transfers
         self._prompter = services.prompter
         self._on_change = services.redraw
+        self._questions = CopyQuestions(session, services.prompter)
+        self._queue.confirm_mirror = self._questions.confirm_mirror
         self.checking: list[Location] = []  # the targets that are being listed for conflicts
         self._one_at_a_time: dict[str | None, asyncio.Lock] = {}
 
@@ -41,11 +41,14 @@ class TransferFlows:
         # Without the lock, two quick copies of the same name would not notice each other.
         async with self._one_at_a_time.setdefault(target.host, asyncio.Lock()):
             request = await asyncio.to_thread(copy_request.build, source, names, target)
-            if same := self._queue.find_pending(request):
+            pending = map(self._queue.find_pending, copy_request.variants(request))
+            if same := next(filter(None, pending), None):
                 self._prompter.app.notify(_("That transfer is in the queue already."))
                 self._queue.resume(same)
-            elif await self._may_replace(request, target):
-                self._queue.add(request)
+            elif chosen := await self._ask_how(request, target):
+                if not self._may_write_to(target.host):  # an alias may have been found meanwhile
+                    return False
+                self._queue.add(chosen)
             else:
                 return False
         self._on_change()
@@ -68,7 +71,7 @@ class TransferFlows:
             self._queue.cancel(transfer)
             self._on_change()
 
-    async def _may_replace(self, request: Request, target: Location) -> bool:
+    async def _ask_how(self, request: Request, target: Location) -> Request | None:
         # List the target again: the side's listing may be old, or only the matches of a glob.
         browser = Browser(self._queue.connect, target.host)
         self.checking.append(target)
@@ -77,7 +80,7 @@ class TransferFlows:
             listing = await browser.list_path(request.target.path)
         except TransferError as error:
             self._prompter.app.notify(transfer_lines.describe(error.failure), severity="error")
-            return False
+            return None
         finally:
             browser.close()
             self.checking.remove(target)
@@ -85,19 +88,12 @@ class TransferFlows:
         existing = (entry.name for entry in listing.entries)
         queued = [transfer.request for transfer in self._queue.pending]
         names = await asyncio.to_thread(copy_request.conflicts, request, existing, queued)
-        return not names or await self._confirm_replace(names, target)
-
-    async def _confirm_replace(self, names: list[str], target: Location) -> bool:
-        lines = [printable(name) for name in names[:_NAMES_SHOWN]]
-        if len(names) > _NAMES_SHOWN:
-            lines.append(_("and {count:,} more").format(count=len(names) - _NAMES_SHOWN))
-        warning = _("Files of the same name in {folder} will be replaced.")
-        paragraphs = [Paragraph(warning.format(folder=transfer_lines.location_name(target)), lines)]
-        if self._session.is_simulated and target.host is None:
-            warning = _("These are real files, and the demo's files contain only simulated data.")
-            paragraphs.append(Paragraph(warning))
-        title = _("Replace what is already there?")
-        return await self._prompter.ask(title, paragraphs, _("Replace"))
+        if not (chosen := await self._questions.about_git(request)) or not names:
+            return chosen
+        has_folders = not {entry.name for entry in listing.entries if entry.is_folder}.isdisjoint(
+            names
+        )
+        return await self._questions.about_existing(chosen, names, target, has_folders=has_folders)
 
     def _may_write_to(self, host: str | None) -> bool:
         if not (allowed := self._queue.may_write_to(host)):

@@ -1,6 +1,8 @@
 """How to get to each pane and screen. Chance alone would seldom reach the deeper ones."""
 
+import asyncio
 from dataclasses import replace
+from pathlib import Path
 
 from gputui.tui import registry
 from gputui.tui.away.screen import AwayScreen
@@ -8,9 +10,13 @@ from gputui.tui.dialogs.confirm import ConfirmDialog
 from gputui.tui.dialogs.forms import FormDialog
 from gputui.tui.dialogs.help import HelpScreen
 from gputui.tui.dialogs.host_picker import HostPicker
+from gputui.tui.dialogs.options import OptionsDialog
 from gputui.tui.dialogs.palette import Palette
 from gputui.tui.panes.files.file_list import FileList
+from gputui.tui.panes.files.file_side import FileSide
+from gputui.tui.panes.files.preview import PreviewScreen
 from gputui.tui.panes.files.transfer_report import TransferReport
+from gputui.tui.panes.files.waiting import WaitDialog, wait_for
 from gputui.tui.panes.fleet.detail import DetailScreen
 from gputui.tui.panes.fleet.pane import FleetPane
 from gputui.tui.panes.jobs.log_screen import LogScreen
@@ -44,12 +50,39 @@ async def _to_a_job_report(monkey):
     await monkey.type("1", "2", "enter")
 
 
-async def _to_a_transfer_report(monkey):
+def _asks_how(monkey):
+    return isinstance(monkey.app.screen, OptionsDialog)
+
+
+async def _to_the_files(monkey):
     await monkey.type("5")
-    await monkey.until(lambda: all(files.chosen for files in monkey.app.query(FileList)))
+    # This machine's side may be empty, since the monkey deletes files.
+    await monkey.until(lambda: monkey.app.query(FileList).first().chosen)
+    await monkey.until(lambda: all(side.location for side in monkey.app.query(FileSide)))
+
+
+async def _to_a_preview(monkey):
+    await _to_the_files(monkey)
+    await monkey.type("end", "v")
+
+
+async def _to_a_wait(monkey):
+    """The demo's own jobs end too soon to be caught."""
+    await monkey.type("5")
+    monkey.app.run_worker(wait_for(monkey.app, "[b]", asyncio.sleep(60), lambda: "[b]", "Skip"))
+
+
+async def _to_the_ways_to_copy(monkey):
+    Path("train.py").touch()
+    await _to_the_files(monkey)
+    await monkey.type("end", "d")
+
+
+async def _to_a_transfer_report(monkey):
+    await _to_the_files(monkey)
     await monkey.type("d")
-    await monkey.until(lambda: monkey.app.session.transfers.items or monkey.app.screen.is_modal)
-    if monkey.app.screen.is_modal:  # an earlier app has downloaded it
+    await monkey.until(lambda: monkey.app.session.transfers.items or _asks_how(monkey))
+    if _asks_how(monkey):  # an earlier app has downloaded it
         await monkey.type("y")
     await monkey.until(lambda: monkey.app.session.transfers.items)
     await monkey.type("shift+tab", "enter")
@@ -67,6 +100,9 @@ LIVE = {
     LogScreen: _by_keys("2", "u", "l"),
     JobReport: _to_a_job_report,
     TransferReport: _to_a_transfer_report,
+    PreviewScreen: _to_a_preview,
+    WaitDialog: _to_a_wait,
+    OptionsDialog: _to_the_ways_to_copy,
 }
 REPLAY = {  # only what differs; chance finds the panes
     FleetPane: LIVE[FleetPane],

@@ -9,6 +9,7 @@ from gputui.demo import files, server
 from gputui.session.transfer_queue import TransferQueue
 from gputui.transfer import browse
 from gputui.transfer.endpoints.local import LocalEndpoint
+from gputui.transfer.manage import naming
 from gputui.transfer.types.failure import FailureReason, TransferError
 
 _SHRINK = 50
@@ -29,6 +30,7 @@ class Sandbox:
         monkeypatch.chdir(home)
         monkeypatch.setattr(tempfile, "tempdir", str(scratch))
         self._confine_files(monkeypatch)
+        self._confine_changes(monkeypatch)
         self._confine_connections(monkeypatch)
         for name in ("create_subprocess_exec", "create_subprocess_shell"):
             monkeypatch.setattr(asyncio, name, lambda *command, **options: self._stop(command))
@@ -58,6 +60,24 @@ class Sandbox:
 
         monkeypatch.setattr(browse, "LocalEndpoint", ConfinedEndpoint)
         monkeypatch.setattr(TransferQueue, "add", add_inside)
+
+    def _confine_changes(self, monkeypatch):
+        """A second barrier, at each function that makes, renames or deletes a local entry."""
+
+        def confine(owner, name, folders_of):
+            change = getattr(owner, name)
+
+            async def confined(endpoint, *arguments):
+                for folder in folders_of(*arguments) if endpoint.host is None else ():
+                    if not self._holds(folder):
+                        self._stop((name, folder))
+                return await change(endpoint, *arguments)
+
+            monkeypatch.setattr(owner, name, confined)
+
+        confine(LocalEndpoint, "remove_entries", lambda folder, *rest: [folder])
+        confine(naming, "make_folder", lambda path: [Path(path).parent])
+        confine(naming, "rename", lambda *paths: [Path(path).parent for path in paths])
 
     def _confine_connections(self, monkeypatch):
         connect = socket.socket.connect

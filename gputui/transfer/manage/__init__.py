@@ -1,0 +1,1 @@
+"""What the Files pane does to files besides listing and copying them."""

@@ -1,0 +1,72 @@
+"""Makes a folder and renames an entry. Neither ever replaces anything."""
+
+import asyncio
+import errno
+import os
+import sys
+
+from gputui.transfer.endpoints.endpoint import Endpoint
+from gputui.transfer.endpoints.protocol import wire
+from gputui.transfer.endpoints.remote import RemoteEndpoint
+from gputui.transfer.types import names
+from gputui.transfer.types.failure import FailureReason, TransferError
+
+_AT_CWD, _RENAME_NOREPLACE = -100, 1
+
+
+async def free_path(endpoint: Endpoint, folder: str, name: str, old_name: str = "") -> str:
+    """Returns the path for a new name in a folder. Raises if the name is impossible, or taken."""
+    rules = await endpoint.name_rules(folder, None)
+    if not names.is_single(name) or rules.escape(name) != name:
+        raise endpoint.error(FailureReason.IMPOSSIBLE_NAME, name)
+    path: str = endpoint.paths.join(folder, name)
+    if await endpoint.find(path):
+        # A disk that ignores case finds `a` under the name `A`, which it does not list.
+        is_respelling = name.casefold() == old_name.casefold()
+        if not is_respelling or any(e.name == name for e in await endpoint.list_folder(folder)):
+            raise endpoint.error(FailureReason.NAME_TAKEN, path)
+    return path
+
+
+async def make_folder(endpoint: Endpoint, path: str) -> None:
+    try:
+        await endpoint.make_folder(path, 0o777)
+    except TransferError as error:
+        if error.failure.reason is not FailureReason.UNWRITABLE:
+            raise
+        raise endpoint.error(FailureReason.NOT_MADE, path, error.failure.detail) from error
+
+
+async def rename(endpoint: Endpoint, old: str, new: str) -> None:
+    """Renames an entry, and a link itself. `new` comes from `free_path`."""
+    try:
+        if isinstance(endpoint, RemoteEndpoint):
+            # Unlike posix-rename, the protocol's own request fails if the name is taken.
+            await (await endpoint.connected()).sftp.change(wire.RENAME, old, wire.path(new))
+        else:
+            await asyncio.to_thread(_rename_here, old, new)
+    except OSError as error:
+        detail = error.strerror or str(error)
+        raise endpoint.error(FailureReason.NOT_RENAMED, old, detail) from error
+    except TransferError as error:
+        if error.failure.reason is not FailureReason.UNWRITABLE:
+            raise
+        raise endpoint.error(FailureReason.NOT_RENAMED, old, error.failure.detail) from error
+
+
+def _rename_here(old: str, new: str) -> None:
+    """Lets the system refuse a name that was taken a moment ago, where it can. Windows does."""
+    folder, name = os.path.split(new)
+    if os.path.lexists(new):
+        if name in os.listdir(folder):
+            raise OSError(errno.EEXIST, os.strerror(errno.EEXIST))
+    elif sys.platform == "linux":
+        import ctypes
+
+        if renameat2 := getattr(ctypes.CDLL(None, use_errno=True), "renameat2", None):
+            paths = _AT_CWD, os.fsencode(old), _AT_CWD, os.fsencode(new)
+            if renameat2(*paths, _RENAME_NOREPLACE) == 0:
+                return
+            if (code := ctypes.get_errno()) not in (errno.EINVAL, errno.ENOSYS):  # as on NFS
+                raise OSError(code, os.strerror(code))
+    os.rename(old, new)
