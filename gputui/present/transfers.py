@@ -205,6 +205,14 @@ SENTENCES = {
         "{path} refused {host}'s login, even with your agent ({detail}). Check that "
         "`ssh-add -l` lists a key for {path}, and that {host} allows agent forwarding."
     ),
+    FailureReason.DIRECT_NEEDS_PASSWORD: N_(
+        "{path} asks {host} for a password or a code, and those are never given to a server. "
+        "Copy through this machine (without -R)."
+    ),
+    FailureReason.DIRECT_NO_SESSION: N_(
+        "{host} allows too few SSH sessions for a direct copy. Ask its administrator to raise "
+        "MaxSessions, or copy through this machine (without -R)."
+    ),
     FailureReason.DIRECT_FAILED: N_(
         "{host} could not start a direct copy to {path} ({detail}). Check that ssh to "
         "{path} works there, or copy through this machine (without -R)."

@@ -8,7 +8,7 @@ from collections.abc import AsyncIterator, Callable
 
 import asyncssh
 
-from gputui.model.errors import GputuiError
+from gputui.model.errors import ErrorCode, GputuiError
 from gputui.ssh import asyncssh_internals
 from gputui.ssh.auth import agents, keys, revocations, signatures
 from gputui.ssh.auth.logged_in import Login
@@ -108,6 +108,11 @@ class SshRoute:
         config, host_key = self._login.config, self._login.connection.get_server_host_key()
         if not host_key:
             raise TransferError(FailureReason.CONNECTION_LOST)
+        if _is_revoked_since(self._login):
+            detail = f"{host_key.get_fingerprint()} is revoked"
+            raise _login_failure(
+                GputuiError(ErrorCode.HOST_KEY_REJECTED, detail=detail), config.alias
+            )
         allowed = dict.fromkeys(map(signatures.plain, config.algorithms.host_keys))
         return Destination(
             alias=config.alias or config.hostname,

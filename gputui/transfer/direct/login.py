@@ -75,8 +75,10 @@ class SourceLogin:
             yield self._proven
             return
         target = (await self._target.connected()).route.destination
-        knows_alias = await sender.knows(target.alias)
-        if self._source.account == self._target.account and await self._is_at_target(sender):
+        knows_alias, is_at_target = await asyncio.gather(
+            sender.knows(target.alias), self._is_at_target(sender)
+        )
+        if is_at_target:
             yield None
             return
         if knows_alias:
@@ -103,6 +105,8 @@ class SourceLogin:
             ) from None
 
     async def _is_at_target(self, sender: SenderClient) -> bool:
+        if self._source.account != self._target.account:
+            return False
         place = await self._target_place()
         here = await unless_fatal(sender.place(place.pid))
         return bool(here and here.identity == place.identity)

@@ -149,8 +149,7 @@ class DirectPool:
                 if pause_s is not None and failure.reason in retried and not is_late:
                     await asyncio.sleep(pause_s)
                 elif failure.reason is FailureReason.NO_SFTP:  # it refuses one more channel
-                    reason, detail = FailureReason.DIRECT_FAILED, failure.detail
-                    raise self._source.error(reason, self._target.host, detail) from error
+                    raise self._source.error(FailureReason.DIRECT_NO_SESSION, "") from error
                 else:
                     raise
         sender.channel.on_failure = self._ctx.stats.changed.set

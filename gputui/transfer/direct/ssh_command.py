@@ -35,6 +35,8 @@ _SETTINGS = (
     *("ConnectTimeout=10", "ServerAliveInterval=5", "ServerAliveCountMax=3"),
 )
 _ERRORS = (
+    # The brackets list the methods that could go on. Without keys among them, no key would help.
+    (FailureReason.DIRECT_NEEDS_PASSWORD, r"Permission denied \((?!.*publickey).+\)"),
     (FailureReason.DIRECT_REFUSED, r"Permission denied \(|Too many authentication failures"),
     (FailureReason.DIRECT_OTHER_HOST, "Host key verification failed|no matching host key type"),
     (

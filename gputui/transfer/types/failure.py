@@ -87,6 +87,8 @@ class FailureReason(StrEnum):
     DIRECT_NO_KEY = "direct-no-key"
     DIRECT_NO_AGENT = "direct-no-agent"
     DIRECT_AGENT_REFUSED = "direct-agent-refused"
+    DIRECT_NEEDS_PASSWORD = "direct-needs-password"
+    DIRECT_NO_SESSION = "direct-no-session"
     DIRECT_FAILED = "direct-failed"
 
     @property

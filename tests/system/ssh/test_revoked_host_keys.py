@@ -4,6 +4,7 @@ import pytest
 
 from gputui.model.errors import GputuiError
 from gputui.ssh.command import Command
+from gputui.transfer.types.failure import FailureReason, TransferError
 from tests.rig.lab import only_complaint
 from tests.rig.logins import accepted, certify_host, configure, put_behind, write_krl
 from tests.rig.server import make_key, public_key
@@ -106,6 +107,9 @@ async def test_a_key_revoked_after_the_login_gets_no_worker_and_no_spare_login(l
     assert route.may_log_in(ignore_login_limit=True)
     revoked.write_text(public_key(server.host_keys[0]))
     assert not route.may_log_in(ignore_login_limit=True)
+    with pytest.raises(TransferError) as refusal:  # nor is another server told to trust it
+        _ = route.destination
+    assert refusal.value.failure.reason is FailureReason.LOGIN_REFUSED
     with pytest.raises(GputuiError, match="revoked"):
         await link.run(Command(("true",)))
     await link.close()

@@ -74,7 +74,7 @@ async def test_a_tree_arrives_with_the_rules_of_any_copy_and_not_through_the_cli
 
 @going("direct", slow=True)
 async def test_a_killed_client_leaves_nothing_running_and_either_way_resumes(trip):
-    data = write(trip.source / "f", size := 40 * MIB)
+    data = write(trip.source / "f", size := 32 * MIB)
     with trip.start("--connections", "1", "f", "f") as process:
         wait_for(lambda: len(trip.between.sessions()) == 2 and partial_bytes(trip.target) > 4 * MIB)
         send_signal(trip.between.wires(), signal.SIGSTOP)  # so the senders are waiting for ssh
@@ -111,8 +111,10 @@ async def test_each_thing_that_the_source_lacks_is_named_until_it_can_log_in(tri
     assert between.connections == 2  # one for each refusal
     target.authorize(key)
     assert await is_copied(trip)
-    (target.folder / "bin/python3").unlink()
     (trip.target / "f").unlink()
+    (config := source.folder / "sshd_config").write_text(f"MaxSessions 2\n{config.read_text()}")
+    assert (await refusal(trip))[0] is FailureReason.DIRECT_NO_SESSION
+    (target.folder / "bin/python3").unlink()
     reason, sentence = await refusal(trip)
     assert (reason, "SFTP on w5" in sentence) == (FailureReason.DIRECT_NO_HELPER, True)
 
@@ -241,7 +243,7 @@ async def test_both_servers_may_have_python_36_and_another_shell(lab, tmp_path):
 async def test_a_slow_copy_suggests_r_once_unless_it_has_it(trip, monkeypatch):
     monkeypatch.setattr(advice, "_WORTH_S", 0.01)
     monkeypatch.setattr(host_copy, "_NOTE_PROGRESS_S", 0.1)
-    write(trip.source / "f", 16 * MIB)
+    write(trip.source / "f", 12 * MIB)
     await trip.copy("f", "sent")
     assert NoticeKind.SLOW_RELAY not in trip.events
     await trip.copy("f", "relayed", direct=False)

@@ -65,6 +65,7 @@ def test_ssh_takes_none_of_the_settings_that_would_weaken_the_login(tmp_path):
             "Received disconnect from ::1 port 22:2: Too many authentication failures",
             "refused",
         ),
+        (255, "me@w5: Permission denied (keyboard-interactive).", "needs-password"),
         (255, "Host key verification failed.", "other-host"),
         (
             255,
