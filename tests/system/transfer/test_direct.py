@@ -79,7 +79,7 @@ async def test_a_killed_client_leaves_nothing_running_and_either_way_resumes(tri
         wait_for(lambda: len(trip.between.sessions()) == 2 and partial_bytes(trip.target) > 4 * MIB)
         send_signal(trip.between.wires(), signal.SIGSTOP)  # so the senders are waiting for ssh
         process.kill()
-    wait_for(lambda: not {"ssh", "python3"} & {*servers(trip)[0].process_names()})
+    wait_for(lambda: not {"ssh", "python3"} & {*servers(trip)[0].process_names()}, 10)
     send_signal(trip.between.wires(), signal.SIGCONT)
     wait_for(lambda: "python3" not in servers(trip)[1].process_names())
 
