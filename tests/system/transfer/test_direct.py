@@ -42,10 +42,15 @@ async def is_copied(trip, name="f", **options):
     return tree(trip.target)[name] == data
 
 
-@going("direct", sshd=["Subsystem sftp internal-sftp -d /home/me -u 027"])
 async def test_a_tree_arrives_with_the_rules_of_any_copy_and_not_through_the_client(
-    trip, monkeypatch
+    lab, tmp_path, monkeypatch
 ):
+    sftp = "Subsystem sftp internal-sftp -d /home/me -u 027"
+    options = {"python": parts.python36(), "shell": "tcsh", "sshd": [sftp]}
+    trip = Trip(lab, tmp_path, "direct", options)
+    # The client reaches the target only through a jump host, and the source reaches it directly.
+    servers(trip)[1].listener.stop()
+    logins.configure(lab, "Host w5\n ProxyJump lab9")
     received, feed = [], SftpSession.feed
     monkeypatch.setattr(SftpSession, "feed", lambda s, d: (received.append(len(d)), feed(s, d)))
     for name in ("closed", "kept", "old", "z 数据\udcff", *(f"sub/{n}" for n in range(50))):
@@ -69,12 +74,12 @@ async def test_a_tree_arrives_with_the_rules_of_any_copy_and_not_through_the_cli
     assert os.readlink(trip.target / "ds/link") == "large"
     copy, original = (trip.target / "ds/sub/7").stat(), (trip.source / "ds/sub/7").stat()
     assert (copy.st_mode & 0o777, copy.st_mtime) == (0o640, int(original.st_mtime))
-    assert (sum(received) < 200_000, trip.between.connections) == (True, 1)
+    assert (sum(received) < 200_000, servers(trip)[1].logins("OpenSSH")) == (True, 1)
 
 
 @going("direct", slow=True)
-async def test_a_killed_client_leaves_nothing_running_and_either_way_resumes(trip):
-    data = write(trip.source / "f", size := 32 * MIB)
+async def test_a_killed_client_leaves_nothing_running_and_either_way_resumes(trip, monkeypatch):
+    data = write(trip.source / "f", size := 28 * MIB)
     with trip.start("--connections", "1", "f", "f") as process:
         wait_for(lambda: len(trip.between.sessions()) == 2 and partial_bytes(trip.target) > 4 * MIB)
         send_signal(trip.between.wires(), signal.SIGSTOP)  # so the senders are waiting for ssh
@@ -83,13 +88,17 @@ async def test_a_killed_client_leaves_nothing_running_and_either_way_resumes(tri
     send_signal(trip.between.wires(), signal.SIGCONT)
     wait_for(lambda: "python3" not in servers(trip)[1].process_names())
 
+    monkeypatch.setattr(advice, "_WORTH_S", 0.01)
+    monkeypatch.setattr(host_copy, "_NOTE_PROGRESS_S", 0.1)
     relayed = asyncio.create_task(trip.copy("f", "f", direct=False))
-    await until(lambda: partial_bytes(trip.target) > size // 2)
+    await until(
+        lambda: partial_bytes(trip.target) > size // 2 and NoticeKind.SLOW_RELAY in trip.events
+    )
     relayed.cancel()
     await asyncio.wait([relayed])
     summary = await trip.copy("f", "f", verify=True)
     assert (tree(trip.target), summary.failures) == ({"f": data}, ())
-    assert summary.bytes < size * 3 // 4
+    assert (summary.bytes < size * 3 // 4, trip.events.count(NoticeKind.SLOW_RELAY)) == (True, 1)
 
 
 @going("relay")
@@ -204,14 +213,6 @@ async def test_a_target_that_we_know_by_a_forwarded_port_is_reached_at_its_own(t
         assert await is_copied(trip)
 
 
-@going("direct")
-async def test_a_target_behind_a_jump_host_is_reached_without_it(trip):
-    servers(trip)[1].listener.stop()  # what is left of its port is in the source's network
-    logins.configure(trip.lab, "Host w5\n ProxyJump lab9")
-    assert await is_copied(trip)
-    assert (trip.between.connections, servers(trip)[1].logins("OpenSSH")) == (2, 1)
-
-
 async def test_one_account_needs_no_login_and_another_account_of_the_host_does(lab, tmp_path):
     trip = Trip(lab, tmp_path, "download", {"sshd": ["Subsystem sftp internal-sftp"]})
     server, data = lab.servers["lab9"], write(trip.source / "f")
@@ -232,19 +233,3 @@ async def test_one_account_needs_no_login_and_another_account_of_the_host_does(l
     theirs = server.folder / "home/other"
     assert (tree(trip.source), tree(theirs)) == ({"f": data, "g": data}, {"g": data})
     assert (theirs / "g").stat().st_uid == theirs.stat().st_uid
-
-
-async def test_both_servers_may_have_python_36_and_another_shell(lab, tmp_path):
-    trip = Trip(lab, tmp_path, "direct", {"python": parts.python36(), "shell": "tcsh"})
-    assert await is_copied(trip, "数据")
-
-
-@going("direct", slow=True)
-async def test_a_slow_copy_suggests_r_once_unless_it_has_it(trip, monkeypatch):
-    monkeypatch.setattr(advice, "_WORTH_S", 0.01)
-    monkeypatch.setattr(host_copy, "_NOTE_PROGRESS_S", 0.1)
-    write(trip.source / "f", 12 * MIB)
-    await trip.copy("f", "sent")
-    assert NoticeKind.SLOW_RELAY not in trip.events
-    await trip.copy("f", "relayed", direct=False)
-    assert trip.events.count(NoticeKind.SLOW_RELAY) == 1

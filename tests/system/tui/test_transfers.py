@@ -257,7 +257,7 @@ async def test_every_failure_can_be_read_and_tried_again(lab, tmp_path):
 async def test_a_copy_between_servers_is_offered_the_direct_way_and_goes_on_there(lab):
     lab9, w5 = lab.add("lab9", slow=True), lab.add("w5")
     between = direct.join(lab9, w5)
-    data = write(lab9.home / "big", 24 << 20)
+    data = write(lab9.home / "big", 20 << 20)
     async with running(lab_app(lab)) as screen:
         await screen.press("5", "tab", "h", "h", "shift+tab")
         await screen.shows("d copy big to w5:")
