@@ -79,7 +79,7 @@ async def test_a_tree_arrives_with_the_rules_of_any_copy_and_not_through_the_cli
 
 @going("direct", slow=True)
 async def test_a_killed_client_leaves_nothing_running_and_either_way_resumes(trip, monkeypatch):
-    data = write(trip.source / "f", size := 28 * MIB)
+    data = write(trip.source / "f", size := 36 * MIB)
     with trip.start("--connections", "1", "f", "f") as process:
         wait_for(lambda: len(trip.between.sessions()) == 2 and partial_bytes(trip.target) > 4 * MIB)
         send_signal(trip.between.wires(), signal.SIGSTOP)  # so the senders are waiting for ssh
