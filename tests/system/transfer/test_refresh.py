@@ -2,9 +2,11 @@
 
 import errno
 import os
+import random
 
 import pytest
 
+from gputui.transfer import verify
 from gputui.transfer.endpoints.local import LocalEndpoint
 from gputui.transfer.fileops import files, refreshing
 from gputui.transfer.refresh import early_listing
@@ -16,6 +18,7 @@ from tests.rig.files import DIRECTIONS, Trip, going, tree
 from tests.rig.trees import LARGE, MIB, PAST, Link, contents, lay_out, noise
 from tests.rig.trips import interrupt, reported
 
+ROUNDS = int(os.environ.get("GPUTUI_BLOCK_ROUNDS", "8"))
 OLD = noise(LARGE + 5)
 REFRESH = {"recursive": True, "skip_existing": True}
 ODD_NAME = os.fsdecode(b"12 \xb2\n")
@@ -82,6 +85,23 @@ async def test_a_refresh_after_a_plain_copy_moves_only_what_differs(lab, tmp_pat
     summary = await refresh(trip)
     assert (summary.files, summary.skipped_files, hashed) == (0, 9, set())
     assert trip.transfer.progress().total_bytes == progress.total_bytes
+
+
+@going("local")
+@pytest.mark.parametrize("seed", range(ROUNDS))
+async def test_exactly_the_blocks_that_differ_are_moved(trip, monkeypatch, seed):
+    monkeypatch.setattr(verify, "REQUEST_BYTES", 3 * BLOCK_BYTES)  # so that it takes many requests
+    dice = random.Random(seed)
+    size = dice.choice([len(OLD), len(OLD), LARGE, dice.randint(2 * MIB + 1, 4 * MIB)])
+    edits = dice.sample(range(size), dice.choice([0, 1, 1, 6]))
+    new = changed((OLD + noise(MIB))[:size], *edits)
+    earlier_copy(trip, {"a": OLD})
+    lay_out(trip.source / "ds", {"a": new})
+    common = min(size, len(OLD))
+    starts = {offset - offset % BLOCK_BYTES for offset in edits if offset < common}
+    expected = size - common + sum(min(BLOCK_BYTES, common - start) for start in starts)
+    assert ((await refresh(trip)).bytes, tree(trip.target)) == (expected, tree(trip.source))
+    assert trip.transfer.progress().done_bytes == size
 
 
 @going("upload by SFTP")
