@@ -81,7 +81,9 @@ def local_tree(request: Request) -> str | None:
     (source, *more), target = request.sources, request.target
     if more or not (request.recursive and request.skip_existing):
         return None
-    if request.verify or request.include or request.exclude or (source.host and target.host):
+    # What a filter leaves out can be most of the tree.
+    has_filters = request.include or request.exclude or request.gitignore
+    if has_filters or request.verify or (source.host and target.host):
         return None
     if source.host is None:
         guesses = [source.path] if target.host else []

@@ -5,7 +5,7 @@ strings, and the files of any other are matched as sets, which is far cheaper th
 """
 
 import asyncio
-from collections.abc import Coroutine, Iterable
+from collections.abc import Callable, Coroutine, Iterable
 from typing import Any, NamedTuple
 
 from gputui.transfer.context import CopyContext
@@ -62,24 +62,31 @@ def can_compare(ctx: CopyContext) -> bool:
 
 
 async def compare(
-    ctx: CopyContext, source: str, target: str, names: NameAllocator | None
+    ctx: CopyContext,
+    source: str,
+    target: str,
+    names: NameAllocator | None,
+    is_wanted: Callable[[str], bool] | None,
 ) -> Difference:
     """Lists two folders.
 
     Give `names` if the target cannot hold every name. It gets to know all names of the source.
+    A file that is renamed, or that `is_wanted` rejects, stays in the listings.
     """
     new, old = await _both(ctx, _list(ctx.source, source), _list(ctx.target, target))
     # A few files go the usual way too, and become the witnesses of the copy.
     witnesses = ctx.journal.lacking_witnesses if ctx.journal.into is False else 0
     # The leftovers of a file are removed when it is skipped, so that also takes the usual way.
     has_leftovers = new.has_leftovers() or old.has_leftovers()
-    if new.texts == old.texts and not (names or witnesses or has_leftovers):
+    if new.texts == old.texts and not (names or is_wanted or witnesses or has_leftovers):
         return Difference(new.others, old.others, new.files, new.bytes)
     new_keys, old_keys = new.keys(), old.keys()
     same = set() if has_leftovers else new_keys & old_keys
     if names:
         everything = [*_names(new_keys), *(entry.name for entry in new.others)]
         same = await asyncio.to_thread(_keeping_their_names, same, everything, names)
+    if is_wanted and same:
+        same = await asyncio.to_thread(_whose_name, is_wanted, same)
     for _ in range(min(witnesses, len(same))):
         same.pop()
     changed, outdated = await _both(
@@ -131,8 +138,11 @@ def _names(keys: Iterable[str]) -> list[str]:
 
 def _keeping_their_names(same: set[str], everything: list[str], names: NameAllocator) -> set[str]:
     names.reserve(everything)
-    pairs = zip(same, _names(same), strict=True)
-    return {key for key, name in pairs if names.name_for(name) == name}
+    return _whose_name(lambda name: names.name_for(name) == name, same)
+
+
+def _whose_name(passes: Callable[[str], bool], keys: set[str]) -> set[str]:
+    return {key for key, name in zip(keys, _names(keys), strict=True) if passes(name)}
 
 
 async def _entries(endpoint: Endpoint, folder: str, keys: set[str]) -> list[Entry]:

@@ -145,17 +145,23 @@ class TreeWalker:
 
     @property
     def _may_drop_unchanged_files(self) -> bool:
-        """Filters, and sources that may claim one name, need to see every file."""
-        needs_all = bool(self.filters) or self.folders.sources_may_meet
-        return not needs_all and listings.can_compare(self.ctx)
+        """Where several sources may claim one name, the walk must see every file."""
+        return not self.folders.sources_may_meet and listings.can_compare(self.ctx)
 
     async def _list_without_unchanged_files(
         self, visit: FolderVisit
     ) -> tuple[list[Entry], list[Entry]]:
         """Skips the unchanged files, and returns the other entries of source and target."""
+
+        def is_wanted(name: str) -> bool:
+            is_taken = self.filters.takes(visit.below_root, Entry(name), visit.included)
+            return is_taken and not (visit.git and visit.git.ignores(name, is_folder=False))
+
         allocator = visit.target.names if self._renames else None
         source, target = visit.source, visit.target.path
-        found = await listings.compare(self.ctx, source, target, allocator)
+        found = await listings.compare(
+            self.ctx, source, target, allocator, is_wanted if self.filters else None
+        )
         self.ctx.stats.count_unchanged(found.same_files, found.same_bytes)
         return found.source, found.target
 

@@ -104,6 +104,17 @@ async def test_exactly_the_blocks_that_differ_are_moved(trip, monkeypatch, seed)
     assert trip.transfer.progress().done_bytes == size
 
 
+@going("local")
+@pytest.mark.parametrize(
+    "options", [{"exclude": ("*.o",)}, {"include": ("a*",)}, {"gitignore": True}]
+)
+async def test_unchanged_files_that_a_filter_leaves_out_are_not_counted(trip, options):
+    for folder in (trip.source, trip.target):
+        lay_out(folder / "ds", {"a": b"1", "a2": b"22", "b.o": b"333"})
+    lay_out(trip.source / "ds", {".gitignore": b"*.o\n.gitignore"})
+    assert (await refresh(trip, **options)).skipped_files == 2
+
+
 @going("upload by SFTP")
 async def test_without_the_helper_a_file_of_another_time_is_copied_whole_once(trip):
     earlier_copy(trip, {"large": OLD})
