@@ -34,10 +34,10 @@ _SAMPLE_SPOTS, _SPOT_BYTES = 8, 512
 # Text shrinks to about half in so small a sample. Weights in bfloat16 stay above this, and they
 # compress too slowly to be worth it.
 _MAX_SAMPLE_RATIO = 0.75
-# The part of a block's time on the link that may be spent on compressing. It is under 1, so that
-# the measured rate can rise if the link is faster than we think. Once blocks must go uncompressed
-# the processor is the limit, and the smaller part lets that rate rise quickly.
-_SHARE, _SHARE_WHEN_BEHIND = 0.9, 0.45
+# For each level, the part of a block's time on the link that may be spent on compressing. It is
+# under 1, so that the measured rate can rise if the link is faster than we think. Once blocks must
+# go uncompressed the processor is the limit, and the small part lets that rate rise quickly.
+_SHARES = {0: 0.45, 1: 0.9, 4: 0.8, 6: 0.6}
 # More credit than this would leave the link idle while it is spent.
 _MAX_CREDIT_S = 0.05
 # The zlib level to use from each amount of credit upward.
@@ -103,7 +103,7 @@ class Compressor:
             self._block_bytes = min(max(in_time, _MIN_BLOCK_BYTES), BLOCK_BYTES)
         if len(block) >= len(plain):
             block = plain
-        earned_s = len(block) / link_bytes_per_s * (_SHARE if level else _SHARE_WHEN_BEHIND)
+        earned_s = len(block) / link_bytes_per_s * _SHARES[level]
         self._credit_s = min(self._credit_s + earned_s - spent_s, _MAX_CREDIT_S)
         return block
 

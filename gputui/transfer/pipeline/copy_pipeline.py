@@ -98,9 +98,11 @@ class CopyPipeline:
             self._advancing = False
 
     def _has_room_for(self, item: Batch | _RangeCopy) -> bool:
-        is_batch = not isinstance(item, _RangeCopy)
-        has_few_batches = is_batch and self._batches_out < _MIN_BATCHES
-        return has_few_batches or self._in_flight < self._window.size_bytes
+        window = self._window
+        if isinstance(item, _RangeCopy):
+            return self._in_flight < window.size_bytes
+        has_few = self._batches_out < _MIN_BATCHES
+        return has_few or self._in_flight < window.batch_factor * window.size_bytes
 
     def _write_files(self, batch: Batch, blobs: Sequence[Data], failures: Failures) -> None:
         if self._abandoned:

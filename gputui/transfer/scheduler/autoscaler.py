@@ -62,8 +62,10 @@ class Autoscaler:
         self.step = 2 if is_long(round_trip_s) or cores >= 8 else 1
         self._remembered = remembered or 0
         to_fill_it = math.ceil(_USUAL_LINK_BYTES_PER_S * round_trip_s / _WINDOW_BYTES)
-        self._wanted = min(remembered or max(self.step, to_fill_it), MAX_AT_FIRST)
-        self._ready, self._ready_since = 0, 0.0
+        at_first = max(self.step, to_fill_it) if remembered is None else remembered
+        # On a short link, the first worker helps in any case: it decrypts more cheaply.
+        self._wanted = min(max(at_first, 0 if is_long(round_trip_s) else 1), MAX_AT_FIRST)
+        self._ready, self._ready_since = -1, 0.0
         self._mark: tuple[float, int] | None = None
         self._last: _Trial | None = None
         self._retry_at, self._retry_s = math.inf, _RETRY_S
@@ -77,7 +79,8 @@ class Autoscaler:
         if ready != self._ready:
             self._ready, self._ready_since, self._mark = ready, now, None
         elif not self._mark:
-            if ready and now - self._ready_since >= self._time_s(_SETTLE_S, _SETTLE_ROUND_TRIPS):
+            has_settled = now - self._ready_since >= self._time_s(_SETTLE_S, _SETTLE_ROUND_TRIPS)
+            if has_settled and (ready or (done_weight and not self._wanted)):
                 self._mark = now, done_weight
         elif now - self._mark[0] >= self._time_s(_TRIAL_S, _TRIAL_ROUND_TRIPS):
             (began, weight_before), self._mark = self._mark, (now, done_weight)
@@ -96,13 +99,15 @@ class Autoscaler:
         fills_windows = self._round_trip_s * trial.rate / (count + 1) >= 0.9 * _WINDOW_BYTES
         if last is None:
             # Nothing shows that all were needed, so a number that is too high wears off.
-            self.helped = max(count, self._remembered) if fills_windows else max(count - 1, 1)
+            self.helped = max(count, self._remembered) if fills_windows else max(count - 1, 0)
+            if is_long(self._round_trip_s) and self._round_trip_s * trial.rate < _WINDOW_BYTES / 2:
+                self.helped = 0  # one connection could carry this, unless a later step helps
         elif count <= last.connections:
             if not (
                 fills_windows and now >= self._retry_at
             ):  # other traffic may have spoilt a trial
                 return
-        elif trial.rate >= last.rate * (1 + _GAIN * (count - last.connections) / count):
+        elif trial.rate >= last.rate * (1 + _GAIN * (count - last.connections) / max(count, 2)):
             self.helped = count
         else:
             self._wanted, self._retry_at = count, now + self._retry_s

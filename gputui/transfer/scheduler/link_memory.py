@@ -35,7 +35,7 @@ class LinkMemory:
                 "connections": int(connections),
                 "round_trip_s": float(round_trip_s),
                 "measured_at": float(measured_at),
-            } if version == VERSION and 1 <= connections <= MAX_AUTOMATIC:
+            } if version == VERSION and 0 <= connections <= MAX_AUTOMATIC:
                 shorter, longer = sorted((round_trip_s, self._round_trip_s))
                 is_same_network = longer <= max(_OTHER_FACTOR * shorter, shorter + _OTHER_S)
                 if is_same_network and 0 <= time.time() - measured_at < EXPIRY_S:

@@ -116,7 +116,7 @@ class StreamPool:
         )
         for stream in self._workers:
             await stream.stop()
-        if self._scaling and (helped := self._scaling[0].helped):
+        if self._scaling and (helped := self._scaling[0].helped) is not None:
             self._scaling[1].keep(helped)
 
     def _first_stream_helps(self, others: list[Stream]) -> bool:
@@ -181,7 +181,8 @@ class StreamPool:
         round_trip_s = max(session.round_trip_s for session in sessions if session)
         self._is_long = autoscaler.is_long(round_trip_s)
         if (wanted := request.connections) is None:
-            if request.limit_bytes_per_s or not autoscaler.is_worth_it(left_weight, left_s):
+            is_worth_it = autoscaler.is_worth_it(left_weight, left_s)
+            if request.limit_bytes_per_s or not (is_worth_it or self._scaling):
                 return 0
             if not self._scaling:
                 ends = [each and (each.route.account, each.route.address) for each in sessions]
@@ -191,7 +192,8 @@ class StreamPool:
             sent = max(done - self.saved_bytes, 0)
             left_to_send = left_weight * sent // done if done else left_weight
             wanted = self._scaling[0].wanted(time.monotonic(), ready, sent, left_to_send)
-            wanted = min(wanted, self._safe_logins(self._scaling[0].step))
+            # Near the end it still measures, for the next copy.
+            wanted = min(wanted, self._safe_logins(self._scaling[0].step)) if is_worth_it else 0
         return min(wanted, left_weight // _MIN_WEIGHT_PER_STREAM, ready + _LOGINS_AT_ONCE)
 
     def _safe_logins(self, step: int) -> int:

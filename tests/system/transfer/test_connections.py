@@ -156,7 +156,7 @@ async def test_connections_are_added_while_they_help_and_share_one_file(trip):
     assert 2 <= server.logins("paramiko") == summary.connections - 1 <= 4
     assert server.logins("AsyncSSH") == 1
     (remembered,) = trip.journals.with_name("transfers-links").iterdir()
-    assert 1 <= json.loads(remembered.read_text())["connections"] <= 4
+    assert 0 <= json.loads(remembered.read_text())["connections"] <= 4
 
 
 @going("download", slow=True)

@@ -35,7 +35,7 @@ def test_it_holds_for_one_pair_of_ends_on_one_network(memory, path):
     "text",
     [
         *("", '{"version": 1, "conn', "[]", "[" * 4000, "\udcff"),
-        *(json.dumps(STORED | {"connections": count}) for count in (0, 1000, "9", None)),
+        *(json.dumps(STORED | {"connections": count}) for count in (-1, 1000, "9", None)),
         *(json.dumps(STORED | {"measured_at": at}) for at in (1.0, 1e12, float("nan"))),
     ],
     ids=range(12),

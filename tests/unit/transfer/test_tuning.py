@@ -117,10 +117,21 @@ def test_a_memory_that_is_too_low_is_outgrown():
 
 
 def test_a_memory_that_is_too_high_costs_one_step_and_wears_off():
-    remembered = 15
-    counts = scale(Autoscaler(LONG, 2, remembered), lambda count, now: 10e6)
-    assert (counts[0], counts[-1]) == (4, 6)
-    for _ in range(4):
-        scale(autoscaler := Autoscaler(LONG, 2, remembered), lambda count, now: 10e6)
-        remembered = autoscaler.helped
-    assert remembered == 1
+    counts = scale(slow := Autoscaler(LONG, 2, 15), lambda count, now: 10e6)
+    assert (counts[0], counts[-1], slow.helped) == (4, 6, 0)
+    scale(faster := Autoscaler(LONG, 2, 15), lambda count, now: 60e6)
+    assert faster.helped == 3
+
+
+def test_where_none_helped_the_first_connection_is_measured_before_any_login():
+    counts = scale(autoscaler := Autoscaler(LONG, 2, 0), lambda count, now: 10e6)
+    assert (counts[10], counts[-1], autoscaler.helped) == (0, 2, 0)
+    scale(autoscaler := Autoscaler(LONG, 2, 0), lambda count, now: 10e6 * min(count + 1, 3))
+    assert autoscaler.helped == 2
+
+
+def test_the_window_does_not_shrink_during_slow_start():
+    flight = window.Window(FAR)
+    for tick in range(10):
+        flight.record(20_000 << tick // 2, tick / 5)
+    assert flight.size_bytes == window.START_BYTES

@@ -1,5 +1,7 @@
 """Measures how fast one connection carries data, which decides how much is compressed."""
 
+import math
+
 # zlib on one core is hardly faster than this, so it could gain nothing.
 FAST_BYTES_PER_S = 80e6
 # Until it is measured, a link with such a round trip counts as a usual VPN, and any other as fast.
@@ -58,7 +60,8 @@ class LinkMeter:
 
     def _end_period(self) -> None:
         link_s = max(self._elapsed_s - max(self._here_s, self._there_s), self._elapsed_s / 100)
-        rate = min(self._sent_bytes / link_s, 4 * FAST_BYTES_PER_S)
+        # One stall of the disk must not stop compression for long.
+        rate = min(self._sent_bytes / link_s, 3 * min(self._rate or math.inf, FAST_BYTES_PER_S))
         # Too low a rate would cost speed, and too high a rate only gains less. So it falls slowly.
         self._rate = max(rate, (1 - _SMOOTHING) * (self._rate or 0) + _SMOOTHING * rate)
         self._check_gain(self._sent_bytes / self._elapsed_s, self._file_bytes / self._elapsed_s)
