@@ -52,6 +52,7 @@ class HostCopy:
         self._meter = RateMeter()
         for endpoint in ctx.remote_endpoints:
             endpoint.on_failure = ctx.stats.changed.set
+            endpoint.may_need_helper = True
 
     @property
     def _is_listing(self) -> bool:

@@ -1,5 +1,6 @@
 """The client of the sender, which is fileops/sending.py on the source."""
 
+import asyncio
 import time
 from array import array
 from collections.abc import Callable
@@ -33,8 +34,9 @@ class SenderClient(HelperClient):
     _meter: LinkMeter
 
     @classmethod
-    async def open(cls, route: Route, host: str) -> Self:
-        return cls(await SftpChannel.open(route, host, START_S, HelperLaunch.new("sending")))
+    async def open(cls, route: Route, host: str, is_needed: asyncio.Event | None = None) -> Self:
+        launch = HelperLaunch.new("sending")
+        return cls(await SftpChannel.open(route, host, START_S, launch, is_needed))
 
     async def knows(self, alias: str) -> bool:
         return await self._ask(bool, "knows", alias)

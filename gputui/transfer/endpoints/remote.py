@@ -31,6 +31,8 @@ RECONNECT_TIMEOUT_S = 60.0
 _BACK_OFF_S = (0.2, 1, 2, 4, 8, 15)
 # If the connection is lost this many times after one request, that request is the likely cause.
 _TRIES = 5
+# If SFTP takes longer than this to start, so would the helper, and it had better start meanwhile.
+_SLOW_START_S = 0.06
 _TRANSIENT = (
     FailureReason.CONNECTION_LOST,
     FailureReason.UNREACHABLE,
@@ -56,6 +58,8 @@ class RemoteEndpoint(Endpoint):
         self.host = host
         self.ignore_login_limit = ignore_login_limit
         self.is_reconnecting = False
+        self.may_need_helper = False
+        self._helper_is_needed = asyncio.Event()
         self.on_failure: Callable[[], None] = lambda: None
         self._connect = connect
         self._notify = notify
@@ -87,7 +91,15 @@ class RemoteEndpoint(Endpoint):
         opening = asyncio.create_task(self._open_session(route))
         if expect_helper:  # it starts second, because a server may allow only one channel
             self._early_helper = asyncio.create_task(HelperClient.open(route, self.host))
-        self._session = await opening
+        try:
+            if self.may_need_helper and not expect_helper:
+                await asyncio.wait([opening], timeout=_SLOW_START_S)
+                if not opening.done():
+                    starting = HelperClient.open(route, self.host, self._helper_is_needed)
+                    self._early_helper = asyncio.create_task(starting)
+            self._session = await opening
+        finally:
+            opening.cancel()
         self.account, self.address = route.account, route.address
 
     async def use_helper(self, sample_path: str, writes: bool) -> bool:
@@ -95,6 +107,9 @@ class RemoteEndpoint(Endpoint):
 
         async def start(session: RemoteSession) -> str | None:
             early, self._early_helper = self._early_helper, None
+            self._helper_is_needed.set()
+            if early and early.done() and _was_refused(early):
+                early = None  # SFTP may have moved to a connection that has room
             opening = early or asyncio.create_task(HelperClient.open(session.route, self.host))
             try:
                 if refusal := await session.find_limits(sample_path, writes):
@@ -371,3 +386,8 @@ class RemoteEndpoint(Endpoint):
 
     async def digests(self, ranges: Sequence[FileRange]) -> list[str | None]:
         return await self._call(lambda session: session.client.digests(ranges))
+
+
+def _was_refused(opening: asyncio.Task[HelperClient]) -> bool:
+    error = opening.exception()
+    return isinstance(error, TransferError) and error.failure.reason is FailureReason.NO_SFTP

@@ -12,6 +12,8 @@ import pytest
 from gputui.ssh.auth import login
 from gputui.transfer.endpoints import remote
 from gputui.transfer.endpoints.protocol import channel
+from gputui.transfer.endpoints.protocol.helper_launch import HelperLaunch
+from gputui.transfer.endpoints.protocol.session import SftpSession
 from gputui.transfer.endpoints.sftp import client, trials
 from gputui.transfer.scheduler import autoscaler
 from gputui.transfer.scheduler.link_memory import LinkMemory
@@ -198,6 +200,23 @@ async def test_extra_logins_begin_before_the_helper_has_started(trip, monkeypatc
     monkeypatch.setattr(remote.RemoteEndpoint, "use_helper", after_a_login)
     data = write(trip.source / "big", FOR_ONE_WORKER)
     assert ((await trip.copy("big", ".")).failures, tree(trip.target)) == ((), {"big": data})
+
+
+@going("download", "upload")
+async def test_a_helper_started_ahead_gets_its_program_only_when_it_is_needed(trip, monkeypatch):
+    monkeypatch.setattr(remote, "_SLOW_START_S", 0)
+    launches, sent = [], []
+    new, take_output = HelperLaunch.new, SftpSession.take_output
+    monkeypatch.setattr(HelperLaunch, "new", lambda: launches.append(1) or new())
+    monkeypatch.setattr(
+        SftpSession, "take_output", lambda s: sent.append(take_output(s)) or sent[-1]
+    )
+    data = {"small": write(trip.source / "small"), "large": write(trip.source / "large", 3 * MIB)}
+    await trip.copy("small", ".")
+    assert (len(launches), max(map(len, sent)) < 5000) == (1, True)
+    await trip.copy("large", ".")
+    assert (len(launches), tree(trip.target)) == (2, data)
+    assert NoticeKind.SFTP_ONLY not in trip.events
 
 
 @pytest.mark.parametrize(

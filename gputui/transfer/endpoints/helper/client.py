@@ -1,5 +1,6 @@
 """Lists and changes a server's files through the helper, from asyncio."""
 
+import asyncio
 import itertools
 from array import array
 from collections.abc import AsyncIterator, Callable, Sequence
@@ -78,8 +79,8 @@ class HelperClient:
         self.io = HelperIO(channel.session, channel.host)
 
     @classmethod
-    async def open(cls, route: Route, host: str) -> Self:
-        return cls(await SftpChannel.open(route, host, START_S, HelperLaunch.new()))
+    async def open(cls, route: Route, host: str, is_needed: asyncio.Event | None = None) -> Self:
+        return cls(await SftpChannel.open(route, host, START_S, HelperLaunch.new(), is_needed))
 
     async def enter(self, folder: str, umask: int | None) -> None:
         """Gives the helper the working folder and the umask that SFTP has."""

@@ -1,6 +1,7 @@
 """An SftpSession on the connection that is already logged in, driven by asyncio."""
 
 import asyncio
+import contextlib
 import time
 from collections.abc import Callable
 from dataclasses import replace
@@ -38,22 +39,35 @@ class SftpChannel:
 
     @classmethod
     async def open(
-        cls, route: Route, host: str, start_s: float, launch: HelperLaunch | None = None
+        cls,
+        route: Route,
+        host: str,
+        start_s: float,
+        launch: HelperLaunch | None = None,
+        is_needed: asyncio.Event | None = None,
     ) -> Self:
-        """Starts SFTP or, with `launch`, the helper, and waits up to `start_s` for its greeting."""
+        """Starts SFTP or, with `launch`, the helper, and waits up to `start_s` for its greeting.
+
+        With `is_needed`, the helper's program is held back until then, and delays no other request.
+        """
         channel = cls(host, launch)
         try:
-            await channel._start(route, start_s, launch.command if launch else None)
+            await channel._start(route, start_s, launch.command if launch else None, is_needed)
         except BaseException:
             channel.close()
             raise
         return channel
 
-    async def _start(self, route: Route, start_s: float, command: str | None) -> None:
+    async def _start(
+        self, route: Route, start_s: float, command: str | None, is_needed: asyncio.Event | None
+    ) -> None:
         try:
             self._stream = await route.open_stream(command, self._on_data, self.close)
         except TransferError as error:
             raise TransferError.of(replace(error.failure, host=self.host)) from error
+        if is_needed:
+            with contextlib.suppress(TimeoutError):  # before the wait could count as a stall
+                await asyncio.wait_for(is_needed.wait(), STALL_S / 4)
         self._flush()
         try:
             async with asyncio.timeout(start_s):
