@@ -35,7 +35,8 @@ class WorkerChannel:
         self._stall_s = stall_s
         self._lock = lock
         self._on_error = on_error
-        self._wakeups: queue.SimpleQueue[None] = queue.SimpleQueue()
+        # Sending must not wait for the lock, which is held while the next piece is compressed.
+        self._unsent: queue.SimpleQueue[bytes] = queue.SimpleQueue()
         self._consumed_bytes = 0
         self._silent_s = 0.0
         self.is_ready = self._is_closed = False
@@ -60,6 +61,7 @@ class WorkerChannel:
             channel.exec_command(launch.command)
         else:
             channel.invoke_subsystem("sftp")
+        self._wake()
         threading.Thread(target=self._send, daemon=True).start()
 
     def check(self, tick_s: float) -> None:
@@ -76,7 +78,7 @@ class WorkerChannel:
         self._wake()
 
     def _wake(self) -> None:
-        self._wakeups.put(None)
+        self._unsent.put(self._session.take_output())
 
     def _on_version(self, reply: wire.Reply) -> None:
         self.is_ready = True
@@ -94,17 +96,19 @@ class WorkerChannel:
                 self._on_error(error)
 
     def _send(self) -> None:
+        granted_bytes = 0
         try:
             while True:
-                with self._lock:
-                    if self._is_closed:
-                        return
-                    output = memoryview(self._session.take_output())
-                    consumed, self._consumed_bytes = self._consumed_bytes, 0
+                parts = [self._unsent.get()]
+                parts += [self._unsent.get() for _ in range(self._unsent.qsize())]
+                if self._is_closed:
+                    return
+                output = memoryview(b"".join(parts))
                 while output:
                     output = output[paramiko_internals.send(self._channel, output) :]
                     self._silent_s = 0.0  # a server that takes our data is not stalled
-                paramiko_internals.grant_window(self._channel, consumed)
-                self._wakeups.get()
+                consumed_bytes = self._consumed_bytes
+                paramiko_internals.grant_window(self._channel, consumed_bytes - granted_bytes)
+                granted_bytes = consumed_bytes
         except Exception as error:
             self._on_error(error)

@@ -13,6 +13,7 @@ import pytest
 from gputui.transfer.endpoints.helper.data_io import HelperIO
 from gputui.transfer.endpoints.helper.link_meter import LinkMeter
 from gputui.transfer.endpoints.protocol import wire
+from gputui.transfer.endpoints.protocol.session import SftpSession
 from gputui.transfer.fileops import compression, serve
 from gputui.transfer.fileops.compression import BLOCK_BYTES, Compressor, are_promising, decompress
 from gputui.transfer.types.failure import TransferError
@@ -174,6 +175,14 @@ def test_a_block_that_would_grow_a_thousandfold_takes_no_memory():
         assert tracemalloc.get_traced_memory()[1] < 2 << 20
     finally:
         tracemalloc.stop()
+
+
+def test_a_piece_is_offered_for_sending_before_the_next_is_compressed():
+    offered = []
+    session = SftpSession(lambda: offered.append(session.has_bulk), pytest.fail)
+    for body in (b"small", NOISE[:50_000], b"small", NOISE[:50_000]):
+        session.request(wire.EXTENDED, body, pytest.fail)
+    assert offered == [True, True]
 
 
 @pytest.mark.parametrize("has_zlib", [True, False])

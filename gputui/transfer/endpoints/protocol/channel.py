@@ -110,7 +110,10 @@ class SftpChannel:
         return future, on_reply
 
     def _flush_soon(self) -> None:
-        self._loop.call_soon(self._flush)
+        if self.session.has_bulk:
+            self._flush()
+        else:
+            self._loop.call_soon(self._flush)
 
     def _flush(self) -> None:
         if self._stream and not self.failure and (output := self.session.take_output()):

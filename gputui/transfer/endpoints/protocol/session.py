@@ -8,6 +8,7 @@ from gputui.transfer.types.failure import FailureReason, TransferError
 
 MAX_PACKET_BYTES = 1 << 20
 _MAX_NOISE_BYTES = 1 << 20
+_BULK_BYTES = 16 << 10
 _HEADER = struct.Struct(">IBI")
 
 OnReply = Callable[[wire.Reply], None]
@@ -25,7 +26,7 @@ class SftpSession:
         marker: bytes = b"",
         max_packet_bytes: int = MAX_PACKET_BYTES,
     ) -> None:
-        """`on_output` is called when `take_output` goes from empty to having something.
+        """`on_output` is called when `take_output` gets its first request, or `has_bulk`.
 
         `prelude` is sent first. Whatever comes before `marker` is dropped.
         """
@@ -47,6 +48,11 @@ class SftpSession:
     def expects_reply(self) -> bool:
         return bool(self._waiting) or self._on_version is not None
 
+    @property
+    def has_bulk(self) -> bool:
+        """Whether the last request is worth sending at once, while the next is being compressed."""
+        return bool(self._output) and len(self._output[-1]) >= _BULK_BYTES
+
     def request(self, kind: int, body: Body, on_reply: OnReply) -> None:
         """Queues a request for sending. The body is copied at once."""
         self._last_id = self._last_id % 0xFFFFFFFF + 1
@@ -54,7 +60,7 @@ class SftpSession:
         parts = (body,) if isinstance(body, bytes) else body
         header = _HEADER.pack(sum(map(len, parts)) + 5, kind, self._last_id)
         self._output.append(b"".join([header, *parts]))
-        if len(self._output) == 1:
+        if len(self._output) == 1 or self.has_bulk:
             self._on_output()
 
     def take_output(self) -> bytes:
