@@ -12,6 +12,7 @@ MAX_AT_FIRST = MAX_PROCESSES = 4
 WORTH_WEIGHT = 64 << 20
 _WORTH_S = 5.0
 _LONG_ROUND_TRIP_S = 0.005
+_FAR_ROUND_TRIP_S = 0.04  # from here on, two cores can decrypt all that the connections carry
 # Each of these times has a least value, and grows with the round trip as TCP's slow start does.
 _START_S, _START_ROUND_TRIPS = 2.0, 25  # from asking for a connection to its full speed
 _SETTLE_S, _SETTLE_ROUND_TRIPS = 0.3, 15
@@ -44,8 +45,9 @@ def is_worth_it(left_weight: int, left_s: Callable[[], float | None]) -> bool:
     return left_weight >= WORTH_WEIGHT or (left_s() or 0) > _WORTH_S
 
 
-def spare_cores(cores: int) -> int:
-    return min(max(cores - 1, 1), MAX_PROCESSES)
+def max_processes(cores: int, round_trip_s: float) -> int:
+    """Returns how many worker processes are worth their memory, which is about 40 MB each."""
+    return min(max(cores - 1, 1), 2 if round_trip_s >= _FAR_ROUND_TRIP_S else MAX_PROCESSES)
 
 
 class Autoscaler:
@@ -58,7 +60,7 @@ class Autoscaler:
     def __init__(self, round_trip_s: float, cores: int, remembered: int | None = None) -> None:
         """`remembered` is the `helped` of an earlier copy. It saves steps, but decides nothing."""
         self._round_trip_s = round_trip_s
-        self._spare_cores = spare_cores(cores)
+        self._spare_cores = max_processes(cores, round_trip_s)
         self.step = 2 if is_long(round_trip_s) or cores >= 8 else 1
         self._remembered = remembered or 0
         to_fill_it = math.ceil(_USUAL_LINK_BYTES_PER_S * round_trip_s / _WINDOW_BYTES)

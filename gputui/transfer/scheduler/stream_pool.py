@@ -43,7 +43,7 @@ class StreamPool:
         self._processes: list[WorkerProcess] = []
         self._journals = journals
         self._scaling: tuple[Autoscaler, LinkMemory] | None = None
-        self._is_long = False
+        self._round_trip_s = 0.0
         self._saved_by_lost_bytes = 0
         self._refused: set[type[Stream]] = set()
         self._reconnecting: asyncio.Task[None] | None = None
@@ -128,7 +128,8 @@ class StreamPool:
         has_workers = any(isinstance(stream, WorkerStream) for stream in others)
         if not (has_workers and self._ctx.target.allows_reopening):
             return True
-        return not self._ctx.in_app and (self._is_long or self._work.has_small_files)
+        is_long = autoscaler.is_long(self._round_trip_s)
+        return not self._ctx.in_app and (is_long or self._work.has_small_files)
 
     def _count(self) -> None:
         active = sum(stream.moved_bytes > 0 or stream is self._first for stream in self._streams)
@@ -178,8 +179,9 @@ class StreamPool:
     ) -> int:
         """Returns how many extra streams there should be now."""
         request, ready = self._ctx.request, sum(stream.is_ready for stream in self._extras)
-        round_trip_s = max(session.round_trip_s for session in sessions if session)
-        self._is_long = autoscaler.is_long(round_trip_s)
+        self._round_trip_s = round_trip_s = max(
+            session.round_trip_s for session in sessions if session
+        )
         if (wanted := request.connections) is None:
             is_worth_it = autoscaler.is_worth_it(left_weight, left_s)
             if request.limit_bytes_per_s or not (is_worth_it or self._scaling):
@@ -218,8 +220,8 @@ class StreamPool:
     def _process(self) -> WorkerProcess:
         """Returns the worker for a new connection: one of its own while there is a spare core."""
         self._processes = [each for each in self._processes if not each.has_ended]
-        has_spare_core = len(self._processes) < autoscaler.spare_cores(_cores())
-        if has_spare_core and all(each.connections for each in self._processes):
+        limit = autoscaler.max_processes(_cores(), self._round_trip_s)
+        if len(self._processes) < limit and all(each.connections for each in self._processes):
             self._processes.append(WorkerProcess())
         return min(self._processes, key=lambda each: each.connections)
 
