@@ -233,7 +233,8 @@ def test_workers_cope_with_rekeying_compression_and_other_ciphers(lab, setting, 
     data = write(source.home / "big", FOR_ONE_WORKER)
     result = cp_with_workers(lab, 1, *flags, "lab9:big", "w5:")
     assert tree(target.home) == {"big": data}
-    assert re.fullmatch(r"1 file, .* 2 connections\)\n", result.stderr)
+    # On a loaded machine the copy is slow enough to suggest -R.
+    assert re.fullmatch(r"(.* add -R.*\n)?1 file, .* 2 connections\)\n", result.stderr)
     compressions = set(re.findall(r"compression: (\S+)", source.log() + target.log()))
     assert compressions == {"zlib@openssh.com" if flags else "none"}
 
