@@ -65,7 +65,7 @@ async def test_the_palette_runs_what_a_key_does():
 
 
 async def test_help_lists_every_key():
-    async with running(demo_app(), size=(80, 120)) as screen:
+    async with running(demo_app(), size=(80, 160)) as screen:
         await screen.press("question_mark")
         await screen.shows("Reading the screen")
         text = screen.text
