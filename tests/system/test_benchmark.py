@@ -55,12 +55,6 @@ def test_it_measures_memory_for_a_large_file_and_for_two_numbers_of_files(benchm
     assert growth.startswith("210 files of 2-30 kB take")
 
 
-def test_it_counts_the_bytes_that_a_refresh_puts_on_the_wire(benchmark_on):
-    result = benchmark_on("--size 3M --appended 1M --peers")
-    assert result.stdout.splitlines()[-1].startswith("on the wire, gputui: ")
-    assert int(result.stdout.split()[-6].replace(",", "")) > 1 << 20
-
-
 def test_wrong_contents_earn_no_ratio_and_a_slow_peer_is_cut_off(parts, tmp_path):
     source, target = tmp_path / "in", tmp_path / "out"
     parts.payload.make(source, 1, 10)

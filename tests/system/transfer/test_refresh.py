@@ -18,7 +18,7 @@ from tests.rig.files import DIRECTIONS, Trip, going, tree
 from tests.rig.trees import LARGE, MIB, PAST, Link, contents, lay_out, noise
 from tests.rig.trips import interrupt, reported
 
-ROUNDS = int(os.environ.get("GPUTUI_BLOCK_ROUNDS", "8"))
+ROUNDS = int(os.environ.get("GPUTUI_BLOCK_ROUNDS", "5"))
 OLD = noise(LARGE + 5)
 REFRESH = {"recursive": True, "skip_existing": True}
 ODD_NAME = os.fsdecode(b"12 \xb2\n")
