@@ -115,7 +115,8 @@ SENTENCES = {
         "{path} is over {detail}, which is too large for --gitignore. Use --exclude instead."
     ),
     FailureReason.IGNORE_FILE_NOT_TEXT: N_(
-        "{path} is UTF-16 or binary, which git cannot read. Save it as UTF-8 and copy again."
+        "{path} is not text that git can read. Save it as UTF-8, with LF or CRLF line ends, "
+        "and copy again."
     ),
     FailureReason.IMPOSSIBLE_NAME: N_(
         "'{path}' cannot be a name there. A name has no slash and at most 255 bytes, "

@@ -89,8 +89,9 @@ async def read_repository(endpoint: Endpoint, git: str | None) -> Repository:
 
 async def read_patterns(endpoint: Endpoint, path: str, follow: bool = True) -> bytes:
     text = await _read(endpoint, path, follow=follow)
-    # PowerShell's `>` writes this. git would ignore nothing, which is not what the user meant.
-    if text.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) or b"\0" in text:
+    # PowerShell's `>` writes UTF-16. git would ignore nothing, which is not what the user meant.
+    is_utf_16 = text.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) or b"\0" in text
+    if is_utf_16 or (b"\n" not in text and b"\r" in text.rstrip(b"\r")):
         raise endpoint.error(FailureReason.IGNORE_FILE_NOT_TEXT, path)
     return text
 

@@ -69,9 +69,10 @@ async def test_an_ignored_source_is_left_out_with_a_notice(trip):
         (".git/index", b"DIRC\0\0\0\2\0\0\0\1", FailureReason.BAD_GIT_FILE),
         (".git", b"gitdir: /gone", FailureReason.BAD_GIT_FILE),
         (".gitignore", ".env".encode("utf-16"), FailureReason.IGNORE_FILE_NOT_TEXT),
+        (".gitignore", b"*.pt\r.env\r", FailureReason.IGNORE_FILE_NOT_TEXT),
         (".gitignore", b"x" * (1 + (1 << 20)), FailureReason.GIT_FILE_TOO_LARGE),
     ],
-    ids=["damaged index", "lost repository", "UTF-16", "huge"],
+    ids=["damaged index", "lost repository", "UTF-16", "CR line ends", "huge"],
 )
 async def test_nothing_is_copied_by_rules_that_cannot_be_read(trip, name, data, reason):
     lay_out(trip.source / "p", {".env": b"secret", name: data})

@@ -15,6 +15,7 @@ from gputui.transfer.types.names import NameRules
 from gputui.transfer.types.notice import NoticeKind
 from gputui.transfer.types.request import Location, Request
 from tests.rig.files import going
+from tests.rig.other_servers import Proftpd
 from tests.rig.terminal import Terminal
 from tests.rig.trees import EMPTY_FOLDER, Link, contents, lay_out
 from tests.rig.trips import add_alias, server_at
@@ -223,3 +224,28 @@ async def test_too_large_a_deletion_is_refused_whole(trip, monkeypatch):
     lay_out(trip.target, old := dict.fromkeys(["d/a", "d/x/1", "d/x/2", "d/y/3"], b"a"))
     assert await mirror(trip, ["d"], ".") == [FailureReason.TOO_MUCH_TO_DELETE]
     assert contents(trip.target) == old
+
+
+@going("upload", kind=Proftpd)
+async def test_nothing_behind_a_link_is_deleted_on_proftpd_either(trip):
+    async def swap_a_folder_for_a_link(plan):
+        (trip.target / "d/moved").rename(trip.target / "moved")
+        lay_out(trip.target, {"d/moved": Link("../moved")})
+        return True
+
+    lay_out(trip.source, SOURCE)
+    lay_out(trip.target, OLD | {"d/moved/deep/m": b"m", "away/precious": b"p"})
+    lay_out(trip.target, {"d/link": Link("../away"), "d/file-link": Link("../away/precious")})
+    (trip.target / "d/a").unlink()  # ProFTPD replaces no file
+    failures = await mirror(trip, ["d"], ".", confirm=swap_a_folder_for_a_link)
+    assert set(failures) == {FailureReason.KEPT_CHANGED}
+    kept = {"d/moved": Link("../moved"), "moved/deep/m": b"m", "away/precious": b"p"}
+    assert contents(trip.target) == SOURCE | kept
+
+
+@going("direct")
+async def test_a_direct_copy_mirrors_too(trip):
+    lay_out(trip.source, SOURCE)
+    lay_out(trip.target / "to", OLD)
+    assert await mirror(trip, ["d"], "to", direct=True) == []
+    assert contents(trip.target / "to") == SOURCE

@@ -153,3 +153,27 @@ def test_the_app_and_the_tests_that_need_no_server_pass(windows, lab):
     options = ("-q", "--tb=short", "-p", "no:cacheprovider")
     succeeded(windows.run("pytest", *options, *tests, cwd=ROOT, env=env))
     assert (server.listener.connections, failures(server)) == (1, 0)
+
+
+def test_a_git_project_is_mirrored_onto_names_in_another_case(windows, tmp_path):
+    project = {
+        "p/.git/HEAD": b"ref: x",
+        "p/.gitignore": b"*.pt\r\n",
+        "p/m.pt": b"",
+        "p/sub/a": b"a",
+    }
+    lay_out(tmp_path / "from", project | {"p/was-a-file/b": b"b"})
+    old = {"P/SUB/A": b"old", "P/kept.pt": b"k", "P/old/locked": b"", "P/was-a-file": b""}
+    lay_out(tmp_path / "to", old)
+    (tmp_path / "to/P/old/locked").chmod(0o444)
+    flags = ("-r", "--gitignore", "--delete", "--yes")
+    succeeded(
+        windows.run("gputui", "cp", *flags, path_of(tmp_path / "from/p"), path_of(tmp_path / "to"))
+    )
+    found = {name.lower(): data for name, data in contents(tmp_path / "to/P").items()}
+    assert found == {
+        ".gitignore": b"*.pt\r\n",
+        "sub/a": b"a",
+        "kept.pt": b"k",
+        "was-a-file/b": b"b",
+    }
