@@ -130,7 +130,7 @@ def _step(tokens: list[bytes], stand_in: Callable[[bytes], bytes]) -> bytes:
 
 
 def _set(negation: bytes, members: bytes) -> bytes:
-    """Translates a bracket. pathspec knows neither escapes nor classes such as `[:digit:]` in one."""
+    """Translates a bracket, in which pathspec knows no escape and no class like `[:digit:]`."""
     parts = []
     for member in _MEMBER.finditer(members):
         if member[1] is not None:

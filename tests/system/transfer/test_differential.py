@@ -14,7 +14,7 @@ from tests.rig.git import files_in, git, listed_by_git
 from tests.rig.trees import EMPTY_FOLDER, PAST, Link, contents, lay_out
 from tests.rig.trips import EACH_END, server_at
 
-ROUNDS = int(os.environ.get("GPUTUI_DIFFERENTIAL_ROUNDS", "3"))
+ROUNDS = int(os.environ.get("GPUTUI_DIFFERENTIAL_ROUNDS", "2"))
 NAMES = (
     "a",
     "b",

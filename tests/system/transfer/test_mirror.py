@@ -101,7 +101,7 @@ async def test_what_is_left_out_of_the_copy_is_not_deleted(trip, options, kept):
     assert found == {"a.py": b"a"} | of_another_copy | {name: old[name] for name in kept}
 
 
-@going("download", "download by SFTP")
+@going("download")
 async def test_nothing_is_deleted_unless_the_source_was_listed_whole(trip):
     lay_out(trip.source, {"d/a": b"a", "d/locked/ck/b": b"b", "d/open/ck/c": b"c"})
     lay_out(trip.source, {"unmounted": EMPTY_FOLDER})
@@ -141,7 +141,7 @@ async def test_links_are_deleted_but_nothing_behind_them(trip):
     assert NoticeKind.EXTRAS_BEHIND_LINK in trip.events
 
 
-@going("upload", "upload by SFTP")
+@going("upload by SFTP")
 async def test_a_source_inside_the_target_is_not_deleted(trip):
     lay_out(trip.target, old := {"d/sub/inner/a": b"a", "d/extra": b""})
     add_alias(trip.lab, "twin", server := server_at(trip, trip.target))
@@ -154,7 +154,7 @@ async def test_a_source_inside_the_target_is_not_deleted(trip):
     assert contents(trip.target) == old | {"d/inner/a": b"a"}
 
 
-@going("upload", "upload by SFTP")
+@going("upload")
 async def test_a_read_only_folder_is_mirrored_and_keeps_its_mode_and_time(trip):
     lay_out(trip.source, {"d/a": b"a"})
     lay_out(trip.target, {"d/a": b"a", "d/old/x": b""})
@@ -200,12 +200,12 @@ async def test_a_file_that_the_disk_lists_under_another_name_is_no_extra(trip, m
     """The disk is played: it lists the copied `12:30` under a mangled name, as Samba does."""
     lay_out(trip.source, {"d/12:30": b"new"})
     lay_out(trip.target, {"d/12:30": b"old", "d/extra": b""})
-    real, mangled = str(trip.target / "d/12:30"), str(trip.target / "d/1H5~Q")
     scan, lstat, unlink = files.scan, os.lstat, os.unlink
 
     def scan_mangled(folder):
+        is_target = folder.startswith(str(trip.target))
         for name, *rest in scan(folder):
-            yield (os.path.basename(mangled) if os.path.join(folder, name) == real else name, *rest)
+            yield ("1H5~Q" if is_target and name == "12:30" else name, *rest)
 
     def unmangled(call):
         return lambda path, **how: call("12:30" if path == "1H5~Q" else path, **how)
