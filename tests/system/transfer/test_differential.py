@@ -133,7 +133,8 @@ def make_repository(dice, top, names, home):
     lay_out(top, {".git/info/exclude": ignore_file(dice, names)})
 
 
-async def test_gitignore_copies_what_git_lists(trip, private_home):
+async def test_gitignore_copies_what_git_lists(trip, private_home, monkeypatch):
+    monkeypatch.delenv("XDG_CONFIG_HOME", raising=False)
     home = trip.source if server_at(trip, trip.source) else private_home
     top, left_out = trip.source / "project", 0
     for seed in range(ROUNDS):
