@@ -3,7 +3,10 @@
     python benchmarks/transfer.py [-F SSH_CONFIG] HOST --size 2G             one file
     python benchmarks/transfer.py [-F SSH_CONFIG] HOST --small-files 20000   a dataset
     python benchmarks/transfer.py [-F SSH_CONFIG] HOST --size 1G --upload
+    python benchmarks/transfer.py [-F SSH_CONFIG] HOST --size 1G --to OTHER  -R against scp -3
     python benchmarks/transfer.py [-F SSH_CONFIG] HOST --size 2G --memory    gputui alone
+    python benchmarks/transfer.py [-F SSH_CONFIG] HOST --small-files 100000 --missing 100
+    python benchmarks/transfer.py [-F SSH_CONFIG] HOST --size 1G --appended 1M
 
 It needs `ssh HOST` to work without a prompt, and python3 there. It makes and removes its own data.
 Every tool runs with its default options. Times are for the whole process, login included.
@@ -21,6 +24,7 @@ from pathlib import Path
 
 import payload
 import race
+import refresh
 import report
 import tools
 from machines import Client, Server
@@ -50,9 +54,7 @@ class Bench:
     def __init__(self, options, stack):
         self.options = options
         self.server = Server(options.host, options.ssh_config)
-        template = f"{shlex.quote(options.remote_dir)}/gputui-bench.XXXXXX"
-        there = self.server.run(f"mktemp -d {template}").strip()
-        stack.callback(self.server.run, f"rm -r {shlex.quote(there)}")
+        there = self._folder_on(self.server, stack)
         self.scratch, self.state = (
             Path(stack.enter_context(tempfile.TemporaryDirectory("", "gputui-bench.", parent)))
             for parent in (options.local_dir and os.path.abspath(options.local_dir), Path.home())
@@ -61,20 +63,36 @@ class Bench:
         os.environ["GPUTUI_STATE_DIR"] = str(self.state)
         machines = [(self.server, there), (Client(), str(self.scratch))]
         self.sender, self.receiver = reversed(machines) if options.upload else machines
+        if options.to:
+            other = Server(options.to, options.ssh_config)
+            self.receiver = other, self._folder_on(other, stack)
+
+    def _folder_on(self, server, stack):
+        template = f"{shlex.quote(self.options.remote_dir)}/gputui-bench.XXXXXX"
+        folder = server.run(f"mktemp -d {template}").strip()
+        stack.callback(server.run, f"rm -r {shlex.quote(folder)}")
+        return folder
 
     def race(self, work, peers):
         (sender, here), (receiver, there) = self.sender, self.receiver
         source, target, options = f"{here}/in", f"{there}/out", self.options
         sender.call(payload.empty, source)
         sender.call(payload.make, source, work.files, work.total_bytes)
+        if options.source_code:
+            sender.call(payload.fill_with_source_code, source, work.files, work.total_bytes)
         is_folder = work.files > 1 or work.total_bytes is None
         copy = tools.Copy(f"{source}/data", target, is_folder, options.upload)
+        if options.to:
+            commands = tools.between_servers(self.server, options.to, copy, peers, options.agent)
+        else:
+            commands = tools.commands(self.server, copy, self.scratch, peers, options.baseline)
         return race.race(
-            tools.commands(self.server, copy, self.scratch, peers, options.baseline),
+            commands,
             receiver,
             target,
             sender.call(payload.fingerprint, source),
             race.Rules(options.rounds, options.cut_off, measure_memory=options.memory),
+            work.bytes if options.link_mbit else None,
         )
 
     def setting(self):
@@ -91,6 +109,13 @@ def size(text):
     return int(match[1]) * _UNITS[match[2]]
 
 
+def check_link_option(parser, options):
+    if options.link_mbit is not None and (options.link_mbit <= 0 or options.files != 1):
+        parser.error("--link-mbit takes a rate over 0, and one file")
+    if options.link_mbit and (options.upload or options.small_files or sys.platform == "win32"):
+        parser.error("--link-mbit needs a download of one file, to a disk that counts its blocks")
+
+
 def parse():
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
@@ -103,12 +128,26 @@ def parse():
     total("--mib", type=int, help="the same in MiB")
     add("--files", type=int, default=1, help="split it into so many files")
     add("--small-files", type=int, metavar="N", help="N files of 2-30 kB, in folders of 200")
+    add("--source-code", action="store_true", help="real Python and C text, and not random bytes")
+    add(
+        "--link-mbit",
+        type=float,
+        metavar="RATE",
+        help="compare gputui with a link of so many Mbit/s, also over the last third of a download",
+    )
     add("--upload", action="store_true", help="copy to the server, and not from it")
+    add("--to", metavar="OTHER", help="copy to another server: gputui with -R, and scp with -3")
+    add("-A", dest="agent", action="store_true", help="with --to, give gputui -A too")
     add(
         "--memory",
         action="store_true",
         help="gputui's peak memory, all processes together, for --size,\n"
         "for --small-files (default: 20000) and for ten times as many",
+    )
+    change = parser.add_mutually_exclusive_group().add_argument
+    change("--missing", type=int, metavar="N", help="refresh a copy that lacks N of the files")
+    change(
+        "--appended", type=size, metavar="SIZE", help="refresh a copy that lacks so much of its end"
     )
     add("--rounds", type=int, default=3, help="3 or more")
     add("--peers", nargs="*", choices=tools.PEERS, default=tools.PEERS)
@@ -123,6 +162,10 @@ def parse():
     add("--remote-dir", default="/tmp", help="where to put the data on the server")
     add("--local-dir", help="where to put the data on this machine")
     options = parser.parse_args()
+    if options.to:
+        if options.upload or options.baseline:
+            parser.error("--to goes with neither --upload nor --baseline")
+        options.peers = [name for name in options.peers if name == "scp"]
     if options.mib is not None:
         options.size = options.mib << 20
     if options.small_files is not None:
@@ -133,6 +176,13 @@ def parse():
     options.size = 1 << 30 if options.size is None else options.size
     if options.rounds < 3 or not 1 <= options.files <= options.size:
         parser.error("it takes 3 rounds or more, and a byte or more for each file")
+    if not 0 <= (options.missing or 0) <= (options.small_files or options.files):
+        parser.error("--missing takes no more than the number of files")
+    if options.appended and (
+        options.small_files or options.appended > options.size // options.files
+    ):
+        parser.error("--appended takes no more than the size of a file, and needs --size")
+    check_link_option(parser, options)
     if options.cut_off <= 1:
         parser.error("--cut-off must be over 1")
     if options.memory and not race.can_measure_memory():
@@ -151,13 +201,22 @@ def main():
             rows = [(str(work), bench.race(work, ())["gputui"]) for work in works]
             title, lines = "memory", list(report.memory(*rows))
             ours = [run for _, runs in rows for run in runs]
+        elif options.missing is not None or options.appended is not None:
+            work = Workload(options.small_files) if options.small_files else large
+            lacking = (
+                f"{options.appended:,} B" if options.appended else f"{options.missing or 0} files"
+            )
+            title, (lines, ours) = f"refresh {work}, lacking {lacking}", refresh.run(bench, work)
         else:
             title = work = Workload(options.small_files) if options.small_files else large
             runs = bench.race(work, options.peers)
             lines, ours = list(report.speed(runs, work.bytes)), runs["gputui"]
+            if options.link_mbit:
+                lines += report.against_link(ours, work.bytes, options.link_mbit * 1e6 / 8)
             if absent := [name for name in options.peers if name not in runs]:
                 lines.append(f"not installed: {', '.join(absent)}")
         direction = "upload" if options.upload else "download"
+        direction = f"to {options.to}" if options.to else direction
         print(f"{options.host}: {direction}, {title}, {options.rounds} rounds")
         print(bench.setting(), *lines, sep="\n")
     return int(any(run.outcome != "ok" for run in ours))

@@ -9,6 +9,7 @@ from gputui.present import errors
 from gputui.transfer.types.failure import Failure, FailureReason
 from gputui.transfer.types.notice import Notice, NoticeKind
 from gputui.transfer.types.progress import Progress, Summary
+from gputui.transfer.types.removal import RemovalPlan, RemovalResult
 from gputui.transfer.types.request import Location
 
 SENTENCES = {
@@ -75,6 +76,59 @@ SENTENCES = {
         "Cannot write {path}, and the server does not say why. "
         "The likely cause is your quota or a full disk. Free some space and copy again."
     ),
+    FailureReason.NOT_DELETED: N_("Cannot delete {path} ({detail})."),
+    FailureReason.KEPT_CHANGED: N_("{path} has changed since it was counted, and was not deleted."),
+    FailureReason.KEPT_IN_USE: N_(
+        "{path} is open for writing in a running program, and was not deleted."
+    ),
+    FailureReason.MOUNT_POINT: N_("{path} is a mount point, so nothing in it is deleted."),
+    FailureReason.TOO_DEEP_TO_DELETE: N_(
+        "{path} is over {detail} folders deep, so it is not deleted. Delete it on its own."
+    ),
+    FailureReason.TOO_MUCH_TO_DELETE: N_(
+        "Over {detail} files and folders would be deleted, so none was. Delete them in parts."
+    ),
+    FailureReason.COPY_INCOMPLETE: N_(
+        "Nothing was deleted, because the source was not listed and copied completely."
+    ),
+    FailureReason.EMPTY_SOURCE: N_(
+        "{path} is empty, so nothing was deleted. Check that its disk is mounted. If it is "
+        "meant to be empty, delete its copy yourself."
+    ),
+    FailureReason.SOURCE_IN_TARGET: N_(
+        "{path} is inside the target, so nothing was deleted. Choose another target."
+    ),
+    FailureReason.NOBODY_TO_ASK: N_(
+        "Nothing was deleted, because there is no terminal to ask on. Add --yes to delete "
+        "without a question."
+    ),
+    FailureReason.DECLINED: N_("Nothing was deleted, so the target is not an exact mirror."),
+    FailureReason.UNRELATED_TARGET: N_(
+        "{path} has the name of the source but none of its files. To replace what it holds, "
+        "write `{refresh}`. To mirror into a folder inside it, write `{nest}`."
+    ),
+    FailureReason.BAD_GIT_FILE: N_(
+        "{path} is damaged or out of date, so it is unknown which files git tracks. Check "
+        "`git status` there, or copy without --gitignore."
+    ),
+    FailureReason.GIT_FILE_TOO_LARGE: N_(
+        "{path} is over {detail}, which is too large for --gitignore. Use --exclude instead."
+    ),
+    FailureReason.IGNORE_FILE_NOT_TEXT: N_(
+        "{path} is not text that git can read. Save it as UTF-8, with LF or CRLF line ends, "
+        "and copy again."
+    ),
+    FailureReason.IMPOSSIBLE_NAME: N_(
+        "'{path}' cannot be a name there. A name has no slash and at most 255 bytes, "
+        "and Windows forbids more characters."
+    ),
+    FailureReason.NAME_TAKEN: N_("{path} exists already. Choose another name."),
+    FailureReason.NOT_MADE: N_("Cannot make {path} ({detail})."),
+    FailureReason.NOT_RENAMED: N_("Cannot rename {path} ({detail})."),
+    FailureReason.HOME_FOLDER: N_(
+        "{path} is a home folder or holds one, so gputui neither deletes nor renames it."
+    ),
+    FailureReason.NO_PREVIEW: N_("{path} is not a regular file, so it is not opened."),
     FailureReason.NO_INODES: N_(
         "The disk of {path} has run out of inodes. Remove some files and copy again."
     ),
@@ -117,6 +171,53 @@ SENTENCES = {
         "The server cannot be reached. Check the network and copy again."
     ),
     FailureReason.LOGIN_REFUSED: N_("The login was refused. Check that `ssh` can log in."),
+    FailureReason.DIRECT_NO_HELPER: N_(
+        "A direct copy needs a shell, Python 3.6 or newer and unrestricted SFTP on {path}. "
+        "Install python3 there, or copy through this machine (without -R)."
+    ),
+    FailureReason.DIRECT_NO_SSH: N_(
+        "{host} cannot run ssh to reach {path} ({detail}). Install OpenSSH's client "
+        "there, or copy through this machine (without -R)."
+    ),
+    FailureReason.DIRECT_UNREACHABLE: N_(
+        "{host} cannot reach {path} ({detail}). If it has another address for it, add a "
+        "Host entry of that name to ~/.ssh/config on {host}. Otherwise copy through this "
+        "machine (without -R)."
+    ),
+    FailureReason.DIRECT_OTHER_HOST: N_(
+        "From {host}, {detail} does not lead to {path}: the host key or the machine is "
+        "another, so nothing was sent. Add a Host entry with the right address to ~/.ssh/config "
+        "on {host}, or copy through this machine (without -R)."
+    ),
+    FailureReason.DIRECT_REFUSED: N_(
+        "{path} refused {host}'s key. Add -A to log in with your agent, or add this line "
+        "to ~/.ssh/authorized_keys on {path}: {detail}"
+    ),
+    FailureReason.DIRECT_NO_KEY: N_(
+        "{host} has no key that it can use for {path} without a passphrase. Add -A to log "
+        "in with your agent. Or run ssh-keygen on {host}, and add the new public key to "
+        "~/.ssh/authorized_keys on {path}."
+    ),
+    FailureReason.DIRECT_NO_AGENT: N_(
+        "{path} refused {host}'s login, and -A could not help: this machine has no ssh agent "
+        "with a key. Add your key with ssh-add."
+    ),
+    FailureReason.DIRECT_AGENT_REFUSED: N_(
+        "{path} refused {host}'s login, even with your agent ({detail}). Check that "
+        "`ssh-add -l` lists a key for {path}, and that {host} allows agent forwarding."
+    ),
+    FailureReason.DIRECT_NEEDS_PASSWORD: N_(
+        "{path} asks {host} for a password or a code, and those are never given to a server. "
+        "Copy through this machine (without -R)."
+    ),
+    FailureReason.DIRECT_NO_SESSION: N_(
+        "{host} allows too few SSH sessions for a direct copy. Ask its administrator to raise "
+        "MaxSessions, or copy through this machine (without -R)."
+    ),
+    FailureReason.DIRECT_FAILED: N_(
+        "{host} could not start a direct copy to {path} ({detail}). Check that ssh to "
+        "{path} works there, or copy through this machine (without -R)."
+    ),
 }
 
 NOTICES = {
@@ -147,8 +248,18 @@ NOTICES = {
     NoticeKind.CONNECTION_FAILED: N_(
         "An extra connection failed ({detail}); the copy continues on the other connections."
     ),
+    NoticeKind.SLOW_RELAY: N_(
+        "All data passes through this machine. With -R the servers send it directly, which may "
+        "be much faster: press Ctrl+C and add -R, and the copy continues from here."
+    ),
     NoticeKind.WOULD_COPY: N_("{path} -> {detail}"),
+    NoticeKind.WOULD_DELETE: N_("delete {path}"),
+    NoticeKind.EXTRAS_BEHIND_LINK: N_(
+        "{path} is reached through a link, so nothing in it is deleted."
+    ),
+    NoticeKind.IGNORED_SOURCE: N_("{path} is ignored by git, and was skipped."),
     NoticeKind.CONNECTION_ADDED: N_("Opening connection {detail}."),
+    NoticeKind.COMPRESSED: N_("Compression saved {detail} of the data."),
     NoticeKind.SFTP_ONLY: N_(
         "Using only SFTP, because the helper cannot run on the server ({detail})."
     ),
@@ -159,7 +270,7 @@ def _on(host: str | None, sentence: str) -> str:
     return printable(sentence if host is None else f"{host}: {sentence}")
 
 
-def _shown(path: str) -> str:
+def shown_path(path: str) -> str:
     """Without the prefix that lets a path on Windows be long."""
     return path.replace("\\\\?\\UNC\\", "\\\\", 1).removeprefix("\\\\?\\")
 
@@ -181,31 +292,47 @@ def describe(failure: Failure | GputuiError) -> str:
         return errors.describe(failure)
     if isinstance(failure.cause, GputuiError):
         return _on(failure.host, errors.describe(failure.cause))
-    values = {"path": _shown(failure.path), "detail": _shown(failure.detail)}
+    values = {"path": shown_path(failure.path), "detail": shown_path(failure.detail)}
+    if failure.reason.is_about_direct_login:  # these name both hosts themselves
+        return printable(_(SENTENCES[failure.reason]).format(host=failure.host, **values))
     if failure.reason is FailureReason.NO_SPACE:
         values |= {
             "needed": units.size(failure.needed_bytes),
             "free": units.size(failure.free_bytes),
         }
-    if failure.reason is FailureReason.AMBIGUOUS_TARGET:
+    if failure.reason in (FailureReason.AMBIGUOUS_TARGET, FailureReason.UNRELATED_TARGET):
         values |= _spellings(values["detail"], str(Location(failure.host, values["path"])))
     return _on(failure.host, _(SENTENCES[failure.reason]).format(**values))
 
 
 def notice(notice: Notice) -> str:
     sentence = _(NOTICES[notice.kind]).format(
-        path=_shown(notice.path), detail=_shown(notice.detail)
+        path=shown_path(notice.path), detail=shown_path(notice.detail)
     )
     return _on(notice.host, sentence)
 
 
 def is_detail(notice: Notice) -> bool:
     """Whether the notice is shown only with -v."""
-    return notice.kind in (NoticeKind.CONNECTION_ADDED, NoticeKind.SFTP_ONLY, NoticeKind.ONE_WRITER)
+    return notice.kind in (
+        NoticeKind.CONNECTION_ADDED,
+        NoticeKind.COMPRESSED,
+        NoticeKind.SFTP_ONLY,
+        NoticeKind.ONE_WRITER,
+    )
 
 
 def _files(count: int) -> str:
     return ngettext("{count:,} file", "{count:,} files", count).format(count=count)
+
+
+def amount(of: RemovalPlan | RemovalResult) -> str:
+    """What is or was to be deleted, as in "3 files and 1 folder (2 MB)"."""
+    files, size = _files(of.files), units.size(of.bytes)
+    if not of.folders:
+        return _("{files} ({size})").format(files=files, size=size)
+    folders = ngettext("{count:,} folder", "{count:,} folders", of.folders).format(count=of.folders)
+    return _("{files} and {folders} ({size})").format(files=files, folders=folders, size=size)
 
 
 def _connections(count: int) -> str:
@@ -219,9 +346,14 @@ def progress_parts(progress: Progress) -> list[str]:
         _("reconnecting") if progress.reconnecting else units.rate(progress.bytes_per_s),
         _("{time} left").format(time=units.duration(progress.left_s)),
         f"{units.size(progress.done_bytes)} / {total}",
+        *([_reused(progress.reused_bytes)] if progress.reused_bytes else []),
         f"{progress.done_files:,} / {_files(progress.total_files)}",
         _connections(progress.connections),
     ]
+
+
+def _reused(size: int) -> str:
+    return _("{size} reused").format(size=units.size(size))
 
 
 def summary_line(summary: Summary) -> str:
@@ -232,6 +364,12 @@ def summary_line(summary: Summary) -> str:
         rate=units.rate(summary.bytes / summary.seconds if summary.seconds else None),
         connections=_connections(summary.connections),
     )
+    if summary.reused_bytes:
+        line = _("{summary}; {size} reused").format(
+            summary=line, size=units.size(summary.reused_bytes)
+        )
+    if summary.deleted:
+        line = _("{summary}; deleted {amount}").format(summary=line, amount=amount(summary.deleted))
     if not summary.skipped_files:
         return line
     return _("{summary}; {files} already there").format(

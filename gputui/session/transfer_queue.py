@@ -2,7 +2,7 @@
 
 import asyncio
 import tempfile
-from collections.abc import Callable, Coroutine
+from collections.abc import Awaitable, Callable, Coroutine
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -16,10 +16,15 @@ from gputui.transfer.journal.store import unfinished
 from gputui.transfer.transfer import Transfer, discard
 from gputui.transfer.types.failure import TransferError
 from gputui.transfer.types.progress import Progress
+from gputui.transfer.types.removal import RemovalPlan
 from gputui.transfer.types.request import Request
 
 _MAX_ENDED = 100
 _CLOSE_WAIT_S = 10
+
+
+def _relayed(request: Request) -> Request:
+    return replace(request, direct=False, forward_agent=False)
 
 
 class TransferQueue:
@@ -33,6 +38,8 @@ class TransferQueue:
         self._journals = journals
         self._scratch: tempfile.TemporaryDirectory[str] | None = None
         self.on_stopped: Callable[[QueuedTransfer], None] = lambda transfer: None
+        # Asked when a mirror has copied its files and has something to delete.
+        self.confirm_mirror: Callable[[QueuedTransfer, RemovalPlan], Awaitable[bool]] | None = None
         self._tasks: dict[QueuedTransfer, asyncio.Task[None]] = {}
         self._once_stopped: dict[QueuedTransfer, Callable[[QueuedTransfer], None]] = {}
         self._one_at_a_time = asyncio.Lock()
@@ -58,7 +65,9 @@ class TransferQueue:
         return host is None or not self._executor.guard.is_known_to_cover(host)
 
     def find_pending(self, request: Request) -> QueuedTransfer | None:
-        return next((each for each in self.pending if each.request == request), None)
+        """Finds the same copy, whichever way its data goes."""
+        wanted = _relayed(request)
+        return next((each for each in self.pending if _relayed(each.request) == wanted), None)
 
     async def load_unfinished(self) -> int:
         """Adds what earlier processes left unfinished on the watched hosts. Returns how many."""
@@ -94,6 +103,14 @@ class TransferQueue:
             self._once_stopped.setdefault(transfer, self.resume)
         elif transfer.can_resume:
             self._start(transfer, TransferState.WAITING, self._run(transfer))
+
+    def reroute(self, transfer: QueuedTransfer, direct: bool, forward_agent: bool) -> None:
+        """Continues a copy between servers directly, or through this machine."""
+        request = replace(transfer.request, direct=direct, forward_agent=forward_agent)
+        if request != transfer.request:
+            transfer.request = request
+            self.pause(transfer)
+        self.resume(transfer)
 
     def cancel(self, transfer: QueuedTransfer) -> None:
         """Stops it for good, and removes its partial files."""
@@ -164,7 +181,14 @@ class TransferQueue:
             journals = self._journal_folder()
             # This is done in a thread, because it visits every source, and there may be very many.
             engine = await asyncio.to_thread(
-                Transfer, transfer.request, self.connect, journals, transfer.add_notice, in_app=True
+                Transfer,
+                transfer.request,
+                self.connect,
+                journals,
+                transfer.add_notice,
+                in_app=True,
+                confirm=self.confirm_mirror and partial(self.confirm_mirror, transfer),
+                audit=self._executor.audit.append,
             )
             had_leftovers, transfer.has_leftovers = transfer.has_leftovers, True
             self._set_state(transfer, TransferState.RUNNING)

@@ -4,17 +4,18 @@ import asyncio
 import contextlib
 import time
 from collections import deque
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
 
 import asyncssh
 
-from gputui.model.errors import GputuiError
-from gputui.ssh.auth import keys, revocations, signatures
+from gputui.model.errors import ErrorCode, GputuiError
+from gputui.ssh import asyncssh_internals
+from gputui.ssh.auth import agents, keys, revocations, signatures
 from gputui.ssh.auth.logged_in import Login
 from gputui.ssh.channel_pool import ChannelPool
 from gputui.ssh.link import Link
 from gputui.transfer.types.failure import FailureReason, TransferError
-from gputui.transfer.types.route import ByteChannel, Connect, Hop, Route
+from gputui.transfer.types.route import ByteChannel, Connect, Destination, Hop, Route
 
 _WINDOW_BYTES = 32 << 20
 _PACKET_BYTES = 256 << 10
@@ -32,12 +33,19 @@ class LoginBudget:
 
     def __init__(self) -> None:
         self._times: deque[float] = deque(maxlen=self.MAX_LOGINS)
+        self._claimed = 0
 
     def allows_login(self) -> bool:
-        is_full = len(self._times) == self._times.maxlen
-        return not is_full or time.monotonic() - self._times[0] > self.WINDOW_S
+        recent = sum(time.monotonic() - each <= self.WINDOW_S for each in self._times)
+        return recent + self._claimed < self.MAX_LOGINS
 
-    def spend(self) -> None:
+    def claim(self) -> None:
+        """Counts a login that the firewall will see later, such as a new worker's."""
+        self._claimed += 1
+
+    def settle(self) -> None:
+        """Starts the time of a claimed login, which the firewall has seen by now."""
+        self._claimed -= 1
         self._times.append(time.monotonic())
 
 
@@ -95,6 +103,36 @@ class SshRoute:
     def address(self) -> str:
         return " ".join(f"{each.config.hostname}:{each.config.port}" for each in self._login.chain)
 
+    @property
+    def destination(self) -> Destination:
+        config, host_key = self._login.config, self._login.connection.get_server_host_key()
+        if not host_key:
+            raise TransferError(FailureReason.CONNECTION_LOST)
+        if _is_revoked_since(self._login):
+            detail = f"{host_key.get_fingerprint()} is revoked"
+            raise _login_failure(
+                GputuiError(ErrorCode.HOST_KEY_REJECTED, detail=detail), config.alias
+            )
+        allowed = dict.fromkeys(map(signatures.plain, config.algorithms.host_keys))
+        return Destination(
+            alias=config.alias or config.hostname,
+            hostname=config.hostname,
+            port=config.port,
+            user=config.user,
+            host_key=host_key.public_data,
+            host_key_algorithms=tuple(signatures.allowed_for(host_key.public_data, list(allowed))),
+            ciphers=config.algorithms.fastest_ciphers_first,
+            compress=config.compress,
+        )
+
+    @contextlib.asynccontextmanager
+    async def forwarding_agent(self) -> AsyncIterator[bool]:
+        if not (address := await agents.first_with_keys(self._login.config.agent_path)):
+            yield False
+            return
+        with asyncssh_internals.forwarding_agent(self._login.connection, address):
+            yield True
+
     async def open_stream(
         self, command: str | None, on_data: Callable[[bytes], None], on_close: Callable[[], None]
     ) -> ByteChannel:
@@ -130,8 +168,11 @@ class SshRoute:
         return within_budget and all(map(_hop, chain)) and not any(map(_is_revoked_since, chain))
 
     def claim_login(self) -> tuple[Hop, ...]:
-        self._budget.spend()
+        self._budget.claim()
         return tuple(filter(None, map(_hop, self._login.chain)))
+
+    def settle_login(self) -> None:
+        self._budget.settle()
 
     async def sign(self, hop: int, data: bytes) -> bytes | None:
         key = self._login.chain[hop].key

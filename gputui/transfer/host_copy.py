@@ -3,14 +3,17 @@
 import asyncio
 import contextlib
 import time
-from collections.abc import Sequence
+from collections.abc import Coroutine, Sequence
+from typing import TYPE_CHECKING, Any
 
 from gputui.transfer import verify
 from gputui.transfer.busy import waiting
 from gputui.transfer.context import CopyContext
+from gputui.transfer.direct import advice
 from gputui.transfer.resume import evidence, sweep
 from gputui.transfer.resume.keeper import JournalKeeper
 from gputui.transfer.resume.leftovers import Leftovers
+from gputui.transfer.scan.extras import BlockedEntry
 from gputui.transfer.scan.file_policy import FilePolicy
 from gputui.transfer.scan.placement import Placement, Target, find_target
 from gputui.transfer.scan.roots import SourceRoot, find_roots, with_new_fingerprints
@@ -18,12 +21,18 @@ from gputui.transfer.scan.top import TopFolder
 from gputui.transfer.scan.walk import TreeWalker
 from gputui.transfer.scheduler.stream_pool import StreamPool
 from gputui.transfer.scheduler.work_queue import WorkQueue
+from gputui.transfer.types.concurrency import gather_in_groups
 from gputui.transfer.types.entry import OpenFiles
 from gputui.transfer.types.failure import TransferError, unless_fatal
+from gputui.transfer.types.notice import Notice, NoticeKind
 from gputui.transfer.types.progress import Progress, RateMeter
 from gputui.transfer.types.work_item import SMALL_BYTES
 
+if TYPE_CHECKING:
+    from gputui.transfer.direct.pool import DirectPool
+
 _TICK_S = 0.1
+_UNBLOCKED_AT_ONCE = 64
 _NOTE_PROGRESS_S = 2.0
 _STOP_TIMEOUT_S = 2.0
 
@@ -36,12 +45,14 @@ class HostCopy:
         self._placement = placement
         self._keeper = keeper
         self._work = WorkQueue(ctx, Leftovers(ctx, keeper.folder))
-        self.pool = StreamPool(ctx, self._work)
+        self._direct = _direct_pool(ctx, self._work)
+        self.pool = self._direct or StreamPool(ctx, self._work, keeper.folder)
         self._beginning: asyncio.Task[None] | None = None
         self._walker: TreeWalker | None = None
         self._meter = RateMeter()
         for endpoint in ctx.remote_endpoints:
             endpoint.on_failure = ctx.stats.changed.set
+            endpoint.may_need_helper = True
 
     @property
     def _is_listing(self) -> bool:
@@ -58,18 +69,27 @@ class HostCopy:
             listing=self._is_listing,
             bytes_per_s=self._meter.bytes_per_s,
             connection_rates=self.pool.rates,
+            reused_bytes=stats.reused_bytes,
             reconnecting=any(endpoint.is_reconnecting for endpoint in self._ctx.remote_endpoints),
         )
 
     async def run(self, operands: Sequence[str]) -> None:
+        await self._run(self._begin(operands))
+
+    async def run_unblocked(self, entries: Sequence[BlockedEntry]) -> None:
+        """Copies what had to wait until a mirror had deleted the files in its way."""
+        await self._run(self._begin_unblocked(entries))
+
+    async def _run(self, begin: Coroutine[Any, Any, None]) -> None:
         ctx = self._ctx
         try:
-            self._beginning = ctx.spawn(self._begin(operands))
+            self._beginning = ctx.spawn(begin)
             await self._coordinate()
             if not (ctx.stats.fatal or ctx.request.dry_run):
                 with ctx.stats.recording_failure():
                     await self._work.leftovers.remove()
                     await verify.report_shared_files(ctx, self._work.hard_linked)
+                self._note_compression()
         finally:
             # Even a second Ctrl+C must not leave a connection writing.
             await asyncio.shield(self._stop())
@@ -77,16 +97,24 @@ class HostCopy:
     async def _begin(self, operands: Sequence[str]) -> None:
         """Logs in, finds the sources and the target, opens the journal, and starts the listing."""
         ctx, request = self._ctx, self._ctx.request
-        await asyncio.gather(*(each.open(request.recursive) for each in (ctx.source, ctx.target)))
+        expect_helper = request.recursive or bool(self._direct)
+        await asyncio.gather(*(each.open(expect_helper) for each in (ctx.source, ctx.target)))
+        if self._direct:
+            self._direct.start()
         roots, target = await asyncio.gather(find_roots(ctx, operands), find_target(ctx))
         if not roots or ctx.stats.fatal:
             return
+        if isinstance(self.pool, StreamPool):
+            self.pool.log_in_early(sum(root.entry.size for root in roots if root.entry.is_file))
         # For one small file, starting a helper would take longer than the copy.
-        is_one_small_file = not request.verify and len(roots) == 1 and _is_small(roots[0])
+        needs_helpers = request.verify or self._direct
+        is_one_small_file = not needs_helpers and len(roots) == 1 and _is_small(roots[0])
         _, (roots, open_files) = await asyncio.gather(
             self._start_target_helper(target, roots[0] if is_one_small_file else None),
             self._start_source_helper(roots, is_one_small_file),
         )
+        if self._direct:  # nothing is changed unless the source can log in
+            await self._direct.wait_until_ready()
         is_first_host = self._keeper.journal is None
         ctx.journal = await self._keeper.open(ctx, target.real)
         folders = await self._placement.decide(ctx, roots, target)
@@ -94,8 +122,18 @@ class HostCopy:
         if is_first_host and not request.dry_run:
             await sweep.sweep_batches(ctx.target, ctx.journal)
         policy = FilePolicy(ctx, self._work, open_files, folders.rules)
-        self._walker = TreeWalker(ctx, self._work, policy, folders)
+        self._walker = TreeWalker(ctx, self._work, policy, folders, self._placement.extras)
         await TopFolder(self._walker, target, self._placement.inside).add(roots)
+
+    async def _begin_unblocked(self, entries: Sequence[BlockedEntry]) -> None:
+        ctx, folders = self._ctx, self._placement.folders
+        assert folders
+        if self._direct:
+            self._direct.start()
+            await self._direct.wait_until_ready()
+        policy = FilePolicy(ctx, self._work, await ctx.source.open_files(), folders.rules)
+        self._walker = TreeWalker(ctx, self._work, policy, folders, trees=entries[0].trees)
+        await gather_in_groups(_UNBLOCKED_AT_ONCE, map(self._walker.add_unblocked, entries))
 
     async def _start_target_helper(self, target: Target, small_file: SourceRoot | None) -> None:
         """Starts the target's helper, unless the copy is one small file that replaces nothing."""
@@ -141,6 +179,7 @@ class HostCopy:
                 measured_at = now
             if now - noted_at >= _NOTE_PROGRESS_S:
                 self._note_progress()
+                advice.suggest_direct(ctx, self.progress())
                 noted_at = now
             if self._walker and not self._work.is_done:
                 self._work.start_tasks()
@@ -152,6 +191,11 @@ class HostCopy:
                 tick = loop.call_later(_TICK_S, stats.changed.set)
                 await stats.changed.wait()
                 tick.cancel()
+
+    def _note_compression(self) -> None:
+        saved = self.pool.saved_bytes / max(self._work.completed_weight, 1)
+        if saved >= 0.01:
+            self._ctx.notify(Notice(NoticeKind.COMPRESSED, detail=f"{min(saved, 0.99):.0%}"))
 
     def _note_progress(self) -> None:
         if (stats := self._ctx.stats).total_bytes:
@@ -171,6 +215,14 @@ class HostCopy:
                 await sweep.sweep_batches(ctx.target, ctx.journal)
                 # No more files can arrive by now.
                 await evidence.note_late_arrivals(ctx, underway)
+
+
+def _direct_pool(ctx: CopyContext, work: WorkQueue) -> "DirectPool | None":
+    if not (ctx.request.direct and ctx.is_between_servers) or ctx.request.dry_run:
+        return None
+    from gputui.transfer.direct.pool import DirectPool  # late: few copies need it
+
+    return DirectPool(ctx, work)
 
 
 def _is_small(root: SourceRoot) -> bool:

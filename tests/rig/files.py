@@ -12,6 +12,7 @@ from gputui.ssh.transfer_route import connector
 from gputui.storage.store import Store
 from gputui.transfer.transfer import Transfer
 from gputui.transfer.types.request import Location, Request
+from tests.rig import direct
 from tests.rig.lab import GPUTUI, ROOT, digest, wait_for
 from tests.rig.trees import MIB, noise
 
@@ -29,8 +30,26 @@ def tree(folder):
 
 
 def write(path, size=10):
+    return _write(path, noise(size, "file"))
+
+
+def write_mixed(path, size):
+    """Like `write`, but each MiB of noise is followed by a MiB of text. Small files are text."""
+    parts = [noise(min(size - start, MIB), "file") for start in range(0, size, MIB)]
+    for index in range(len(parts) > 1, len(parts), 2):
+        parts[index] = text(len(parts[index]), parts[index][:8])
+    return _write(path, b"".join(parts))
+
+
+def text(size, seed=b"text"):
+    """Bytes that compress quickly to about a tenth, and differ with the seed and the offset."""
+    line = b"%s step %%08d loss 0.25 lr 0.001\n" % seed.hex().encode()
+    return b"".join([(line % number) * 8 for number in range(size // 256 + 1)])[:size]
+
+
+def _write(path, data):
     path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_bytes(data := noise(size, "file"))
+    path.write_bytes(data)
     # A copy by SFTP would wait to see whether a fresh file is still being written.
     os.utime(path, (a_minute_ago := time.time() - 60, a_minute_ago))
     return digest(data)
@@ -97,12 +116,12 @@ class Trip:
     """A source folder and a target folder, each on this machine or on a server."""
 
     def __init__(self, lab, folder, way, server_options):
-        self.lab = lab
+        self.lab, self.way = lab, way
         direction, _, how = way.partition(" ")
         options = {"python": how != "by SFTP"} | server_options
         self._hosts = (
-            "lab9" if direction in ("download", "relay") else None,
-            "w5" if direction in ("upload", "relay") else None,
+            "lab9" if direction in ("download", "relay", "direct") else None,
+            "w5" if direction in ("upload", "relay", "direct") else None,
         )
         self.source, self.target = (
             lab.add(host, **options).home if host else folder / name
@@ -110,8 +129,11 @@ class Trip:
         )
         self.source.mkdir(exist_ok=True)
         self.target.mkdir(exist_ok=True)
+        # For a direct copy, the listener that takes the source's logins to the target.
+        self.between = direct.join(*lab.servers.values()) if direction == "direct" else None
         self.journals = Store.of_this_user().journals
         self.notices, self.transfer = [], None
+        self.confirm = None  # answers the question of a mirror
 
     @property
     def events(self):
@@ -129,7 +151,7 @@ class Trip:
         source, target = (
             Location(host, path if host else f"{at}/{path}") for host, at, path in ends
         )
-        return Request((source,), target, **options)
+        return Request((source,), target, **{"direct": bool(self.between)} | options)
 
     @contextlib.asynccontextmanager
     async def connector(self):
@@ -144,13 +166,16 @@ class Trip:
         """In this process."""
         request = self.request(source, target, **options)
         async with self.connector() as connect:
-            self.transfer = Transfer(request, connect, self.journals, self.notices.append)
+            self.transfer = Transfer(
+                request, connect, self.journals, self.notices.append, confirm=self.confirm
+            )
             return await self.transfer.run()
 
     def _arguments(self, *arguments):
         request = self.request(*arguments[-2:])
         places = (*request.sources, request.target)
-        return [*arguments[:-2], *(f"{p.host}:{p.path}" if p.host else p.path for p in places)]
+        flags = [*["-R"] * request.direct, *arguments[:-2]]
+        return [*flags, *(f"{p.host}:{p.path}" if p.host else p.path for p in places)]
 
     def start(self, *arguments, **options):
         return start_cp(self.lab, *self._arguments(*arguments), **options)

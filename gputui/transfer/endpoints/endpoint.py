@@ -6,9 +6,15 @@ from contextlib import contextmanager
 from typing import Any, Protocol
 
 from gputui.transfer.endpoints.remote_session import RemoteSession
-from gputui.transfer.types.data_io import FileRange, Write
-from gputui.transfer.types.entry import Activity, Entry, OpenFiles, PublishResult
-from gputui.transfer.types.failure import Failure, FailureReason, TransferError, unless_fatal
+from gputui.transfer.types.data_io import FileRange, Stamp, Write
+from gputui.transfer.types.entry import Activity, BriefPage, Entry, OpenFiles, PublishResult
+from gputui.transfer.types.failure import (
+    Failure,
+    FailureReason,
+    Failures,
+    TransferError,
+    unless_fatal,
+)
 from gputui.transfer.types.names import NameRules
 
 MAX_FOLDER_ENTRIES = 5_000_000
@@ -99,9 +105,32 @@ class Endpoint(Protocol):
 
     async def _remove(self, path: str) -> None: ...
 
+    async def boundaries(self, folder: str, names: Sequence[str]) -> list[str]:
+        """Returns for each subfolder whether it is a junction or a mount point, or else ""."""
+
+    async def remove_entries(self, folder: str, entries: Sequence[Entry], unlock: bool) -> Failures:
+        """Deletes the files, links and empty folders that are still as they were listed.
+
+        It raises if there is a link in the path `folder`.
+        """
+
     async def free_bytes(self, folder: str) -> int | None: ...
 
     async def digests(self, ranges: Sequence[FileRange]) -> list[str | None]: ...
+
+    # Only an exact endpoint has the next five. fileops/refreshing.py describes them.
+
+    def scan_briefly(self, folder: str) -> AsyncIterator[BriefPage]: ...
+
+    async def stat_names(self, folder: str, names: Sequence[str]) -> list[Entry]: ...
+
+    async def block_digests(self, file_range: FileRange, block_bytes: int) -> list[str]: ...
+
+    async def reuse_blocks(
+        self, old_range: FileRange, block_bytes: int, digests: Sequence[str], partial: str
+    ) -> list[int]: ...
+
+    async def stamp_files(self, stamps: Sequence[Stamp]) -> list[PublishResult | None]: ...
 
     async def open(self, expect_helper: bool = False) -> None:
         return
@@ -180,6 +209,11 @@ class Endpoint(Protocol):
 
     def parent_of(self, path: str) -> str:
         return self.paths.dirname(path.rstrip("/" + self.paths.sep) or path) or "."
+
+    def folders_above(self, path: str) -> Iterator[str]:
+        """Yields the folders that hold an absolute path, the nearest first."""
+        while (folder := self.paths.dirname(path)) != path:
+            yield (path := folder)
 
     def failure(self, reason: FailureReason, path: str, detail: str = "") -> Failure:
         return Failure(reason, path, detail, self.host)

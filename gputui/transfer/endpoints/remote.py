@@ -11,11 +11,17 @@ from gputui.transfer.endpoints.endpoint import Endpoint
 from gputui.transfer.endpoints.helper.client import HelperClient
 from gputui.transfer.endpoints.protocol import wire
 from gputui.transfer.endpoints.remote_session import RemoteSession, abandon
-from gputui.transfer.endpoints.sftp import trials
+from gputui.transfer.endpoints.sftp import removing, trials
 from gputui.transfer.endpoints.sftp.client import SftpClient
-from gputui.transfer.types.data_io import FileRange, Write
-from gputui.transfer.types.entry import Activity, Entry, OpenFiles, PublishResult
-from gputui.transfer.types.failure import Failure, FailureReason, TransferError, unless_fatal
+from gputui.transfer.types.data_io import FileRange, Stamp, Write
+from gputui.transfer.types.entry import Activity, BriefPage, Entry, OpenFiles, PublishResult
+from gputui.transfer.types.failure import (
+    Failure,
+    FailureReason,
+    Failures,
+    TransferError,
+    unless_fatal,
+)
 from gputui.transfer.types.notice import Notice, NoticeHandler, NoticeKind
 from gputui.transfer.types.route import Connect, Route
 
@@ -25,12 +31,19 @@ RECONNECT_TIMEOUT_S = 60.0
 _BACK_OFF_S = (0.2, 1, 2, 4, 8, 15)
 # If the connection is lost this many times after one request, that request is the likely cause.
 _TRIES = 5
+# If SFTP takes longer than this to start, so would the helper, and it had better start meanwhile.
+_SLOW_START_S = 0.06
 _TRANSIENT = (
     FailureReason.CONNECTION_LOST,
     FailureReason.UNREACHABLE,
     FailureReason.NO_SFTP,
     FailureReason.SFTP_SILENT,
 )
+
+
+def _helper(session: RemoteSession) -> HelperClient:
+    assert session.helper, "every session of an exact endpoint has one"
+    return session.helper
 
 
 class RemoteEndpoint(Endpoint):
@@ -45,6 +58,8 @@ class RemoteEndpoint(Endpoint):
         self.host = host
         self.ignore_login_limit = ignore_login_limit
         self.is_reconnecting = False
+        self.may_need_helper = False
+        self._helper_is_needed = asyncio.Event()
         self.on_failure: Callable[[], None] = lambda: None
         self._connect = connect
         self._notify = notify
@@ -76,7 +91,15 @@ class RemoteEndpoint(Endpoint):
         opening = asyncio.create_task(self._open_session(route))
         if expect_helper:  # it starts second, because a server may allow only one channel
             self._early_helper = asyncio.create_task(HelperClient.open(route, self.host))
-        self._session = await opening
+        try:
+            if self.may_need_helper and not expect_helper:
+                await asyncio.wait([opening], timeout=_SLOW_START_S)
+                if not opening.done():
+                    starting = HelperClient.open(route, self.host, self._helper_is_needed)
+                    self._early_helper = asyncio.create_task(starting)
+            self._session = await opening
+        finally:
+            opening.cancel()
         self.account, self.address = route.account, route.address
 
     async def use_helper(self, sample_path: str, writes: bool) -> bool:
@@ -84,6 +107,9 @@ class RemoteEndpoint(Endpoint):
 
         async def start(session: RemoteSession) -> str | None:
             early, self._early_helper = self._early_helper, None
+            self._helper_is_needed.set()
+            if early and early.done() and _was_refused(early):
+                early = None  # SFTP may have moved to a connection that has room
             opening = early or asyncio.create_task(HelperClient.open(session.route, self.host))
             try:
                 if refusal := await session.find_limits(sample_path, writes):
@@ -237,6 +263,33 @@ class RemoteEndpoint(Endpoint):
                 self._raise_unless_transient(error, session, attempt)
         raise self.error(FailureReason.CONNECTION_LOST, "")
 
+    async def scan_briefly(self, folder: str) -> AsyncIterator[BriefPage]:
+        for attempt in range(_TRIES):
+            session = await self.connected()
+            try:
+                async for page in _helper(session).scan_briefly(folder):
+                    yield page
+                return
+            except TransferError as error:
+                self._raise_unless_transient(error, session, attempt)
+        raise self.error(FailureReason.CONNECTION_LOST, "")
+
+    async def stat_names(self, folder: str, names: Sequence[str]) -> list[Entry]:
+        return await self._call(lambda session: _helper(session).stat_names(folder, names))
+
+    async def block_digests(self, file_range: FileRange, block_bytes: int) -> list[str]:
+        return await self._call(lambda each: _helper(each).block_digests(file_range, block_bytes))
+
+    async def reuse_blocks(
+        self, old_range: FileRange, block_bytes: int, digests: Sequence[str], partial: str
+    ) -> list[int]:
+        return await self._call(
+            lambda session: _helper(session).reuse_blocks(old_range, block_bytes, digests, partial)
+        )
+
+    async def stamp_files(self, stamps: Sequence[Stamp]) -> list[PublishResult | None]:
+        return await self._call(lambda session: _helper(session).stamp_files(stamps))
+
     async def make_folder(self, path: str, mode: int) -> None:
         await self._call(lambda c: c.sftp.run(c.sftp.io.writer.make_folder(path, mode)))
 
@@ -311,9 +364,30 @@ class RemoteEndpoint(Endpoint):
     async def _remove(self, path: str) -> None:
         await self._call(lambda session: session.sftp.change(wire.REMOVE, path))
 
+    async def boundaries(self, folder: str, names: Sequence[str]) -> list[str]:
+        def ask(session: RemoteSession) -> Awaitable[list[str]]:
+            if session.helper:
+                return session.helper.boundaries(folder, names)
+            return removing.boundaries(session.sftp, folder, names)
+
+        return await self._call(ask)
+
+    async def remove_entries(self, folder: str, entries: Sequence[Entry], unlock: bool) -> Failures:
+        def ask(session: RemoteSession) -> Awaitable[Failures]:
+            if session.helper:
+                return session.helper.remove_entries(folder, entries, unlock)
+            return removing.remove_entries(session.sftp, folder, entries, unlock)
+
+        return await self._call(ask)
+
     async def free_bytes(self, folder: str) -> int | None:
         space = await self._call(lambda c: c.sftp.run(c.sftp.io.writer.space(folder)))
         return space.free_bytes
 
     async def digests(self, ranges: Sequence[FileRange]) -> list[str | None]:
         return await self._call(lambda session: session.client.digests(ranges))
+
+
+def _was_refused(opening: asyncio.Task[HelperClient]) -> bool:
+    error = opening.exception()
+    return isinstance(error, TransferError) and error.failure.reason is FailureReason.NO_SFTP

@@ -11,9 +11,19 @@ import os
 import select
 import struct
 import sys
+import time
 
-from gputui.transfer.fileops import files
+from gputui.transfer.fileops import compression, files, place
+from gputui.transfer.fileops.refreshing import (
+    block_digests,
+    reuse_blocks,
+    scan_briefly,
+    stamp_files,
+    stat_names,
+)
+from gputui.transfer.fileops.removing import boundaries, remove_entries
 from gputui.transfer.fileops.replacing import check_replaceable
+from gputui.transfer.fileops.sizing import SizeWalk
 from gputui.transfer.fileops.writers import WriterCheck, activities, open_files
 from gputui.transfer.fileops.writing import OpenPartials, StagedFiles, publish, sync, write_range
 
@@ -21,7 +31,9 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Generator, Iterator, Sequence
 
+    from gputui.transfer.fileops.compression import BlockSizes
     from gputui.transfer.fileops.files import Data, Fault, FaultOf, FileRange, Read, Row, Write
+    from gputui.transfer.fileops.refreshing import BriefPage, Stamp
 
 _HEADER = struct.Struct(">IBI")
 _VERSION, _REPLY = 2, 201
@@ -61,6 +73,14 @@ def _splice(descriptor: int, offset: int, count: int) -> "tuple[int, OSError | N
     return count, None
 
 
+def _is_promising(descriptor: int, offset: int, count: int) -> bool:
+    """Samples a range without reading it all, so that one that will not shrink can be spliced."""
+    try:
+        return compression.is_promising(lambda at, n: os.pread(descriptor, n, offset + at), count)
+    except OSError:  # the real read reports it
+        return False
+
+
 def _attempt(job: "Callable[[], object]", fault_of: "FaultOf", path: str) -> "list[object]":
     """Runs a job that can fail, and returns the answer to its request: [result, fault]."""
     try:
@@ -78,9 +98,14 @@ class Helper:
         self._id = 0
         self._data = memoryview(b"")
         self._scans: "dict[int, Iterator[Row]]" = {}
+        self._brief_scans: "dict[int, Iterator[BriefPage]]" = {}
         self._staged: "dict[str, StagedFiles]" = {}
         self._publishing: "dict[str, Generator[None, None, object]]" = {}
+        self._size_walks: "dict[str, SizeWalk]" = {}
         self._partials = OpenPartials()
+        self._compressor = compression.Compressor()
+        self._link_bytes_per_s: "float | None" = None
+        self._began = 0.0
         self._replying = _thread.allocate_lock()
         self._hang_ups = select.poll()
         for pipe in (0, 1):
@@ -128,11 +153,36 @@ class Helper:
     def _reply_with(self, job: "Callable[[], object]", fault_of: "FaultOf", path: str) -> None:
         self._reply(_attempt(job, fault_of, path))
 
+    def _piece_answer(self, answer: object, sizes: "BlockSizes" = ()) -> "list[object]":
+        """Adds the sizes of the reply's blocks, and the time taken apart from compressing."""
+        return [answer, sizes, round(time.perf_counter() - self._began, 6)]
+
+    def _reply_with_piece(self, answer: object, blobs: "Sequence[Data]" = ()) -> None:
+        whole_answer = self._piece_answer(answer)
+        if self._link_bytes_per_s and compression.are_promising(blobs):
+            blobs, whole_answer[1] = self._compressor.compress(blobs, self._link_bytes_per_s)
+        self._reply(whole_answer, blobs)
+
+    def do_piece(
+        self, sizes: "BlockSizes", link_bytes_per_s: "float | None", kind: str, *arguments: object
+    ) -> None:
+        """Serves a request that moves file data, with the method `_piece_KIND`.
+
+        `sizes` describes the request's data. With the link's rate, the reply may be compressed.
+        """
+        try:
+            self._data = compression.decompress(self._data, sizes)
+        except ValueError as error:
+            return self._reply(str(error))
+        self._link_bytes_per_s, self._began = link_bytes_per_s, time.perf_counter()
+        getattr(self, "_piece_" + kind)(*arguments)
+        return None
+
     def do_enter(self, folder: str, umask: "int | None") -> None:
         os.chdir(folder)
         if umask is not None:
             os.umask(umask)
-        self._reply(None)
+        self._reply(compression.IS_AVAILABLE)
 
     def do_stat(self, path: str) -> None:
         self._reply_with(lambda: files.stat_row(path), files.reading_fault, path)
@@ -140,8 +190,23 @@ class Helper:
     def do_birth(self, path: str) -> None:
         self._reply_with(lambda: files.birth(path), files.reading_fault, path)
 
+    def do_place(self, pid: int) -> None:
+        self._reply_with(lambda: place.describe(pid), files.reading_fault, "/proc")
+
     def do_leftovers(self, folder: str) -> None:
         self._reply_with(lambda: list(zip(*files.leftovers(folder))), files.reading_fault, folder)
+
+    def do_size_folder(self, folder: str, seconds: float) -> None:
+        """Goes on sizing a folder for so long, and sends what is new."""
+
+        def step() -> object:
+            walk = self._size_walks.pop(folder, None) or SizeWalk(folder)
+            report = walk.step(seconds)
+            if not report[-1]:
+                self._size_walks[folder] = walk
+            return report
+
+        self._reply_with(step, files.reading_fault, folder)
 
     def do_open_files(self) -> None:
         self._reply([open_files(), None])
@@ -164,27 +229,60 @@ class Helper:
             self._scans[cursor] = rows
         return self._reply([[list(zip(*page)), cursor], None])
 
-    def do_read_files(self, reads: "list[Read]") -> None:
-        blobs, faults = files.read_files(reads)
-        self._reply([list(map(len, blobs)), list(faults.items())], blobs)
+    def do_scan_briefly(self, folder: str, cursor: int) -> None:
+        """Sends one page of a brief listing. The cursor is as in `do_scan`."""
+        pages = self._brief_scans.pop(cursor) if cursor else scan_briefly(folder)
 
-    def do_stage_files(self, writes: "list[Write]", sizes: "list[int]", tag: str) -> None:
+        def next_page() -> object:
+            keys, size, others, is_last = next(pages)
+            if not is_last:
+                self._brief_scans[self._id] = pages
+            return keys, size, list(zip(*others)), 0 if is_last else self._id
+
+        self._reply_with(next_page, files.reading_fault, folder)
+
+    def do_stat_names(self, folder: str, names: "list[str]") -> None:
+        self._reply([list(zip(*stat_names(folder, names))), None])
+
+    def do_block_digests(self, file_range: "FileRange", block_bytes: int) -> None:
+        self._reply([block_digests(file_range, block_bytes), None])
+
+    def do_reuse_blocks(
+        self, old_range: "FileRange", block_bytes: int, digests: "list[str]", partial: str
+    ) -> None:
+        def reuse() -> object:
+            return reuse_blocks(old_range, block_bytes, digests, partial, self._exit_if_abandoned)
+
+        self._reply_with(reuse, files.writing_fault, partial)
+
+    def do_stamp_files(self, stamps: "list[Stamp]") -> None:
+        self._reply([stamp_files(stamps, self._exit_if_abandoned), None])
+
+    def _piece_read_files(self, reads: "list[Read]") -> None:
+        blobs, faults = files.read_files(reads)
+        self._reply_with_piece([list(map(len, blobs)), list(faults.items())], blobs)
+
+    def _piece_stage_files(self, writes: "list[Write]", sizes: "list[int]", tag: str) -> None:
         ends = itertools.accumulate(sizes)
         blobs = [self._data[end - size : end] for end, size in zip(ends, sizes)]
         self._staged[tag] = StagedFiles(writes, blobs, tag)
-        self._reply(None)
+        self._reply_with_piece(None)
 
     def do_publish_files(self, tag: str) -> None:
         answer = self._staged[tag].publish(self._exit_if_abandoned)
         del self._staged[tag]
         self._reply(answer)
 
-    def do_read_range(self, read: "Read", offset: int, count: int) -> None:
+    def _piece_read_range(self, read: "Read", offset: int, count: int) -> None:
         path, size, fingerprint = read
         try:
             descriptor = os.open(path, files.READING)
         except OSError as error:
-            return self._reply(files.reading_fault(error, path))
+            return self._reply_with_piece(files.reading_fault(error, path))
+        if self._link_bytes_per_s and _is_promising(descriptor, offset, count):
+            os.close(descriptor)
+            data, read_fault = files.read_range(read, offset, count)
+            return self._reply_with_piece(read_fault, [data])
         _send(_HEADER.pack(5 + count + _FAULT_BYTES + 4, _REPLY, self._id))
         missing, read_error = _splice(descriptor, offset, count)
         fault: "Fault | None" = None
@@ -193,10 +291,10 @@ class Helper:
         elif missing or files.has_changed(descriptor, size, fingerprint):
             fault = "changed", "", ""
         os.close(descriptor)
-        return _send(bytes(missing) + _trailer(fault, _FAULT_BYTES))
+        return _send(bytes(missing) + _trailer(self._piece_answer(fault), _FAULT_BYTES))
 
-    def do_write_range(self, partial: str, offset: int) -> None:
-        self._reply(write_range(partial, offset, self._data))
+    def _piece_write_range(self, partial: str, offset: int) -> None:
+        self._reply_with_piece(write_range(partial, offset, self._data))
 
     def do_hold(self, partial: str, mode: "int | None") -> None:
         blamed = (os.path.dirname(partial) or ".") if mode else partial
@@ -214,6 +312,14 @@ class Helper:
                 self._reply(answer, request_id=request_id)
 
         _thread.start_new_thread(run, (self._id,))
+
+    def do_boundaries(self, folder: str, names: "list[str]") -> None:
+        self._reply_with(lambda: boundaries(folder, names), files.reading_fault, folder)
+
+    def do_remove_entries(self, folder: str, entries: "list[Row]", unlock: bool) -> None:
+        self._reply_with(
+            lambda: remove_entries(folder, entries, unlock), files.writing_fault, folder
+        )
 
     def do_check_replaceable(self, path: str) -> None:
         self._reply_with(lambda: check_replaceable(path, WriterCheck()), files.writing_fault, path)
@@ -241,7 +347,7 @@ class Helper:
         self._reply([files.digests(ranges), None])
 
 
-def main(marker: bytes) -> None:
+def main(marker: bytes, kind: "type[Helper]" = Helper) -> None:
     """Prints the marker that ends any output of a login script, and serves until stdin closes."""
     import fcntl
 
@@ -252,4 +358,4 @@ def main(marker: bytes) -> None:
             pass
     sys.stdin.buffer.read(_HEADER.size)
     _send(marker + _HEADER.pack(5, _VERSION, 3))
-    Helper().serve()
+    kind().serve()

@@ -15,6 +15,7 @@ Data = bytes | memoryview
 Read = tuple[str, int, int]
 # A file to write: its path, its mode, the mtime to set, and the flags of fileops/files.py.
 Write = tuple[str, int, int | None, int]
+Stamp = tuple[str, int, int | None, int | None]  # path, fingerprint, mode and mtime to set
 FileRange = tuple[str, int, int]  # path, offset, count
 
 GotFiles = Callable[[Sequence[Data], Failures], None]
@@ -27,6 +28,7 @@ class DataIO(Protocol):
     """Reads and writes file data at one endpoint, with callbacks."""
 
     round_trips: int  # how many round trips one call takes
+    saved_bytes: int  # how many bytes compression has kept off the link so far
 
     def read_files(self, reads: Sequence[Read], done: GotFiles) -> None: ...
 

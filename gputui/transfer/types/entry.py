@@ -43,6 +43,22 @@ class Entry(NamedTuple):
         return stat.S_ISLNK(self.mode)
 
 
+class BriefPage(NamedTuple):
+    """A part of a folder's listing, in which each plain file is only a key.
+
+    A plain file is a regular file with one name, and its key is `SIZE/MTIME/NAME`.
+    """
+
+    keys: str  # joined with `//`
+    bytes: int  # of the plain files
+    others: list[Entry]
+    is_first: bool
+
+
+# One step of the sizing of a folder. fileops/sizing.py describes it.
+SizeReport = tuple[list[tuple[str, str, int]], list[tuple[str, str, str]], list[str], bool]
+
+
 class OpenFiles(NamedTuple):
     """The files that were open for writing at one moment, in the processes that we may inspect."""
 
@@ -56,6 +72,14 @@ class Activity(NamedTuple):
     entry: Entry
     has_writer: bool | None  # None if no writer is seen, but one could be hidden from us
     age_s: float  # the least time since it was last modified
+
+
+class Place(NamedTuple):
+    """The machine and account of a helper, as fileops/place.py describes them."""
+
+    pid: int
+    identity: object  # equal for two helpers in one place, if both were asked about `pid`
+    ssh_connection: str
 
 
 class PublishResult(NamedTuple):

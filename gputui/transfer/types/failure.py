@@ -42,6 +42,29 @@ class FailureReason(StrEnum):
     NOT_WRITTEN = "not-written"  # SFTP does not say why
     # The connection was lost, and the server allows no second open.
     HANDLE_LOST = "handle-lost"
+    NOT_DELETED = "not-deleted"  # detail: the system's message
+    KEPT_CHANGED = "kept-changed"  # it has changed since it was counted for deletion
+    KEPT_IN_USE = "kept-in-use"
+    MOUNT_POINT = "mount-point"
+    TOO_DEEP_TO_DELETE = "too-deep-to-delete"
+    TOO_MUCH_TO_DELETE = "too-much-to-delete"
+    # For each of these five, a mirror has deleted nothing.
+    COPY_INCOMPLETE = "copy-incomplete"
+    EMPTY_SOURCE = "empty-source"
+    SOURCE_IN_TARGET = "source-in-target"
+    NOBODY_TO_ASK = "nobody-to-ask"
+    DECLINED = "declined"
+    UNRELATED_TARGET = "unrelated-target"  # detail: the source, with its host
+    BAD_GIT_FILE = "bad-git-file"
+    GIT_FILE_TOO_LARGE = "git-file-too-large"  # detail: the limit
+    IGNORE_FILE_NOT_TEXT = "ignore-file-not-text"
+    # The next six are about managing files in the app.
+    IMPOSSIBLE_NAME = "impossible-name"
+    NAME_TAKEN = "name-taken"
+    NOT_MADE = "not-made"
+    NOT_RENAMED = "not-renamed"
+    HOME_FOLDER = "home-folder"
+    NO_PREVIEW = "no-preview"
     NO_INODES = "no-inodes"
     ATTRIBUTES_REFUSED = "attributes-refused"  # the file is there; this becomes a notice
     DISK_FULL = "disk-full"
@@ -55,6 +78,22 @@ class FailureReason(StrEnum):
     CONNECTION_LOST = "connection-lost"
     UNREACHABLE = "unreachable"  # worth another try; `cause` says more
     LOGIN_REFUSED = "login-refused"  # never tried again; `cause` says more
+    # Why a copy cannot be direct. The host is the source, and the path is the target's host.
+    DIRECT_NO_HELPER = "direct-no-helper"  # path: the host that has none
+    DIRECT_NO_SSH = "direct-no-ssh"
+    DIRECT_UNREACHABLE = "direct-unreachable"
+    DIRECT_OTHER_HOST = "direct-other-host"  # detail: the address that leads elsewhere
+    DIRECT_REFUSED = "direct-refused"  # detail: the source's public key
+    DIRECT_NO_KEY = "direct-no-key"
+    DIRECT_NO_AGENT = "direct-no-agent"
+    DIRECT_AGENT_REFUSED = "direct-agent-refused"
+    DIRECT_NEEDS_PASSWORD = "direct-needs-password"
+    DIRECT_NO_SESSION = "direct-no-session"
+    DIRECT_FAILED = "direct-failed"
+
+    @property
+    def is_about_direct_login(self) -> bool:
+        return self.startswith("direct-")
 
 
 @dataclass(frozen=True, slots=True)
@@ -89,6 +128,7 @@ _FATAL = (
     FailureReason.STUCK,
     FailureReason.NOISY_SHELL,
     FailureReason.PROTOCOL,
+    *(reason for reason in FailureReason if reason.is_about_direct_login),
 )
 
 

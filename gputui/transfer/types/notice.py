@@ -20,11 +20,28 @@ class NoticeKind(StrEnum):
     WHOLE_COPY_KEPT = "whole-copy-kept"
     RECONNECTING = "reconnecting"
     CONNECTION_FAILED = "connection-failed"  # an extra connection; detail: why
+    SLOW_RELAY = "slow-relay"  # a direct copy might be faster
     WOULD_COPY = "would-copy"  # in a dry run; path: the source; detail: the target
+    WOULD_DELETE = "would-delete"  # in a dry run; a folder's path ends with a separator
+    EXTRAS_BEHIND_LINK = "extras-behind-link"  # path: a folder from which a mirror deletes nothing
+    IGNORED_SOURCE = "ignored-source"  # path: a source that --gitignore leaves out
     # The rest are shown only with --verbose.
     CONNECTION_ADDED = "connection-added"
+    COMPRESSED = "compressed"  # detail: the part of the data that was saved, as a percentage
     SFTP_ONLY = "sftp-only"  # detail: why the helper is not used
     ONE_WRITER = "one-writer"  # the server takes each file only in order, through one handle
+
+
+class Difference(StrEnum):
+    """Why a dry run would copy a file."""
+
+    NEW = "new"
+    CHANGED = "changed"
+    UNKNOWN = "unknown"  # the target has its size, and no helper could compare them
+
+    @classmethod
+    def of(cls, has_old: bool, is_unsure: bool = False) -> "Difference":
+        return cls.NEW if not has_old else cls.UNKNOWN if is_unsure else cls.CHANGED
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,6 +52,7 @@ class Notice:
     path: str = ""
     detail: str = ""
     host: str | None = None  # where `path` is; None for this machine, or for no place
+    difference: Difference = Difference.NEW  # for WOULD_COPY
 
 
 NoticeHandler = Callable[[Notice], None]

@@ -1,6 +1,7 @@
 """What the engine needs from whoever logs in to the servers."""
 
 from collections.abc import Awaitable, Callable
+from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -25,6 +26,20 @@ class Hop:
     signature_algorithms: tuple[str, ...]  # for `public_key`
     compress: bool = False
     methods: tuple[str, ...] = ("publickey",)  # or "password" or "keyboard-interactive", in order
+
+
+@dataclass(frozen=True, slots=True)
+class Destination:
+    """What another server needs to log in to this one. It holds no secret."""
+
+    alias: str  # as the user named it
+    hostname: str
+    port: int
+    user: str
+    host_key: bytes  # the one that we have checked, in SSH wire format
+    host_key_algorithms: tuple[str, ...]
+    ciphers: tuple[str, ...]  # those that the user allows, best first
+    compress: bool
 
 
 class ByteChannel(Protocol):
@@ -52,6 +67,15 @@ class Route(Protocol):
     def address(self) -> str:
         """The host name and port, which tell apart cloned servers that share a host key."""
 
+    @property
+    def destination(self) -> Destination: ...
+
+    def forwarding_agent(self) -> AbstractAsyncContextManager[bool]:
+        """Lets the streams that are opened in the block use the user's agent, until it ends.
+
+        The block gets False if no agent has a key.
+        """
+
     async def open_stream(
         self, command: str | None, on_data: Callable[[bytes], None], on_close: Callable[[], None]
     ) -> ByteChannel:
@@ -65,6 +89,9 @@ class Route(Protocol):
 
     def claim_login(self) -> tuple[Hop, ...]:
         """Counts one login against the limit. Returns the jump hosts and then the server."""
+
+    def settle_login(self) -> None:
+        """Notes that a claimed login has reached the server or never will. It ages from now."""
 
     async def sign(self, hop: int, data: bytes) -> bytes | None:
         """Signs a worker's login request. Returns None if the key's holder refuses."""

@@ -35,10 +35,11 @@ class WorkerChannel:
         self._stall_s = stall_s
         self._lock = lock
         self._on_error = on_error
-        self._wakeups: queue.SimpleQueue[None] = queue.SimpleQueue()
+        # Sending must not wait for the lock, which is held while the next piece is compressed.
+        self._unsent: queue.SimpleQueue[bytes] = queue.SimpleQueue()
         self._consumed_bytes = 0
         self._silent_s = 0.0
-        self.is_ready = False
+        self.is_ready = self._is_closed = False
         launch = None if server.sftp else HelperLaunch.new()
         self._session = (launch.session if launch else SftpSession)(self._wake, self._on_version)
         self.io: DataIO
@@ -47,9 +48,9 @@ class WorkerChannel:
 
             self.io = SftpIO(self._session, server.host, server.sftp)
         else:
-            self.io = HelperIO(self._session, server.host)
+            self.io = helper = HelperIO(self._session, server.host)
             entering = message("enter", server.home, server.umask)
-            self._session.request(wire.EXTENDED, entering, lambda reply: None)
+            self._session.request(wire.EXTENDED, entering, helper.note_entered)
         channel = transport.open_session(
             _CHANNEL_WINDOW_BYTES, paramiko_internals.CHANNEL_PACKET_BYTES, stall_s
         )
@@ -60,6 +61,7 @@ class WorkerChannel:
             channel.exec_command(launch.command)
         else:
             channel.invoke_subsystem("sftp")
+        self._wake()
         threading.Thread(target=self._send, daemon=True).start()
 
     def check(self, tick_s: float) -> None:
@@ -70,31 +72,43 @@ class WorkerChannel:
         if self._channel.closed or self._channel.eof_received or self._silent_s > self._stall_s:
             raise ConnectionError("the connection was lost")
 
+    def close(self) -> None:
+        """Stops sending, and ignores what still arrives. Call it with the lock held."""
+        self._is_closed = True
+        self._wake()
+
     def _wake(self) -> None:
-        self._wakeups.put(None)
+        self._unsent.put(self._session.take_output())
 
     def _on_version(self, reply: wire.Reply) -> None:
         self.is_ready = True
 
     def _on_data(self, data: bytes | memoryview) -> None:
-        try:
-            with self._lock:
-                self._silent_s = 0.0
-                self._consumed_bytes += len(data)
+        with self._lock:
+            if self._is_closed:
+                return
+            self._silent_s = 0.0
+            self._consumed_bytes += len(data)
+            try:
                 self._session.feed(data)
-        except (TransferError, OSError) as error:
-            self._on_error(error)
+            except (TransferError, OSError) as error:
+                self.close()
+                self._on_error(error)
 
     def _send(self) -> None:
+        granted_bytes = 0
         try:
             while True:
-                with self._lock:
-                    output = memoryview(self._session.take_output())
-                    consumed, self._consumed_bytes = self._consumed_bytes, 0
+                parts = [self._unsent.get()]
+                parts += [self._unsent.get() for _ in range(self._unsent.qsize())]
+                if self._is_closed:
+                    return
+                output = memoryview(b"".join(parts))
                 while output:
                     output = output[paramiko_internals.send(self._channel, output) :]
                     self._silent_s = 0.0  # a server that takes our data is not stalled
-                paramiko_internals.grant_window(self._channel, consumed)
-                self._wakeups.get()
+                consumed_bytes = self._consumed_bytes
+                paramiko_internals.grant_window(self._channel, consumed_bytes - granted_bytes)
+                granted_bytes = consumed_bytes
         except Exception as error:
             self._on_error(error)

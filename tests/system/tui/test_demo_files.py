@@ -64,6 +64,7 @@ async def test_a_demo_server_takes_only_so_many_names(tmp_path, monkeypatch):
         await screen.shows("checkpoints/")
         monkeypatch.setattr(disk, "MAX_ENTRIES", len(files.SIZES))
         await screen.shows("d upload one")
+        monkeypatch.setattr(disk, "MAX_ENTRIES", len(files.SIZES))
         await screen.press("d")
         await screen.shows("↑ one", "! failed")
 

@@ -22,6 +22,8 @@ class Options(CommonOptions, Protocol):
     request: Request
     quiet: bool
     verbose: bool
+    batch: bool
+    yes: bool
 
 
 def parse(program: str, arguments: Sequence[str]) -> Options:
@@ -31,6 +33,8 @@ def parse(program: str, arguments: Sequence[str]) -> Options:
     options = parser.parse_args(flags)
     if len(paths) < 2:
         parser.error(_("a source and a target are required"))
+    if options.delete and not options.recursive:
+        parser.error(_("--delete mirrors folders, so it needs -r"))
     for path in paths:
         if group := re.match("@[^@/:]+(?=:)", path):
             sentence = _("{group} is a group, but each path is on one host. Name that host.")
@@ -54,6 +58,10 @@ def parse(program: str, arguments: Sequence[str]) -> Options:
         limit_bytes_per_s=options.limit and options.limit * _BYTES_PER_KBIT,
         dry_run=options.dry_run,
         links=_link_mode(parser, options),
+        direct=options.direct,
+        delete=options.delete,
+        gitignore=options.gitignore,
+        forward_agent=options.direct and options.forward_agent,
     )
     return cast(Options, options)
 
@@ -61,6 +69,11 @@ def parse(program: str, arguments: Sequence[str]) -> Options:
 def parse_and_warm_up(program: str, arguments: Sequence[str]) -> Options:
     """If the copy will need a worker, one starts on another core while this process imports."""
     options = parse(program, arguments)
+    if options.request.skip_existing:
+        from gputui.transfer.refresh import early_listing
+
+        if early_listing.start(options.request):  # a refresh needs that more than a worker
+            return options
     if wants_a_worker(options.request):
         from gputui.transfer.worker import spawn
 
@@ -69,6 +82,8 @@ def parse_and_warm_up(program: str, arguments: Sequence[str]) -> Options:
 
 
 def wants_a_worker(request: Request) -> bool:
+    if request.direct and all(location.host for location in (*request.sources, request.target)):
+        return False
     remote = any(location.host for location in (*request.sources, request.target))
     return request.recursive and remote and request.connections != 0 and not request.dry_run
 
@@ -158,25 +173,33 @@ def make_parser(program: str) -> Parser:
     add("-v", dest="verbose", action="store_true", help=_("print details of how the copy is made"))
     add("-C", dest="compress", action="store_true", help=_("compress"))
     add("-B", dest="batch", action="store_true", help=_("never ask"))
-    add("-3", action="store_true", help=_("copy between servers through this machine (always on)"))
+    add("-R", dest="direct", action="store_true", help=_("send from server to server directly"))
+    text = _("with -R, let the source log in to the target with your agent")
+    add("-A", dest="forward_agent", action="store_true", help=text)
+    text = _("copy between servers through this machine (the default)")
+    add("-3", dest="direct", action="store_false", default=False, help=text)
     add("-4", dest="family", action="store_const", const="inet", help=_("use IPv4 only"))
     add("-6", dest="family", action="store_const", const="inet6", help=_("use IPv6 only"))
 
     add = parser.add_argument_group(_("options not in scp")).add_argument
     add("--verify", action="store_true", help=_("compare the SHA-256 of each copy and its source"))
-    add("--skip-existing", action="store_true", help=_("skip files of equal size and time"))
+    add("--skip-existing", action="store_true", help=_("copy only what is new or has changed"))
     for flag, text in (
         ("--include", _("copy only the files that match")),
         ("--exclude", _("skip the files and folders that match")),
     ):
         add(flag, metavar="GLOB", type=_pattern, action="append", default=[], help=text)
+    add("--gitignore", action="store_true", help=_("skip .git and what git would ignore"))
+    text = _("after copying, delete what only the target has; it asks first")
+    add("--delete", action="store_true", help=text)
+    add("--yes", action="store_true", help=_("with --delete, do not ask"))
     add("-L", dest="follow_links", action="store_true", help=_("follow every link in a folder"))
     add("--links", dest="keep_links", action="store_true", help=_("copy every link as a link"))
-    add("--dry-run", action="store_true", help=_("print what would be copied, and stop"))
+    add("--dry-run", action="store_true", help=_("print what would be copied or deleted, and stop"))
     add(
         "--connections",
         metavar="N",
         type=whole_number(0, MAX_CONNECTIONS, _("use 0 to {most}")),
-        help=_("open up to N extra connections (default: up to 4, while they help)"),
+        help=_("open up to N extra connections (default: as many as help)"),
     )
     return parser

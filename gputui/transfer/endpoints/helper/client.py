@@ -1,5 +1,6 @@
 """Lists and changes a server's files through the helper, from asyncio."""
 
+import asyncio
 import itertools
 from array import array
 from collections.abc import AsyncIterator, Callable, Sequence
@@ -7,13 +8,21 @@ from functools import partial as bind
 from typing import Any, Self
 
 from gputui.transfer.endpoints.helper.data_io import HelperIO
-from gputui.transfer.endpoints.helper.messages import failure_of, message, parse_reply
+from gputui.transfer.endpoints.helper.messages import failure_of, failures_of, message, parse_reply
 from gputui.transfer.endpoints.protocol import wire
 from gputui.transfer.endpoints.protocol.channel import SftpChannel
 from gputui.transfer.endpoints.protocol.helper_launch import HelperLaunch
-from gputui.transfer.types.data_io import FileRange, Write
-from gputui.transfer.types.entry import Activity, Entry, OpenFiles, PublishResult
-from gputui.transfer.types.failure import Result, TransferError
+from gputui.transfer.types.data_io import FileRange, Stamp, Write
+from gputui.transfer.types.entry import (
+    Activity,
+    BriefPage,
+    Entry,
+    OpenFiles,
+    Place,
+    PublishResult,
+    SizeReport,
+)
+from gputui.transfer.types.failure import Failures, Result, TransferError
 from gputui.transfer.types.route import Route
 
 START_S = 10
@@ -44,6 +53,12 @@ def _page(answer: Any) -> tuple[list[Entry], int]:
     return _entries(columns), int(cursor)
 
 
+def _brief_page(answer: Any, is_first: bool) -> tuple[BriefPage, int]:
+    keys, size, others, cursor = answer
+    page = BriefPage(str(keys), int(size), _entries(others), is_first)
+    return page, int(cursor) if page.keys or page.others else 0
+
+
 def _activity(answer: Any) -> Activity:
     row, has_writer, age_s = answer
     return Activity(_entry(row), None if has_writer is None else bool(has_writer), float(age_s))
@@ -64,18 +79,22 @@ class HelperClient:
         self.io = HelperIO(channel.session, channel.host)
 
     @classmethod
-    async def open(cls, route: Route, host: str) -> Self:
-        return cls(await SftpChannel.open(route, host, START_S, HelperLaunch.new()))
+    async def open(cls, route: Route, host: str, is_needed: asyncio.Event | None = None) -> Self:
+        return cls(await SftpChannel.open(route, host, START_S, HelperLaunch.new(), is_needed))
 
     async def enter(self, folder: str, umask: int | None) -> None:
         """Gives the helper the working folder and the umask that SFTP has."""
-        await self.channel.ask(wire.EXTENDED, message("enter", folder, umask))
+        self.io.note_entered(await self.channel.ask(wire.EXTENDED, message("enter", folder, umask)))
 
     async def stat(self, path: str) -> Entry:
         return await self._ask(_entry, "stat", path)
 
     async def birth(self, path: str) -> int | None:
         return await self._ask(lambda answer: answer and int(answer), "birth", path)
+
+    async def place(self, pid: int = 0) -> Place:
+        """Returns where the helper runs, by its own process or by another."""
+        return await self._ask(lambda row: Place(int(row[0]), row[1], str(row[2])), "place", pid)
 
     async def scan(self, folder: str) -> AsyncIterator[list[Entry]]:
         cursor = 0
@@ -85,8 +104,58 @@ class HelperClient:
             if not (page and cursor):
                 return
 
+    async def scan_briefly(self, folder: str) -> AsyncIterator[BriefPage]:
+        cursor = 0
+        while True:
+            read = bind(_brief_page, is_first=not cursor)
+            page, cursor = await self._ask(read, "scan_briefly", folder, cursor)
+            yield page
+            if not cursor:
+                return
+
+    async def stat_names(self, folder: str, names: Sequence[str]) -> list[Entry]:
+        def read(answer: Any) -> list[Entry]:
+            return [entry for entry, _ in zip(_entries(answer), names, strict=True)]
+
+        return await self._ask(read, "stat_names", folder, names)
+
+    async def block_digests(self, file_range: FileRange, block_bytes: int) -> list[str]:
+        def read(answer: Any) -> list[str]:
+            return list(map(str, answer))
+
+        return await self._ask(read, "block_digests", file_range, block_bytes)
+
+    async def reuse_blocks(
+        self, old_range: FileRange, block_bytes: int, digests: Sequence[str], partial: str
+    ) -> list[int]:
+        def read(answer: Any) -> list[int]:
+            return list(map(range(len(digests)).index, answer))
+
+        return await self._ask(read, "reuse_blocks", old_range, block_bytes, digests, partial)
+
+    async def stamp_files(self, stamps: Sequence[Stamp]) -> list[PublishResult | None]:
+        def read(answer: Any) -> list[PublishResult | None]:
+            results = (each for each, _ in zip(answer, stamps, strict=True))
+            return [
+                PublishResult(int(each[0]), bool(each[1])) if each else None for each in results
+            ]
+
+        return await self._ask(read, "stamp_files", stamps)
+
     async def list_leftovers(self, folder: str) -> list[Entry]:
         return await self._ask(_entries, "leftovers", folder)
+
+    async def size_folder(self, folder: str, seconds: float) -> SizeReport:
+        def read(answer: Any) -> SizeReport:
+            sizes, left_out, finished, is_over = answer
+            return (
+                [(str(name), str(owner), max(int(count), 0)) for name, owner, count in sizes],
+                [(str(name), str(path), str(why)) for name, path, why in left_out],
+                list(map(str, finished)),
+                bool(is_over),
+            )
+
+        return await self._ask(read, "size_folder", folder, seconds)
 
     async def open_files(self) -> OpenFiles:
         def read(answer: Any) -> OpenFiles:
@@ -114,6 +183,16 @@ class HelperClient:
 
     async def release(self, partial: str) -> None:
         await self._ask(_nothing, "release", partial)
+
+    async def boundaries(self, folder: str, names: Sequence[str]) -> list[str]:
+        def read(answer: Any) -> list[str]:
+            return [str(kind) for kind, _ in zip(answer, names, strict=True)]
+
+        return await self._ask(read, "boundaries", folder, names)
+
+    async def remove_entries(self, folder: str, entries: Sequence[Entry], unlock: bool) -> Failures:
+        read = bind(failures_of, count=len(entries), host=self.channel.host)
+        return await self._ask(read, "remove_entries", folder, [e[:8] for e in entries], unlock)
 
     async def check_replaceable(self, path: str) -> None:
         await self._ask(_nothing, "check_replaceable", path)

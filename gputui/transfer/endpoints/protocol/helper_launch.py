@@ -10,7 +10,19 @@ from gputui.transfer.endpoints.protocol.session import SftpSession
 
 # This fits a batch of files, with all that the unsized files under /proc may add to it.
 MAX_REPLY_BYTES = 72 << 20
-_MODULES = ("files", "writers", "replacing", "writing", "serve")  # each imports only earlier ones
+# Each imports only earlier ones.
+_MODULES = (
+    "files",
+    "compression",
+    "place",
+    "writers",
+    "replacing",
+    "writing",
+    "refreshing",
+    "removing",
+    "sizing",
+    "serve",
+)
 _LOADER = b"""
 for name, source in %r:
     module = sys.modules[name] = type(sys)(name)
@@ -30,9 +42,10 @@ class HelperLaunch(NamedTuple):
     marker: bytes  # ends whatever a login script prints
 
     @classmethod
-    def new(cls) -> "HelperLaunch":
+    def new(cls, *more_modules: str) -> "HelperLaunch":
+        """The `main` of the last module is run."""
         marker, sources = os.urandom(8).hex().encode(), [(fileops.__name__, b"")]
-        for name in _MODULES:
+        for name in (*_MODULES, *more_modules):
             with open(os.path.join(fileops.__path__[0], f"{name}.py"), "rb") as file:
                 sources.append((f"{fileops.__name__}.{name}", file.read()))
         program = _LOADER % (sources, marker)
