@@ -11,7 +11,9 @@ def decode(data: bytes) -> str:
 
     In any other data, a byte that is not UTF-8 becomes a surrogate, so that nothing is lost.
     """
-    from charset_normalizer import from_bytes  # late: it is slow, and a command may read no file
+    if data.isascii() and b"\0" not in data[:2]:
+        return data.decode()
+    from charset_normalizer import from_bytes  # late: it is slow, and most files are ASCII
 
     # The library's scores are made for prose. In a config file they would reject punctuation as
     # noise, take ASCII for UTF-16 without a mark, and take the UTF-8 "é" for the GBK "茅".

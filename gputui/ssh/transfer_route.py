@@ -2,6 +2,8 @@
 
 import asyncio
 import contextlib
+import socket
+import sys
 import time
 from collections import deque
 from collections.abc import AsyncIterator, Callable
@@ -138,6 +140,8 @@ class SshRoute:
     ) -> ByteChannel:
         async def start(login: Login) -> ByteChannel:
             stream = _StreamChannel(on_data, on_close)
+            # This runs once the request for the channel has been sent.
+            asyncio.get_running_loop().call_soon(_acknowledge_at_once, login.connection)
             async with asyncio.timeout(OPEN_TIMEOUT_S):
                 await login.connection.create_session(
                     lambda: stream,
@@ -189,6 +193,19 @@ class SshRoute:
     def password(self, hop: int) -> str | None:
         secret = self._login.chain[hop].password
         return secret.encodable if secret else None
+
+
+def _acknowledge_at_once(connection: asyncssh.SSHClientConnection) -> None:
+    """Turns off Linux's delayed ACK until we next send.
+
+    After a login, sshd announces its host keys. It uses Nagle's algorithm until a session starts,
+    so its answer to our first channel would wait 40 ms for the ACK of that announcement.
+    """
+    if sys.platform != "linux" or connection.is_closed():
+        return
+    if tcp := connection.get_extra_info("socket"):
+        with contextlib.suppress(OSError):  # a ProxyCommand's socket is not TCP
+            tcp.setsockopt(socket.IPPROTO_TCP, socket.TCP_QUICKACK, 1)
 
 
 def _is_revoked_since(login: Login) -> bool:

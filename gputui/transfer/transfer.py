@@ -1,7 +1,6 @@
 """The entry point of the copy engine: runs a request, or discards an unfinished one."""
 
 import asyncio
-import os
 import time
 from dataclasses import replace
 from pathlib import Path
@@ -14,8 +13,9 @@ from gputui.transfer.host_copy import HostCopy
 from gputui.transfer.journal import store
 from gputui.transfer.resume import keeper, sweep
 from gputui.transfer.scan.folders import TargetFolders
+from gputui.transfer.scan.local_target import check_local_target
 from gputui.transfer.scan.placement import Placement
-from gputui.transfer.types.failure import FailureReason, TransferError
+from gputui.transfer.types.failure import TransferError
 from gputui.transfer.types.notice import NoticeHandler
 from gputui.transfer.types.progress import Progress, Summary
 from gputui.transfer.types.removal import Audit, ConfirmRemoval, RemovalResult
@@ -64,7 +64,7 @@ class Transfer:
     async def run(self) -> Summary:
         began, stats = time.monotonic(), self._stats
         with stats.recording_failure():
-            _check_local_target(self._request)
+            check_local_target(self._request)
             try:
                 await self._run()
             finally:
@@ -172,15 +172,3 @@ async def discard(
         finally:
             dst.close()
             store.release(path, journal, keep=not is_swept)
-
-
-def _check_local_target(request: Request) -> None:
-    """Refuses a hopeless target before any login."""
-    path = request.target.path
-    if request.target.host is not None or os.path.isdir(path):
-        return
-    folder = path if len(request.sources) > 1 else os.path.dirname(os.path.normpath(path))
-    if not os.path.isdir(folder):
-        if os.path.lexists(folder):
-            raise TransferError(FailureReason.TARGET_IN_THE_WAY, folder)
-        raise TransferError(FailureReason.TARGET_MISSING, folder)

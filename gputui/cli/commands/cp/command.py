@@ -2,12 +2,13 @@
 
 import asyncio
 import contextlib
+import importlib
 import sys
 from collections.abc import Mapping
 from functools import partial
 
 from gputui.cli import terminal
-from gputui.cli.commands.cp import mirror, operands
+from gputui.cli.commands.cp import early_login, mirror, operands
 from gputui.cli.commands.cp.arguments import Options
 from gputui.cli.commands.cp.progress_bar import BarPrompter, ProgressBar
 from gputui.cli.options import INTERRUPTED, ssh_options
@@ -19,9 +20,9 @@ from gputui.ssh.connection import SshLink
 from gputui.ssh.link import Link
 from gputui.ssh.transfer_route import connector
 from gputui.storage.store import Store
-from gputui.transfer.transfer import Transfer
 from gputui.transfer.types.notice import Notice, NoticeKind
 from gputui.transfer.types.progress import Summary
+from gputui.transfer.types.route import Connect
 
 
 async def run(options: Options) -> int:
@@ -33,31 +34,42 @@ async def run(options: Options) -> int:
         sentence = _("Copying to a local file called {name}. For the server, write {name}:")
         terminal.say(sentence.format(name=printable(request.target.path)))
 
+    try:
+        await _check_read_only(links, options)
+        async with early_login.started(request, connector(links.__getitem__)) as connect:
+            await asyncio.to_thread(importlib.import_module, "gputui.transfer.transfer")
+            summary = await _copy(connect, bar, options)
+    finally:
+        for link in links.values():
+            await link.close()
+    if summary is None:
+        return INTERRUPTED
+    _report(summary, options)
+    return int(bool(summary.failures))
+
+
+async def _copy(connect: Connect, bar: ProgressBar, options: Options) -> Summary | None:
+    """Returns None if the copy was interrupted and can be continued."""
+    from gputui.transfer.transfer import Transfer  # late: it is imported during the login
+
     store = Store() if options.demo else Store.of_this_user()
-    on_notice = partial(_show_notice, bar, options)
     transfer = Transfer(
-        request,
-        connector(links.__getitem__),
+        options.request,
+        connect,
         store.journals,
-        on_notice,
+        partial(_show_notice, bar, options),
         confirm=partial(mirror.confirm, bar, options),
         audit=store.audit.append,
     )
-    show = sys.stderr.isatty() and not (options.quiet or request.dry_run)
+    show = sys.stderr.isatty() and not (options.quiet or options.request.dry_run)
     try:
-        await _check_read_only(links, options)
         with bar.showing(transfer.progress) if show else contextlib.nullcontext():
-            summary = await transfer.run()
+            return await transfer.run()
     except asyncio.CancelledError:
         if not transfer.resumable:
             raise
         terminal.complain(_("Interrupted. The same command continues from here."), options.program)
-        return INTERRUPTED
-    finally:
-        for link in links.values():
-            await link.close()
-    _report(summary, transfer.resumable, options)
-    return int(bool(summary.failures))
+        return None
 
 
 async def _check_read_only(links: Mapping[str, Link], options: Options) -> None:
@@ -91,7 +103,7 @@ def _show_notice(bar: ProgressBar, options: Options, notice: Notice) -> None:
         bar.say(transfers.notice(notice))
 
 
-def _report(summary: Summary, resumable: bool, options: Options) -> None:
+def _report(summary: Summary, options: Options) -> None:
     did_something = summary.files or summary.skipped_files or summary.deleted
     if not (options.quiet or options.request.dry_run) and (did_something or not summary.failures):
         terminal.say(transfers.summary_line(summary))
@@ -101,5 +113,5 @@ def _report(summary: Summary, resumable: bool, options: Options) -> None:
         )
     for failure in summary.failures:
         terminal.complain(transfers.describe(failure), options.program)
-    if resumable and any(failure.ends_the_transfer for failure in summary.failures):
+    if summary.resumable and any(failure.ends_the_transfer for failure in summary.failures):
         terminal.say(_("The same command continues from here."))
