@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import gc
 import importlib
 import sys
 from collections.abc import Mapping
@@ -37,7 +38,7 @@ async def run(options: Options) -> int:
     try:
         await _check_read_only(links, options)
         async with early_login.started(request, connector(links.__getitem__)) as connect:
-            await asyncio.to_thread(importlib.import_module, "gputui.transfer.transfer")
+            await asyncio.to_thread(_import_engine)
             summary = await _copy(connect, bar, options)
     finally:
         for link in links.values():
@@ -46,6 +47,17 @@ async def run(options: Options) -> int:
         return INTERRUPTED
     _report(summary, options)
     return int(bool(summary.failures))
+
+
+def _import_engine() -> None:
+    """Keeps the garbage collector away, as `main` does for the other imports."""
+    gc.disable()
+    try:
+        importlib.import_module("gputui.transfer.transfer")
+        if gc.get_freeze_count():  # `main` has found that the process is ours alone
+            gc.freeze()
+    finally:
+        gc.enable()
 
 
 async def _copy(connect: Connect, bar: ProgressBar, options: Options) -> Summary | None:
