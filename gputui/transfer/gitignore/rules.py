@@ -77,8 +77,11 @@ class RootRules:
         self._real: dict[str, str] = {}
         self._new: IgnoreRules | None = None
 
-    async def for_folder(self, real: str) -> IgnoreRules | None:
+    async def for_root(self, path: str, is_link: bool, real: str) -> IgnoreRules | None:
         """Returns what `IgnoreRules.below` would, or None if the folder is left out."""
+        around = await self._around(path) if is_link else None
+        if around and around.ignores(self._endpoint.paths.basename(path), is_folder=True):
+            return None
         above, name = self._endpoint.paths.split(real)
         if git := await find_git_folder(self._endpoint, real, strict=True):
             return IgnoreRules.at_top_of(await read_repository(self._endpoint, git))
@@ -87,10 +90,14 @@ class RootRules:
         return None if rules.ignores(name, is_folder=True) else rules.below(name)
 
     async def ignores_file(self, path: str) -> bool:
+        rules = await self._around(path) or await self._of_a_new_repository()
+        return rules.ignores(self._endpoint.paths.basename(path), is_folder=False)
+
+    async def _around(self, path: str) -> IgnoreRules | None:
+        """Returns the rules of the folder that holds a path, if that is in a repository."""
         if (folder := self._endpoint.parent_of(path)) not in self._real:
             self._real[folder] = await self._endpoint.real_path(folder)
-        rules = await self._in_repository(self._real[folder]) or await self._of_a_new_repository()
-        return rules.ignores(self._endpoint.paths.basename(path), is_folder=False)
+        return await self._in_repository(self._real[folder])
 
     async def _of_a_new_repository(self) -> IgnoreRules:
         self._new = self._new or IgnoreRules.at_top_of(await read_repository(self._endpoint, None))

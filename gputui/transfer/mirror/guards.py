@@ -9,7 +9,7 @@ from gputui.transfer.endpoints.endpoint import Endpoint
 from gputui.transfer.scan.extras import ExtrasIndex, FolderExtras
 from gputui.transfer.types.concurrency import gather_in_groups
 from gputui.transfer.types.entry import Entry
-from gputui.transfer.types.failure import FailureReason, unless_fatal
+from gputui.transfer.types.failure import FailureReason, TransferError, unless_fatal
 
 
 async def refuse_empty_source(folder: FolderExtras) -> None:
@@ -17,6 +17,15 @@ async def refuse_empty_source(folder: FolderExtras) -> None:
     for source, path in folder.maybe_empty:
         if not await source.list_folder(path):
             raise source.error(FailureReason.EMPTY_SOURCE, path)
+
+
+async def refuse_unlisted_source(folder: FolderExtras, extras: list[Entry]) -> None:
+    """OpenSSH does not list a name whose status it cannot get, such as a dead mount point."""
+    for source, path in folder.listed_by_sftp:
+        paths = [source.paths.join(path, entry.name) for entry in extras]
+        for result in await lookups.stat_all(source, paths):
+            if isinstance(result, TransferError) and not result.is_missing:
+                raise result
 
 
 async def refuse_source_in_target(ctx: CopyContext, extras: ExtrasIndex) -> None:

@@ -78,6 +78,9 @@ class Mirror:
 
     async def _count_folder(self, folder: FolderExtras) -> None:
         dst, rules = self._ctx.target, self._extras.rules
+        key = rules.name_key(folder.real)
+        if not self._extras.left_out.isdisjoint([key, *dst.folders_above(key)]):
+            return
         real = await dst.real_path(folder.real)
         is_moved = dst.paths.normcase(real) != dst.paths.normcase(folder.real)
         if is_moved or self._written_through.covers(real):
@@ -95,6 +98,7 @@ class Mirror:
                     (blockers if key in in_the_way else extras).append(entry)
         if extras:
             await guards.refuse_empty_source(folder)
+            await guards.refuse_unlisted_source(folder, extras)
             extras = await guards.without_aliases(dst, real, extras, unlisted.values())
         await self._counter.add(real, extras, selection)
         for name in await self._counter.add(real, blockers, selection):

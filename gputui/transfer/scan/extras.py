@@ -32,8 +32,9 @@ class FolderExtras:
     extras: set[str] = field(default_factory=set)
     wanted: dict[str, str] = field(default_factory=dict)  # the names that the sources have here
     blocked: list[tuple[Endpoint, BlockedEntry]] = field(default_factory=list)
-    # Top folders in which the listing saw nothing. A refresh does not see unchanged files.
+    # Top folders that may hold nothing. A refresh does not see unchanged files.
     maybe_empty: list[tuple[Endpoint, str]] = field(default_factory=list)
+    listed_by_sftp: list[tuple[Endpoint, str]] = field(default_factory=list)
 
     def has_entries_for(self, key: str) -> bool:
         """Whether a source has this name, or the file of which it is the so-far file."""
@@ -46,7 +47,8 @@ class ExtrasIndex:
     def __init__(self, rules: NameRules, sources_may_meet: bool) -> None:
         self.rules = rules
         self.written_through: list[str] = []  # where links at the target have led the copy
-        self.sources: list[tuple[Endpoint, str]] = []  # the roots, and the links that were followed
+        self.sources: list[tuple[Endpoint, str]] = []  # the roots, and the links that work
+        self.left_out: set[str] = set()  # by key, the real targets of the roots that git ignores
         self.tops: dict[str, None] = {}  # the real paths of the folders that are mirrored
         self._sources_may_meet = sources_may_meet
         self._folders: dict[str, FolderExtras] = {}
@@ -73,8 +75,11 @@ class ExtrasIndex:
         if len(visit.trail) == 1:
             self.tops[folder.real] = None
         extras = {key for key in present if not folder.has_entries_for(key)}
-        if extras and visit.is_top and not folder.wanted:
+        # Where sources meet, the wanted names may all be another source's.
+        if extras and visit.is_top and (self._sources_may_meet or not folder.wanted):
             folder.maybe_empty.append((source, visit.source))
+        if extras and not source.is_exact:
+            folder.listed_by_sftp.append((source, visit.source))
         folder.extras |= extras
         folder.visits.append(replace(visit, present={}))
         if self._sources_may_meet:  # a later source may need all of it

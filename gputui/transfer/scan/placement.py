@@ -95,6 +95,9 @@ class Placement:
         typed = dst.paths.basename(ctx.request.target.path.rstrip("/" + dst.paths.sep))
         if typed in ("", ".", "..", "~"):  # these are where a copy goes, never the copy
             return False
+        # So is the folder that the Files pane shows. The app also resumes what gscp has begun.
+        if ctx.in_app and journal.into is None:
+            return False
         inner, inner_source = dst.paths.join(folder, name), ctx.source.paths.join(root.path, name)
         nested, own = await asyncio.gather(dst.try_stat(inner), ctx.source.try_stat(inner_source))
         if nested and not own:

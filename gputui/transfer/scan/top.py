@@ -149,8 +149,10 @@ class TopFolder:
 
     async def _add_folder(self, root: SourceRoot, path: str, old: Entry | None, tree: Tree) -> None:
         walker, (source, entry) = self._walker, root
-        git = await self._git.for_folder(tree.source) if self._git else None
+        git = await self._git.for_root(source, entry.is_link, tree.source) if self._git else None
         if self._git and not git:
+            if extras := walker.extras:  # another source may go to the same folder
+                extras.left_out.add(extras.rules.name_key(tree.target))
             return self._note_ignored(source)
         walker.claim(self._folder, source, entry.name, is_folder=True)
         is_written_through = self._is_written_through(root, path, old)

@@ -237,14 +237,14 @@ class TreeWalker:
         with ctx.stats.recording_failure():
             if entry.link == "":  # the listing could not read it, and a stat tells why
                 entry = (await ctx.source.stat(source))._replace(name=entry.name)
+            # Followed or not, a link may lead to the only copy of its data, inside the target.
+            if self.extras and entry.is_link and not entry.is_broken_link:
+                self.extras.sources.append((ctx.source, source))
             if entry.is_link and await self._keep_link(visit, source, entry, name, old):
                 return
             self.claim(visit.target, source, entry.name, entry.is_folder)
-            if self.extras:
-                if entry.is_link:
-                    self.extras.sources.append((ctx.source, source))
-                if self._is_blocked(visit, entry, name, old, as_link=False):
-                    return
+            if self._is_blocked(visit, entry, name, old, as_link=False):
+                return
             if entry.is_folder:
                 await self._add_folder(visit, source, entry, name, old)
             else:

@@ -6,7 +6,7 @@ from gputui.transfer.types.failure import FailureReason
 from gputui.transfer.types.notice import NoticeKind
 from tests.rig.files import going
 from tests.rig.git import files_in, git, listed_by_git
-from tests.rig.trees import contents, lay_out
+from tests.rig.trees import Link, contents, lay_out
 
 pytestmark = going("local")
 
@@ -58,9 +58,10 @@ async def test_an_ignored_source_is_left_out_with_a_notice(trip):
     lay_out(
         trip.source, {"p/.gitignore": b"data/\n*.pt", "p/a": b"", "p/m.pt": b"", "p/data/x": b""}
     )
+    lay_out(trip.source, {"p/keys.pt": Link("../outside"), "outside/secret": b""})
     git(trip.source / "p", "init", "-q")
     assert await copied(trip, "p/*") == {"a"}
-    assert trip.events.count(NoticeKind.IGNORED_SOURCE) == 2
+    assert trip.events.count(NoticeKind.IGNORED_SOURCE) == 3
 
 
 @pytest.mark.parametrize(

@@ -2,18 +2,21 @@
 
 import json
 import os
+from dataclasses import replace
 
 import pytest
 
+from gputui.session import copy_request
 from gputui.storage.store import Store
 from gputui.transfer.endpoints.local import LocalEndpoint
+from gputui.transfer.endpoints.sftp.client import SftpClient
 from gputui.transfer.fileops import files
 from gputui.transfer.removal import counting
 from gputui.transfer.transfer import Transfer
 from gputui.transfer.types.failure import FailureReason
 from gputui.transfer.types.names import NameRules
 from gputui.transfer.types.notice import NoticeKind
-from gputui.transfer.types.request import Location, Request
+from gputui.transfer.types.request import LinkMode, Location, Request
 from tests.rig.files import going
 from tests.rig.other_servers import Proftpd
 from tests.rig.terminal import Terminal
@@ -249,3 +252,62 @@ async def test_a_direct_copy_mirrors_too(trip):
     lay_out(trip.target / "to", OLD)
     assert await mirror(trip, ["d"], "to", direct=True) == []
     assert contents(trip.target / "to") == SOURCE
+
+
+@going("local")
+async def test_an_empty_source_is_refused_also_after_a_full_one(trip):
+    lay_out(trip.source, {"one/a": b"a", "unmounted": EMPTY_FOLDER})
+    lay_out(trip.target, old := {"m/a": b"a", "m/from-the-other-disk": b"b"})
+    assert await mirror(trip, ["one/.", "unmounted/."], "m") == [FailureReason.EMPTY_SOURCE]
+    assert contents(trip.target) == old
+
+
+@going("download by SFTP")
+async def test_what_sftp_leaves_out_of_a_listing_is_not_deleted(trip, monkeypatch):
+    for side in (trip.source, trip.target):
+        lay_out(side, old := {"d/a": b"a", "d/runs/b": b"b"})
+    (trip.source / "d/runs").chmod(0o644)
+    summary = await trip.copy("d", ".", recursive=True)
+    assert [failure.reason for failure in summary.failures] == [FailureReason.UNREADABLE]
+    scan = SftpClient.scan
+
+    async def with_one_entry(self, folder):  # as if only `b` had failed, as a dead mount does
+        async for page in scan(self, folder.removesuffix("/runs")):
+            yield [e for e in page if e.name == "a"] if folder.endswith("/runs") else page
+
+    monkeypatch.setattr(SftpClient, "scan", with_one_entry)
+    assert await mirror(trip, ["d"], ".", exclude=("a",)) == [FailureReason.UNREADABLE]
+    assert contents(trip.target) == old
+
+
+@going("local")
+@pytest.mark.parametrize(
+    ("place", "links"), [("data", LinkMode.KEEP), ("archive/data", LinkMode.AUTO)]
+)
+async def test_a_folder_that_was_moved_to_the_target_and_linked_to_stays(trip, place, links):
+    lay_out(trip.target, {f"d/{place}/only-copy": b"x"})
+    lay_out(trip.source, {"d/data": Link(f"{trip.target}/d/{place}")})
+    reasons = await mirror(trip, ["d"], ".", links=links)
+    assert (trip.source / "d/data/only-copy").exists()
+    assert FailureReason.SOURCE_IN_TARGET in reasons
+
+
+@going("local")
+async def test_the_copy_of_an_ignored_source_stays_where_sources_meet(trip):
+    lay_out(trip.source, {".git/HEAD": b"", ".gitignore": b"data", "code/a": b"a", "data/b": b"b"})
+    lay_out(trip.target, old := {"m/a": b"a", "m/b": b"b"})
+    await mirror(trip, ["code/.", "data/."], "m", gitignore=True)
+    assert contents(trip.target) == old
+
+
+@going("local")
+async def test_the_app_mirrors_the_folder_inside_the_one_that_it_shows(trip):
+    lay_out(trip.source, {"p/README": b"new", "p/p/code": b"c"})
+    lay_out(trip.target, outer := {"p/README": b"of the folder shown", "p/other": b"o"})
+    lay_out(trip.target, {"p/p/gone": b""})
+    sides = Location(None, str(trip.source)), Location(None, str(trip.target / "p"))
+    request = replace(copy_request.build(sides[0], ["p"], sides[1]), delete=True)
+    async with trip.connector() as connect:
+        notify = trip.notices.append
+        await Transfer(request, connect, trip.journals, notify, in_app=True, confirm=always).run()
+    assert contents(trip.target) == outer | {"p/p/README": b"new", "p/p/p/code": b"c"}

@@ -92,17 +92,23 @@ class SftpClient:
         handles, page, finished = self.io.handles, list[Entry](), False
         handle = await self.run(self.io.reader.open_folder(folder))
         try:
-            at_once = 4  # a reply holds about 100 names
+            at_once, is_blank = 4, True  # a reply holds about 100 names
             while not finished:
                 more, finished = await self._read_names(folder, handle, at_once)
-                at_once = min(4 * at_once, _MAX_READDIRS_IN_FLIGHT)
-                page += more
+                at_once, is_blank = min(4 * at_once, _MAX_READDIRS_IN_FLIGHT), is_blank and not more
+                page += [entry for entry in more if entry.name not in (".", "..")]
                 if not finished and len(page) >= _FIRST_PAGE_ENTRIES:
                     handles.keep(handle)
                     yield await self._follow_all(folder, page)
                     page = []
         finally:
             handles.close(handle)
+        # OpenSSH leaves out each name whose status it cannot get, which is even `.` in a folder
+        # that may be read but not entered.
+        if is_blank:
+            reply = await self.channel.ask(wire.LSTAT, wire.path(f"{folder.rstrip('/')}/."))
+            if reply.status == wire.STATUS_PERMISSION_DENIED:
+                raise TransferError.of(reply.failure(folder, self.channel.host))
         yield await self._follow_all(folder, page)
 
     async def list_leftovers(self, folder: str) -> list[Entry]:
@@ -120,7 +126,7 @@ class SftpClient:
             if reply.kind != wire.NAME and reply.status != wire.STATUS_EOF:
                 raise TransferError.of(reply.failure(folder, self.channel.host))
             entries = reply.entries() if reply.kind == wire.NAME else []
-            page += [entry for entry in entries if entry.name not in (".", "..")]
+            page += entries
             finished = finished or not entries
             if len(entries) > 50:
                 await asyncio.sleep(0)  # a huge folder must not freeze the caller's screen
