@@ -31,8 +31,9 @@ NAMES = (
     "t ",
     "[a]",
 )
+# Not `a**`: against its manual, git 2.39 lets that match across folders after plain text.
 GLOBS = ("*", "**", "?", "a*", "*.log", "*b*", "[ab]", "[!a]", "a[[:digit:]]", r"\#n", r"\!b")
-GLOBS += ("t\\ ", r"\[a]", "???", "[a", "***", "*堠", "a**", "b\\")
+GLOBS += ("t\\ ", r"\[a]", "???", "[a", "***", "*堠", "*a**", "b\\")
 
 pytestmark = going(*EACH_END)
 
