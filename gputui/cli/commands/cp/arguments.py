@@ -35,6 +35,8 @@ def parse(program: str, arguments: Sequence[str]) -> Options:
         parser.error(_("a source and a target are required"))
     if options.delete and not options.recursive:
         parser.error(_("--delete mirrors folders, so it needs -r"))
+    if options.direct and options.demo:
+        parser.error(_("simulated servers cannot log in to each other, so leave out -R"))
     for path in paths:
         if group := re.match("@[^@/:]+(?=:)", path):
             sentence = _("{group} is a group, but each path is on one host. Name that host.")
