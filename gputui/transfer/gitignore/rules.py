@@ -13,6 +13,7 @@ from gputui.transfer.gitignore.repository import (
     read_patterns,
     read_repository,
 )
+from gputui.transfer.types import names
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,22 +70,24 @@ class IgnoreRules:
 
 
 class RootRules:
-    """Finds the rules for the files and folders that were named as sources."""
+    """Finds the rules for the files and folders that were named as sources, or by a link."""
 
     def __init__(self, endpoint: Endpoint) -> None:
         self._endpoint = endpoint
         self._inside: dict[str, IgnoreRules | None] = {}  # by real path; None outside a repository
         self._real: dict[str, str] = {}
         self._new: IgnoreRules | None = None
+        self._reading = asyncio.Lock()
 
-    async def for_root(self, path: str, is_link: bool, real: str) -> IgnoreRules | None:
+    async def for_root(self, path: str, real: str) -> IgnoreRules | None:
         """Returns what `IgnoreRules.below` would, or None if the folder is left out."""
-        around = await self._around(path) if is_link else None
-        if around and around.ignores(self._endpoint.paths.basename(path), is_folder=True):
-            return None
         above, name = self._endpoint.paths.split(real)
         if git := await find_git_folder(self._endpoint, real, strict=True):
             return IgnoreRules.at_top_of(await read_repository(self._endpoint, git))
+        typed = self._endpoint.paths.basename(path.rstrip("/" + self._endpoint.paths.sep))
+        around = await self._around(path) if names.is_single(typed) else None
+        if around and around.ignores(typed, is_folder=True):  # it may be a link that leads out
+            return None
         if not (rules := await self._in_repository(above) if name else None):
             return None if name == ".git" else await self._of_a_new_repository()
         return None if rules.ignores(name, is_folder=True) else rules.below(name)
@@ -92,6 +95,17 @@ class RootRules:
     async def ignores_file(self, path: str) -> bool:
         rules = await self._around(path) or await self._of_a_new_repository()
         return rules.ignores(self._endpoint.paths.basename(path), is_folder=False)
+
+    async def hides(self, rules: IgnoreRules, folder: str, real: str, is_folder: bool) -> bool:
+        """Whether the repository of a folder that has these rules ignores another real path."""
+        endpoint, top = self._endpoint, folder
+        for _ in range(rules.folder.count(b"/")):
+            top = endpoint.paths.dirname(top)
+        if not endpoint.relative(real, top):
+            return False
+        async with self._reading:  # many links come at once, and an index is read only once
+            around = await self._in_repository(endpoint.parent_of(real))
+        return bool(around and around.ignores(endpoint.paths.basename(real), is_folder))
 
     async def _around(self, path: str) -> IgnoreRules | None:
         """Returns the rules of the folder that holds a path, if that is in a repository."""

@@ -36,11 +36,7 @@ class TopFolder:
         self._files: dict[str, SourceRoot] = {}  # by their real targets
         self._direct_trees: set[Tree] = set()
         self._redirected: set[str] = set()  # links through which a folder is being filled
-        self._git = None
-        if walker.ctx.request.gitignore:
-            from gputui.transfer.gitignore.rules import RootRules  # late: pathspec is slow to load
-
-            self._git = RootRules(walker.ctx.source)
+        self._git = walker.git
 
     async def add(self, roots: Sequence[SourceRoot]) -> None:
         ctx, walker = self._ctx, self._walker
@@ -149,7 +145,7 @@ class TopFolder:
 
     async def _add_folder(self, root: SourceRoot, path: str, old: Entry | None, tree: Tree) -> None:
         walker, (source, entry) = self._walker, root
-        git = await self._git.for_root(source, entry.is_link, tree.source) if self._git else None
+        git = await self._git.for_root(source, tree.source) if self._git else None
         if self._git and not git:
             if extras := walker.extras:  # another source may go to the same folder
                 extras.left_out.add(extras.rules.name_key(tree.target))

@@ -58,6 +58,11 @@ class TreeWalker:
         self._links = LinkReader(ctx, self.trees, self.filters)
         self._visits: list[FolderVisit] = []
         self._listers = 0
+        self.git = None
+        if ctx.request.gitignore:
+            from gputui.transfer.gitignore.rules import RootRules  # late: pathspec is slow to load
+
+            self.git = RootRules(ctx.source)
 
     @property
     def is_listing(self) -> bool:
@@ -242,6 +247,8 @@ class TreeWalker:
                 self.extras.sources.append((ctx.source, source))
             if entry.is_link and await self._keep_link(visit, source, entry, name, old):
                 return
+            if entry.is_link and await self._leads_to_ignored(visit, source, entry):
+                return
             self.claim(visit.target, source, entry.name, entry.is_folder)
             if self._is_blocked(visit, entry, name, old, as_link=False):
                 return
@@ -250,6 +257,18 @@ class TreeWalker:
             else:
                 target = ctx.target.paths.join(visit.target.path, name)
                 await self.policy.add(source, entry, target, old)
+
+    async def _leads_to_ignored(self, visit: FolderVisit, link: str, entry: Entry) -> bool:
+        """Whether following a link would copy what git ignores. Only -L asks for that."""
+        ctx = self.ctx
+        if not (self.git and visit.git) or ctx.request.links is LinkMode.FOLLOW:
+            return False
+        if entry.is_broken_link:
+            return False
+        real = await ctx.source.real_path(link)
+        if is_ignored := await self.git.hides(visit.git, visit.trail[-1], real, entry.is_folder):
+            ctx.notify(Notice(NoticeKind.IGNORED_SOURCE, real, host=ctx.source.host))
+        return is_ignored
 
     def _is_blocked(
         self, visit: FolderVisit, entry: Entry, name: str, old: Entry | None, as_link: bool

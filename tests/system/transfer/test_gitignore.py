@@ -62,6 +62,9 @@ async def test_an_ignored_source_is_left_out_with_a_notice(trip):
     git(trip.source / "p", "init", "-q")
     assert await copied(trip, "p/*") == {"a"}
     assert trip.events.count(NoticeKind.IGNORED_SOURCE) == 3
+    assert await copied(trip, "p/keys.pt/", "with a slash") == set()
+    git(trip.source / "outside", "init", "-q")  # a project of its own counts, as a real folder does
+    assert await copied(trip, "p/keys.pt", "project") == {"secret"}
 
 
 @pytest.mark.parametrize(
@@ -83,3 +86,12 @@ async def test_nothing_is_copied_by_rules_that_cannot_be_read(trip, name, data, 
         [reason],
         {},
     )
+
+
+async def test_a_link_is_not_followed_to_a_file_that_its_repository_ignores(trip):
+    lay_out(trip.source, {".git/HEAD": b"", ".gitignore": b"*", "of-another-repository": b""})
+    lay_out(trip.source, {"p/.git/HEAD": b"", "p/.gitignore": b"/.env", "p/.env": b"", "p/a": b""})
+    links = {"settings": "../.env", "a": "../a", "b": "../../of-another-repository"}
+    lay_out(trip.source / "p/app", {name: Link(text) for name, text in links.items()})
+    assert await copied(trip, "p/app") == {"a", "b"}
+    assert trip.events.count(NoticeKind.IGNORED_SOURCE) == 1
