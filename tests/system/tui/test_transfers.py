@@ -261,9 +261,10 @@ async def test_a_copy_between_servers_is_offered_the_direct_way_and_goes_on_ther
     async with running(lab_app(lab)) as screen:
         await screen.press("5", "tab", "h", "h", "shift+tab")
         await screen.shows("d copy big to w5:")
-        await screen.press("d")
+        pressing = asyncio.create_task(screen.press("d"))  # the copy can end before this returns
         await has_begun(screen)
         lab9.listener.unplug()  # so that it cannot end before the key
+        await pressing
         await screen.shows("R sends it directly")
         await screen.press("R")
         await screen.shows("(●) directly, with the server's own")
