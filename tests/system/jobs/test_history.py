@@ -427,6 +427,7 @@ async def test_it_writes_seldom_and_stores_no_secret(server):
     async with server.client() as client:
         await client.sees(server.run_of(job))
         (path,) = server.state.glob("run-*")
+        await until(lambda: "invocation" in path.read_text())  # it is read in the background
         stored = path.read_text()
         for step in range(21, 24):
             server.now += host_runs.SAVE_EVERY_S / 4
