@@ -17,7 +17,7 @@ WAITING_NAME = "gputui-waiting"
 _STUCK_AFTER_S = 5.0
 _CRASHED: Json = {"nvml_status": 999, "nvml_error": "NVML crashed", "failure": "crashed"}
 _RETRY_AFTER_ERROR_S = 5.0
-_PING_AFTER_S = 1.5  # between the queries of a slow driver, so that a hang shows as soon as ever
+_PING_AFTER_S = 1.5  # a slow driver is pinged between its queries, so that a hang shows soon
 
 
 def pause_after(query_s: float, by_smi: bool) -> float:

@@ -4,11 +4,11 @@ import contextlib
 import hashlib
 import json
 from pathlib import Path
-from typing import Any
 
 from gputui.model.errors import GputuiError
 from gputui.model.system import KnownGpu
 from gputui.monitor.codec import PROBE_FORMAT, RecordList
+from gputui.storage import json_files
 from gputui.storage.atomic import write_atomically
 from gputui.storage.records import unwritable
 
@@ -33,7 +33,7 @@ class KnownGpus:
     def get(self, host: HostKey) -> tuple[KnownGpu, ...]:
         if host in self._unsaved or not (path := self._path(host)):
             return self._unsaved.get(host, ())
-        stored = _load(path)
+        stored = json_files.load(path, _MAX_BYTES)
         with contextlib.suppress(GputuiError):  # the list is too long to be ours
             if stored.get("version") == VERSION:
                 return RecordList(_GPU, "gpus").read(stored.get("gpus")) or ()
@@ -44,7 +44,7 @@ class KnownGpus:
         self._unsaved[host] = gpus = gpus[:MAX_GPUS]
         if not (path := self._path(host)):
             return
-        version = _load(path).get("version")
+        version = json_files.load(path, _MAX_BYTES).get("version")
         if isinstance(version, int) and version > VERSION:  # a later release still needs it
             return
         stored = {"version": VERSION, "host": host, "gpus": [_GPU.diff(None, gpu) for gpu in gpus]}
@@ -55,25 +55,8 @@ class KnownGpus:
             raise unwritable(path.parent, error) from error
         del self._unsaved[host]
         if is_new:
-            _drop_the_oldest(path.parent)
+            json_files.drop_the_oldest(path.parent, MAX_HOSTS, keep=MAX_HOSTS)
 
     def _path(self, host: HostKey) -> Path | None:
         name = hashlib.sha256(json.dumps(host).encode()).hexdigest()[:24]
         return self._folder / f"{name}.json" if self._folder else None
-
-
-def _load(path: Path) -> dict[str, Any]:
-    """The object in a file. It is empty if the file is absent or damaged."""
-    try:
-        with path.open("rb") as file:
-            stored = json.loads(file.read(_MAX_BYTES))
-    except (OSError, ValueError, RecursionError):
-        return {}
-    return stored if isinstance(stored, dict) else {}
-
-
-def _drop_the_oldest(folder: Path) -> None:
-    with contextlib.suppress(OSError):  # another gputui may be doing the same
-        if len(paths := list(folder.glob("*.json"))) > MAX_HOSTS:
-            for path in sorted(paths, key=lambda path: path.stat().st_mtime_ns)[:-MAX_HOSTS]:
-                path.unlink()

@@ -1,6 +1,5 @@
 """The rates that the user's runs have had, in one small file for each."""
 
-import contextlib
 import hashlib
 import json
 import math
@@ -8,6 +7,7 @@ import time
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from gputui.storage import json_files
 from gputui.storage.atomic import write_atomically
 
 VERSION = 1
@@ -59,7 +59,7 @@ class RunRates:
         if time.monotonic() - self._read_at > _REREAD_S:
             self._read, self._read_at = {}, time.monotonic()
         if key not in self._read:
-            self._read[key] = _rate_in(_load(self._folder / f"{key}.json"))
+            self._read[key] = _rate_in(json_files.load(self._folder / f"{key}.json", _MAX_BYTES))
         return self._read[key]
 
     def put(self, key: str, rate: StoredRate) -> None:
@@ -72,7 +72,11 @@ class RunRates:
             del self._unsaved[next(iter(self._unsaved))]
 
     def get_look(self, key: str) -> StoredLook | None:
-        return _look_in(_load(self._folder / f"{key}.json")) if self._folder else None
+        return (
+            _look_in(json_files.load(self._folder / f"{key}.json", _MAX_BYTES))
+            if self._folder
+            else None
+        )
 
     def put_look(self, key: str, look: StoredLook) -> None:
         """It serves only a later gputui, so it is dropped if it cannot be stored."""
@@ -82,7 +86,7 @@ class RunRates:
         if self._folder is None:
             return False
         path = self._folder / f"{key}.json"
-        version = _load(path).get("version")
+        version = json_files.load(path, _MAX_BYTES).get("version")
         if isinstance(version, int) and version > VERSION:  # a later release still needs it
             return False
         stored = {"version": VERSION, **record._asdict()}
@@ -92,18 +96,9 @@ class RunRates:
         except OSError:
             return False
         if is_new:
-            _drop_the_oldest(self._folder)
+            # A tenth goes at once, so that the next new rates need not sort the folder again.
+            json_files.drop_the_oldest(self._folder, MAX_RATES, keep=MAX_RATES - MAX_RATES // 10)
         return True
-
-
-def _load(path: Path) -> dict[str, Any]:
-    """The object in a file. It is empty if the file is absent or damaged."""
-    try:
-        with path.open("rb") as file:
-            stored = json.loads(file.read(_MAX_BYTES))
-    except (OSError, ValueError, RecursionError):
-        return {}
-    return stored if isinstance(stored, dict) else {}
 
 
 def _rate_in(stored: dict[str, Any]) -> StoredRate | None:
@@ -123,12 +118,3 @@ def _look_in(stored: dict[str, Any]) -> StoredLook | None:
     values: list[Any] = [stored.get(name) for name in StoredLook._fields]
     is_sound = all(map(isinstance, values, kinds)) and all(0 <= (v or 0) < 1e18 for v in values[1:])
     return StoredLook(*values) if is_sound and stored.get("version") == VERSION else None
-
-
-def _drop_the_oldest(folder: Path) -> None:
-    with contextlib.suppress(OSError):  # another gputui may be doing the same
-        if len(paths := list(folder.glob("*.json"))) > MAX_RATES:
-            # A tenth goes at once, so that the next new rates need not sort the folder again.
-            keep = MAX_RATES - MAX_RATES // 10
-            for path in sorted(paths, key=lambda path: path.stat().st_mtime_ns)[:-keep]:
-                path.unlink()
