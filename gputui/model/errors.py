@@ -33,6 +33,7 @@ class ErrorCode(StrEnum):
     PATH_UNKNOWN = "path-unknown", _NEEDS_USER
     ALGORITHMS_UNSUPPORTED = "algorithms-unsupported", _NEEDS_USER
     PROXY_UNSUPPORTED = "proxy-unsupported", _NEEDS_USER
+    SETTING_NEEDS_SSH = "setting-needs-ssh", _NEEDS_USER
     LOCAL_UNSUPPORTED = "local-unsupported", _NEEDS_USER
     WRONG_PYNVML = "wrong-pynvml", _NEEDS_USER
     NOT_IN_DEMO = "not-in-demo", _WATCHING

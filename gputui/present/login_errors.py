@@ -21,6 +21,10 @@ SENTENCES = {
         "{keyword} in your ssh config allows no algorithm that gputui supports. Add "
         "another algorithm to it."
     ),
+    ErrorCode.SETTING_NEEDS_SSH: N_(
+        "Your ssh config sets {keyword} for this host, which gputui's own SSH client cannot "
+        "follow. Correct or remove that line, or let gputui use OpenSSH's ssh."
+    ),
     ErrorCode.PROXY_UNSUPPORTED: N_(
         "This host needs {keyword}, which gputui cannot use. "
         "Use ProxyJump, or a ProxyCommand without it."

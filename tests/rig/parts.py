@@ -163,6 +163,14 @@ def rsync():
     return shutil.which("rsync") or _from_conda_forge("rsync")
 
 
+@part
+def newest_ssh():
+    """The ssh of the latest OpenSSH release, which is newer than the machine's."""
+    if not (prefix := CACHE / "newest-ssh").exists():
+        run("micromamba", "create", "-y", "-p", prefix, "-c", "conda-forge", "openssh")
+    return prefix / "bin/ssh"
+
+
 def _from_conda_forge(name):
     if not (prefix := CACHE / name).exists():
         run("micromamba", "create", "-y", "-p", prefix, "-c", "conda-forge", name)

@@ -11,7 +11,7 @@ import asyncssh
 
 from gputui.model.errors import ErrorCode, GputuiError
 from gputui.ssh import asyncssh_internals
-from gputui.ssh.auth import diagnosis, known_hosts
+from gputui.ssh.auth import diagnosis, known_hosts, needs_ssh
 from gputui.ssh.auth.challenges import AuthChallenges
 from gputui.ssh.auth.client import AuthClient
 from gputui.ssh.auth.keys import Keyring, load_keyring
@@ -46,6 +46,7 @@ async def log_in(name: str, config: HostConfig, prompter: Prompter) -> Login:
 
 async def _log_in(name: str, config: HostConfig, prompter: Prompter) -> Login:
     prompter.credentials.retries.check(config.account)
+    await needs_ssh.refuse_if_required(config)
     with contextlib.ExitStack() as on_failure:
         via = await _jump_host(config.via, prompter) if config.via else None
         if via:

@@ -23,7 +23,16 @@ _EXEC_TIMEOUT_S = 10
 SYNONYMS = {
     "challengeresponseauthentication": "kbdinteractiveauthentication",
     "skeyauthentication": "kbdinteractiveauthentication",
+    "tisauthentication": "kbdinteractiveauthentication",
     "pubkeyacceptedkeytypes": "pubkeyacceptedalgorithms",
+    "hostbasedkeytypes": "hostbasedacceptedalgorithms",
+    "dsaauthentication": "pubkeyauthentication",
+    "identityfile2": "identityfile",
+    "smartcarddevice": "pkcs11provider",
+    "keepalive": "tcpkeepalive",
+    "protocolkeepalives": "serveraliveinterval",  # Debian's
+    "setuptimeout": "serveraliveinterval",  # Debian's
+    "rsaminsize": "requiredrsasize",  # Red Hat's
 }
 _LINE = re.compile(r"([A-Za-z][A-Za-z0-9]*)\s*(?:=|\s)\s*(\S.*)")
 _WORD = re.compile(r"""(?:"(?:\\.|[^"\\])*"|'[^']*'|\\[\\'" ]|[^\s"'])+""")
@@ -166,11 +175,13 @@ def matches(value: str, patterns: list[str]) -> bool:
 
 
 def add(settings: SshSettings, line: ConfigLine) -> None:
-    """Adds a line to the settings. As in ssh, the first value wins, but key files add up."""
+    """Adds a line to the settings. As in ssh, the first value wins, but some lists add up."""
     keyword = SYNONYMS.get(line.keyword, line.keyword)
     if keyword in ("identityfile", "certificatefile"):
         if line.words[0] not in (files := settings.setdefault(keyword, [])):
             files.append(line.words[0])
+    elif keyword == "sendenv":
+        settings.setdefault(keyword, []).extend(line.words)
     elif not _has_another_proxy(settings, keyword):
         settings.setdefault(keyword, line.words)
 

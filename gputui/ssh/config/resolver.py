@@ -14,7 +14,7 @@ from subprocess import DEVNULL, PIPE
 
 from gputui.i18n.decoding import decode
 from gputui.model.errors import ErrorCode, GputuiError
-from gputui.ssh.config import algorithms, parser, ssh_as_proxy
+from gputui.ssh.config import algorithms, keywords, parser, ssh_as_proxy
 from gputui.ssh.config.algorithms import Algorithms
 from gputui.ssh.config.parser import SshSettings, invalid_config
 from gputui.ssh.config.paths import Paths, of_windows_ssh, without_ssh
@@ -71,6 +71,7 @@ class HostConfig:
     hash_known_hosts: bool = False
     revoked_host_keys: tuple[str, ...] = ()  # files
     algorithms: Algorithms = field(default_factory=Algorithms)
+    left_to_ssh: tuple[str, ...] = ()  # the keywords that ask for what our client cannot do
     # These two are not supported. They are read only to explain a failed login.
     control_path: str | None = None
     kerberos: bool = False
@@ -170,6 +171,8 @@ def _run_ssh_g(ssh: str, target: SshTarget, options: SshOptions) -> SshSettings:
     settings: SshSettings = {}
     for line in decode(stdout).splitlines():
         keyword, _, value = line.partition(" ")
+        if (keyword := keyword.lower()) in ("", "canonicalizehostname"):  # ssh -G has done that
+            continue
         words = _BEFORE_A_PATH.split(value) if keyword in _LISTS_OF_FILES else [value]
         settings.setdefault(parser.SYNONYMS.get(keyword, keyword), []).extend(words)
     return settings
@@ -190,7 +193,7 @@ def _parse_configs(
     # As in ssh, -F replaces the system's config too.
     system = usual if options.config_file is None and os.access(usual, os.R_OK) else None
     parser.apply_configs(path, system, paths, target.host, settings)
-    return settings
+    return keywords.without_ignored(settings)
 
 
 def _interpret(
@@ -212,8 +215,6 @@ def _interpret(
         return paths.locate(text)
 
     proxy, control = value("proxycommand", "none"), value("controlpath", "none")
-    if proxy.lower() != "none" and is_on("proxyusefdpass"):
-        raise GputuiError(ErrorCode.PROXY_UNSUPPORTED, keyword="ProxyUseFdpass")
     hostname, port = value("hostname", target.host), parse_port(value("port", "22"))
     user = value("user") or parser.local_user()
     tokens = parser.tokens(target.host, settings, hostname)
@@ -253,6 +254,7 @@ def _interpret(
         hash_known_hosts=is_on("hashknownhosts"),
         revoked_host_keys=files("revokedhostkeys", []),
         algorithms=algorithms.from_settings(settings),
+        left_to_ssh=keywords.left_to_ssh({"identityfile": _DEFAULT_KEYS, **settings}),
         control_path=None if control == "none" else expand(control),
         kerberos=is_on("gssapiauthentication"),
     )

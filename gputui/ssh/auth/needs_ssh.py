@@ -1,0 +1,133 @@
+"""Finds out, before a login, whether a host needs the user's own ssh."""
+
+import asyncio
+import base64
+import contextlib
+import os
+import shutil
+import socket
+import subprocess
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+from asyncssh.packet import SSHPacket
+
+from gputui.model.errors import ErrorCode, GputuiError
+from gputui.ssh.auth import known_hosts
+from gputui.ssh.auth.keys import MAX_KEY_BYTES
+from gputui.ssh.config import keywords
+from gputui.ssh.config.resolver import HostConfig
+
+_TIMEOUT_S = 3.0
+_KEY_FILE_MAGIC = b"openssh-key-v1\0"
+_OUR_KEY_TYPES = (b"ssh-ed25519", b"ssh-rsa", b"ssh-dss", b"ecdsa-sha2-")
+
+
+@dataclass(frozen=True, slots=True)
+class SshReason:
+    """Why a host needs the user's own ssh."""
+
+    keyword: str  # of the ssh config
+    host: str  # the host or the jump host that has this setting
+    is_required: bool  # whether our own client must not even try
+
+
+async def reason_for_ssh(config: HostConfig) -> SshReason | None:
+    """Why this host, or a jump host before it, needs the user's own ssh. None if neither does."""
+    reasons = await asyncio.to_thread(_reasons, config)
+    return max(reasons, key=lambda reason: reason.is_required, default=None)
+
+
+async def refuse_if_required(config: HostConfig) -> None:
+    """Keeps our own client from a host that it would treat less strictly than ssh does."""
+    for name in filter(_is_required, config.left_to_ssh):
+        if await asyncio.to_thread(_is_in_effect, name, config):
+            is_proxy = name == "ProxyUseFdpass"
+            code = ErrorCode.PROXY_UNSUPPORTED if is_proxy else ErrorCode.SETTING_NEEDS_SSH
+            raise GputuiError(code, keyword=name)
+
+
+def _reasons(config: HostConfig) -> list[SshReason]:
+    names = (name for name in config.left_to_ssh if _is_in_effect(name, config))
+    own = [SshReason(name, config.alias, _is_required(name)) for name in names]
+    return own + (_reasons(config.via) if config.via else [])
+
+
+def _is_required(name: str) -> bool:
+    return keywords.look_up(name).use is keywords.Use.REQUIRES_SSH
+
+
+def _is_in_effect(name: str, config: HostConfig) -> bool:
+    return name not in _CONDITIONS or _CONDITIONS[name](config)
+
+
+def _has_a_live_master(config: HostConfig) -> bool:
+    """A master that was killed leaves its socket behind, so only a connection can tell."""
+    if sys.platform == "win32" or not config.control_path:  # no ssh for Windows can share one
+        return False
+    with socket.socket(socket.AF_UNIX) as client, contextlib.suppress(OSError):
+        client.settimeout(_TIMEOUT_S)
+        client.connect(config.control_path)
+        return True
+    return False
+
+
+def _has_a_kerberos_ticket(config: HostConfig) -> bool:
+    """Debian and Red Hat turn Kerberos on for everyone, so the setting alone tells nothing."""
+    if sys.platform == "win32":  # where it is off unless the user wants it
+        return True
+    if klist := shutil.which("klist"):
+        null = subprocess.DEVNULL
+        with contextlib.suppress(OSError, subprocess.TimeoutExpired):
+            command = [klist, "-s"]
+            return not subprocess.call(command, stdin=null, stderr=null, timeout=_TIMEOUT_S)
+    cache = os.environ.get("KRB5CCNAME", f"/tmp/krb5cc_{os.getuid()}").removeprefix("FILE:")
+    return ":" in cache or os.path.exists(cache)  # other types, such as KCM:, are not files
+
+
+def _has_a_key_for_ssh_alone(config: HostConfig) -> bool:
+    """Whether a key file is of a type that we cannot sign with, such as FIDO or ML-DSA."""
+    types = map(_key_type, config.identity_files if "publickey" in config.auth_methods else ())
+    return any(kind and not kind.startswith(_OUR_KEY_TYPES) for kind in types)
+
+
+def _key_type(path: str) -> bytes | None:
+    """The type of a private key in OpenSSH's format, which is readable even if it is encrypted."""
+    if not os.path.isfile(path):  # a pipe could be read only once
+        return None
+    with contextlib.suppress(OSError, ValueError), open(path, "rb") as file:
+        body = file.read(MAX_KEY_BYTES).partition(b"OPENSSH PRIVATE KEY-----")[2].partition(b"-")[0]
+        reader = SSHPacket(base64.b64decode(body).removeprefix(_KEY_FILE_MAGIC))
+        for _field in ("cipher", "key derivation", "its options"):
+            reader.get_string()
+        reader.get_uint32()  # the number of keys
+        return SSHPacket(reader.get_string()).get_string()
+    return None
+
+
+def _address_has_another_key(config: HostConfig) -> bool:
+    """Whether known_hosts disagrees about the host's name and its address.
+
+    Only then does CheckHostIP change anything. It was on for everyone until OpenSSH 8.5, and
+    Windows 10 comes with an older one.
+    """
+    try:
+        found = socket.getaddrinfo(config.hostname, None, config.address_family)
+    except (OSError, UnicodeError):
+        return False
+    by_name = set(known_hosts.known_keys(config).trusted)
+    for address in {str(entry[4][0]) for entry in found}:
+        known = known_hosts.known_keys(replace(config, hostname=address, host_key_alias=None))
+        if by_name and known.pinned_in and by_name.isdisjoint(known.trusted):
+            return True
+    return False
+
+
+_CONDITIONS: dict[str, Callable[[HostConfig], bool]] = {
+    "ControlPath": _has_a_live_master,
+    "GSSAPIAuthentication": _has_a_kerberos_ticket,
+    "GSSAPIKeyExchange": _has_a_kerberos_ticket,
+    "IdentityFile": _has_a_key_for_ssh_alone,
+    "CheckHostIP": _address_has_another_key,
+}
