@@ -19,7 +19,7 @@ CAPTURES = Path(__file__).parent.parent.parent / "shared" / "captures"
 
 @pytest.fixture(autouse=True)
 def private_home(tmp_path_factory, monkeypatch):
-    """No test sees the real ~/.ssh, agent, settings or audit log."""
+    """No test sees the real ~/.ssh, agent, terminal, settings or audit log."""
     home = tmp_path_factory.mktemp("home")
     monkeypatch.setenv("HOME", str(home))
     monkeypatch.setenv("USERPROFILE", str(home))
@@ -27,7 +27,9 @@ def private_home(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("GPUTUI_CONFIG", str(home / "settings.toml"))
     monkeypatch.setenv("LANGUAGE", "en")
     use_language("en")  # a command that an earlier test ran may have chosen another
-    for name in ("SSH_AUTH_SOCK", "NO_COLOR", "FORCE_COLOR", "PYTHONUNBUFFERED"):
+    monkeypatch.setattr("gputui.cli.terminal.OWN_TERMINAL", (str(home / "no terminal"),) * 2)
+    for_ssh = ("SSH_AUTH_SOCK", "SSH_ASKPASS", "SSH_ASKPASS_REQUIRE", "DISPLAY", "WAYLAND_DISPLAY")
+    for name in (*for_ssh, "NO_COLOR", "FORCE_COLOR", "PYTHONUNBUFFERED"):
         monkeypatch.delenv(name, raising=False)
     return home
 

@@ -130,16 +130,36 @@ SENTENCES = {
 
 
 def message(error: GputuiError) -> Message:
-    """The sentence for an error whose code is in SENTENCES."""
-    sentence = SENTENCES[error.code]
-    if error.code is ErrorCode.LOGIN_REFUSED and not error.is_final:
-        sentence = N_(
-            "The key that worked for {user} before was refused. gputui tries it again from time "
-            "to time."
-        )
-    elif error.details.get("hung_up"):
-        sentence = N_(
-            "The connection ended after the password or code for {user} was sent. It may have "
-            "been refused, so gputui does not send it again."
-        )
-    return Message(sentence, **error.details)
+    """The sentence for an error whose code is in SENTENCES, and what the server has said."""
+    own = Message(_sentence(error), **error.details)
+    if text := error.details.get("server_text"):
+        return Message(N_("{problem} The server said: {text}"), problem=own, text=text)
+    return own
+
+
+def _sentence(error: GputuiError) -> str:
+    """Where the server has given its own reason, our guesses at one are left out."""
+    has_reason, has_hung_up = "server_text" in error.details, "hung_up" in error.details
+    match error.code:
+        case ErrorCode.LOGIN_REFUSED if not error.is_final:
+            return N_(
+                "The key that worked for {user} before was refused. gputui tries it again from "
+                "time to time."
+            )
+        case ErrorCode.LOGIN_REFUSED if has_hung_up and has_reason:
+            return N_("Login as {user} was refused.")
+        case ErrorCode.LOGIN_REFUSED if has_hung_up:
+            return N_(
+                "The server hung up during the login as {user}, as it does if an account has "
+                "expired or is barred. Ask its administrator."
+            )
+        case ErrorCode.LOGIN_REFUSED if has_reason:
+            return N_("Login as {user} was refused with each of your keys.")
+        case ErrorCode.ANSWER_REFUSED if has_hung_up:
+            return N_(
+                "The connection ended after the password or code for {user} was sent. It may have "
+                "been refused, so gputui does not send it again."
+            )
+        case ErrorCode.NO_ROUTE if has_reason:
+            return N_("{address} ended the connection.")
+    return SENTENCES[error.code]

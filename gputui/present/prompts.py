@@ -1,7 +1,9 @@
 """Short questions and hints that both the app and the commands show."""
 
-from gputui.i18n.text import _, printable
+from gputui.i18n.text import Message, _, printable
+from gputui.model.errors import GputuiError
 from gputui.model.host import HostState
+from gputui.present import errors, messages
 from gputui.ssh.auth.prompter import LoginQuestion, NewHostKey, Prompt
 
 _MAX_LINES = 20
@@ -34,6 +36,11 @@ def waiting_for_driver(host: str) -> str:
 
 def export_advice() -> str:
     return _("Jobs use it if they are started after this line:")
+
+
+def login_news(host: str, news: Message | GputuiError) -> str:
+    text = messages.say(news) if isinstance(news, Message) else errors.describe(news)
+    return f"{printable(host)}: {text}"
 
 
 def host_key_question(question: NewHostKey) -> tuple[str, str, str]:

@@ -44,21 +44,63 @@ def report_auth_methods(connection: Any, report: Callable[[list[str]], None]) ->
     connection.try_next_auth = reporting
 
 
+def report_text(connection: Any, report: Callable[[bytes], None]) -> None:
+    """Passes on the lines before the server's greeting, and the reason that it disconnects with."""
+    from asyncssh.constants import MSG_DISCONNECT
+    from asyncssh.packet import SSHPacket
+
+    receive_version, handlers = connection._recv_handler, connection._packet_handlers
+
+    def receiving_version() -> Any:
+        line, is_whole, _ = bytes(connection._inpbuf).partition(b"\n")
+        if is_whole and not line.startswith(b"SSH-"):
+            report(line)
+        return receive_version()
+
+    def disconnecting(*arguments: Any) -> None:
+        copy = SSHPacket(arguments[-1].get_remaining_payload())
+        copy.get_uint32()
+        report(copy.get_string())
+        handlers[MSG_DISCONNECT](*arguments)
+
+    connection._recv_handler = receiving_version
+    connection._packet_handlers = {**handlers, MSG_DISCONNECT: disconnecting}
+
+
+def decode_challenges(connection: Any, decode: Callable[[bytes], str]) -> None:
+    """Lets the keyboard-interactive round that is starting ask in any encoding, not only UTF-8."""
+    from asyncssh.auth import MSG_USERAUTH_INFO_REQUEST
+
+    def receiving(auth: Any, _kind: int, _number: int, packet: Any) -> None:
+        name, instructions, language = (decode(packet.get_string()) for _ in range(3))
+        count = packet.get_uint32()
+        prompts = [(decode(packet.get_string()), packet.get_boolean()) for _ in range(count)]
+        auth.create_task(auth._receive_challenge(name, instructions, language, prompts))
+
+    connection._auth._packet_handlers = {MSG_USERAUTH_INFO_REQUEST: receiving}
+
+
+async def ping(connection: Any) -> None:
+    """Returns when the server has answered a keep-alive, or the connection has ended."""
+    await connection._make_global_request(b"keepalive@openssh.com")
+
+
 def announced_signatures(connection: Any) -> list[str]:
     """The server's `server-sig-algs` (RFC 8308), or nothing if it sent none."""
     return [name.decode(errors="replace") for name in connection._server_sig_algs]
 
 
-def screen_host_certificates(connection: Any, screen: Callable[[Any], Any]) -> None:
-    """Lets `screen` judge a host's certificate before asyncssh does.
+def screen_host_certificates(
+    connection: Any, screen: Callable[[Any, Callable[[], Any]], Any]
+) -> None:
+    """Lets `screen` judge a host's certificate. It returns the key to trust, or raises ValueError.
 
-    It raises ValueError to refuse the host, returns the key to trust it, or returns None to leave
-    the certificate to asyncssh's own checks.
+    It also gets asyncssh's own check of the CA, the names and the dates, which does the same.
     """
     validate = connection._validate_openssh_host_certificate
 
     def screening(host: str, address: str, port: int, certificate: Any) -> Any:
-        return screen(certificate) or validate(host, address, port, certificate)
+        return screen(certificate, lambda: validate(host, address, port, certificate))
 
     connection._validate_openssh_host_certificate = screening
 

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from gputui.model.errors import ErrorCode, GputuiError
+from gputui.ssh.auth.server_text import in_one_line
 
 MAX_MESSAGE_BYTES = 8 << 20
 
@@ -21,8 +22,7 @@ class ChannelClosed(Exception):
     """The other side closed the channel."""
 
     def __init__(self, unread: bytes) -> None:
-        lines = unread[-2000:].decode("utf-8", "replace").strip().splitlines()
-        self.last_line = lines[-1][:200] if lines else ""
+        self.last_words = in_one_line(unread[-1 << 16 :])
 
 
 class ShellChannel:
@@ -32,9 +32,17 @@ class ShellChannel:
     """
 
     def __init__(
-        self, process: _Process, close: Callable[[], None], read_error: type[Exception] = OSError
+        self,
+        process: _Process,
+        close: Callable[[], None],
+        read_error: type[Exception] = OSError,
+        patience_s: float = 0,
     ) -> None:
-        """`read_error` is what the process's library raises when its connection is lost."""
+        """`read_error` is what the process's library raises when its connection is lost.
+
+        `patience_s` is how long its connection may be silent, where that is longer than usual.
+        """
+        self.patience_s = patience_s
         self._read_error = read_error
         self._process = process
         self._buffer = bytearray()

@@ -82,5 +82,6 @@ class ChannelPool:
                     raise
             else:
                 self._ever_opened = True
+                login.note_serving()
                 return login, opened
         return refusal

@@ -91,7 +91,7 @@ class SshLink(Shell):
 
     async def _spawn_sh(self) -> ShellChannel:
         async def start(login: Login) -> asyncssh.SSHClientProcess[bytes]:
-            async with asyncio.timeout(SHELL_START_S):
+            async with asyncio.timeout(max(SHELL_START_S, login.patience_s)):
                 # Fixed text, because it passes through a login shell that may be tcsh or fish.
                 return await login.connection.create_process(
                     "exec sh -s", encoding=None, stderr=asyncssh.STDOUT
@@ -99,9 +99,9 @@ class SshLink(Shell):
 
         main = await self._logged_in()
         try:
-            _, process = await self._channels.open(main, start)
+            used, process = await self._channels.open(main, start)
         except (asyncssh.Error, OSError) as error:
             if isinstance(error, asyncssh.ChannelOpenError) and not main.connection.is_closed():
                 raise GputuiError(ErrorCode.NO_SHELL, detail=error.reason) from error
             raise GputuiError(ErrorCode.CONNECTION_LOST) from error
-        return ShellChannel(process, process.close, read_error=asyncssh.Error)
+        return ShellChannel(process, process.close, asyncssh.Error, used.patience_s)

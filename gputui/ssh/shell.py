@@ -33,15 +33,16 @@ class Shell(Link, ABC):
             # The streams are merged, or a command's stderr could arrive after its end marker.
             # In the user's locale, messages would be translated, and perhaps not in UTF-8.
             channel.write(f"cd /; exec 2>&1; export LC_ALL=C; echo {marker}\n".encode())
+            limit_s = max(SHELL_START_S, channel.patience_s)
             try:
-                async with asyncio.timeout(SHELL_START_S):
+                async with asyncio.timeout(limit_s):
                     await channel.read_until(f"{marker}\n".encode())
             except TimeoutError:
                 channel.kill()  # or with a hung home directory each try would leave one more shell
-                raise GputuiError(ErrorCode.SHELL_SILENT, seconds=round(SHELL_START_S)) from None
+                raise GputuiError(ErrorCode.SHELL_SILENT, seconds=round(limit_s)) from None
             except ChannelClosed as closed:
-                if closed.last_line:
-                    raise GputuiError(ErrorCode.NO_SHELL, detail=closed.last_line) from None
+                if closed.last_words:
+                    raise GputuiError(ErrorCode.NO_SHELL, detail=closed.last_words) from None
                 raise GputuiError(ErrorCode.CONNECTION_LOST) from None
             on_failure.pop_all()
         return channel

@@ -142,7 +142,7 @@ class SshRoute:
             stream = _StreamChannel(on_data, on_close)
             # This runs once the request for the channel has been sent.
             asyncio.get_running_loop().call_soon(_acknowledge_at_once, login.connection)
-            async with asyncio.timeout(OPEN_TIMEOUT_S):
+            async with asyncio.timeout(max(OPEN_TIMEOUT_S, login.patience_s)):
                 await login.connection.create_session(
                     lambda: stream,
                     command,

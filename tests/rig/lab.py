@@ -32,6 +32,7 @@ def gputui(*arguments, env=None, **options):
         encoding="utf-8",
         env=os.environ | {"PYTHONPATH": str(ROOT), "PYTHONUTF8": "1"} | (env or {}),
         timeout=100,
+        start_new_session=True,  # or a login could ask on the terminal that runs the tests
         **options,
     )
 

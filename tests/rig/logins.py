@@ -39,10 +39,16 @@ def add_with_pam(lab, asks, name="lab9", sshd=(), key=False, **options):
         secrets.write_text("\n".join(("ABCDEFGHIJKLMNOP", '" TOTP_AUTH', *CODES, "")))
         secrets.chmod(0o600)
         os.chown(secrets, UIDS["me"], UIDS["me"])
-    rules = [*map(_PAM.get, asks), *(f"{n} required pam_permit.so" for n in ("account", "session"))]
+    set_pam(server, *map(_PAM.get, asks))
+    return server
+
+
+def set_pam(server, *rules):
+    """Replaces sshd's PAM rules. A stage that has none lets everyone pass."""
+    stages = {"auth", "account", "session"} - {rule.split()[0] for rule in rules}
+    rules = [*rules, *(f"{stage} required pam_permit.so" for stage in stages)]
     (server.root / "etc/pam.d").mkdir(exist_ok=True)
     (server.root / "etc/pam.d/sshd").write_text("\n".join(rules) + "\n")
-    return server
 
 
 def put_behind(gate, server):

@@ -190,6 +190,12 @@ def one_time_codes():
 
 
 @part
+def sshpass():
+    """The path of the sshpass program."""
+    return _unpacked("sshpass", lambda apt: ["sshpass"]) / "usr/bin/sshpass"
+
+
+@part
 def systemd():
     return _unpacked("systemd", _with_what_they_need("systemd", "libsystemd-shared"))
 

@@ -22,6 +22,7 @@ class Terminal:
             stdout=slave,
             stderr=slave,
             env=os.environ | size | {"PYTHONPATH": str(ROOT)},
+            start_new_session=True,
         )
         self._slave_name = os.ttyname(slave)
         os.close(slave)

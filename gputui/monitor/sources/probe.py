@@ -41,13 +41,14 @@ class NoPython(Exception):
 
 
 @contextlib.asynccontextmanager
-async def silence_timeout() -> AsyncIterator[None]:
-    """Raises a GputuiError if the host does not answer in time."""
+async def silence_timeout(patience_s: float = 0) -> AsyncIterator[None]:
+    """Raises a GputuiError if the host does not answer in time, or in `patience_s` if longer."""
+    limit_s = max(SILENT_AFTER_S, patience_s)
     try:
-        async with asyncio.timeout(SILENT_AFTER_S):
+        async with asyncio.timeout(limit_s):
             yield
     except TimeoutError:
-        raise GputuiError(ErrorCode.SILENT, seconds=SILENT_AFTER_S) from None
+        raise GputuiError(ErrorCode.SILENT, seconds=round(limit_s)) from None
 
 
 @functools.cache
@@ -69,6 +70,7 @@ async def probe_samples(
     pings = asyncio.create_task(_keep_pinging(channel, control))
     reader = LineReader(control)
     try:
+        yield await _next_sample(channel, reader, control.input_priority, channel.patience_s)
         while True:
             yield await _next_sample(channel, reader, control.input_priority)
     finally:
@@ -89,7 +91,7 @@ async def _launch(channel: ShellChannel, control: SamplingControl, python: str) 
     command = [python, "-I", "-S", "-B", "-W", "ignore", "-c", loader, "gputui-probe"]
     channel.write(f"exec {shlex.join(command)}\n".encode())
     try:
-        async with silence_timeout():
+        async with silence_timeout(channel.patience_s):
             await channel.read_until(f"{marker}\n".encode())
     except ChannelClosed:
         raise NoPython from None
@@ -103,11 +105,11 @@ async def _keep_pinging(channel: ShellChannel, control: SamplingControl) -> None
 
 
 async def _next_sample(
-    channel: ShellChannel, reader: LineReader, input_priority: InputPriority
+    channel: ShellChannel, reader: LineReader, input_priority: InputPriority, patience_s: float = 0
 ) -> Sample:
     noise = b""
     try:
-        async with silence_timeout():
+        async with silence_timeout(patience_s):
             while True:
                 line = await channel.read_until(b"\n", MAX_LINE_BYTES)
                 await input_priority.wait()

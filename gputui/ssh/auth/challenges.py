@@ -50,7 +50,7 @@ class AuthChallenges:
         self.was_declined = False
         # It is told when we start and stop waiting for the user, so that the time-out can pause.
         self.on_waiting: Callable[..., None] = lambda is_waiting: None
-        self.prompter = prompter
+        self.name, self.prompter = name, prompter
         self._credentials = prompter.credentials
         self._base_question = LoginQuestion(name, config.user)
         self._account = config.account

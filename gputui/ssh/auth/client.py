@@ -1,22 +1,24 @@
 """Leads asyncssh through the authentication methods, and records which of them it used."""
 
 import asyncio
+import contextlib
 import re
 from collections.abc import AsyncIterator, Sequence
 
 import asyncssh
 
+from gputui.i18n.decoding import decode
+from gputui.i18n.text import N_, Message
 from gputui.ssh import asyncssh_internals
-from gputui.ssh.auth import signatures
+from gputui.ssh.auth import signatures, timeouts
 from gputui.ssh.auth.challenges import AuthChallenges, asks_for_the_password
 from gputui.ssh.auth.host_keys import HostKeyCheck
 from gputui.ssh.auth.keys import Keyring
 from gputui.ssh.auth.known_hosts import KnownKeys
 from gputui.ssh.auth.prompter import Prompt
+from gputui.ssh.auth.server_text import ServerText
 from gputui.ssh.config.resolver import HostConfig
 
-# For each step of a login. An agent may wait for a touch, and a server for a tap on a phone.
-STEP_TIMEOUT_S = 60.0
 _MAX_PROMPTS = 8
 _MAX_TEXT_CHARS = 2000
 _BEFORE_SHA2_CERTIFICATES = re.compile(r"OpenSSH_([56]\.|7\.[0-7])")
@@ -30,7 +32,9 @@ class AuthClient(HostKeyCheck):
         self, config: HostConfig, known: KnownKeys, keyring: Keyring, challenges: AuthChallenges
     ) -> None:
         super().__init__(known, config.algorithms)
-        self.deadline = asyncio.timeout(config.connect_timeout_s)  # each step extends it
+        self.deadline = asyncio.timeout(None)  # each step sets it anew
+        self.server_text = ServerText(self._show)
+        self.has_exchanged_keys = self.has_listed_methods = False
         self.key: asyncssh.SSHKeyPair | None = None  # the last one offered
         self.methods_used: list[str] = []  # what another login would have to do, in order
         self.used_one_time_code = False
@@ -40,18 +44,19 @@ class AuthClient(HostKeyCheck):
         self._challenges = challenges
         self._connection: asyncssh.SSHClientConnection | None = None
         self._is_round_silent = False  # whether a keyboard-interactive round has asked nothing
-        self._instructions = ""
+        self._handshake_s = timeouts.handshake_s(config)
         challenges.on_waiting = self._extend_deadline
 
     @property
     def is_repeatable(self) -> bool:
         """Whether this login can be repeated without asking the user.
 
-        A round that passed with no question was most likely approved on a phone.
+        A round that passed with no question was most likely approved on a phone, and a login with
+        no method at all that kept us waiting, in a browser.
         """
         needs_a_touch = bool(self.key and self.key.algorithm.startswith(b"sk-"))
         needs_the_user = self.used_one_time_code or self._is_round_silent or needs_a_touch
-        return bool(self.methods_used) and not needs_the_user
+        return not needs_the_user and bool(self.methods_used or not self.server_text.has_shown)
 
     @property
     def could_use_a_key(self) -> bool:
@@ -63,11 +68,24 @@ class AuthClient(HostKeyCheck):
         self._connection = conn
         asyncssh_internals.report_auth_methods(conn, self._on_server_methods)
         asyncssh_internals.screen_host_certificates(conn, self.screen_certificate)
+        asyncssh_internals.report_text(conn, lambda data: self.server_text.add(decode(data)))
+        self.allow(self._handshake_s)
+
+    def begin_auth(self, username: str) -> None:
+        self.has_exchanged_keys = True
+        self._extend_deadline()
+
+    def auth_banner_received(self, msg: str, lang: str) -> None:
+        self.server_text.add(decode(msg.encode(errors="surrogateescape")))
+
+    def _show(self, text: str) -> None:
+        news = Message(N_("The login is waiting: {text}"), text=text)
+        self._challenges.prompter.tell(self._challenges.name, news)
 
     def _on_server_methods(self, allowed: list[str]) -> None:
         if self.server_methods and allowed != self.server_methods:
             self._challenges.next_factor()
-        self.server_methods = allowed
+        self.server_methods, self.has_listed_methods = allowed, True
 
     async def public_key_auth_requested(self) -> asyncssh.SSHKeyPair | None:
         """Offers the next key. They go one at a time, so that we learn which one worked."""
@@ -107,20 +125,24 @@ class AuthClient(HostKeyCheck):
         if self._is_round_silent or not self._challenges.may_start_round():
             return None
         self._is_round_silent = self.has_begun = True
+        asyncssh_internals.decode_challenges(self._connection, decode)
         return ""
 
     async def kbdint_challenge_received(
         self, name: str, instructions: str, lang: str, prompts: Sequence[tuple[str, bool]]
     ) -> list[str] | None:
         self._extend_deadline()
-        shown = "\n".join(filter(None, (self._instructions, name, instructions)))[-_MAX_TEXT_CHARS:]
         if not prompts:
-            self._instructions = shown
+            self.server_text.add(f"{name}\n{instructions}")
             return []
         if len(prompts) > _MAX_PROMPTS:
             return None
         asked = tuple(Prompt(text[:_MAX_TEXT_CHARS], echo) for text, echo in prompts)
-        self._is_round_silent, self._instructions = False, ""
+        self._is_round_silent = False
+        if asks_for_the_password(asked):  # sshd puts PAM's messages in front of the prompt
+            self.server_text.add(asked[0].text.strip().rpartition("\n")[0])
+        before = self.server_text.take_unshown()
+        shown = "\n".join(filter(None, (before, name, instructions)))[-_MAX_TEXT_CHARS:]
         if not (answers := await self._challenges.answer(asked, shown)):
             return None
         if asks_for_the_password(asked):
@@ -131,8 +153,9 @@ class AuthClient(HostKeyCheck):
 
     async def password_auth_requested(self) -> str | None:
         self._extend_deadline()
-        answers = await self._challenges.answer() if self._challenges.may_start_round() else None
-        if not answers:
+        if not self._challenges.may_start_round():
+            return None
+        if not (answers := await self._challenges.answer((), self.server_text.take_unshown())):
             return None
         self._is_round_silent = False
         self._record_method(PASSWORD_METHODS, "password")
@@ -146,6 +169,10 @@ class AuthClient(HostKeyCheck):
 
     def _extend_deadline(self, *, is_waiting: bool = False) -> None:
         """Allows time for one more step, or any time at all while we wait for the user."""
-        if not self.deadline.expired():
+        self.allow(None if is_waiting else timeouts.STEP_S)
+
+    def allow(self, seconds: float | None) -> None:
+        """Moves the deadline to so long from now, or with None lifts it."""
+        with contextlib.suppress(RuntimeError):  # it has expired, or the attempt has ended
             now = asyncio.get_running_loop().time()
-            self.deadline.reschedule(None if is_waiting else now + STEP_TIMEOUT_S)
+            self.deadline.reschedule(None if seconds is None else now + seconds)

@@ -14,6 +14,11 @@ from gputui.ssh.auth.keys import Keyring
 from gputui.ssh.config.resolver import HostConfig
 
 _REFUSAL = re.compile("denied|verification failed|authentication fail", re.I)
+_TURNED_AWAY = (
+    asyncssh.DISC_HOST_NOT_ALLOWED_TO_CONNECT,
+    asyncssh.DISC_NO_MORE_AUTH_METHODS_AVAILABLE,
+    asyncssh.DISC_ILLEGAL_USER_NAME,
+)
 # The ssh_config keyword, by the first word of asyncssh's name for each kind of algorithm.
 _KEYWORDS = {
     "key": "KexAlgorithms",
@@ -25,11 +30,17 @@ _KEYWORDS = {
 
 def is_refusal(error: Exception, client: AuthClient, challenges: AuthChallenges) -> bool:
     """Whether the server refused the login, as opposed to a failure of the connection."""
-    # "Too many authentication failures" is a disconnect, and must not be retried either.
-    disconnected = client.has_begun and isinstance(error, asyncssh.ProtocolError | ValueError)
-    denied = isinstance(error, asyncssh.PermissionDenied)
     # A server may refuse an answer by hanging up. One that has worked may have expired since.
-    return denied or disconnected or challenges.has_sent
+    if challenges.has_sent or (isinstance(error, asyncssh.Error) and error.code in _TURNED_AWAY):
+        return True
+    # sshd disconnects after too many keys, and simply hangs up if PAM refuses the account.
+    has_ended = isinstance(error, asyncssh.DisconnectError | ConnectionError | ValueError)
+    has_reason = client.has_begun or bool(client.has_exchanged_keys and str(client.server_text))
+    return has_ended and has_reason
+
+
+def _is_hangup(error: Exception) -> bool:
+    return isinstance(error, OSError | asyncssh.ConnectionLost)
 
 
 def of_refusal(
@@ -44,10 +55,12 @@ def of_refusal(
     takes_a_password = bool(allowed & set(config.auth_methods) & set(PASSWORD_METHODS))
     if challenges.was_declined:
         return GputuiError(ErrorCode.LOGIN_CANCELLED, user=user)
-    if challenges.has_sent and isinstance(error, OSError | asyncssh.ConnectionLost):
+    if challenges.has_sent and _is_hangup(error):
         return GputuiError(ErrorCode.ANSWER_REFUSED, user=user, hung_up=True)
     if challenges.has_sent:
         return GputuiError(ErrorCode.ANSWER_REFUSED, user=user)
+    if _is_hangup(error) or not client.has_listed_methods:  # no other credential would have helped
+        return GputuiError(ErrorCode.LOGIN_REFUSED, user=user, hung_up=True)
     if challenges.is_by_key_alone and client.has_begun:
         return GputuiError(ErrorCode.LOGIN_REFUSED, user=user)
     if config.control_path and os.path.exists(config.control_path):

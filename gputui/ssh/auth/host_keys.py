@@ -1,5 +1,8 @@
 """Decides whether the key that a server shows is to be trusted."""
 
+import contextlib
+from collections.abc import Callable
+
 import asyncssh
 from asyncssh.public_key import SSHOpenSSHCertificate
 
@@ -49,11 +52,13 @@ class HostKeyCheck(asyncssh.SSHClient):
     def validate_host_ca_key(self, host: str, addr: str, port: int, key: asyncssh.SSHKey) -> bool:
         return key in self._known.authorities
 
-    def screen_certificate(self, certificate: SSHOpenSSHCertificate) -> asyncssh.SSHKey | None:
-        """Returns its key if that is trusted by itself, or None if that depends on the CA."""
+    def screen_certificate(
+        self, certificate: SSHOpenSSHCertificate, check: Callable[[], asyncssh.SSHKey]
+    ) -> asyncssh.SSHKey:
+        """Returns its key if it is trusted. As in ssh, one that fails `check` is a plain key."""
         self._refuse_if_revoked_or_weak(certificate)
-        if self._known.authorities and certificate.key not in self._known.trusted:
-            return None
+        with contextlib.suppress(ValueError):
+            return check()
         if not self._is_on_file(certificate.key):
             raise ValueError("Host key is not trusted")
         return certificate.key

@@ -18,6 +18,7 @@ from gputui.ssh.auth.revocations import RevocationList
 from gputui.ssh.config.resolver import HostConfig
 
 _UTF_16_BYTES = re.compile(rb"(?m)\0|^\0?(?:\xff\xfe|\xfe\xff)")
+_NETWORK = re.compile(r"(?i)!?[0-9a-f.:]+/\d+")
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,10 +45,12 @@ def known_keys(config: HostConfig) -> KnownKeys:
     lists = tuple(map(revocations.read, config.revoked_host_keys))
     files = {path: _load(path) for path in (*config.user_known_hosts, *config.global_known_hosts)}
     known = _match(files, entry_name(config))
-    if not (known.trusted or known.authorities or config.host_key_alias):
-        # Like ssh, accept the key on file for port 22. A different key is unknown, not changed.
+    if config.port != 22 and not config.host_key_alias:
+        # Like ssh, accept what is on file for port 22. A different key is unknown, not changed.
         bare = _match(files, config.hostname)
-        known = KnownKeys(bare.trusted, bare.authorities, known.revoked + bare.revoked)
+        known = replace(known, authorities=known.authorities + bare.authorities)
+        if not known.trusted:
+            known = replace(known, trusted=bare.trusted, revoked=known.revoked + bare.revoked)
     return replace(known, revocation_lists=lists)
 
 
@@ -72,13 +75,17 @@ def _parsed(data: bytes) -> asyncssh.SSHKnownHosts:
 
 
 def _for_asyncssh(line: str) -> str:
-    """Rewrites the lines that ssh obeys but asyncssh would skip."""
-    match words := line.split():
+    """Rewrites the lines that ssh and asyncssh would read differently."""
+    words, at = line.split(), int(line.lstrip().startswith("@"))
+    if "/" in "".join(words[at : at + 1]):  # ssh knows no networks, such as 10.0.0.0/8
+        names = (name for name in words[at].split(",") if not _NETWORK.fullmatch(name))
+        words[at] = ",".join(names) or "!*"
+    match words:
         case ["@revoked", hosts, kind, data, *_] if "-cert-" in kind:  # it revokes its key too
             key = revocations.parse_public_key([kind, data]).convert_to_public()
             return f"@revoked {hosts} {key.export_public_key().decode()}"
     # The comment is left out, because asyncssh refuses one that is not ASCII.
-    return " ".join(words[: 4 if line.lstrip().startswith("@") else 3])
+    return " ".join(words[: at + 3])
 
 
 def _match(files: dict[str, asyncssh.SSHKnownHosts], name: str) -> KnownKeys:

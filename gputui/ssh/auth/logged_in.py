@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import asyncssh
 
+from gputui.ssh.auth import timeouts
 from gputui.ssh.auth.keys import Keyring
 from gputui.ssh.auth.revocations import HostKey
 from gputui.ssh.command import Secret
@@ -29,6 +30,7 @@ class Login:
     forget_password: Callable[[], None]  # removes it from the cache
     log_in_again: Callable[[HostConfig], Awaitable["Login"]]  # it may ask the user
     ref_count: int = 1  # many hosts share the login of a jump host
+    is_serving: bool = False  # whether the server has answered since the login
 
     @property
     def chain(self) -> list["Login"]:
@@ -42,6 +44,24 @@ class Login:
         A ProxyCommand rules that out, because it may open a browser or log in somewhere itself.
         """
         return all(login.repeat_methods and not login.proxy for login in self.chain)
+
+    @property
+    def patience_s(self) -> float:
+        """The silence to sit out, if the config asks for that or a new login would cost a code.
+
+        It is 0 otherwise. Until PAM has opened its session, sshd answers nothing at all.
+        """
+        is_patient = not (self.is_serving and self.is_repeatable)
+        if is_patient or self.config.alive_interval_s:
+            return timeouts.keepalive(self.config, is_patient=is_patient).limit_s
+        return 0
+
+    def note_serving(self) -> None:
+        """Notes the server's first answer. From then on a dead connection is noticed sooner."""
+        if not self.is_serving:
+            self.is_serving = True
+            keepalive = timeouts.keepalive(self.config, is_patient=not self.is_repeatable)
+            self.connection.set_keepalive(*keepalive)
 
     def close(self) -> None:
         """Gives up one reference. The last one closes the connection."""

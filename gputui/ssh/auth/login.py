@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import socket
 from collections.abc import Hashable
 from dataclasses import replace
 from functools import partial
@@ -9,9 +10,10 @@ from typing import Any
 
 import asyncssh
 
+from gputui.i18n.text import N_, Message
 from gputui.model.errors import ErrorCode, GputuiError
 from gputui.ssh import asyncssh_internals
-from gputui.ssh.auth import diagnosis, known_hosts, needs_ssh
+from gputui.ssh.auth import diagnosis, known_hosts, needs_ssh, timeouts
 from gputui.ssh.auth.challenges import AuthChallenges
 from gputui.ssh.auth.client import AuthClient
 from gputui.ssh.auth.keys import Keyring, load_keyring
@@ -19,9 +21,8 @@ from gputui.ssh.auth.known_hosts import KnownKeys
 from gputui.ssh.auth.logged_in import Login
 from gputui.ssh.auth.prompter import NewHostKey, Prompter
 from gputui.ssh.config.resolver import HostConfig
+from gputui.ssh.dial import dial
 from gputui.ssh.proxy import Proxy
-
-KEEPALIVE_S = 3.0  # a dead connection is noticed after four silent intervals
 
 
 class _UntrustedHostKey(Exception):
@@ -41,6 +42,13 @@ async def log_in(name: str, config: HostConfig, prompter: Prompter) -> Login:
     login = await _log_in(name, config, prompter)
     if is_first and login.could_use_a_key:
         prompter.suggest_installing_key(name)
+    if config.remote_command and name not in prompter.credentials.told_of_remote_command:
+        prompter.credentials.told_of_remote_command.add(name)
+        sentence = N_(
+            "gputui does not run this host's RemoteCommand ({command}). It sees the machine that "
+            "you log in to, not a container or a node that the command enters."
+        )
+        prompter.tell(name, Message(sentence, command=config.remote_command))
     return login
 
 
@@ -95,6 +103,12 @@ async def _jump_host(config: HostConfig, prompter: Prompter) -> Login:
             if error.is_final:
                 credentials.jump_host_refusals[config] = error
             raise
+        with contextlib.ExitStack() as on_failure:
+            on_failure.callback(login.close)
+            # A slow PAM session here must not use up the time for reaching the hosts behind it.
+            await asyncssh_internals.ping(login.connection)
+            on_failure.pop_all()
+        login.note_serving()
         # Each waiting host adds its own reference. A login that needed a code also keeps one for
         # good, or a host that is down behind it would ask for a new code at every try.
         login.ref_count = 0 if login.repeat_methods else 1
@@ -125,7 +139,10 @@ async def _accept_or_refuse(
     is_accepted = may_ask and await prompter.trust_host_key(question)
     if not (is_accepted or config.new_host_key == "accept"):
         raise GputuiError(ErrorCode.HOST_KEY_UNKNOWN, fingerprint=fingerprint)
-    known_hosts.remember(config, key)
+    try:
+        known_hosts.remember(config, key)
+    except GputuiError as error:  # ssh goes on too
+        prompter.tell(name, error)
 
 
 def _algorithm_options(config: HostConfig, client: AuthClient) -> dict[str, Any]:
@@ -156,33 +173,29 @@ async def connect(
 ) -> Login:
     """Makes one attempt to connect and authenticate. It does not ask about a host key."""
     challenges = challenges or AuthChallenges(config.hostname, config, Prompter())
-    client, proxy = AuthClient(config, known, keyring, challenges), None
-    options, retries = _algorithm_options(config, client), challenges.prompter.credentials.retries
+    client, proxy, sock = AuthClient(config, known, keyring, challenges), None, None
+    options = _algorithm_options(config, client)
     with contextlib.ExitStack() as on_failure:
         try:
             if config.proxy_command:
-                on_failure.callback((proxy := await Proxy.start(config.proxy_command)).close)
+                proxy = await Proxy.start(config.proxy_command, client.server_text.show_soon)
+                on_failure.callback(proxy.close)
+                sock = proxy.socket
+            elif not via:
+                sock = await dial(config, timeouts.tcp_connect_s(config))
+                on_failure.callback(sock.close)
             async with client.deadline:
-                connection = await _open(config, client, via, proxy, **options)
+                client.allow(timeouts.tcp_connect_s(config))  # for a jump host to connect
+                connection = await _open(config, client, via, sock, **options)
         except asyncssh.HostKeyNotVerifiable as error:
             if client.untrusted_host_key:
                 raise _UntrustedHostKey(client.untrusted_host_key) from None
             raise GputuiError(ErrorCode.HOST_KEY_REJECTED, detail=error.reason) from error
         except (OSError, asyncssh.Error, ValueError) as error:
-            if answered := await challenges.late_answer():
-                raise _AnsweredLate from None
-            if answered is False or diagnosis.is_refusal(error, client, challenges):
-                challenges.forget_password()
-                refusal = diagnosis.of_refusal(error, config, keyring, client, challenges)
-                if not (challenges.has_sent or challenges.was_declined):
-                    refusal = retries.key_refused(config.account, refusal)
-                raise refusal from error
-            if proxy and not client.server_methods and (lines := await proxy.stderr_lines()):
-                raise diagnosis.of_proxy(lines) from error
-            failure = diagnosis.of_connection(error, config)
-            if client.has_begun:
-                failure.retry_after_s = retries.wait_after_hangup(config.account)
-            raise failure from error
+            client.server_text.stop_showing()
+            raise await _failure(error, config, keyring, client, challenges, via, proxy) from error
+        finally:
+            client.server_text.stop_showing()
         on_failure.pop_all()
     challenges.cache_password()
     assert client.host_key
@@ -192,7 +205,7 @@ async def connect(
         keyring=keyring,
         key=client.key,
         password=challenges.password,
-        repeat_methods=tuple(client.methods_used) if client.is_repeatable else (),
+        repeat_methods=tuple(client.methods_used or ["none"]) if client.is_repeatable else (),
         could_use_a_key=client.could_use_a_key,
         host_key=client.host_key,
         via=via,
@@ -202,17 +215,53 @@ async def connect(
     )
 
 
+async def _failure(
+    error: Exception,
+    config: HostConfig,
+    keyring: Keyring,
+    client: AuthClient,
+    challenges: AuthChallenges,
+    via: Login | None,
+    proxy: Proxy | None,
+) -> Exception:
+    """What to raise for an attempt that has ended with `error`."""
+    if answered := await challenges.late_answer():
+        return _AnsweredLate()
+    retries = challenges.prompter.credentials.retries
+    said = {"server_text": text} if (text := str(client.server_text)) else {}
+    has_lost_gateway = via and via.connection.is_closed() and not challenges.has_sent
+    if answered is False or (
+        diagnosis.is_refusal(error, client, challenges) and not has_lost_gateway
+    ):
+        challenges.forget_password()
+        failure = diagnosis.of_refusal(error, config, keyring, client, challenges)
+        failure.details |= said
+        is_by_key = not (challenges.has_sent or challenges.was_declined)
+        return retries.key_refused(config.account, failure) if is_by_key else failure
+    if proxy and not client.has_exchanged_keys and (lines := await proxy.stderr_lines()):
+        return diagnosis.of_proxy(lines)
+    failure = diagnosis.of_connection(error, config)
+    failure.details |= said
+    if client.has_begun:
+        failure.retry_after_s = retries.wait_after_hangup(config.account)
+    return failure
+
+
 async def _open(
-    config: HostConfig, client: AuthClient, via: Login | None, proxy: Proxy | None, **options: Any
+    config: HostConfig,
+    client: AuthClient,
+    via: Login | None,
+    sock: socket.socket | None,
+    **options: Any,
 ) -> asyncssh.SSHClientConnection:
     """Calls asyncssh so that the config, the keys and the time-outs are all left to us."""
     compression = ["zlib@openssh.com", "none"] if config.compress else ["none", "zlib@openssh.com"]
+    keepalive = timeouts.keepalive(config, is_patient=True)
     return await asyncssh.connect(
         config.hostname,
         config.port,
         tunnel=via.connection if via else (),
-        sock=proxy.socket if proxy else None,
-        family=config.address_family,
+        sock=sock,
         username=config.user,
         client_factory=lambda: client,
         config=None,
@@ -229,7 +278,9 @@ async def _open(
         login_timeout=0,  # we have our own, which pauses while the user is asked
         pubkey_signature_algs="*",  # AuthClient offers each key with one that the config allows
         compression_algs=compression,
-        keepalive_interval=KEEPALIVE_S,
-        keepalive_count_max=3,
+        keepalive_interval=keepalive.interval_s,
+        keepalive_count_max=keepalive.count_max,
+        tcp_keepalive=config.tcp_keepalive,
+        utf8_decode_errors="surrogateescape",
         **options,
     )

@@ -119,7 +119,7 @@ def _address_has_another_key(config: HostConfig) -> bool:
     by_name = set(known_hosts.known_keys(config).trusted)
     for address in {str(entry[4][0]) for entry in found}:
         known = known_hosts.known_keys(replace(config, hostname=address, host_key_alias=None))
-        if by_name and known.pinned_in and by_name.isdisjoint(known.trusted):
+        if known.pinned_in and by_name.isdisjoint(known.trusted):
             return True
     return False
 

@@ -2,10 +2,11 @@
 
 import asyncio
 import contextvars
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, NamedTuple
 
+from gputui.i18n.text import Message
 from gputui.model.errors import GputuiError
 from gputui.ssh.auth.retries import LoginRetries
 from gputui.ssh.command import Secret
@@ -60,6 +61,7 @@ class CredentialCache:
     jump_host_logins: "SingleFlight[Login]" = field(default_factory=SingleFlight)
     retries: LoginRetries = field(default_factory=LoginRetries)
     limiter: LoginLimiter = field(default_factory=LoginLimiter)
+    told_of_remote_command: set[str] = field(default_factory=set)  # the hosts' names
 
 
 class Prompter:
@@ -84,6 +86,9 @@ class Prompter:
 
     def suggest_installing_key(self, host: str) -> None:
         """Tells the user, who has just typed a password, that this host would accept a key."""
+
+    def tell(self, host: str, news: Message | GputuiError) -> None:
+        """Shows something about a login that needs no answer, and does not stop it."""
 
 
 class DeferredPrompter(Prompter):
@@ -110,5 +115,10 @@ class DeferredPrompter(Prompter):
         return await self._context.run(asyncio.create_task, real.answer(question))
 
     def suggest_installing_key(self, host: str) -> None:
-        # A password has been typed, so the real Prompter is ready.
-        self._context.run(self._real.result().suggest_installing_key, host)
+        self._when_ready(lambda real: real.suggest_installing_key(host))
+
+    def tell(self, host: str, news: Message | GputuiError) -> None:
+        self._when_ready(lambda real: real.tell(host, news))
+
+    def _when_ready(self, call: Callable[[Prompter], None]) -> None:
+        self._real.add_done_callback(lambda real: self._context.run(call, real.result()))

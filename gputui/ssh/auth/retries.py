@@ -63,7 +63,7 @@ class LoginRetries:
         return KeyRefused(error, account, wait_s)
 
     def wait_after_hangup(self, account: Hashable) -> float:
-        """How long to wait after a hang-up in mid-login, which is how PAM refuses an account."""
+        """How long to wait after a login has broken off, which the server may count as failed."""
         return self._count_failure(self._accounts.setdefault(account, _Account()))
 
     def allow_now(self, refusal: KeyRefused) -> None:

@@ -64,10 +64,6 @@ def _is_yes(words: list[str], settings: SshSettings) -> bool:
     return words[0].lower() in ("yes", "true")
 
 
-def _is_over_one(words: list[str], settings: SshSettings) -> bool:
-    return words[0] != "1"
-
-
 def _sets_a_variable(words: list[str], settings: SshSettings) -> bool:
     return any(not parser.matches(word.partition("=")[0], _HARMLESS_VARIABLES) for word in words)
 
@@ -96,7 +92,7 @@ _TABLE = [
         Host Match Include Tag IgnoreUnknown
         CanonicalDomains CanonicalizeFallbackLocal CanonicalizeMaxDots CanonicalizePermittedCNAMEs
         HostName Port AddressFamily Compression ProxyJump ProxyCommand
-        ConnectTimeout ServerAliveInterval ServerAliveCountMax
+        ConnectTimeout ConnectionAttempts ServerAliveInterval ServerAliveCountMax TCPKeepAlive
         UserKnownHostsFile GlobalKnownHostsFile HostKeyAlias StrictHostKeyChecking HashKnownHosts
         RevokedHostKeys
         KexAlgorithms Ciphers MACs HostKeyAlgorithms PubkeyAcceptedAlgorithms CASignatureAlgorithms
@@ -124,7 +120,6 @@ _TABLE = [
     Keyword("VerifyHostKeyDNS", Use.PREFERS_SSH, _is_yes),
     Keyword("NoHostAuthenticationForLocalhost", Use.PREFERS_SSH, _is_on_for_loopback),
     Keyword("NoHostAuthenticationForProxyCommand", Use.PREFERS_SSH, _is_on_behind_a_proxy),
-    Keyword("ConnectionAttempts", Use.PREFERS_SSH, _is_over_one),
     Keyword("UsePrivilegedPort", Use.PREFERS_SSH),
     Keyword("SetEnv", Use.PREFERS_SSH, _sets_a_variable),
     Keyword("SendEnv", Use.PREFERS_SSH, _sends_a_variable),
@@ -139,7 +134,7 @@ _TABLE = [
         PermitLocalCommand EscapeChar EnableEscapeCommandline ObscureKeystrokeTiming ChannelTimeout
         LogLevel LogVerbose SyslogFacility FingerprintHash VisualHostKey WarnWeakCrypto
         AddKeysToAgent UseKeychain UpdateHostKeys ControlMaster ControlPersist
-        TCPKeepAlive IPQoS RekeyLimit VersionAddendum AppleMultipath
+        IPQoS RekeyLimit VersionAddendum AppleMultipath
         SecurityKeyProvider EnableSSHKeysign HostbasedAcceptedAlgorithms GSSAPIDelegateCredentials
         GSSAPIClientIdentity GSSAPIServerIdentity GSSAPITrustDNS GSSAPIRenewalForcesRekey
         GSSAPIKexAlgorithms

@@ -23,7 +23,7 @@ from gputui.ssh.config.target import SshOptions, SshTarget, parse_port, parse_ta
 _SSH_G_TIMEOUT_S = 10
 _MAX_JUMPS = 8
 _FAMILIES = {"inet": socket.AF_INET, "inet6": socket.AF_INET6}
-_DEFAULT_CONNECT_TIMEOUT_S = 10.0
+_DEBIAN_BATCH_ALIVE_S = 300  # the ServerAliveInterval that Debian's ssh adds to BatchMode
 _DEFAULT_KEYS = ["~/.ssh/id_rsa", "~/.ssh/id_ecdsa", "~/.ssh/id_ed25519"]
 _DEFAULT_KNOWN_HOSTS = ["~/.ssh/known_hosts", "~/.ssh/known_hosts2"]
 # What to do with an unknown host key, by the value of StrictHostKeyChecking. The default is to ask.
@@ -59,7 +59,12 @@ class HostConfig:
     host_key_alias: str | None = None
     new_host_key: str = "ask"  # or "accept" or "refuse"
     batch: bool = False
-    connect_timeout_s: float = _DEFAULT_CONNECT_TIMEOUT_S
+    connect_timeout_s: float = 0  # 0 if it is not set
+    connection_attempts: int = 1
+    alive_interval_s: float = 0  # 0 if it is not set
+    alive_count_max: int = 3
+    tcp_keepalive: bool = True
+    remote_command: str | None = None  # it is never run, and the user is told so
     address_family: int = socket.AF_UNSPEC
     compress: bool = False
     via: "HostConfig | None" = None  # the last jump host
@@ -209,6 +214,9 @@ def _interpret(
     def is_on(keyword: str, default: str = "no") -> bool:
         return value(keyword, default).lower() not in ("no", "false")
 
+    def count(keyword: str, default: int) -> int:
+        return int(value(keyword)) if value(keyword).isdecimal() else default
+
     def expand(text: str) -> str:
         text = parser.expand_tokens(text, tokens)
         text = re.sub(r"\$\{(\w+)\}", lambda name: os.environ.get(name[1], ""), text)
@@ -221,7 +229,7 @@ def _interpret(
     tokens["d"] = paths.locate("~")
     preferred = value("preferredauthentications", ",".join(_AUTH_METHODS)).split(",")
     enabled = [method for method, keyword in _AUTH_METHODS.items() if is_on(keyword, "yes")]
-    tries = value("numberofpasswordprompts", "3")
+    remote, alive_s = value("remotecommand", "none"), _seconds(value("serveraliveinterval"))
     # -i replaces the default keys but not the configured ones. ssh -G prints either kind alike.
     keys = settings.get("identityfile", _DEFAULT_KEYS)
     if options.identity_files and set(_DEFAULT_KEYS) <= set(keys):
@@ -243,14 +251,19 @@ def _interpret(
         host_key_alias=value("hostkeyalias").lower() or None,
         new_host_key=_NEW_KEY_POLICIES.get(value("stricthostkeychecking").lower(), "ask"),
         batch=is_on("batchmode"),
-        connect_timeout_s=_seconds(value("connecttimeout")) or _DEFAULT_CONNECT_TIMEOUT_S,
+        connect_timeout_s=_seconds(value("connecttimeout")),
+        connection_attempts=count("connectionattempts", 1) or 1,
+        alive_interval_s=0 if is_on("batchmode") and alive_s == _DEBIAN_BATCH_ALIVE_S else alive_s,
+        alive_count_max=count("serveralivecountmax", 3),
+        tcp_keepalive=is_on("tcpkeepalive", "yes"),
+        remote_command=None if remote.lower() == "none" else remote,
         address_family=_FAMILIES.get(value("addressfamily").lower(), socket.AF_UNSPEC),
         compress=is_on("compression"),
         alias=target.host,
         proxy_command=None if proxy.lower() == "none" else parser.expand_tokens(proxy, tokens),
         certificate_files=files("certificatefile", []),
         auth_methods=tuple(method for method in preferred if method in enabled),
-        password_tries=int(tries) if tries.isdecimal() else 3,
+        password_tries=count("numberofpasswordprompts", 3),
         hash_known_hosts=is_on("hashknownhosts"),
         revoked_host_keys=files("revokedhostkeys", []),
         algorithms=algorithms.from_settings(settings),

@@ -6,8 +6,9 @@ from urllib.parse import quote, unquote
 
 from gputui.model.errors import ErrorCode, GputuiError
 
-_HOST = re.compile(r"[\w.%:+][\w.%:+-]{0,254}")
-_USER = re.compile(r"[^\s\x00-\x1f\x7f'\"`;&|<>(){}-][^\s\x00-\x1f\x7f'\"`;&|<>(){}]{0,254}")
+# ssh's own rules: no leading dash, and nothing that means something to a shell.
+_HOST = re.compile(r"""(?!-)[^\x00-\x20\x7f-\x9f'"`$\\;&|<>(){},]{1,255}""")
+_USER = re.compile(r"""(?!-|.* -)[^\x00-\x1f\x7f-\x9f'"`;&|<>(){}]{1,255}(?<!\\)""")
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,8 +43,9 @@ def parse_target(text: str) -> SshTarget:
         host, port = bracketed.groups()
     elif host.count(":") == 1:
         host, port = host.split(":")
+    is_unclosed = host.startswith("[") and "]" not in host
     # These end up among the arguments of `ssh -G`, and in the user's `Match exec` lines.
-    if not _HOST.fullmatch(host) or (at and not _USER.fullmatch(user)):
+    if is_unclosed or not _HOST.fullmatch(host) or (at and not _USER.fullmatch(user)):
         raise GputuiError(ErrorCode.BAD_HOST, host=text)
     return SshTarget(host, user or None, None if port is None else parse_port(port))
 

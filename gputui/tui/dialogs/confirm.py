@@ -9,8 +9,10 @@ from textual.app import App
 from textual.binding import Binding
 from textual.widgets import Input
 
-from gputui.i18n.text import N_, _, printable
+from gputui.i18n.text import N_, Message, _, printable
+from gputui.model.errors import GputuiError
 from gputui.present import prompts
+from gputui.ssh.auth import askpass
 from gputui.ssh.auth.prompter import LoginQuestion, NewHostKey, Prompter
 from gputui.ssh.command import Secret
 from gputui.tui.base import keys
@@ -18,6 +20,7 @@ from gputui.tui.dialogs.forms import Filled, Form, FormDialog, FormField
 from gputui.tui.dialogs.modal import Answer, Modal, Paragraph
 from gputui.tui.dialogs.options import Option, OptionsDialog
 
+_NEWS_S = 60  # it may hold a link to type
 _LABEL_CELLS = 36
 
 
@@ -111,7 +114,13 @@ class DialogPrompter(Prompter):
         key = keys.shown("install_key")
         self.app.notify(sentence.format(host=printable(host), key=key), timeout=12)
 
+    def tell(self, host: str, news: Message | GputuiError) -> None:
+        self.app.notify(prompts.login_news(host, news), timeout=_NEWS_S)
+
     async def answer(self, question: LoginQuestion) -> list[Secret] | None:
+        if askpass.is_preferred():
+            async with self._one_at_a_time:
+                return await askpass.answer(question)
         title, lines, asked = prompts.login_question(question)
         fields = []
         for text, echo in asked:

@@ -41,7 +41,7 @@ async def test_a_host_that_goes_down_keeps_its_old_data_marked_and_comes_back(la
 
 async def test_a_link_that_falls_silent_shows_its_age_and_is_replaced(lab, monkeypatch):
     # The link is dropped after four intervals. The data must turn stale first, which takes 4 s.
-    monkeypatch.setattr("gputui.ssh.auth.login.KEEPALIVE_S", 1.6)
+    monkeypatch.setattr("gputui.ssh.auth.timeouts.KEEPALIVE_S", 1.6)
     server = lab.add()
     server.set_gpus([fake_gpu(utilization=10)])
     async with lab.fleet() as fleet:

@@ -9,7 +9,7 @@ import time
 
 import pytest
 
-from gputui.ssh.auth import login
+from gputui.ssh.auth import timeouts
 from gputui.transfer.endpoints import remote
 from gputui.transfer.endpoints.protocol import channel
 from gputui.transfer.endpoints.protocol.helper_launch import HelperLaunch
@@ -340,7 +340,7 @@ async def test_a_server_that_goes_away_and_comes_back_is_waited_for(trip, monkey
 async def test_a_link_that_falls_silent_is_opened_anew(trip, monkeypatch):
     tuning.short_channel_stall(monkeypatch.setattr)
     # The channel stalls first, and then the keep-alives end its connection.
-    monkeypatch.setattr(login, "KEEPALIVE_S", 1)
+    monkeypatch.setattr(timeouts, "KEEPALIVE_S", 1)
     data, (server,) = write(trip.source / "big", INTERRUPTIBLE), trip.lab.servers.values()
     copying = asyncio.create_task(trip.copy("big", ".", connections=0))
     await until(lambda: partial_bytes(trip.target))

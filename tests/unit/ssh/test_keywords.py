@@ -88,7 +88,6 @@ def test_the_page_shows_the_table():
         ("VerifyHostKeyDNS yes", "VerifyHostKeyDNS"),
         ("NoHostAuthenticationForLocalhost yes", "NoHostAuthenticationForLocalhost"),
         ("NoHostAuthenticationForLocalhost yes\nHostName lab9", None),
-        ("ConnectionAttempts 3", "ConnectionAttempts"),
         ("SetEnv TERM=xterm LC_ALL=C", None),
         ("SetEnv TERM=xterm NODE=9", "SetEnv"),
         ("SendEnv NO_SUCH_VARIABLE", None),
@@ -117,7 +116,7 @@ async def test_a_keyword_that_a_newer_ssh_prints_requires_it(resolved, tmp_path,
 async def test_with_no_ssh_a_setting_that_requires_it_stops_the_login(resolved, monkeypatch, line):
     monkeypatch.setenv("PATH", "")
     with pytest.raises(GputuiError) as refusal:
-        await log_in("h", await resolved(f"ConnectionAttempts 2\n{line}"), Prompter())
+        await log_in("h", await resolved(f"KbdInteractiveDevices pam\n{line}"), Prompter())
     assert refusal.value.code is ErrorCode.SETTING_NEEDS_SSH
     assert refusal.value.details["keyword"] == line.split()[0]
 

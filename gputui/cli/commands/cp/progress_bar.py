@@ -9,6 +9,8 @@ from collections.abc import Callable, Iterator
 
 from gputui.cli import terminal
 from gputui.i18n import units
+from gputui.i18n.text import Message
+from gputui.model.errors import GputuiError
 from gputui.present import transfers
 from gputui.ssh.auth.prompter import LoginQuestion, NewHostKey
 from gputui.ssh.command import Secret
@@ -74,7 +76,11 @@ class BarPrompter(terminal.TerminalPrompter):
         with self._bar.hidden():
             super().suggest_installing_key(host)
 
-    async def answer(self, question: LoginQuestion) -> list[Secret]:
+    def tell(self, host: str, news: Message | GputuiError) -> None:
+        with self._bar.hidden():
+            super().tell(host, news)
+
+    async def answer(self, question: LoginQuestion) -> list[Secret] | None:
         with self._bar.hidden():
             return await super().answer(question)
 

@@ -1,0 +1,79 @@
+"""Which host keys are trusted, and which algorithms are allowed."""
+
+from tests.rig import parts
+from tests.rig.logins import certify_host, configure
+from tests.rig.server import make_key, public_key
+from tests.system.ssh.like_ssh.clients import Case
+
+_UNKNOWN = Case(gets_in=False, says=("is not trusted yet",))
+
+
+def _known_as(lab, *lines, strictness="yes"):
+    """Fills known_hosts. A line may use {port}, the server's {key}, and an {other} key."""
+    server = lab.add(known=False)
+    other = public_key(make_key(lab.folder / "other"))
+    values = {"port": server.listener.port, "key": public_key(server.host_keys[0]), "other": other}
+    lab.known_hosts.write_text("".join(line.format(**values) + "\n" for line in lines))
+    configure(lab, f"StrictHostKeyChecking {strictness}")
+    return server
+
+
+def new_key_accepted_through_askpass(lab):
+    _known_as(lab, strictness="ask")
+
+
+def new_key_that_cannot_be_saved(lab):
+    _known_as(lab, strictness="accept-new")
+    configure(lab, "UserKnownHostsFile /proc/no/known_hosts")
+    return Case(says=("Cannot save the host key",))
+
+
+def changed_key_that_ssh_is_told_to_ignore(lab):
+    _known_as(lab, "[127.0.0.1]:{port} {other}", strictness="no")
+    return Case(gets_in=False, only_ssh_gets_in=True, says=("CHANGED",))
+
+
+def hashed_alias_in_the_second_of_several_files(lab):
+    _known_as(lab, "lab.nine {other}", "lab.nine {key}", "[127.0.0.1]:{port} {other}")
+    parts.run("ssh-keygen", "-H", "-f", lab.known_hosts)
+    configure(lab, f"HostKeyAlias Lab.Nine\nUserKnownHostsFile /nonexistent {lab.known_hosts}")
+
+
+def wildcard_with_a_port_in_the_global_file(lab):
+    _known_as(lab, "w5,[127.0.0.?]:*,![127.0.0.2]:* {key}")
+    configure(lab, f"UserKnownHostsFile none\nGlobalKnownHostsFile {lab.known_hosts}")
+
+
+def negated_name_and_a_network(lab):
+    _known_as(lab, "*,!*127.0.0.1* {key}", "127.0.0.0/8 {key}")
+    return _UNKNOWN
+
+
+def key_for_port_22_beside_an_authority(lab):
+    _known_as(lab, "@cert-authority * {other}", "127.0.0.1 {key}")
+
+
+def authority_for_port_22_beside_an_old_key(lab):
+    server = _known_as(lab, "@cert-authority 127.0.0.1 {other}", "[127.0.0.1]:{port} {other}")
+    certify_host(server, lab.folder / "other")
+
+
+def expired_certificate(lab):
+    certify_host(_known_as(lab, "@cert-authority * {other}"), lab.folder / "other", "-V-2d:-1d")
+    return _UNKNOWN
+
+
+def expired_certificate_accepted_as_a_new_key(lab):
+    server = _known_as(lab, "@cert-authority * {other}", strictness="ask")
+    certify_host(server, lab.folder / "other", "-V-2d:-1d")
+
+
+def revoked_host_key(lab):
+    configure(lab, f"RevokedHostKeys {lab.add().host_keys[0]}.pub")
+    return Case(gets_in=False, says=("revoked",))
+
+
+def strong_algorithms_and_a_server_with_only_sha1(lab):
+    lab.add(sshd=["KexAlgorithms diffie-hellman-group14-sha1", "MACs hmac-sha1"])
+    configure(lab, "KexAlgorithms curve25519-sha256\nCiphers aes256-gcm@openssh.com")
+    return Case(gets_in=False, says=("KexAlgorithms",))
