@@ -19,7 +19,8 @@ async def open_a_stream(sock, on_request):
     connection = SimpleNamespace(
         create_session=create_session, get_extra_info={"socket": sock}.get, is_closed=lambda: False
     )
-    route = SshRoute(SimpleNamespace(connection=connection), LoginBudget(), ChannelPool(None, None))
+    login = SimpleNamespace(connection=connection, patience_s=0, note_serving=lambda: None)
+    route = SshRoute(login, LoginBudget(), ChannelPool(None, None))
     await route.open_stream(None, print, print)
 
 

@@ -94,9 +94,7 @@ class Clients:
         failed, connections = (now - then for now, then in zip(self._counts(), before, strict=True))
         prompts = self._askpass.with_suffix(".log").read_text().count("asked")
         prompts += output.count("assword: ")
-        return Outcome(
-            status == 0, prompts, failed, connections, output
-        )
+        return Outcome(status == 0, prompts, failed, connections, output)
 
     def _counts(self):
         servers = self._lab.servers.values()
