@@ -5,14 +5,11 @@ import time
 from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from gputui.model.errors import ErrorCode, GputuiError
 from gputui.ssh.config.target import SshOptions, is_same_host, parse_target
-from gputui.ssh.link import Link
-
-if TYPE_CHECKING:
-    from gputui.ssh.auth.logged_in import Login
+from gputui.ssh.link import Connection, Link
 
 
 @dataclass(frozen=True, slots=True)
@@ -86,7 +83,7 @@ class ReadOnlyGuard:
             raise GputuiError(ErrorCode.READ_ONLY, may_be=names[answers.index(None)])
 
     async def _is_same(
-        self, guarded: str, login: "Login | None", boot_id: str | None
+        self, guarded: str, login: Connection | None, boot_id: str | None
     ) -> bool | None:
         """Whether the login is on the guarded host's machine, or None if nothing shows that."""
         from gputui.ssh import identity

@@ -31,6 +31,10 @@ _USAGE_CAUSES = (
 def main(arguments: Sequence[str] | None = None, program: str = "gputui") -> int:
     # asyncssh touches cryptography's deprecated DSA names when it is imported.
     warnings.filterwarnings("ignore", message=r".*\bDSA\b")
+    if "GPUTUI_ASKPASS" in os.environ:  # an ssh that gputui has started has a question
+        from gputui.ssh.system import askpass_client
+
+        return askpass_client.main()
     if "_ARGCOMPLETE" in os.environ:  # the script of `gputui completion` is calling back
         from gputui.cli import completion_answers
 

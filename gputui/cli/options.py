@@ -8,11 +8,20 @@ from typing import Any, NoReturn, Protocol
 
 from gputui import __version__
 from gputui.i18n.text import LANGUAGES, _
-from gputui.ssh.config.target import SshOptions
+from gputui.ssh.config.target import TRANSPORTS, SshOptions
 from gputui.storage.settings.file import SettingsFile
 
 INTERRUPTED = 130  # the exit code after Ctrl+C
-COMMON_VALUE_FLAGS = ("-F", "-i", "-J", "-o", "--read-only-host", "--config", "--lang")
+COMMON_VALUE_FLAGS = (
+    "-F",
+    "-i",
+    "-J",
+    "-o",
+    "--read-only-host",
+    "--config",
+    "--lang",
+    "--transport",
+)
 
 
 class UsageError(Exception):
@@ -28,6 +37,7 @@ class CommonOptions(Protocol):
     keys: list[str]
     jump: str | None
     ssh_settings: list[str]
+    transport: str
     config: str | None
     demo: bool
     read_only: bool
@@ -70,6 +80,8 @@ def new_parser(program: str, description: str) -> Parser:
     add_repeatable("-i", dest="keys", metavar="KEY", help=_("log in with this key"))
     add("-J", dest="jump", metavar="JUMP", help=_("connect through these hosts, as in gate1,gate2"))
     add_repeatable("-o", dest="ssh_settings", metavar="K=V", help=_("any ssh option"))
+    text = _("log in with the built-in SSH client, or with your ssh (default: auto)")
+    add("--transport", choices=TRANSPORTS, default="auto", help=text)
     add("--config", metavar="FILE", help=_("use this settings file"))
     add("--lang", choices=LANGUAGES, help=_("English or Chinese (default: by the locale)"))
     add("--demo", action="store_true", help=_("use a simulated lab in place of real servers"))
@@ -123,7 +135,8 @@ def ssh_options(options: CommonOptions) -> SshOptions:
         if not os.path.isfile(os.path.expanduser(key)):
             raise UsageError(_("The key file {path} does not exist. Check -i.").format(path=key))
     jump = [] if options.jump is None else [f"ProxyJump={options.jump}"]
-    return SshOptions(options.ssh_config, tuple(options.keys), (*jump, *options.ssh_settings))
+    settings = (*jump, *options.ssh_settings)
+    return SshOptions(options.ssh_config, tuple(options.keys), settings, options.transport)
 
 
 def command_position(words: Sequence[str]) -> int:

@@ -34,6 +34,7 @@ class ErrorCode(StrEnum):
     ALGORITHMS_UNSUPPORTED = "algorithms-unsupported", _NEEDS_USER
     PROXY_UNSUPPORTED = "proxy-unsupported", _NEEDS_USER
     SETTING_NEEDS_SSH = "setting-needs-ssh", _NEEDS_USER
+    SSH_MISSING = "ssh-missing", _NEEDS_USER
     LOCAL_UNSUPPORTED = "local-unsupported", _NEEDS_USER
     WRONG_PYNVML = "wrong-pynvml", _NEEDS_USER
     NOT_IN_DEMO = "not-in-demo", _WATCHING
@@ -44,6 +45,7 @@ class ErrorCode(StrEnum):
     UNKNOWN_HOST = "unknown-host", _WATCHING
     CONNECTION_REFUSED = "connection-refused", _WATCHING
     NO_ROUTE = "no-route", _WATCHING
+    SSH_FAILED = "ssh-failed", _WATCHING
     PROXY_FAILED = "proxy-failed", _WATCHING
     CONNECT_TIMEOUT = "connect-timeout", _WATCHING
     CONNECTION_LOST = "connection-lost", _WATCHING
@@ -162,6 +164,7 @@ class ErrorCode(StrEnum):
     OLD_JOB_LIVES_ON = "old-job-lives-on", _ACTION
     LAUNCH_FAILED = "launch-failed", _ACTION
     NO_REMOTE_FILES = "no-remote-files", _ACTION
+    HOST_KEY_UNREADABLE = "host-key-unreadable", _ACTION
     KEY_UNWRITABLE = "key-unwritable", _ACTION
     KEY_NOT_TAKEN = "key-not-taken", _ACTION
     KEY_NOT_ENOUGH = "key-not-enough", _ACTION

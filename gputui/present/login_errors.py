@@ -26,8 +26,8 @@ SENTENCES = {
         "follow. Correct or remove that line, or let gputui use OpenSSH's ssh."
     ),
     ErrorCode.PROXY_UNSUPPORTED: N_(
-        "This host needs {keyword}, which gputui cannot use. "
-        "Use ProxyJump, or a ProxyCommand without it."
+        "This host needs {keyword}, which works only through your ssh. Let gputui use that, or "
+        "use ProxyJump."
     ),
     ErrorCode.UNKNOWN_HOST: N_(
         "No host called '{hostname}' was found. Check the spelling, or add it to your ssh config."
@@ -72,6 +72,14 @@ SENTENCES = {
     ErrorCode.LOGIN_REFUSED: N_(
         "Login as {user} was refused. Check the user name, and pass the right key with -i."
     ),
+    ErrorCode.SSH_FAILED: N_("ssh could not connect ({detail})."),
+    ErrorCode.SSH_MISSING: N_(
+        "--transport ssh needs the ssh program, which was not found. Install OpenSSH's client."
+    ),
+    ErrorCode.HOST_KEY_UNREADABLE: N_(
+        "The source needs this host's key, which is neither in your known_hosts nor readable in "
+        "/etc/ssh on the host. Copy without -R."
+    ),
     ErrorCode.NO_KEY: N_(
         "No key was found to log in as {user}. Pass one with -i, or load one into ssh-agent."
     ),
@@ -87,13 +95,11 @@ SENTENCES = {
         "or without a terminal. Run this in a terminal, or log in with a key."
     ),
     ErrorCode.ONLY_KERBEROS: N_(
-        "This login needs Kerberos, which gputui does not have. "
-        "Use a key or a password, or ask the administrator to allow one."
+        "This login needs Kerberos, which works only through your ssh. Get a ticket with kinit, "
+        "and set GSSAPIAuthentication yes in your ssh config."
     ),
-    ErrorCode.ONLY_CONTROL_MASTER: N_(
-        "ssh logs in through a connection that is already open ({path}), which gputui cannot "
-        "share. Log in from a terminal with your password or code, or pass a key with -i."
-    ),
+    # Only the recordings of earlier releases hold this code.
+    ErrorCode.ONLY_CONTROL_MASTER: N_("Only the ControlMaster at {path} could log in."),
     ErrorCode.PROXY_FAILED: N_("The ProxyCommand failed ({detail}). Check it in your ssh config."),
     ErrorCode.PROXY_REFUSED: N_(
         "The ProxyCommand could not log in ({detail}), and it has no terminal to ask "
@@ -131,10 +137,12 @@ SENTENCES = {
 
 def message(error: GputuiError) -> Message:
     """The sentence for an error whose code is in SENTENCES, and what the server has said."""
-    own = Message(_sentence(error), **error.details)
+    whole = Message(_sentence(error), **error.details)
+    if text := error.details.get("ssh_text"):
+        whole = Message(N_("{problem} ssh said: {text}"), problem=whole, text=text)
     if text := error.details.get("server_text"):
-        return Message(N_("{problem} The server said: {text}"), problem=own, text=text)
-    return own
+        whole = Message(N_("{problem} The server said: {text}"), problem=whole, text=text)
+    return whole
 
 
 def _sentence(error: GputuiError) -> str:

@@ -1,13 +1,9 @@
 """What to run for a shell on a host, with a GPU and the user's MPS daemon in its environment."""
 
-import contextlib
 import os
 import re
 import sys
-import tempfile
-from collections.abc import Iterator, Mapping
-from dataclasses import replace
-from pathlib import Path
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from gputui.doctor.free import mps_access, mps_route
@@ -17,8 +13,8 @@ from gputui.model.mps import NO_DAEMON_DIR
 from gputui.model.sample import Sample
 from gputui.probe.mps import DEVICES_VARIABLE, PIPE_VARIABLE
 from gputui.session import shell_startup
-from gputui.ssh.config import parser, resolver
 from gputui.ssh.config.target import SshOptions, SshTarget
+from gputui.ssh.system import program
 
 
 class ShellEnvironment(NamedTuple):
@@ -58,17 +54,9 @@ def ssh_arguments(
     """The arguments of the ssh program for a login shell with these variables, or in a folder."""
     # The environment goes in a command, because sshd accepts hardly any variable from a client.
     arguments = ["-t", "-o", "RemoteCommand=none"] if variables or folder else []
-    for flag, given in (
-        ("-F", [options.config_file and os.path.expanduser(options.config_file)]),
-        ("-l", [target.user]),
-        ("-p", [target.port and str(target.port)]),
-        ("-i", list(map(os.path.expanduser, options.identity_files))),
-        ("-o", options.settings),
-    ):
-        arguments += [word for value in given if value for word in (flag, value)]
     words = _in_folder(folder) if folder else shell_startup.command(variables, "-l")
     command = [" ".join(["exec", *map(quoted, words)])] if variables or folder else []
-    return [*arguments, "--", target.host, *command]
+    return [*arguments, *program.arguments(target, options), *command]
 
 
 def _in_folder(folder: str) -> list[str]:
@@ -86,15 +74,3 @@ def local_command(variables: Mapping[str, str]) -> list[str]:
     if sys.platform == "win32":
         return [os.environ.get("COMSPEC") or "cmd.exe"]
     return [os.environ.get("SHELL") or "/bin/sh"]
-
-
-@contextlib.contextmanager
-def readable_by_ssh(options: SshOptions) -> Iterator[SshOptions]:
-    """With a UTF-8 copy of the ssh config, if it was saved in a way that only gputui reads."""
-    path = resolver.config_path(options)
-    if not (path and parser.is_unreadable_by_openssh(path)):
-        yield options
-        return
-    with tempfile.TemporaryDirectory(prefix="gputui-") as folder:
-        copy = parser.copy_for_openssh(path, Path(folder))
-        yield replace(options, config_file=str(copy))

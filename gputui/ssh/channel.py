@@ -9,6 +9,7 @@ from gputui.model.errors import ErrorCode, GputuiError
 from gputui.ssh.auth.server_text import in_one_line
 
 MAX_MESSAGE_BYTES = 8 << 20
+START_SH = "exec sh -s"  # fixed text, because it passes through a login shell such as tcsh or fish
 
 _Process = Any  # asyncio's or asyncssh's: they have the same methods, but no common base class
 

@@ -2,13 +2,14 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
-from typing import TypeVar
+from typing import Generic, TypeVar
 
 import asyncssh
 from asyncssh import ChannelOpenError
 
-from gputui.ssh.auth.logged_in import Login
+from gputui.ssh.link import Connection
 
+Login = TypeVar("Login", bound=Connection)
 Opened = TypeVar("Opened")
 Start = Callable[[Login], Awaitable[Opened]]
 # The connection and its new channel, or the last refusal if every connection is full.
@@ -25,7 +26,7 @@ _CONNECTION_FULL = (
 )
 
 
-class ChannelPool:
+class ChannelPool(Generic[Login]):
     """Opens channels on the main connection, or on spare ones when that is full.
 
     Spare connections are kept, so that a Plan of ten Steps costs one login.
@@ -40,7 +41,7 @@ class ChannelPool:
         self._searching = asyncio.Lock()
         self._ever_opened = False
 
-    async def open(self, main: Login, start: Start[Opened]) -> tuple[Login, Opened]:
+    async def open(self, main: Login, start: Start[Login, Opened]) -> tuple[Login, Opened]:
         """Calls `start` on a connection that takes another channel, and returns both.
 
         Raises what `start` raises, or the GputuiError of a login.
@@ -57,7 +58,9 @@ class ChannelPool:
         while self._spares:
             self._spares.pop().close()
 
-    async def _wait_or_log_in(self, main: Login, start: Start[Opened]) -> _Attempt[Opened]:
+    async def _wait_or_log_in(
+        self, main: Login, start: Start[Login, Opened]
+    ) -> _Attempt[Login, Opened]:
         pauses_s = list(_PAUSES_S)
         while pauses_s or not self._may_log_in():
             await asyncio.sleep(pauses_s.pop(0) if pauses_s else _BUDGET_POLL_S)
@@ -69,16 +72,18 @@ class ChannelPool:
         self._spares.append(spare := await self._log_in())
         return await self._on_any([spare], start)
 
-    async def _on_any(self, logins: list[Login], start: Start[Opened]) -> _Attempt[Opened]:
+    async def _on_any(
+        self, logins: list[Login], start: Start[Login, Opened]
+    ) -> _Attempt[Login, Opened]:
         for login in logins:
             try:
                 opened = await start(login)
             except ChannelOpenError as error:
                 refusal = error
-                if login in self._spares and login.connection.is_closed():
+                if login in self._spares and login.is_closed:
                     self._spares.remove(login)
                     login.close()
-                elif login.connection.is_closed() or error.code not in _CONNECTION_FULL:
+                elif login.is_closed or error.code not in _CONNECTION_FULL:
                     raise
             else:
                 self._ever_opened = True

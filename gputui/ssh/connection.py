@@ -2,21 +2,22 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
-from typing import Self
+from typing import Any, Self
 
 import asyncssh
 
+from gputui.i18n.text import Message
 from gputui.model.errors import ErrorCode, GputuiError
-from gputui.ssh.auth import login
 from gputui.ssh.auth.logged_in import Login
 from gputui.ssh.auth.prompter import CredentialCache, Prompter
 from gputui.ssh.auth.retries import KeyRefused
 from gputui.ssh.channel import ShellChannel
 from gputui.ssh.channel_pool import ChannelPool
-from gputui.ssh.config import resolver
 from gputui.ssh.config.target import SshOptions, SshTarget
+from gputui.ssh.link import Connection
 from gputui.ssh.shell import SHELL_START_S, Shell
 from gputui.ssh.transfer_route import LoginBudget, SshRoute
+from gputui.ssh.transport import TransportChooser
 from gputui.transfer.types.route import Route
 
 
@@ -24,30 +25,45 @@ class SshLink(Shell):
     """The link to one host. It logs in when it is first used, and again if the connection ends."""
 
     def __init__(
-        self, log_in: Callable[[], Awaitable[Login]], credentials: CredentialCache | None = None
+        self,
+        log_in: Callable[[], Awaitable[Connection]],
+        credentials: CredentialCache | None = None,
     ) -> None:
         self._log_in = log_in
         self._credentials = credentials or CredentialCache()
         self._refusal: GputuiError | None = None
         self._login_lock = asyncio.Lock()
         self._budget = LoginBudget()
-        self._channels = ChannelPool(self._counted_login, self._budget.allows_login)
+        self._channels: ChannelPool[Any] = ChannelPool(
+            self._counted_login, self._budget.allows_login
+        )
 
     @classmethod
-    def to(cls, name: str, target: SshTarget, options: SshOptions, prompter: Prompter) -> Self:
-        """A link to `target`, which messages will call `name`."""
-
-        async def log_in() -> Login:
-            # The config is read again each time, so that a corrected one needs no restart.
-            return await login.log_in(name, await resolver.resolve(target, options), prompter)
-
-        return cls(log_in, prompter.credentials)
+    def to(
+        cls,
+        name: str,
+        target: SshTarget,
+        options: SshOptions,
+        prompter: Prompter,
+        on_choice: Callable[[Message], None] | None = None,
+        *,
+        only_copies: bool = False,
+    ) -> Self:
+        """A link to `target`. The arguments are those of a TransportChooser."""
+        chooser = TransportChooser(name, target, options, prompter, on_choice, only_copies)
+        return cls(chooser.log_in, prompter.credentials)
 
     async def route(self, ignore_login_limit: bool = True) -> Route:
         """A Route for transfers. A new login waits for the LoginBudget, unless that is ignored."""
         while not (ignore_login_limit or self._is_logged_in or self._budget.allows_login()):
             await asyncio.sleep(0.5)
-        return SshRoute(await self._logged_in(), self._budget, self._channels)
+        if isinstance(login := await self._logged_in(), Login):
+            return SshRoute(login, self._budget, self._channels)
+        from gputui.ssh.system.logged_in import SystemLogin  # late: few hosts need these
+        from gputui.ssh.system.route import SystemRoute
+
+        assert isinstance(login, SystemLogin)
+        return SystemRoute(login, self._budget, self._channels, self)
 
     def forget_refusals(self) -> None:
         """Allows a refused login to be tried again.
@@ -67,21 +83,23 @@ class SshLink(Shell):
 
     @property
     def _is_logged_in(self) -> bool:
-        return bool(self.login and not self.login.connection.is_closed())
+        return bool(self.login and not self.login.is_closed)
 
-    async def _logged_in(self) -> Login:
+    async def _logged_in(self) -> Connection:
         async with self._login_lock:
             if not (self.login and self._is_logged_in):
                 await self.close()
                 self.login = await self._counted_login()
             return self.login
 
-    async def _counted_login(self) -> Login:
+    async def _counted_login(self) -> Connection:
         if self._refusal and self._refusal.is_final:
             raise self._refusal
         self._refusal = None
         self._budget.claim()
         try:
+            if self.login:  # it is full, and the spare one must be of the same transport
+                return await self.login.log_in_again(self.login.config)
             return await self._log_in()
         except GputuiError as error:
             self._refusal = error if error.needs_user else None
@@ -90,18 +108,15 @@ class SshLink(Shell):
             self._budget.settle()
 
     async def _spawn_sh(self) -> ShellChannel:
-        async def start(login: Login) -> asyncssh.SSHClientProcess[bytes]:
+        async def start(login: Connection) -> ShellChannel:
             async with asyncio.timeout(max(SHELL_START_S, login.patience_s)):
-                # Fixed text, because it passes through a login shell that may be tcsh or fish.
-                return await login.connection.create_process(
-                    "exec sh -s", encoding=None, stderr=asyncssh.STDOUT
-                )
+                return await login.start_sh()
 
         main = await self._logged_in()
         try:
-            used, process = await self._channels.open(main, start)
+            _, channel = await self._channels.open(main, start)
         except (asyncssh.Error, OSError) as error:
-            if isinstance(error, asyncssh.ChannelOpenError) and not main.connection.is_closed():
+            if isinstance(error, asyncssh.ChannelOpenError) and not main.is_closed:
                 raise GputuiError(ErrorCode.NO_SHELL, detail=error.reason) from error
             raise GputuiError(ErrorCode.CONNECTION_LOST) from error
-        return ShellChannel(process, process.close, asyncssh.Error, used.patience_s)
+        return channel

@@ -1,14 +1,60 @@
 """What the rest of gputui may ask of the connection to a host."""
 
-from typing import TYPE_CHECKING
+from collections.abc import Awaitable, Callable
+from typing import TYPE_CHECKING, Protocol
 
 from gputui.model.errors import ErrorCode, GputuiError
 from gputui.ssh.channel import ShellChannel
-from gputui.ssh.command import AskPassword, Command, CommandResult
+from gputui.ssh.command import AskPassword, Command, CommandResult, Secret
 from gputui.transfer.types.route import Route
 
 if TYPE_CHECKING:
-    from gputui.ssh.auth.logged_in import Login
+    from asyncssh import SSHKeyPair
+
+    from gputui.ssh.config.resolver import HostConfig
+
+
+class Connection(Protocol):
+    """A login to a host, by our own SSH client or by the system's ssh."""
+
+    config: "HostConfig"
+    password: Secret | None  # the one that it needed
+    could_use_a_key: bool  # in place of the password
+
+    @property
+    def log_in_again(self) -> Callable[["HostConfig"], Awaitable["Connection"]]:
+        """Makes another login by the same transport. It may ask the user."""
+
+    @property
+    def keys(self) -> list["SSHKeyPair"]:
+        """The user's keys for this host. They may be left out unless `could_use_a_key`."""
+
+    @property
+    def is_closed(self) -> bool: ...
+
+    @property
+    def fingerprint(self) -> str | None:
+        """That of the host key, as `SHA256:...`, if it is known."""
+
+    @property
+    def peer_address(self) -> str | None:
+        """The IP address that it has reached, if that is known."""
+
+    @property
+    def shell_settings(self) -> tuple[str, ...]:
+        """Values for -o with which the user's interactive ssh can share this login."""
+
+    @property
+    def patience_s(self) -> float:
+        """The silence to sit out, where that is longer than usual, or else 0."""
+
+    def note_serving(self) -> None:
+        """Notes that the server has opened a channel."""
+
+    async def start_sh(self) -> ShellChannel:
+        """Raises asyncssh's ChannelOpenError if the server refuses, or another error of I/O."""
+
+    def close(self) -> None: ...
 
 
 class Link:
@@ -16,7 +62,7 @@ class Link:
 
     is_local = False
     is_simulated = False  # nobody else can reach its host
-    login: "Login | None" = None  # the current SSH login, if there is one
+    login: Connection | None = None  # the current SSH login, if there is one
 
     async def run(self, command: Command, ask_password: AskPassword | None = None) -> CommandResult:
         raise GputuiError(ErrorCode.READ_ONLY)

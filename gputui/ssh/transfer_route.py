@@ -15,6 +15,7 @@ from gputui.ssh import asyncssh_internals
 from gputui.ssh.auth import agents, keys, revocations, signatures
 from gputui.ssh.auth.logged_in import Login
 from gputui.ssh.channel_pool import ChannelPool
+from gputui.ssh.config.resolver import HostConfig
 from gputui.ssh.link import Link
 from gputui.transfer.types.failure import FailureReason, TransferError
 from gputui.transfer.types.route import ByteChannel, Connect, Destination, Hop, Route
@@ -86,7 +87,7 @@ class SshRoute:
     If the connection is full, the first stream gets a new login. Later streams are refused.
     """
 
-    def __init__(self, login: Login, budget: LoginBudget, channels: ChannelPool) -> None:
+    def __init__(self, login: Login, budget: LoginBudget, channels: ChannelPool[Login]) -> None:
         self._login = login
         self._budget = budget
         self._channels = channels
@@ -105,27 +106,16 @@ class SshRoute:
     def address(self) -> str:
         return " ".join(f"{each.config.hostname}:{each.config.port}" for each in self._login.chain)
 
-    @property
-    def destination(self) -> Destination:
+    async def destination(self) -> Destination:
         config, host_key = self._login.config, self._login.connection.get_server_host_key()
         if not host_key:
             raise TransferError(FailureReason.CONNECTION_LOST)
         if _is_revoked_since(self._login):
             detail = f"{host_key.get_fingerprint()} is revoked"
-            raise _login_failure(
+            raise login_failure(
                 GputuiError(ErrorCode.HOST_KEY_REJECTED, detail=detail), config.alias
             )
-        allowed = dict.fromkeys(map(signatures.plain, config.algorithms.host_keys))
-        return Destination(
-            alias=config.alias or config.hostname,
-            hostname=config.hostname,
-            port=config.port,
-            user=config.user,
-            host_key=host_key.public_data,
-            host_key_algorithms=tuple(signatures.allowed_for(host_key.public_data, list(allowed))),
-            ciphers=config.algorithms.fastest_ciphers_first,
-            compress=config.compress,
-        )
+        return destination_of(config, host_key)
 
     @contextlib.asynccontextmanager
     async def forwarding_agent(self) -> AsyncIterator[bool]:
@@ -159,12 +149,15 @@ class SshRoute:
                 return await start(self._login)
             self._login, stream = await self._channels.open(self._login, start)
         except GputuiError as error:
-            raise _login_failure(error, None) from error
+            raise login_failure(error, None) from error
         except (asyncssh.Error, OSError) as error:
             if isinstance(error, asyncssh.ChannelOpenError) and self.is_alive:
                 raise TransferError(FailureReason.NO_SFTP, detail=error.reason) from error
             raise TransferError(FailureReason.CONNECTION_LOST) from error
         return stream
+
+    def on_a_new_connection(self, ignore_login_limit: bool) -> Route | None:
+        return None  # workers make those, and so keep the decryption out of this process
 
     def may_log_in(self, ignore_login_limit: bool) -> bool:
         chain = self._login.chain
@@ -193,6 +186,20 @@ class SshRoute:
     def password(self, hop: int) -> str | None:
         secret = self._login.chain[hop].password
         return secret.encodable if secret else None
+
+
+def destination_of(config: HostConfig, host_key: asyncssh.SSHKey) -> Destination:
+    allowed = dict.fromkeys(map(signatures.plain, config.algorithms.host_keys))
+    return Destination(
+        alias=config.alias or config.hostname,
+        hostname=config.hostname,
+        port=config.port,
+        user=config.user,
+        host_key=host_key.public_data,
+        host_key_algorithms=tuple(signatures.allowed_for(host_key.public_data, list(allowed))),
+        ciphers=config.algorithms.fastest_ciphers_first,
+        compress=config.compress,
+    )
 
 
 def _acknowledge_at_once(connection: asyncssh.SSHClientConnection) -> None:
@@ -253,11 +260,11 @@ def connector(links: Callable[[str], Link]) -> Connect:
         try:
             return await links(host).route(ignore_login_limit)
         except GputuiError as error:
-            raise _login_failure(error, host) from error
+            raise login_failure(error, host) from error
 
     return connect
 
 
-def _login_failure(error: GputuiError, host: str | None) -> TransferError:
+def login_failure(error: GputuiError, host: str | None) -> TransferError:
     reason = FailureReason.LOGIN_REFUSED if error.needs_user else FailureReason.UNREACHABLE
     return TransferError(reason, host=host, cause=error)

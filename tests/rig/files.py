@@ -67,7 +67,7 @@ def start_cp(lab, *arguments, tuned=(), env=None, **options):
         ]
         program = (sys.executable, "-P", "-c", "\n".join(lines))
     return subprocess.Popen(
-        [*program, "cp", "-F", lab.config, *arguments],
+        [*program, "cp", *lab.flags, *arguments],
         stdin=subprocess.DEVNULL,
         stderr=subprocess.PIPE,
         text=True,

@@ -21,6 +21,7 @@ from tests.rig.server import Server, make_key, public_key
 
 ROOT = Path(__file__).parent.parent.parent
 CUDA_JOB = """python3 -c 'import ctypes; print(ctypes.CDLL("libcuda.so.1").cuInit(0))'"""
+UNSHARED = "ssh without a master"  # as on Windows
 GPUTUI = (sys.executable, "-m", "gputui")
 
 
@@ -87,6 +88,7 @@ class Lab:
     def __init__(self, folder):
         self.folder = folder
         self.servers = {}
+        self.transport = "auto"
         self.key = make_key(folder / "id")
         self.config = folder / "ssh_config"
         self.known_hosts = folder / "known_hosts"
@@ -110,11 +112,20 @@ class Lab:
         """A host where everything can be checked and changed, and nothing is wrong."""
         return self.add(name, **{"sudo": "passwordless", "systemd": "enabled", **options})
 
+    def use(self, transport, monkeypatch):
+        """Chooses a value of --transport, or UNSHARED, which holds only in this process."""
+        monkeypatch.setattr("gputui.ssh.system.login.CAN_SHARE", transport != UNSHARED)
+        self.transport = "ssh" if transport == UNSHARED else transport
+
+    @property
+    def flags(self):
+        return ["-F", self.config, *["--transport", self.transport] * (self.transport != "auto")]
+
     def gputui(self, *arguments, **options):
-        return gputui(*arguments, "-F", self.config, **options)
+        return gputui(*arguments, *self.flags, **options)
 
     def link(self, name="lab9", prompter=None):
-        options = SshOptions(str(self.config))
+        options = SshOptions(str(self.config), transport=self.transport)
         return SshLink.to(name, parse_target(name), options, prompter or Prompter())
 
     def fleet(self, prompter=None):

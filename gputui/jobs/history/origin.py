@@ -1,6 +1,6 @@
 """Tells whether a host is the machine and account on which a run was seen."""
 
-import hashlib
+import base64
 from dataclasses import dataclass
 from typing import Annotated, Self
 
@@ -8,6 +8,10 @@ from gputui.doctor.finding import boot_id
 from gputui.model.sample import Sample
 from gputui.model.wire import Wire
 from gputui.ssh.link import Link
+
+
+def _digest(fingerprint: str) -> str:
+    return base64.b64decode(fingerprint.removeprefix("SHA256:") + "=").hex()[:24]
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,12 +31,12 @@ class Origin:
 
     @classmethod
     def of(cls, sample: Sample, link: Link, pid_namespace: int | None = None) -> Self:
-        key = link.login and link.login.connection.get_server_host_key()
+        fingerprint = link.login and link.login.fingerprint
         return cls(
             boot_id(sample),
             sample.machine.hostname,
             sample.machine.uid,
-            hashlib.sha256(key.public_data).hexdigest()[:24] if key else None,
+            _digest(fingerprint) if fingerprint else None,
             tuple(gpu.uuid for gpu in sample.gpus or () if gpu.uuid),
             pid_namespace,
         )

@@ -1,9 +1,7 @@
 """Finds out why a login failed, so that the error can tell the user what to do."""
 
-import os
 import re
 import socket
-import sys
 
 import asyncssh
 
@@ -63,21 +61,13 @@ def of_refusal(
         return GputuiError(ErrorCode.LOGIN_REFUSED, user=user, hung_up=True)
     if challenges.is_by_key_alone and client.has_begun:
         return GputuiError(ErrorCode.LOGIN_REFUSED, user=user)
-    if config.control_path and os.path.exists(config.control_path):
-        return GputuiError(ErrorCode.ONLY_CONTROL_MASTER, path=config.control_path)
-    kerberos = {method for method in allowed if method.startswith("gssapi")}
-    if kerberos and (kerberos == allowed or (config.kerberos and _has_kerberos_ticket())):
+    if allowed and all(method.startswith("gssapi") for method in allowed):
         return GputuiError(ErrorCode.ONLY_KERBEROS)
     if keyring.skipped:
         return keyring.skipped[0]
     if takes_a_password and not (challenges.can_ask or challenges.is_by_key_alone):
         return GputuiError(ErrorCode.NOBODY_TO_ASK, user=user)
     return GputuiError(ErrorCode.LOGIN_REFUSED if client.has_begun else ErrorCode.NO_KEY, user=user)
-
-
-def _has_kerberos_ticket() -> bool:
-    usual = sys.platform != "win32" and os.path.exists(f"/tmp/krb5cc_{os.getuid()}")
-    return usual or "KRB5CCNAME" in os.environ
 
 
 def of_proxy(stderr_lines: list[str]) -> GputuiError:

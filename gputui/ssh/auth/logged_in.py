@@ -8,6 +8,7 @@ import asyncssh
 from gputui.ssh.auth import timeouts
 from gputui.ssh.auth.keys import Keyring
 from gputui.ssh.auth.revocations import HostKey
+from gputui.ssh.channel import START_SH, ShellChannel
 from gputui.ssh.command import Secret
 from gputui.ssh.config.resolver import HostConfig
 from gputui.ssh.proxy import Proxy
@@ -31,6 +32,25 @@ class Login:
     log_in_again: Callable[[HostConfig], Awaitable["Login"]]  # it may ask the user
     ref_count: int = 1  # many hosts share the login of a jump host
     is_serving: bool = False  # whether the server has answered since the login
+    shell_settings: tuple[str, ...] = ()  # no other program can share it
+
+    @property
+    def keys(self) -> list[asyncssh.SSHKeyPair]:
+        return self.keyring.keys
+
+    @property
+    def is_closed(self) -> bool:
+        return self.connection.is_closed()
+
+    @property
+    def fingerprint(self) -> str | None:
+        key = self.connection.get_server_host_key()
+        return key.get_fingerprint() if key else None
+
+    @property
+    def peer_address(self) -> str | None:
+        peer = self.connection.get_extra_info("peername")
+        return peer[0] if peer else None
 
     @property
     def chain(self) -> list["Login"]:
@@ -62,6 +82,13 @@ class Login:
             self.is_serving = True
             keepalive = timeouts.keepalive(self.config, is_patient=not self.is_repeatable)
             self.connection.set_keepalive(*keepalive)
+
+    async def start_sh(self) -> ShellChannel:
+        process = await self.connection.create_process(
+            START_SH, encoding=None, stderr=asyncssh.STDOUT
+        )
+        self.note_serving()
+        return ShellChannel(process, process.close, asyncssh.Error, self.patience_s)
 
     def close(self) -> None:
         """Gives up one reference. The last one closes the connection."""

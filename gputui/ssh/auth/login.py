@@ -10,7 +10,6 @@ from typing import Any
 
 import asyncssh
 
-from gputui.i18n.text import N_, Message
 from gputui.model.errors import ErrorCode, GputuiError
 from gputui.ssh import asyncssh_internals
 from gputui.ssh.auth import diagnosis, known_hosts, needs_ssh, timeouts
@@ -42,13 +41,6 @@ async def log_in(name: str, config: HostConfig, prompter: Prompter) -> Login:
     login = await _log_in(name, config, prompter)
     if is_first and login.could_use_a_key:
         prompter.suggest_installing_key(name)
-    if config.remote_command and name not in prompter.credentials.told_of_remote_command:
-        prompter.credentials.told_of_remote_command.add(name)
-        sentence = N_(
-            "gputui does not run this host's RemoteCommand ({command}). It sees the machine that "
-            "you log in to, not a container or a node that the command enters."
-        )
-        prompter.tell(name, Message(sentence, command=config.remote_command))
     return login
 
 
@@ -66,7 +58,7 @@ async def _log_in(name: str, config: HostConfig, prompter: Prompter) -> Login:
             was_just_accepted = False
             while True:  # it repeats only after an answer from the user
                 try:
-                    async with prompter.credentials.limiter.slot(_gateway(config)):
+                    async with prompter.credentials.limiter.slot(gateway(config)):
                         login = await connect(config, known, keyring, via, challenges)
                 except _AnsweredLate:
                     challenges.start_over()
@@ -83,7 +75,7 @@ async def _log_in(name: str, config: HostConfig, prompter: Prompter) -> Login:
                     return login
 
 
-def _gateway(config: HostConfig) -> Hashable | None:
+def gateway(config: HostConfig) -> Hashable | None:
     """What the login passes through: a jump host, a ProxyCommand, or None if it is direct.
 
     We cannot tell where a ProxyCommand leads, so they all count as one gateway.

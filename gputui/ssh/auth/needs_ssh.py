@@ -62,7 +62,7 @@ def _is_in_effect(name: str, config: HostConfig) -> bool:
     return name not in _CONDITIONS or _CONDITIONS[name](config)
 
 
-def _has_a_live_master(config: HostConfig) -> bool:
+def has_a_live_master(config: HostConfig) -> bool:
     """A master that was killed leaves its socket behind, so only a connection can tell."""
     if sys.platform == "win32" or not config.control_path:  # no ssh for Windows can share one
         return False
@@ -125,7 +125,7 @@ def _address_has_another_key(config: HostConfig) -> bool:
 
 
 _CONDITIONS: dict[str, Callable[[HostConfig], bool]] = {
-    "ControlPath": _has_a_live_master,
+    "ControlPath": has_a_live_master,
     "GSSAPIAuthentication": _has_a_kerberos_ticket,
     "GSSAPIKeyExchange": _has_a_kerberos_ticket,
     "IdentityFile": _has_a_key_for_ssh_alone,

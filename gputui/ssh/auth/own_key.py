@@ -10,7 +10,7 @@ import asyncssh
 
 from gputui.model.errors import ErrorCode, GputuiError
 from gputui.ssh.auth import keys
-from gputui.ssh.auth.logged_in import Login
+from gputui.ssh.link import Connection
 
 _DEFAULT_PATH = "~/.ssh/id_ed25519"
 
@@ -46,13 +46,13 @@ def _authorized_line(key: asyncssh.SSHKey) -> str:
     return " ".join([*key.export_public_key().decode("latin-1").split()[:2], "gputui"])
 
 
-def choose(login: Login) -> OwnKey:
+def choose(login: Connection) -> OwnKey:
     """A key that the next login will offer: the first existing one, or else a new one."""
     files = login.config.identity_files
     for path in files:
         if os.path.isfile(path) and (public := keys.public_half(path)):
             return OwnKey(_authorized_line(public), path)
-    for key in login.keyring.keys:
+    for key in login.keys:
         if not key.has_cert:
             text = key.key_algorithm + b" " + base64.b64encode(key.public_data)
             return OwnKey(_authorized_line(asyncssh.import_public_key(text)), None)
@@ -71,12 +71,16 @@ def _new_key(path: str) -> OwnKey:
     return OwnKey(_authorized_line(key), path, key)
 
 
-async def prove(login: Login) -> None:
+async def prove(login: Connection) -> None:
     """Checks that the installed key works, by logging in once more with keys only."""
     config = replace(login.config, auth_methods=("publickey",))
     try:
         (await login.log_in_again(config)).close()
     except GputuiError as error:
-        if error.code in (ErrorCode.LOGIN_REFUSED, ErrorCode.NO_KEY, ErrorCode.ONLY_KERBEROS):
+        if error.code in (
+            ErrorCode.LOGIN_REFUSED,
+            ErrorCode.NO_KEY,
+            ErrorCode.ONLY_KERBEROS,
+        ):
             raise GputuiError(ErrorCode.KEY_NOT_TAKEN) from error
         raise

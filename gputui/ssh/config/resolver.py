@@ -77,9 +77,12 @@ class HostConfig:
     revoked_host_keys: tuple[str, ...] = ()  # files
     algorithms: Algorithms = field(default_factory=Algorithms)
     left_to_ssh: tuple[str, ...] = ()  # the keywords that ask for what our client cannot do
-    # These two are not supported. They are read only to explain a failed login.
     control_path: str | None = None
-    kerberos: bool = False
+
+    @property
+    def chain(self) -> list["HostConfig"]:
+        """The jump hosts in order, and then this host."""
+        return [*self.via.chain, self] if self.via else [self]
 
     @property
     def account(self) -> tuple[object, ...]:
@@ -269,7 +272,6 @@ def _interpret(
         algorithms=algorithms.from_settings(settings),
         left_to_ssh=keywords.left_to_ssh({"identityfile": _DEFAULT_KEYS, **settings}),
         control_path=None if control == "none" else expand(control),
-        kerberos=is_on("gssapiauthentication"),
     )
 
 

@@ -6,6 +6,7 @@ from urllib.parse import quote, unquote
 
 from gputui.model.errors import ErrorCode, GputuiError
 
+TRANSPORTS = ("auto", "builtin", "ssh")
 # ssh's own rules: no leading dash, and nothing that means something to a shell.
 _HOST = re.compile(r"""(?!-)[^\x00-\x20\x7f-\x9f'"`$\\;&|<>(){},]{1,255}""")
 _USER = re.compile(r"""(?!-|.* -)[^\x00-\x1f\x7f-\x9f'"`;&|<>(){}]{1,255}(?<!\\)""")
@@ -22,11 +23,12 @@ class SshTarget:
 
 @dataclass(frozen=True, slots=True)
 class SshOptions:
-    """The values of ssh's options -F, -i and -o."""
+    """The values of ssh's options -F, -i and -o, and of our --transport."""
 
     config_file: str | None = None
     identity_files: tuple[str, ...] = ()
     settings: tuple[str, ...] = ()
+    transport: str = "auto"
 
 
 def parse_port(text: str) -> int:

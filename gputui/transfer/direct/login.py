@@ -74,7 +74,7 @@ class SourceLogin:
         if self._proven:
             yield self._proven
             return
-        target = (await self._target.connected()).route.destination
+        target = await (await self._target.connected()).route.destination()
         knows_alias, is_at_target = await asyncio.gather(
             sender.knows(target.alias), self._is_at_target(sender)
         )
@@ -112,7 +112,7 @@ class SourceLogin:
         return bool(here and here.identity == place.identity)
 
     async def _connect(self, sender: SenderClient, address: Address | None) -> None:
-        target = (await self._target.connected()).route.destination
+        target = await (await self._target.connected()).route.destination()
         launch = HelperLaunch.new()
         command = ["/bin/sh", "-c", launch.command]
         if address:

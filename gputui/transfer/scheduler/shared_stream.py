@@ -16,10 +16,12 @@ from gputui.transfer.scheduler.stream import Stream
 from gputui.transfer.scheduler.work_queue import WorkQueue
 from gputui.transfer.types.data_io import DataIO
 from gputui.transfer.types.failure import TransferError
+from gputui.transfer.types.route import Route
 from gputui.transfer.types.work_item import Release, WorkItem
 
 # The sessions of the source and of the target. None stands for this machine.
 Sessions = tuple[RemoteSession | None, RemoteSession | None]
+Routes = Sequence[Route | None]
 
 
 def delay_of(sessions: Sessions) -> float:
@@ -28,14 +30,20 @@ def delay_of(sessions: Sessions) -> float:
 
 
 class SharedStream(Stream):
-    """A stream that needs no login or process of its own."""
+    """A stream that needs no worker."""
 
     def __init__(
-        self, ctx: CopyContext, work: WorkQueue, sessions: Sessions, own_channels: bool
+        self,
+        ctx: CopyContext,
+        work: WorkQueue,
+        sessions: Sessions,
+        own_channels: bool,
+        routes: Routes = (None, None),
     ) -> None:
         """With `own_channels` it opens new SSH channels, and otherwise it uses the sessions' own.
 
         A server accepts 2 MiB per round trip on each channel, so uploads gain from more channels.
+        Where `routes` has one, the new channel is opened there and not beside the session's.
         """
         super().__init__(work)
         self.shares_handles = not own_channels
@@ -44,7 +52,7 @@ class SharedStream(Stream):
         self._channels: list[SftpChannel] = []
         self._pipeline: CopyPipeline | None = None
         self._thread = ThreadPoolExecutor(1) if ctx.in_app else None
-        self._opening = asyncio.create_task(self._open_channels()) if own_channels else None
+        self._opening = asyncio.create_task(self._open_channels(routes)) if own_channels else None
         if not own_channels:
             self._start([session.client.io if session else None for session in sessions])
 
@@ -68,16 +76,17 @@ class SharedStream(Stream):
             channel.close()
         self._retire(why)
 
-    async def _open_channels(self) -> None:
+    async def _open_channels(self, routes: Routes) -> None:
+        sides = zip(self._sessions, routes, strict=True)
         try:
-            self._start([await self._open(each) if each else None for each in self._sessions])
+            self._start([await self._open(each, route) if each else None for each, route in sides])
         except TransferError as error:
             self._give_up(error.failure.detail or error.failure.reason)
         self._ctx.stats.changed.set()
 
-    async def _open(self, session: RemoteSession) -> DataIO:
+    async def _open(self, session: RemoteSession, route: Route | None) -> DataIO:
         kind = HelperClient if session.helper else SftpClient
-        client = await kind.open(session.route, session.sftp.channel.host)
+        client = await kind.open(route or session.route, session.sftp.channel.host)
         self._channels.append(client.channel)
         if isinstance(client, HelperClient):
             await client.enter(session.sftp.home, session.umask)

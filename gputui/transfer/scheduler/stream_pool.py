@@ -32,7 +32,8 @@ class StreamPool:
     """Opens streams, gives them work, and replaces those that are lost.
 
     The first stream uses the connection that is already logged in. The extra ones are connections
-    of worker processes or, for an upload where no worker can log in, more channels on the first.
+    of worker processes or of the system's ssh or, for an upload where neither can log in, more
+    channels on the first.
     """
 
     def __init__(self, ctx: CopyContext, work: WorkQueue, journals: Path | None) -> None:
@@ -170,9 +171,17 @@ class StreamPool:
         wanted = self._wanted(sessions, left_weight, lambda: progress().left_s)
         self._add_workers(sessions, wanted)
         is_upload = self._ctx.target.host is not None
-        if is_upload and not self._workers and SharedStream not in self._refused:
-            while len(self._extras) < wanted:
-                self._add(SharedStream(self._ctx, self._work, sessions, own_channels=True))
+        ignore_login_limit = self._ctx.request.connections is not None
+        while len(self._extras) < wanted and not (self._workers or SharedStream in self._refused):
+            routes = [
+                each.route.on_a_new_connection(ignore_login_limit) if each else None
+                for each in sessions
+            ]
+            if not (is_upload or any(routes)):
+                return
+            self._add(
+                SharedStream(self._ctx, self._work, sessions, own_channels=True, routes=routes)
+            )
 
     def _wanted(
         self, sessions: Sessions, left_weight: int, left_s: Callable[[], float | None]

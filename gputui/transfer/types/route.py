@@ -67,8 +67,7 @@ class Route(Protocol):
     def address(self) -> str:
         """The host name and port, which tell apart cloned servers that share a host key."""
 
-    @property
-    def destination(self) -> Destination: ...
+    async def destination(self) -> Destination: ...
 
     def forwarding_agent(self) -> AbstractAsyncContextManager[bool]:
         """Lets the streams that are opened in the block use the user's agent, until it ends.
@@ -84,8 +83,14 @@ class Route(Protocol):
         Raises TransferError: NO_SFTP if the server refuses, or CONNECTION_LOST.
         """
 
+    def on_a_new_connection(self, ignore_login_limit: bool) -> "Route | None":
+        """A Route whose one stream gets a login of its own, which asks the user nothing.
+
+        None if there can be none now, or if workers are to make the extra connections.
+        """
+
     def may_log_in(self, ignore_login_limit: bool) -> bool:
-        """Whether one more connection may be opened now."""
+        """Whether a worker may open one more connection now."""
 
     def claim_login(self) -> tuple[Hop, ...]:
         """Counts one login against the limit. Returns the jump hosts and then the server."""

@@ -21,6 +21,7 @@ from gputui.session.file_manager import refuse_if_read_only
 from gputui.session.session import Session
 from gputui.session.shell_command import ShellEnvironment
 from gputui.ssh.config.target import parse_target
+from gputui.ssh.system.program import readable_by_ssh
 from gputui.transfer.types.request import Location
 from gputui.tui.base.keys import Key
 from gputui.tui.base.selection import Selection
@@ -92,9 +93,11 @@ class ShellFlow:
             return []
         if not (ssh := shutil.which("ssh")):
             return [_how_to_get_ssh(), *_export_lines(env)]
-        with shell_command.readable_by_ssh(self._session.ssh) as options:
+        login = fleet.hosts[host].link.login
+        sharing = [f"-o{setting}" for setting in login.shell_settings] if login else []
+        with readable_by_ssh(self._session.ssh) as options:
             words = shell_command.ssh_arguments(parse_target(host), options, env.variables, folder)
-            await self._run_in_terminal(host, env, ssh, *words)
+            await self._run_in_terminal(host, env, ssh, *sharing, *words)
         return []
 
     async def _run_in_terminal(

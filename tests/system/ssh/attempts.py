@@ -28,7 +28,7 @@ def run_here(lab, *arguments):
     stdout, stderr = io.StringIO(), io.StringIO()
     no_terminal = mock.patch("sys.stdin", io.StringIO())
     with no_terminal, contextlib.redirect_stdout(stdout), contextlib.redirect_stderr(stderr):
-        status = main([*map(str, arguments), "-F", str(lab.config)])
+        status = main([*map(str, arguments), *map(str, lab.flags)])
     return subprocess.CompletedProcess(arguments, status, stdout.getvalue(), stderr.getvalue())
 
 

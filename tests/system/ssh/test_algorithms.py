@@ -57,7 +57,7 @@ async def test_a_weak_algorithm_is_used_only_if_the_config_adds_it(
 async def test_what_the_config_rules_out_is_refused_and_the_setting_named(
     lab, either_parser, server_has, setting
 ):
-    server = lab.add(sshd=[server_has, "Ciphers aes128-ctr"])
+    server, lab.transport = lab.add(sshd=[server_has, "Ciphers aes128-ctr"]), "builtin"
     configure(lab, setting)
     assert setting.split()[0] in await login_error(lab)
     assert (ssh_gets_in(lab), accepted(server)) == (False, 0)

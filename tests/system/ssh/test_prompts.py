@@ -209,20 +209,9 @@ async def test_the_config_can_forbid_asking(lab, setting):
     assert user.questions == []
 
 
-def test_kerberos_and_a_control_master_are_named(lab, tmp_path_factory):
+def test_kerberos_is_named(lab):
     lab.add(sshd=["GSSAPIAuthentication yes", "PubkeyAuthentication no"])
     assert "needs Kerberos" in only_complaint(run_here(lab, "status", "lab9"))
-    lab.add("w5", key=False)
-    path = tmp_path_factory.mktemp("c") / "%C"
-    configure(lab, f"ControlPath {path}")
-    assert "No key" in only_complaint(run_here(lab, "status", "w5"))
-    ssh = ("ssh", "-F", lab.config, "w5")
-    parts.run("sh", "-c", '"$@" >/dev/null 2>&1', "-", *ssh, "-fNM", "-i", lab.key)
-    try:
-        for programs in ({}, {"PATH": "/nonexistent"}):
-            assert "already open" in only_complaint(lab.gputui("status", "w5", env=programs))
-    finally:
-        parts.run(*ssh, "-O", "exit")
 
 
 @pytest.mark.parametrize("ssh", ["ssh", "ssh -q", "env ssh -qoBatchMode=yes"])

@@ -108,7 +108,7 @@ async def test_a_key_revoked_after_the_login_gets_no_worker_and_no_spare_login(l
     revoked.write_text(public_key(server.host_keys[0]))
     assert not route.may_log_in(ignore_login_limit=True)
     with pytest.raises(TransferError) as refusal:  # nor is another server told to trust it
-        _ = route.destination
+        await route.destination()
     assert refusal.value.failure.reason is FailureReason.LOGIN_REFUSED
     with pytest.raises(GputuiError, match="revoked"):
         await link.run(Command(("true",)))

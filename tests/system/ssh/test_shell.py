@@ -1,19 +1,21 @@
-"""One suite for both kinds of Shell."""
+"""One suite for every kind of Shell."""
 
 import pytest
 
 from gputui.model.errors import ErrorCode, GputuiError
 from gputui.ssh.command import Command, CommandResult
 from gputui.ssh.local import LocalLink
+from tests.rig.lab import UNSHARED
 
 AWKWARD = "a b 'c' \"d\" $HOME `id` ; ! \\ \n*"
 
 
-@pytest.fixture(params=["ssh", "local"])
-async def shell(request, lab):
-    if request.param == "ssh":
+@pytest.fixture(params=["builtin", "ssh", UNSHARED, "local"])
+async def shell(request, lab, monkeypatch):
+    if request.param != "local":
         (lab.add().home / ".bashrc").write_text("printf 'welcome'\n")
-    link = lab.link() if request.param == "ssh" else LocalLink()
+        lab.use(request.param, monkeypatch)
+    link = LocalLink() if request.param == "local" else lab.link()
     yield link
     await link.close()
 

@@ -8,7 +8,7 @@ import pytest
 
 from tests.rig.files import MEDIUM, partial_bytes, tree
 from tests.rig.filtered import Filtered
-from tests.rig.lab import wait_for
+from tests.rig.lab import UNSHARED, wait_for
 from tests.rig.other_servers import Dropbear, NoShell, Proftpd, Rclone
 from tests.rig.sources import write_old
 
@@ -23,6 +23,12 @@ SERVERS = {
     "truncating": {"kind": Filtered, "truncate": True, "python": False},
     "truncating with Python": {"kind": Filtered, "truncate": True},
 }
+# The transport has no bearing on what a server does with files, only on how it treats sessions.
+TRANSPORTS = {
+    "builtin": set(SERVERS),
+    "ssh": {"OpenSSH", "OpenSSH without a shell", "dropbear", "ProFTPD"},
+    UNSHARED: {"OpenSSH"},
+}
 REFUSE_OVERWRITES = {"ProFTPD"}
 HOLD_NO_LINKS = {"rclone"}
 ALLOW_NO_SECOND_OPEN = {"ProFTPD", "rclone", "truncating", "truncating with Python"}
@@ -30,15 +36,22 @@ ALLOW_NO_SECOND_OPEN = {"ProFTPD", "rclone", "truncating", "truncating with Pyth
 SIZES = {"empty": 0, "small": 1001, "sub/medium": 300_007, "sub/deep/large": 5 * MIB + 3}
 
 
-def on_every_server(*directions, but=()):
+def on_every_server(*directions, but=(), transports=TRANSPORTS):
     """Gives a test its `trip`, and in `server` a key of SERVERS."""
     cases = [
-        pytest.param((direction, options), name, id=f"{direction}-{name}")
+        pytest.param((direction, options), name, transport, id=f"{direction}-{name}-{transport}")
         for name, options in SERVERS.items()
         for direction in directions
-        if name not in but
+        for transport in transports
+        if name not in but and name in TRANSPORTS[transport]
     ]
-    return pytest.mark.parametrize(("trip", "server"), cases, indirect=["trip"])
+    names = ("trip", "server", "transport")
+    return pytest.mark.parametrize(names, cases, indirect=["trip", "transport"])
+
+
+@pytest.fixture(autouse=True)
+def transport(request, lab, monkeypatch):
+    lab.use(request.param, monkeypatch)
 
 
 def is_upload(trip):
@@ -50,7 +63,7 @@ def contents(folder):
     return {name: data for name, data in tree(folder).items() if name.split("/")[0] != ".ssh"}
 
 
-@on_every_server("upload")
+@on_every_server("upload", transports=["builtin"])
 def test_the_server_is_one_on_which_scp_works(trip, server):
     def scp(source, target):
         command = [

@@ -13,9 +13,8 @@ from gputui.cli.commands.cp import early_login, mirror, operands
 from gputui.cli.commands.cp.arguments import Options
 from gputui.cli.commands.cp.progress_bar import BarPrompter, ProgressBar
 from gputui.cli.options import INTERRUPTED, ssh_options
-from gputui.i18n.text import _, printable
+from gputui.i18n.text import Message, _, printable
 from gputui.present import transfers
-from gputui.ssh.auth.prompter import Prompter
 from gputui.ssh.config.target import parse_target
 from gputui.ssh.connection import SshLink
 from gputui.ssh.link import Link
@@ -30,7 +29,7 @@ async def run(options: Options) -> int:
     request = options.request
     names = [location.host for location in (*request.sources, request.target) if location.host]
     bar = ProgressBar()
-    links = _links(names, options, BarPrompter(bar))
+    links = _links(names, options, bar)
     if operands.forgot_the_colon(request) and not options.quiet:
         sentence = _("Copying to a local file called {name}. For the server, write {name}:")
         terminal.say(sentence.format(name=printable(request.target.path)))
@@ -95,15 +94,23 @@ async def _check_read_only(links: Mapping[str, Link], options: Options) -> None:
         await ReadOnlyGuard(read_only, ssh_options(options)).refuse(target.host, links[target.host])
 
 
-def _links(names: list[str], options: Options, prompter: Prompter) -> Mapping[str, Link]:
+def _links(names: list[str], options: Options, bar: ProgressBar) -> Mapping[str, Link]:
     if options.demo:
         from gputui.demo.lab import demo_host
 
         return {name: demo_host(parse_target(name).host).link for name in dict.fromkeys(names)}
-    ssh = ssh_options(options)
+    ssh, prompter = ssh_options(options), BarPrompter(bar)
+    on_choice = partial(_show_choice, bar) if options.verbose else None
     return {
-        name: SshLink.to(name, parse_target(name), ssh, prompter) for name in dict.fromkeys(names)
+        name: SshLink.to(name, parse_target(name), ssh, prompter, on_choice, only_copies=True)
+        for name in dict.fromkeys(names)
     }
+
+
+def _show_choice(bar: ProgressBar, choice: Message) -> None:
+    from gputui.present.messages import say  # late: it loads the whole model
+
+    bar.say(say(choice))
 
 
 def _show_notice(bar: ProgressBar, options: Options, notice: Notice) -> None:

@@ -1,0 +1,119 @@
+"""Ends our ssh processes and removes their sockets when gputui ends, even if it is killed."""
+
+import atexit
+import contextlib
+import functools
+import os
+import signal
+import subprocess
+import sys
+import tempfile
+import threading
+from pathlib import Path
+
+# Each line lists the process groups that are alive. The input ends when gputui does.
+_SCRIPT = """\
+trap '' HUP INT TERM
+while read -r line; do groups=$line; done
+for group in $groups; do kill -s KILL -- "-$group"; done
+rm -rf -- "$1"
+"""
+# A socket's path may have 103 bytes on macOS. We add about 25, and ssh 17 more.
+_MAX_PARENT_BYTES = 56
+
+
+class _Janitor:
+    """A shell that waits for our end, and a folder that only this user can enter."""
+
+    def __init__(self) -> None:
+        is_short = len(os.fsencode(tempfile.gettempdir())) <= _MAX_PARENT_BYTES
+        self.folder = Path(tempfile.mkdtemp(prefix="gputui-", dir=None if is_short else "/tmp"))
+        self._groups: set[int] = set()
+        self._lock = threading.Lock()
+        self._shell = subprocess.Popen(
+            ["/bin/sh", "-c", _SCRIPT, "gputui-janitor", self.folder],
+            bufsize=0,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            start_new_session=True,
+        )
+        atexit.register(self._shell.communicate)
+
+    def note(self, group: int, *, is_alive: bool) -> None:
+        assert self._shell.stdin
+        with self._lock, contextlib.suppress(OSError, ValueError):  # it may have ended
+            (self._groups.add if is_alive else self._groups.discard)(group)
+            self._shell.stdin.write(" ".join(map(str, self._groups)).encode() + b"\n")
+
+
+_janitor = functools.cache(_Janitor)
+
+
+def folder() -> Path:
+    """A private folder that lasts as long as gputui. Windows has none."""
+    return _janitor().folder
+
+
+if sys.platform == "win32":
+    import ctypes
+    from asyncio.windows_utils import Popen  # its pipes are of the kind that asyncio can watch
+    from ctypes.wintypes import HANDLE
+
+    _kernel = ctypes.WinDLL("kernel32")
+    _kernel.CreateJobObjectW.restype = _kernel.OpenProcess.restype = HANDLE
+    _EXTENDED_LIMITS, _KILL_ON_JOB_CLOSE, _SET_QUOTA_AND_TERMINATE = 9, 0x2000, 0x101
+    _jobs: dict[int, HANDLE] = {}  # by pid. Windows closes them when gputui ends.
+
+    def start(command: list[str], environment: dict[str, str]) -> "subprocess.Popen[bytes]":
+        """Starts a program with three pipes and no terminal."""
+        pipe, flags = subprocess.PIPE, subprocess.CREATE_NO_WINDOW
+        process = Popen(
+            command, stdin=pipe, stdout=pipe, stderr=pipe, env=environment, creationflags=flags
+        )
+        job = _jobs[process.pid] = HANDLE(_kernel.CreateJobObjectW(None, None))
+        # JOBOBJECT_EXTENDED_LIMIT_INFORMATION, whose fifth word holds the flags.
+        limits = (ctypes.c_uint32 * (36 if sys.maxsize > 1 << 32 else 28))()
+        limits[4] = _KILL_ON_JOB_CLOSE
+        _kernel.SetInformationJobObject(job, _EXTENDED_LIMITS, limits, ctypes.sizeof(limits))
+        handle = HANDLE(_kernel.OpenProcess(_SET_QUOTA_AND_TERMINATE, False, process.pid))
+        _kernel.AssignProcessToJobObject(job, handle)
+        _kernel.CloseHandle(handle)
+        return process
+
+    def kill(process: "subprocess.Popen[bytes]") -> None:
+        """Kills a program from `start`, and those that it has started."""
+        process.kill()
+        forget(process)
+
+    def forget(process: "subprocess.Popen[bytes]") -> None:
+        """Notes that a program has ended."""
+        if job := _jobs.pop(process.pid, None):
+            _kernel.CloseHandle(job)
+
+else:
+
+    def start(command: list[str], environment: dict[str, str]) -> "subprocess.Popen[bytes]":
+        """Starts a program with three pipes and no terminal."""
+        janitor, pipe = _janitor(), subprocess.PIPE
+        process = subprocess.Popen(
+            command,
+            0,
+            stdin=pipe,
+            stdout=pipe,
+            stderr=pipe,
+            env=environment,
+            start_new_session=True,
+        )
+        janitor.note(process.pid, is_alive=True)
+        return process
+
+    def kill(process: "subprocess.Popen[bytes]") -> None:
+        """Kills a program from `start`, and those that it has started."""
+        if process.returncode is None:
+            with contextlib.suppress(OSError):
+                os.killpg(process.pid, signal.SIGKILL)
+
+    def forget(process: "subprocess.Popen[bytes]") -> None:
+        """Notes that a program has ended."""
+        _janitor().note(process.pid, is_alive=False)

@@ -1,0 +1,112 @@
+"""Channels through an ssh that shares its connection: one of our own, or the user's."""
+
+import asyncio
+import contextlib
+import itertools
+import os
+from pathlib import Path
+from typing import Self
+
+import asyncssh
+
+from gputui.ssh.auth import timeouts
+from gputui.ssh.auth.needs_ssh import has_a_live_master
+from gputui.ssh.system import janitor, program
+from gputui.ssh.system.dialer import Dialed, Dialer
+from gputui.ssh.system.logged_in import SystemLogin
+from gputui.ssh.system.process import SSH_FAILED, SshProcess
+from gputui.ssh.system.program import path_setting
+from gputui.ssh.system.stream import Stream
+
+_NAMES_AN_AGENT_SINCE = 8, 2
+_numbers = itertools.count()
+
+
+class MasterLogin(SystemLogin):
+    """Each channel is an ssh that asks the master for a session, and that cannot log in."""
+
+    def __init__(
+        self,
+        dialer: Dialer,
+        socket: str,
+        dialed: Dialed | None = None,
+        agent_link: Path | None = None,
+    ) -> None:
+        """`agent_link` is the path that our master takes for the agent that it may forward."""
+        super().__init__(dialer, dialed)
+        self._socket = socket
+        self._master = dialed and dialed.process
+        self._agent_link = agent_link
+        self._has_lost_master = False
+
+    @classmethod
+    async def log_in(cls, dialer: Dialer) -> Self:
+        version = await asyncio.to_thread(program.version, dialer.ssh.path)
+        socket, agent_link = janitor.folder() / str(next(_numbers)), None
+        settings = ["ControlMaster=yes", path_setting("ControlPath", str(socket))]
+        with contextlib.ExitStack() as files:
+            files.callback(socket.unlink, missing_ok=True)
+            # A master that may forward an agent lets the server use it at any time. So it gets a
+            # link that leads to an agent only while the user lends theirs.
+            if version >= _NAMES_AN_AGENT_SINCE:
+                _point(agent_link := socket.with_suffix(".agent"), os.devnull)
+                files.callback(agent_link.unlink, missing_ok=True)
+                settings.append(path_setting("ForwardAgent", str(agent_link)))
+            login = cls(dialer, str(socket), await dialer.dial(["-N"], None, *settings), agent_link)
+            login.at_the_end.enter_context(files.pop_all())
+        return login
+
+    @property
+    def is_closed(self) -> bool:
+        is_gone = self._master.has_ended if self._master else not os.path.exists(self._socket)
+        return self._is_closed or is_gone or self._has_lost_master
+
+    @property
+    def shell_settings(self) -> tuple[str, ...]:
+        # A login of its own gives the shell all that the user has configured, such as their agent.
+        if self.is_repeatable or self.is_closed or not self._master:
+            return ()
+        return path_setting("ControlPath", self._socket), "ClearAllForwardings=yes"
+
+    async def open(self, command: str | None, agent: str | None = None) -> Stream:
+        if agent and self._master and not self._agent_link:
+            return await self.open_alone(command, "ForwardAgent=yes", may_ask=True)
+        # If the master refuses, ssh would log in by itself. A ProxyCommand that fails prevents it.
+        settings = [path_setting("ControlPath", self._socket), "ProxyCommand=false"]
+        if agent:
+            settings.append("ForwardAgent=yes")
+            if self._agent_link:
+                _point(self._agent_link, os.path.abspath(agent))
+        client = self._own(await SshProcess.start(self._dialer.ssh.session(command, settings)))
+        with contextlib.ExitStack() as on_failure:
+            on_failure.callback(client.close)
+            if await self._opens(client) or client.status not in (None, SSH_FAILED):
+                on_failure.pop_all()
+                return client
+        said = " ".join(client.transcript.said())
+        if "session request failed" in said or "refused session" in said:
+            raise asyncssh.ChannelOpenError(asyncssh.OPEN_CONNECT_FAILED, "Session open refused")
+        self._has_lost_master = not (self._master or has_a_live_master(self.config))
+        raise ConnectionError(said)
+
+    async def _opens(self, client: SshProcess) -> bool:
+        """Waits for the session. If the server is silent, the connection is given up.
+
+        The master's own keep-alive is patient, since it is set before we know what a login costs.
+        """
+        limit_s = self.patience_s or timeouts.keepalive(self.config, is_patient=False).limit_s
+        try:
+            async with asyncio.timeout(limit_s):
+                return await client.wait_until(lambda: client.transcript.has_shared_session)
+        except TimeoutError:
+            self.close()
+            raise
+
+    def stop_lending_agent(self) -> None:
+        if self._agent_link and not self._is_closed:
+            _point(self._agent_link, os.devnull)
+
+
+def _point(link: Path, target: str) -> None:
+    link.unlink(missing_ok=True)
+    link.symlink_to(target)

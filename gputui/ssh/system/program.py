@@ -1,0 +1,92 @@
+"""The system's ssh program, and the command lines that we give it."""
+
+import contextlib
+import functools
+import os
+import re
+import subprocess
+import tempfile
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from gputui.ssh.config import parser, resolver
+from gputui.ssh.config.target import SshOptions, SshTarget
+
+_VERSION_TIMEOUT_S = 10
+# ssh takes the first value of each keyword, so these win over the user's -o and their config.
+_SETTINGS = (
+    "IgnoreUnknown=*",  # an older ssh lacks some of these settings, and so what they turn off
+    # Its log tells how far the login has come, and which host key it has accepted.
+    *("LogLevel=DEBUG1", "FingerprintHash=sha256", "VisualHostKey=no", "UpdateHostKeys=no"),
+    # No port is opened, nothing is passed on, and nothing runs but our command.
+    *("ClearAllForwardings=yes", "ForwardAgent=no", "ForwardX11=no", "Tunnel=no"),
+    *("PermitLocalCommand=no", "RemoteCommand=none", "RequestTTY=no", "SessionType=default"),
+    *("StdinNull=no", "ForkAfterAuthentication=no", "ChannelTimeout=none"),
+    *("ControlMaster=no", "ControlPath=none", "ControlPersist=no"),
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Ssh:
+    """The ssh program, with the host and the options that the user gave."""
+
+    path: str
+    target: SshTarget
+    options: SshOptions
+
+    def command(
+        self, settings: Sequence[str] = (), flags: Sequence[str] = (), remote: str | None = None
+    ) -> list[str]:
+        """A command line. `settings` are values for -o, which win over all others."""
+        ours = [f"-o{setting}" for setting in (*settings, *_SETTINGS)]
+        theirs = arguments(self.target, self.options)
+        return [self.path, *flags, *ours, *theirs, *([remote] if remote else [])]
+
+    def session(self, command: str | None, settings: Sequence[str] = ()) -> list[str]:
+        """The command line that runs a command on the host, or with None starts SFTP."""
+        return self.command(settings, () if command else ("-s",), command or "sftp")
+
+
+@functools.cache
+def version(path: str) -> tuple[int, int]:
+    """The release of OpenSSH, or (0, 0) if it does not tell."""
+    with contextlib.suppress(OSError, subprocess.TimeoutExpired):
+        said = subprocess.run(
+            [path, "-V"], stdin=subprocess.DEVNULL, capture_output=True, timeout=_VERSION_TIMEOUT_S
+        ).stderr
+        if found := re.search(rb"OpenSSH_\D*(\d+)\.(\d+)", said):
+            return int(found[1]), int(found[2])
+    return 0, 0
+
+
+def arguments(target: SshTarget, options: SshOptions) -> list[str]:
+    """The user's options and the host, as ssh takes them."""
+    words = []
+    for flag, given in (
+        ("-F", [options.config_file and os.path.expanduser(options.config_file)]),
+        ("-l", [target.user]),
+        ("-p", [target.port and str(target.port)]),
+        ("-i", list(map(os.path.expanduser, options.identity_files))),
+        ("-o", options.settings),
+    ):
+        words += [word for value in given if value for word in (flag, value)]
+    return [*words, "--", target.host]
+
+
+def path_setting(keyword: str, path: str) -> str:
+    """A value for -o that names a file, whatever characters its path holds."""
+    quoted = re.sub(r'["\\]', r"\\\g<0>", path).replace("%", "%%")
+    return f'{keyword}="{quoted}"'
+
+
+@contextlib.contextmanager
+def readable_by_ssh(options: SshOptions) -> Iterator[SshOptions]:
+    """With a UTF-8 copy of the ssh config, if it was saved in a way that only gputui reads."""
+    path = resolver.config_path(options)
+    if not (path and parser.is_unreadable_by_openssh(path)):
+        yield options
+        return
+    with tempfile.TemporaryDirectory(prefix="gputui-") as folder:
+        copy = parser.copy_for_openssh(path, Path(folder))
+        yield replace(options, config_file=str(copy))
