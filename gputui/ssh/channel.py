@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from gputui.model.errors import ErrorCode, GputuiError
-from gputui.ssh.auth.server_text import in_one_line
+from gputui.ssh.server_text import in_one_line
 
 MAX_MESSAGE_BYTES = 8 << 20
 START_SH = "exec sh -s"  # fixed text, because it passes through a login shell such as tcsh or fish

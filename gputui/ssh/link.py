@@ -1,6 +1,6 @@
 """What the rest of gputui may ask of the connection to a host."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable
 from typing import TYPE_CHECKING, Protocol
 
 from gputui.model.errors import ErrorCode, GputuiError
@@ -21,8 +21,7 @@ class Connection(Protocol):
     password: Secret | None  # the one that it needed
     could_use_a_key: bool  # in place of the password
 
-    @property
-    def log_in_again(self) -> Callable[["HostConfig"], Awaitable["Connection"]]:
+    def log_in_again(self, config: "HostConfig", /) -> Awaitable["Connection"]:
         """Makes another login by the same transport. It may ask the user."""
 
     @property

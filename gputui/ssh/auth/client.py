@@ -16,8 +16,8 @@ from gputui.ssh.auth.host_keys import HostKeyCheck
 from gputui.ssh.auth.keys import Keyring
 from gputui.ssh.auth.known_hosts import KnownKeys
 from gputui.ssh.auth.prompter import Prompt
-from gputui.ssh.auth.server_text import ServerText
 from gputui.ssh.config.resolver import HostConfig
+from gputui.ssh.server_text import ServerText
 
 _MAX_PROMPTS = 8
 _MAX_TEXT_CHARS = 2000

@@ -5,8 +5,8 @@ import re
 from gputui.model.errors import ErrorCode, GputuiError
 from gputui.ssh.auth import known_hosts
 from gputui.ssh.auth.client import PASSWORD_METHODS
-from gputui.ssh.auth.server_text import shortened
 from gputui.ssh.config.resolver import HostConfig
+from gputui.ssh.server_text import shortened
 from gputui.ssh.system.transcript import Transcript
 
 _DENIED = re.compile(r"Permission denied \(|Too many authentication failures")

@@ -11,7 +11,6 @@ from gputui.model.errors import GputuiError
 from gputui.ssh.auth import timeouts
 from gputui.ssh.auth.prompter import Prompter
 from gputui.ssh.channel import START_SH, ShellChannel
-from gputui.ssh.command import Secret
 from gputui.ssh.config.resolver import HostConfig
 from gputui.ssh.link import Connection
 from gputui.ssh.system.dialer import Dialed, Dialer
@@ -28,12 +27,12 @@ class SystemLogin(ABC):
     def __init__(self, dialer: Dialer, dialed: Dialed | None) -> None:
         """`dialed` is None if the login is not ours, but that of the user's ControlMaster."""
         transcript = dialed and dialed.process.transcript
-        self.config: HostConfig = dialer.config
+        self.config = dialer.config
         self.keys: list[asyncssh.SSHKeyPair] = []
-        self.password: Secret | None = dialed.password if dialed else None
-        self.is_repeatable: bool = bool(dialed and dialed.is_repeatable)
-        self.fingerprint: str | None = transcript.fingerprint if transcript else None
-        self.could_use_a_key: bool = bool(
+        self.password = dialed.password if dialed else None
+        self.is_repeatable = bool(dialed and dialed.is_repeatable)
+        self.fingerprint = transcript.fingerprint if transcript else None
+        self.could_use_a_key = bool(
             transcript
             and self.password
             and "publickey" in transcript.server_methods

@@ -7,9 +7,9 @@ from gputui.i18n.text import N_, Message
 from gputui.model.errors import ErrorCode, GputuiError
 from gputui.ssh.auth.challenges import MAX_QUESTIONS, AuthChallenges, asks_for_the_password
 from gputui.ssh.auth.prompter import LoginQuestion, NewHostKey, Prompt, Prompter
-from gputui.ssh.auth.server_text import ServerText
 from gputui.ssh.command import Secret
 from gputui.ssh.config.resolver import HostConfig
+from gputui.ssh.server_text import ServerText
 from gputui.ssh.system.transcript import Transcript
 
 _NEW_HOST_KEY = re.compile(

@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import copy
 from collections.abc import AsyncIterator, Callable
+from typing import Any
 
 import asyncssh
 
@@ -31,7 +32,7 @@ class SystemRoute:
         self,
         login: SystemLogin,
         budget: LoginBudget,
-        channels: ChannelPool[SystemLogin],
+        channels: ChannelPool[Any],
         shell: Shell,
     ) -> None:
         self._login = login

@@ -4,7 +4,7 @@ import re
 from functools import cached_property
 
 from gputui.i18n.decoding import decode
-from gputui.ssh.auth.server_text import lines_of
+from gputui.ssh.server_text import lines_of
 
 _KEPT_BYTES = 64 << 10  # at each end
 # An entry of the log may span lines, but only its end has a carriage return.
