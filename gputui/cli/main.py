@@ -12,7 +12,7 @@ import sys
 import warnings
 from collections.abc import Sequence
 
-from gputui.cli import commands, foreign_flags, preferences, streams
+from gputui.cli import commands, foreign_flags, preferences, streams, windows_arguments
 from gputui.cli.commands.cp import arguments as cp_arguments
 from gputui.cli.options import INTERRUPTED, CommonOptions, UsageError, command_position
 from gputui.i18n.text import _, printable
@@ -85,7 +85,7 @@ def _described(error: SettingsFileError) -> str:
 
 
 def _run(program: str, arguments: Sequence[str] | None, afterwards: contextlib.ExitStack) -> int:
-    words = sys.argv[1:] if arguments is None else arguments
+    words = windows_arguments.as_meant() if arguments is None else arguments
     gc.disable()  # imports make much that lasts, and next to no garbage
     try:
         settings_file, settings_error = preferences.load(words, cp_arguments.WITH_A_VALUE)

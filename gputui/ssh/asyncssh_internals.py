@@ -4,6 +4,7 @@ import ctypes.util
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 
@@ -111,11 +112,19 @@ def forwarding_agent(connection: Any, address: str) -> Iterator[None]:
 
     Sessions that start in the block ask for the agent, and it takes no new client afterwards.
     """
+    if sys.platform == "win32":  # asyncssh can forward only to a UNIX socket, which Windows lacks
+        connection._loop.create_unix_connection = partial(_connect_to_pipe, connection._loop)
     connection._agent_forward_path = address
     try:
         yield
     finally:
         connection._agent_forward_path = None
+
+
+async def _connect_to_pipe(loop: Any, make_protocol: Any, address: str) -> tuple[Any, Any]:
+    transport, protocol = await loop.create_pipe_connection(make_protocol, address)
+    transport.write_eof = transport.close  # a pipe cannot be half closed
+    return transport, protocol
 
 
 def supported_algorithms() -> dict[str, list[bytes]]:

@@ -13,6 +13,7 @@ from functools import partial
 from typing import Self
 
 from gputui.i18n.decoding import decode
+from gputui.ssh.asyncio_internals import kill_and_close_pipes
 from gputui.ssh.config.ssh_as_proxy import in_batch_mode
 
 _CHUNK_BYTES = 1 << 18
@@ -81,12 +82,11 @@ class Proxy:
 
     def close(self) -> None:
         """Kills the program. The relay then stops by itself, at the end of its input."""
-        if self._process.returncode is None:
-            with contextlib.suppress(OSError):
-                if sys.platform == "win32":
-                    self._process.kill()
-                else:
-                    os.killpg(self._process.pid, signal.SIGKILL)
+        with contextlib.suppress(OSError):
+            if sys.platform == "win32":
+                kill_and_close_pipes(self._process)
+            elif self._process.returncode is None:
+                os.killpg(self._process.pid, signal.SIGKILL)
 
 
 async def _pump(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:

@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import os
 import sys
+from typing import Any
 
 import asyncssh
 
@@ -33,11 +34,29 @@ def windows_pipes(names: list[str], user: str, from_environment: str) -> list[st
     return [*chosen, *(_PIPES + name for name in ("openssh-ssh-agent", *pageants))]
 
 
+class _Pipe:
+    """An agent's pipe on Windows.
+
+    asyncssh would read it with a blocking call, so everything would stop while the agent waits for
+    the user's approval.
+    """
+
+    def __init__(self, address: str) -> None:
+        self._address = address.replace("/", "\\")
+
+    async def open_agent_connection(self) -> tuple[asyncio.StreamReader, asyncio.StreamWriter]:
+        loop: Any = asyncio.get_running_loop()
+        protocol = asyncio.StreamReaderProtocol(reader := asyncio.StreamReader())
+        transport, _ = await loop.create_pipe_connection(lambda: protocol, self._address)
+        return reader, asyncio.StreamWriter(transport, protocol, reader, loop)
+
+
 async def keys_in(address: str, opened: list[asyncssh.SSHAgentClient]) -> list[asyncssh.SSHKeyPair]:
     """An agent's keys. Its connection is added to `opened`, for the caller to close."""
     try:
         async with asyncio.timeout(_TIMEOUT_S):
-            opened.append(agent := await asyncssh.connect_agent(address))
+            where = _Pipe(address) if sys.platform == "win32" else address
+            opened.append(agent := await asyncssh.connect_agent(where))
             return list(await agent.get_keys())
     except (OSError, ValueError):  # as in ssh, an agent that does not answer is skipped
         return []
