@@ -23,6 +23,11 @@ def path_of(path):
     return "Z:" + str(path).replace("/", "\\")
 
 
+def succeeded(result):
+    assert result.returncode == 0, result.stdout[-3000:] + result.stderr[-3000:]
+    return result
+
+
 @parts.part
 def windows_python():
     if not shutil.which("wine"):
@@ -45,6 +50,16 @@ def windows_python():
     return prefix / "python.exe"
 
 
+def _finished(process, encoding):
+    with process:
+        try:
+            output = process.communicate(timeout=280)
+        finally:
+            process.kill()
+    texts = (each.decode(encoding).replace("\r\n", "\n") for each in output)
+    return subprocess.CompletedProcess(process.args, process.returncode, *texts)
+
+
 class Windows:
     """One machine. `profile` is its user's folder."""
 
@@ -59,14 +74,20 @@ class Windows:
             "WINEPREFIX": str(folder / "prefix"),
             "WINEDEBUG": "-all",
             "WINEDLLOVERRIDES": "mscoree,mshtml=",  # or Wine offers to download them
-            "PYTHONPATH": path_of(ROOT),
-            "PYTHONPYCACHEPREFIX": path_of(parts.CACHE / "windows-bytecode"),
         }
         (folder / "prefix").mkdir()
         # As our own child, since `wineserver -k` does not find it in every container.
         self._server = subprocess.Popen(["wineserver", "-f", "-p"], env=self._environment)
         time.sleep(0.5)  # or the first program would start a server of its own
         self._quietly(["wine", "winecfg", "-v", "win10"])
+        shutil.copy(
+            self.python.with_name("bcryptprimitives.dll"), self.drive_c / "windows/system32"
+        )
+        # Wine's own, which a program gets unless it is started by `start`.
+        (self.own_profile,) = (
+            each for each in self.drive_c.glob("users/*") if each.name != "Public"
+        )
+        (self.own_profile / ".ssh").mkdir()
 
     def _quietly(self, command):
         # Wine's own services would hold a pipe open forever.
@@ -80,24 +101,26 @@ class Windows:
             "sys.modules['_wmi'] = None;"  # `platform` would ask it what Wine 8 cannot answer
             "runpy.run_module(sys.argv.pop(1), run_name='__main__', alter_sys=True)"
         )
-        return subprocess.Popen(
-            ["wine", self.python, "-c", boot, path_of(self.profile), *map(str, arguments)],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.PIPE,
-            cwd=cwd,
-            env=self._environment | (env or {}),
-        )
+        checkout = {
+            "PYTHONPATH": path_of(ROOT),
+            "PYTHONPYCACHEPREFIX": path_of(parts.CACHE / "windows-bytecode"),
+        }
+        command = self.python, "-c", boot, path_of(self.profile), *arguments
+        return self.start_program(*command, cwd=cwd, env=checkout | (env or {}))
+
+    def start_program(self, *command, cwd=None, env=None):
+        pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+        env = self._environment | (env or {})
+        return subprocess.Popen(["wine", *map(str, command)], cwd=cwd, env=env, **pipes)
 
     def run(self, *arguments, encoding="utf-8", env=None, **options):
         env = {"PYTHONIOENCODING": encoding} | (env or {})
-        with self.start(*arguments, env=env, **options) as process:
-            try:
-                output = process.communicate(timeout=280)
-            finally:
-                process.kill()
-        texts = (each.decode(encoding).replace("\r\n", "\n") for each in output)
-        return subprocess.CompletedProcess(arguments, process.returncode, *texts)
+        return _finished(self.start(*arguments, env=env, **options), encoding)
+
+    def type(self, line, env=None, **options):
+        """Runs a line in cmd.exe. It goes by a variable, so that nothing quotes it on the way."""
+        env = {"TYPED": line} | (env or {})
+        return _finished(self.start_program("cmd", "/c", "%TYPED%", env=env, **options), "latin-1")
 
     def python_count(self):
         """How many Python processes run on this machine."""
@@ -108,10 +131,10 @@ class Windows:
                     count += ours in (process / "environ").read_bytes().split(b"\0")
         return count
 
-    def trust(self, lab):
+    def trust(self, lab, profile=None):
         """Copies the lab's ssh config to the profile, in UTF-16 as PowerShell's > saves it."""
         config = lab.config.read_text().replace(str(lab.folder), path_of(lab.folder))
-        (self.profile / ".ssh/config").write_text(config, "utf-16", newline="\r\n")
+        ((profile or self.profile) / ".ssh/config").write_text(config, "utf-16", newline="\r\n")
 
     def close(self):
         self._server.send_signal(signal.SIGINT)  # it ends its programs first

@@ -12,7 +12,7 @@ from tests.rig.lab import ROOT, wait_for
 from tests.rig.logins import add_with_password, failures
 from tests.rig.server import public_key
 from tests.rig.trees import LARGE, Link, contents, lay_out, noise, summarized
-from tests.rig.wine import Windows, path_of
+from tests.rig.wine import path_of, succeeded
 
 # One worker takes them all, or each would set up a Windows of its own.
 pytestmark = [pytest.mark.timeout(420), pytest.mark.xdist_group("wine")]
@@ -23,18 +23,6 @@ WITHOUT_A_SERVER = (
     "tests/unit/transfer/test_journal.py",
     "tests/unit/transfer/test_parsers.py",
 )
-
-
-@pytest.fixture(scope="module")
-def windows(tmp_path_factory):
-    machine = Windows(tmp_path_factory.mktemp("windows"))
-    yield machine
-    machine.close()
-
-
-def succeeded(result):
-    assert result.returncode == 0, result.stdout[-3000:] + result.stderr[-3000:]
-    return result
 
 
 def test_status_in_chinese_piped_under_gbk(windows, lab):
@@ -147,8 +135,10 @@ def test_an_interrupted_download_with_workers_resumes(windows, lab, tmp_path, nu
 def test_the_app_and_the_tests_that_need_no_server_pass(windows, lab):
     server = add_with_password(lab)
     (server.home / "12:30.log").write_text("loss 0.1")
+    lab.add("w5")
     windows.trust(lab)
-    tests = ("tests/system/windows/app_with_a_password.py", *WITHOUT_A_SERVER)
+    here = "tests/system/windows"
+    tests = (f"{here}/app_with_a_password.py", f"{here}/pipes.py", *WITHOUT_A_SERVER)
     env = {"LAB_CONFIG": path_of(windows.profile / ".ssh/config")}
     options = ("-q", "--tb=short", "-p", "no:cacheprovider")
     succeeded(windows.run("pytest", *options, *tests, cwd=ROOT, env=env))
