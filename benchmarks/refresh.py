@@ -25,7 +25,9 @@ def run(bench, work):
     is_folder = work.files > 1 or work.total_bytes is None
     copy = tools.Copy(f"{source}/data", target, is_folder, options.upload)
     peers = [name for name in options.peers if name in _FLAGS]
-    commands = tools.commands(bench.server, copy, bench.scratch, peers, options.baseline)
+    commands = tools.commands(
+        bench.server, copy, bench.scratch, peers, options.baseline, options.transport
+    )
     commands = {name: [*line[:-2], _FLAGS[name], *line[-2:]] for name, line in commands.items()}
     if (first := race.timed(commands["gputui"])).outcome != "ok":
         sys.exit(f"the first copy {first.outcome}")

@@ -29,14 +29,14 @@ class Copy:
         return ["-r"] if self.is_folder else []
 
 
-def commands(server, copy, scratch, peers, baseline=None):
+def commands(server, copy, scratch, peers, baseline=None, transport=None):
     """Returns the commands for gputui, the installed peers, and another gputui if given."""
     _compile_gputui()
     operands = copy.operands(f"{server.host}:")
-    gputui = _gputui()
+    gputui = _gputui(transport)
     ssh = shlex.join(["ssh", *server.options])
     builders = {
-        "gputui": lambda: [gputui, "cp", *copy.flags, *server.options, *operands],
+        "gputui": lambda: [*gputui, *copy.flags, *server.options, *operands],
         "baseline": lambda: [baseline, "cp", *copy.flags, *server.options, *operands],
         "scp": lambda: ["scp", *copy.flags, *server.options, *operands],
         "pscp": lambda: _pscp(server, copy, scratch),
@@ -47,7 +47,7 @@ def commands(server, copy, scratch, peers, baseline=None):
     return {name: builders[name]() for name in names}
 
 
-def between_servers(server, other_host, copy, peers, forward_agent):
+def between_servers(server, other_host, copy, peers, forward_agent, transport=None):
     """Returns the commands for gputui, which sends directly, and for scp, which relays."""
     _compile_gputui()
     rest = [
@@ -56,12 +56,13 @@ def between_servers(server, other_host, copy, peers, forward_agent):
         f"{server.host}:{copy.source}",
         f"{other_host}:{copy.into}",
     ]
-    ours = {"gputui": [_gputui(), "cp", "-R", *["-A"] * forward_agent, *rest]}
+    ours = {"gputui": [*_gputui(transport), "-R", *["-A"] * forward_agent, *rest]}
     return ours | ({"scp": ["scp", "-3", *rest]} if "scp" in peers else {})
 
 
-def _gputui():
-    return shutil.which("gputui", path=os.path.dirname(sys.executable)) or "gputui"
+def _gputui(transport):
+    program = shutil.which("gputui", path=os.path.dirname(sys.executable)) or "gputui"
+    return [program, "cp", *["--transport", transport] * bool(transport)]
 
 
 def _compile_gputui():

@@ -83,9 +83,13 @@ class Bench:
         is_folder = work.files > 1 or work.total_bytes is None
         copy = tools.Copy(f"{source}/data", target, is_folder, options.upload)
         if options.to:
-            commands = tools.between_servers(self.server, options.to, copy, peers, options.agent)
+            commands = tools.between_servers(
+                self.server, options.to, copy, peers, options.agent, options.transport
+            )
         else:
-            commands = tools.commands(self.server, copy, self.scratch, peers, options.baseline)
+            commands = tools.commands(
+                self.server, copy, self.scratch, peers, options.baseline, options.transport
+            )
         return race.race(
             commands,
             receiver,
@@ -149,6 +153,7 @@ def parse():
     change(
         "--appended", type=size, metavar="SIZE", help="refresh a copy that lacks so much of its end"
     )
+    add("--transport", choices=("builtin", "ssh"), help="give gputui this --transport")
     add("--rounds", type=int, default=3, help="3 or more")
     add("--peers", nargs="*", choices=tools.PEERS, default=tools.PEERS)
     add("--baseline", metavar="PROGRAM", help="another installed gputui, to compare with this one")
@@ -217,6 +222,7 @@ def main():
                 lines.append(f"not installed: {', '.join(absent)}")
         direction = "upload" if options.upload else "download"
         direction = f"to {options.to}" if options.to else direction
+        direction += f" with --transport {options.transport}" if options.transport else ""
         print(f"{options.host}: {direction}, {title}, {options.rounds} rounds")
         print(bench.setting(), *lines, sep="\n")
     return int(any(run.outcome != "ok" for run in ours))

@@ -39,7 +39,7 @@ def benchmark_on(lab, private_home, tmp_path):
     return run
 
 
-@pytest.mark.parametrize("work", ["--mib 1 --files 4", "--size 1k --upload"])
+@pytest.mark.parametrize("work", ["--mib 1 --files 4", "--size 1k --upload --transport ssh"])
 def test_it_compares_gputui_with_scp_on_any_host_and_cleans_up(benchmark_on, work):
     result = benchmark_on(f"{work} --peers scp")
     assert "storage: from" in result.stdout
