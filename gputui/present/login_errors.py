@@ -139,7 +139,7 @@ def message(error: GputuiError) -> Message:
     """The sentence for an error whose code is in SENTENCES, and what the server has said."""
     whole = Message(_sentence(error), **error.details)
     if text := error.details.get("ssh_text"):
-        whole = Message(N_("{problem} ssh said: {text}"), problem=whole, text=text)
+        whole = Message(N_("{problem} ssh said: {text}."), problem=whole, text=text)
     if text := error.details.get("server_text"):
         whole = Message(N_("{problem} The server said: {text}"), problem=whole, text=text)
     return whole

@@ -99,14 +99,14 @@ class TransportChooser:
         self, path: str, config: HostConfig, reason: Message, users_master: str | None = None
     ) -> Connection:
         from gputui.ssh.system import login as system  # late: few hosts need it
-        from gputui.ssh.system.program import Ssh
+        from gputui.ssh.system.program import Ssh, version
 
         self._tell(Message(_SYSTEM, host=self._name, program=path, reason=reason), reason)
         return await system.log_in(
             self._name,
             config,
             self._prompter,
-            Ssh(path, self._target, self._options),
+            Ssh(path, await asyncio.to_thread(version, path), self._target, self._options),
             users_master=users_master,
             only_copies=self._only_copies,
         )

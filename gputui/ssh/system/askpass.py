@@ -14,9 +14,9 @@ import sys
 import sysconfig
 from collections.abc import AsyncIterator, Awaitable, Callable
 
-from gputui.i18n.decoding import decode
 from gputui.ssh.command import Secret
 from gputui.ssh.system import askpass_client, janitor
+from gputui.ssh.system.transcript import unescaped
 
 # Takes ssh's prompt and its SSH_ASKPASS_PROMPT. None stands for no answer.
 Ask = Callable[[str, str], Awaitable[Secret | None]]
@@ -34,7 +34,7 @@ async def serving(ask: Ask) -> AsyncIterator[dict[str, str]]:
         unreadable = OSError, EOFError, asyncio.LimitOverrunError
         with contextlib.closing(writer), contextlib.suppress(*unreadable):
             if secrets.compare_digest(await word(), token.encode()):  # any user can connect
-                hint, prompt = decode(await word()), decode(await word())
+                hint, prompt = unescaped(await word()), unescaped(await word())
                 if answer := await ask(prompt, hint):
                     writer.write(answer.text.encode(errors="surrogateescape") + b"\n")
 

@@ -106,5 +106,7 @@ class Attempt:
         error = diagnosis.of_login(
             self._transcript, self._config, has_sent=questions.has_sent, can_ask=can_ask
         )
+        if in_prompts := str(questions.server_text):
+            error.details.setdefault("server_text", in_prompts)
         is_by_key = error.code is ErrorCode.LOGIN_REFUSED
         return self._retries.key_refused(self._config.account, error) if is_by_key else error

@@ -12,7 +12,7 @@ from gputui.ssh.system.transcript import Transcript
 _DENIED = re.compile(r"Permission denied \(|Too many authentication failures")
 _DISCONNECT = re.compile(r"^Received disconnect from \S+ port \d+:\d+: (.*)", re.M)
 _THE_END = re.compile(
-    r"Permission denied \(|^(Connection closed|Received disconnect|Disconnected) "
+    r"Permission denied \(|^(Connection closed|Received disconnect|Disconnected|kex_exchange_\S+) "
 )
 # The ssh_config keyword, by the first word of ssh's name for each kind of algorithm.
 _KEYWORDS = {
@@ -46,14 +46,25 @@ def of_login(
     else:
         needs_user = is_denied and takes_a_password and not can_ask
         code = ErrorCode.NOBODY_TO_ASK if needs_user else ErrorCode.LOGIN_REFUSED
-    # Our sentence says that much, unless it happened at a jump host, which only ssh can name.
-    by_ssh = [each for each in by_ssh if not (transcript.fingerprint and _THE_END.search(each))]
+    jump = None if transcript.fingerprint else _refusing_jump_host(said, config)
+    if jump or transcript.fingerprint:  # then our sentence says as much as ssh's last lines
+        by_ssh = [each for each in by_ssh if not _THE_END.search(each)]
     more = {
         "hung_up": not is_denied,
-        "ssh_text": _in_one_line(by_ssh),
+        "jump_host": jump and jump.alias,
+        "ssh_text": _in_one_line(by_ssh).rstrip("."),
         "server_text": _in_one_line(by_server),
     }
-    return GputuiError(code, user=config.user, **{key: each for key, each in more.items() if each})
+    given = {key: value for key, value in more.items() if value}
+    return GputuiError(code, user=(jump or config).user, **given)
+
+
+def _refusing_jump_host(said: str, config: HostConfig) -> HostConfig | None:
+    """The jump host at which the login has failed, if only one comes into question."""
+    jumps = config.chain[:-1]
+    if len(jumps) > 1:
+        jumps = [each for each in jumps if f"{each.user}@{each.hostname}: Permission" in said]
+    return jumps[0] if len(jumps) == 1 else None
 
 
 def _is_turned_away(transcript: Transcript) -> bool:
@@ -91,6 +102,8 @@ def _of_host_key(transcript: Transcript, said: str, config: HostConfig) -> Gputu
 def _of_connection(said: str, config: HostConfig) -> GputuiError | None:
     if found := re.search(r"^ssh: Could not resolve hostname (.+?): ", said, re.M):
         return GputuiError(ErrorCode.UNKNOWN_HOST, hostname=found[1])
+    if found := re.search(r"^.*line \d+: Bad configuration option.*", said, re.M):
+        return GputuiError(ErrorCode.CONFIG_INVALID, detail=shortened(found[0]))
     if "timed out during banner exchange" in said:
         return GputuiError(ErrorCode.CONNECT_TIMEOUT, address=f"{config.hostname}:{config.port}")
     if found := re.search(r"^Unable to negotiate with (\S+) port (\d+): (.*)", said, re.M):

@@ -1,6 +1,5 @@
 """Starts an ssh that logs in, and answers its questions."""
 
-import asyncio
 import contextlib
 import math
 import os
@@ -11,7 +10,6 @@ from gputui.ssh.auth import login, timeouts
 from gputui.ssh.auth.prompter import Prompter
 from gputui.ssh.command import Secret
 from gputui.ssh.config.resolver import HostConfig
-from gputui.ssh.system import program
 from gputui.ssh.system.attempt import Attempt
 from gputui.ssh.system.process import SshProcess
 from gputui.ssh.system.program import Ssh
@@ -44,17 +42,16 @@ class Dialer:
         """Makes one login. `flags`, `remote` and `settings` are as for `Ssh.command`."""
         config, credentials = self.config, self.prompter.credentials
         credentials.retries.check(config.account)
-        version = await asyncio.to_thread(program.version, self.ssh.path)
         has_proxy = config.via or config.proxy_command
         transcript = Transcript(f"{config.hostname}:{config.port} " if has_proxy else "")
-        marks_prompts = version >= MARKS_PROMPTS_SINCE
+        marks_prompts = self.ssh.version >= MARKS_PROMPTS_SINCE
         questions = Questions(
             self.name, config, self.prompter, transcript, marks_prompts=marks_prompts
         )
         settings = (*settings, *self.settings, *_login_settings(config, questions))
         command = self.ssh.command(settings, flags, remote)
         # An older ssh uses askpass only if there is a display.
-        needs_display = version < _FORCES_ASKPASS_SINCE and "DISPLAY" not in os.environ
+        needs_display = self.ssh.version < _FORCES_ASKPASS_SINCE and "DISPLAY" not in os.environ
         with contextlib.closing(questions):
             async with credentials.limiter.slot(login.gateway(config)):
                 attempt = Attempt(config, transcript, questions, credentials.retries)

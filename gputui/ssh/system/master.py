@@ -11,7 +11,7 @@ import asyncssh
 
 from gputui.ssh.auth import timeouts
 from gputui.ssh.auth.needs_ssh import has_a_live_master
-from gputui.ssh.system import janitor, program
+from gputui.ssh.system import janitor
 from gputui.ssh.system.dialer import Dialed, Dialer
 from gputui.ssh.system.logged_in import SystemLogin
 from gputui.ssh.system.process import SSH_FAILED, SshProcess
@@ -41,14 +41,13 @@ class MasterLogin(SystemLogin):
 
     @classmethod
     async def log_in(cls, dialer: Dialer) -> Self:
-        version = await asyncio.to_thread(program.version, dialer.ssh.path)
         socket, agent_link = janitor.folder() / str(next(_numbers)), None
         settings = ["ControlMaster=yes", path_setting("ControlPath", str(socket))]
         with contextlib.ExitStack() as files:
             files.callback(socket.unlink, missing_ok=True)
             # A master that may forward an agent lets the server use it at any time. So it gets a
             # link that leads to an agent only while the user lends theirs.
-            if version >= _NAMES_AN_AGENT_SINCE:
+            if dialer.ssh.version >= _NAMES_AN_AGENT_SINCE:
                 _point(agent_link := socket.with_suffix(".agent"), os.devnull)
                 files.callback(agent_link.unlink, missing_ok=True)
                 settings.append(path_setting("ForwardAgent", str(agent_link)))

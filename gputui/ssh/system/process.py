@@ -97,6 +97,8 @@ class SshProcess(Stream):
         if self.has_ended:
             return
         janitor.kill(self._process)
+        if self._pipes and self.unsent_bytes:
+            self._stdin.abort()
         for pipe in self._pipes:
             pipe.close()
         self._changed.set()

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import itertools
 import os
 import re
 import subprocess
@@ -16,15 +17,18 @@ from gputui.ssh.config.target import SshOptions, SshTarget
 _VERSION_TIMEOUT_S = 10
 # ssh takes the first value of each keyword, so these win over the user's -o and their config.
 _SETTINGS = (
-    "IgnoreUnknown=*",  # an older ssh lacks some of these settings, and so what they turn off
     # Its log tells how far the login has come, and which host key it has accepted.
     *("LogLevel=DEBUG1", "FingerprintHash=sha256", "VisualHostKey=no", "UpdateHostKeys=no"),
     # No port is opened, nothing is passed on, and nothing runs but our command.
     *("ClearAllForwardings=yes", "ForwardAgent=no", "ForwardX11=no", "Tunnel=no"),
-    *("PermitLocalCommand=no", "RemoteCommand=none", "RequestTTY=no", "SessionType=default"),
-    *("StdinNull=no", "ForkAfterAuthentication=no", "ChannelTimeout=none"),
+    *("PermitLocalCommand=no", "RemoteCommand=none", "RequestTTY=no"),
     *("ControlMaster=no", "ControlPath=none", "ControlPersist=no"),
 )
+# By the release that brought them. An older ssh would refuse to start with one.
+_NEWER_SETTINGS = {
+    (8, 7): ("SessionType=default", "StdinNull=no", "ForkAfterAuthentication=no"),
+    (9, 6): ("ChannelTimeout=none",),
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,6 +36,7 @@ class Ssh:
     """The ssh program, with the host and the options that the user gave."""
 
     path: str
+    version: tuple[int, int]
     target: SshTarget
     options: SshOptions
 
@@ -39,7 +44,8 @@ class Ssh:
         self, settings: Sequence[str] = (), flags: Sequence[str] = (), remote: str | None = None
     ) -> list[str]:
         """A command line. `settings` are values for -o, which win over all others."""
-        ours = [f"-o{setting}" for setting in (*settings, *_SETTINGS)]
+        newer = (each for since, each in _NEWER_SETTINGS.items() if self.version >= since)
+        ours = [f"-o{setting}" for setting in itertools.chain(settings, _SETTINGS, *newer)]
         theirs = arguments(self.target, self.options)
         return [self.path, *flags, *ours, *theirs, *([remote] if remote else [])]
 

@@ -124,6 +124,8 @@ class Questions:
     ) -> Secret:
         is_password = asks_for_the_password(prompts)
         self.is_repeatable &= is_password
+        if is_password:  # sshd puts PAM's messages in front of the prompt
+            self.server_text.add(prompts[0].text.strip().rpartition("\n")[0])
         is_cached = is_password and not challenges.has_sent and config.account in self._passwords
         if challenges.can_ask or is_cached:
             instructions = self.server_text.take_unshown()

@@ -9,7 +9,7 @@ from gputui.ssh.server_text import lines_of
 _KEPT_BYTES = 64 << 10  # at each end
 # An entry of the log may span lines, but only its end has a carriage return.
 _DEBUG = re.compile(rb"debug\d: .*?(?:\r\n|\Z)", re.S)
-_OCTAL = re.compile(rb"\\([23][0-7]{2})")  # how ssh spells a byte that is not ASCII
+_OCTAL = re.compile(rb"\\([0-3][0-7]{2})")
 _ROUTINE = re.compile(
     r"OpenSSH_|Authenticated |Transferred: |Bytes per second|Warning: Permanently added"
     r"|Permission denied, please try again|\*\* "
@@ -111,6 +111,11 @@ class Transcript:
         return _lines(whole + b"\n")
 
 
+def unescaped(data: bytes) -> str:
+    """The text of a server, whose odd bytes ssh has spelled in octal."""
+    return decode(_OCTAL.sub(lambda code: bytes([int(code[1], 8) or 32]), data))
+
+
 def _lines(data: bytes | bytearray) -> list[str]:
-    plain = _OCTAL.sub(lambda code: bytes([int(code[1], 8)]), _DEBUG.sub(b"\n", data))
-    return [line for line in lines_of(decode(plain)) if not _ROUTINE.match(line)]
+    lines = lines_of(unescaped(_DEBUG.sub(b"\n", data)))
+    return [line for line in lines if not _ROUTINE.match(line)]

@@ -138,7 +138,8 @@ def test_the_app_and_the_tests_that_need_no_server_pass(windows, lab):
     lab.add("w5")
     windows.trust(lab)
     here = "tests/system/windows"
-    tests = (f"{here}/app_with_a_password.py", f"{here}/pipes.py", *WITHOUT_A_SERVER)
+    names = ("app_with_a_password.py", "pipes.py", "ssh_process.py")
+    tests = (*(f"{here}/{name}" for name in names), *WITHOUT_A_SERVER)
     env = {"LAB_CONFIG": path_of(windows.profile / ".ssh/config")}
     options = ("-q", "--tb=short", "-p", "no:cacheprovider")
     succeeded(windows.run("pytest", *options, *tests, cwd=ROOT, env=env))

@@ -1,5 +1,6 @@
 """The zip of scripts/windows_zip.py, as a labmate uses it: from cmd.exe, here under Wine."""
 
+import asyncio
 import importlib.metadata
 import json
 import os
@@ -14,6 +15,8 @@ from urllib.parse import urlsplit
 import pytest
 from packaging.requirements import Requirement
 
+from gputui.ssh.command import Secret
+from gputui.ssh.system import askpass
 from tests.rig import parts, runs
 from tests.rig.files import partial_bytes, tree, write
 from tests.rig.lab import ROOT, wait_for
@@ -156,3 +159,13 @@ def test_the_folder_is_added_to_the_users_path_once(windows, user):
     assert "gputui" in succeeded(windows.type("gputui --version")).stdout
     shown = windows.type(r"reg query HKCU\Environment /v Path").stdout
     assert re.search(r"REG_EXPAND_SZ +C:\\my tools \S+\\gputui;%NO_SUCH%\\bin\n", shown)
+
+
+async def test_its_program_passes_on_the_questions_of_ssh(app, windows):
+    async def ask(prompt, hint):
+        return Secret(prompt.replace("\n", "|"))
+
+    async with askpass.serving(ask) as variables:
+        process = windows.start_program(app / "gputui.exe", '密码\n" & --help', env=variables)
+        answer, _ = await asyncio.to_thread(process.communicate, timeout=100)
+    assert answer.decode() == '密码|" & --help\n'

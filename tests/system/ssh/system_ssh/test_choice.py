@@ -1,8 +1,10 @@
 """`--transport auto` takes the system's ssh where only that gets in, and says why."""
 
+import base64
 import shutil
 
 import pytest
+from asyncssh.packet import String, UInt32
 
 from tests.rig import parts
 from tests.rig.files import write
@@ -61,6 +63,16 @@ def test_ssh_takes_over_if_no_algorithm_agrees(lab, tmp_path):
     assert (server.listener.connections, accepted(server)) == (4, 2)
     lab.transport = "builtin"
     assert "offers no algorithm" in only_complaint(run_here(lab, "status", "lab9"))
+
+
+def test_a_key_that_only_ssh_can_use_is_left_to_it(lab):
+    server = lab.add()
+    # No FIDO key can be made without the device. This is the head of one, which ssh passes over.
+    head = b"openssh-key-v1\0" + 2 * String("none") + String("") + UInt32(1)
+    body = base64.encodebytes(head + String(String("sk-ssh-ed25519@openssh.com"))).decode()
+    (key := lab.folder / "fido").write_text(f"-----BEGIN OPENSSH PRIVATE KEY-----\n{body}-")
+    assert run_here(lab, "status", "lab9", "-i", key).returncode == 0
+    assert server.logins("OpenSSH") == 1
 
 
 def test_ssh_is_no_second_try_after_a_refusal(lab):

@@ -11,6 +11,7 @@ import pytest
 
 from gputui.model.errors import ErrorCode, GputuiError
 from gputui.session.shell_command import ssh_arguments
+from gputui.ssh.auth import timeouts
 from gputui.ssh.command import Command, Secret
 from gputui.ssh.config.target import SshOptions, SshTarget
 from tests.rig import direct
@@ -19,6 +20,7 @@ from tests.rig.lab import GPUTUI, ROOT, UNSHARED, until, wait_for
 from tests.rig.listener import family
 from tests.rig.logins import CODES, User, accepted, add_with_pam, add_with_password, configure
 from tests.rig.other_servers import NoShell
+from tests.rig.screen import lab_app, running
 from tests.rig.server import public_key
 from tests.rig.sudoers import PASSWORD
 from tests.rig.terminal import Terminal
@@ -36,7 +38,7 @@ async def test_what_the_config_asks_of_a_shell_stays_out_of_our_sessions(lab, li
             *("PermitLocalCommand yes", f"LocalCommand touch {ran}", "ForwardAgent yes"),
             *(f"LocalForward {taken.getsockname()[1]} 127.0.0.1:1", "ExitOnForwardFailure yes"),
             *("ControlMaster auto", f"ControlPath {ran}", "ControlPersist 5m", "LogLevel QUIET"),
-            *("ForkAfterAuthentication yes", "SetEnv LC_MINE=kept"),
+            "ForkAfterAuthentication yes",
         ]
         configure(lab, "\n".join(lines))
         result = await links().run(Command(("sh", "-c", 'echo "[$SSH_AUTH_SOCK$SSH_TTY]"')))
@@ -62,11 +64,11 @@ def test_a_plan_needs_one_login(lab):
 @pytest.mark.usefixtures("either_way")
 async def test_a_lost_connection_is_noticed_and_replaced(lab, links):
     server, link = lab.add(), links()
-    running = asyncio.create_task(link.run(Command(("sh", "-c", ': >"$HOME/began"; sleep 9'))))
+    command = asyncio.create_task(link.run(Command(("sh", "-c", ': >"$HOME/began"; sleep 9'))))
     await until((server.home / "began").exists)
     server.listener.cut()
     with pytest.raises(GputuiError) as raised:
-        await running
+        await command
     assert raised.value.code is ErrorCode.CONNECTION_LOST
     await until(lambda: link.login.is_closed)
     assert (await link.run(HELLO)).output == "hi\n"
@@ -85,6 +87,30 @@ async def test_a_second_login_is_made_if_the_first_has_no_room(
     await link.open_sh()
     assert (await link.run(HELLO)).output == "hi\n"
     assert server.listener.connections == 2
+
+
+@pytest.mark.usefixtures("by_ssh")
+async def test_a_connection_that_falls_silent_is_replaced(lab, links, monkeypatch):
+    server, link = lab.add(), links()
+    await link.warm_up()
+    server.listener.freeze()
+    with monkeypatch.context() as patch, pytest.raises(GputuiError):
+        patch.setattr(timeouts, "KEEPALIVE_S", 0.1)
+        await link.run(HELLO)
+    assert ((await link.run(HELLO)).output, server.listener.connections) == ("hi\n", 2)
+
+
+@pytest.mark.usefixtures("by_ssh")
+async def test_the_app_asks_for_the_code_and_lists_files_on_the_same_login(lab):
+    server = add_with_pam(lab, ["code"])
+    write(server.home / "model.pt")
+    async with running(lab_app(lab)) as screen:
+        await screen.shows("Verification code")
+        await screen.press(*CODES[0], "enter")
+        await screen.shows("L40")
+        await screen.press("5")
+        await screen.shows("model.pt")
+    assert server.listener.connections == 1
 
 
 @pytest.mark.usefixtures("either_way")
