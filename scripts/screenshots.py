@@ -63,7 +63,7 @@ SHOTS = {
     "mps-start": ((100, 24), "4", "s", 0.3, "right"),
     "files": ((130, 36), *TRANSFERS),
     "files-80x24": ((80, 24), *TRANSFERS),
-    "hosts": ((80, 24), "h", "tab", "tab", *"train", "up", "up", "down"),
+    "hosts": ((80, 24), "h", "tab", "tab", "tab", *"train", "up", "up", "up", "down"),
     "help": ((80, 24), "question_mark"),
 }
 

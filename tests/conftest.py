@@ -25,6 +25,7 @@ def private_home(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("USERPROFILE", str(home))
     monkeypatch.setenv("GPUTUI_STATE_DIR", str(home / "state"))
     monkeypatch.setenv("GPUTUI_CONFIG", str(home / "settings.toml"))
+    monkeypatch.setenv("PUTTYDIR", str(home / ".putty"))
     monkeypatch.setenv("LANGUAGE", "en")
     use_language("en")  # a command that an earlier test ran may have chosen another
     monkeypatch.setattr("gputui.cli.terminal.OWN_TERMINAL", (str(home / "no terminal"),) * 2)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from gputui.model.errors import ErrorCode, GputuiError
-from gputui.ssh.config.target import SshOptions, is_same_host, parse_target
+from gputui.ssh.config.target import SshOptions, is_same_host
 from gputui.ssh.link import Connection, Link
 
 
@@ -94,7 +94,7 @@ class ReadOnlyGuard:
         # One of the two cannot be asked, so what is known of its address and key has to do.
         if guarded == "local":
             return False
-        config = await resolver.resolve(parse_target(guarded), self._ssh)
+        config = await resolver.resolve(*self._ssh.for_host(guarded))
         if login and await identity.has_address_of(login, config):
             return True
         has_its_key = await identity.has_host_key_of(login, config)
@@ -126,5 +126,5 @@ class ReadOnlyGuard:
         if guarded == "local":
             return LocalLink()
         if guarded not in self._links:
-            self._links[guarded] = SshLink.to(guarded, parse_target(guarded), self._ssh, Prompter())
+            self._links[guarded] = SshLink.to(guarded, *self._ssh.for_host(guarded), Prompter())
         return self._links[guarded]

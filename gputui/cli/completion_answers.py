@@ -116,7 +116,8 @@ class _Values:
             return [server.name for server in LAB]
         grouped = (host for group in self._settings.groups.values() for host in group)
         taken = ("local", *commands.COMMANDS)
-        aliases = (f"ssh://{name}" if name in taken else name for name in self._aliases())
+        names = (*self._settings.named_hosts, *self._aliases())
+        aliases = (f"ssh://{name}" if name in taken else name for name in names)
         return list(dict.fromkeys([*self._settings.hosts, *grouped, *aliases, "local"]))
 
 

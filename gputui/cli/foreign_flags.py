@@ -35,7 +35,7 @@ _REFUSED = {
     "-X": N_("Requests are tuned for you. Remove this option, or see -l and --connections."),
     "-D": N_("To copy on this machine, name two local paths."),
     "-d": N_("End the target with / to require that it is a folder."),
-    "-load": N_("PuTTY's sessions are not read. Write user@host, or add it to ~/.ssh/config."),
+    "-load": N_("Tick the session in gputui's list of hosts. Then write NAME:path."),
     "-ls": N_("Use --dry-run, or the Files pane of `gputui HOST`."),
     "-proxycmd": N_("Use -J, or -o ProxyCommand=COMMAND."),
     "-cert": N_("Use -o CertificateFile=FILE."),

@@ -1,6 +1,7 @@
 """From the hosts and GPUs that a command line names to a Session."""
 
 from collections.abc import Iterable, Sequence
+from itertools import chain
 from typing import TYPE_CHECKING
 
 from gputui.actions import values
@@ -85,11 +86,14 @@ def make_read_only(names: Sequence[str], options: CommonOptions) -> ReadOnly:
     guarded = _with_groups(given, options)
     for name in guarded:
         parse_target(name)  # refuses a bad one now, not in the middle of the app
+    # A read-only address is also read-only under the names that the settings give it.
+    saved = options.settings_file.current.named_hosts
+    named = {g: [n for n in saved if is_same_host(g, saved[n].address)] for g in guarded}
     for name in guarded if names else ():
-        if not any(is_same_host(name, other) for other in names):
+        if not any(is_same_host(each, other) for each in (name, *named[name]) for other in names):
             sentence = _("--read-only-host {host} matches none of these hosts by name.")
             terminal.complain(sentence.format(host=printable(name)), options.program)
-    return ReadOnly(options.read_only, guarded)
+    return ReadOnly(options.read_only, tuple(dict.fromkeys(chain(guarded, *named.values()))))
 
 
 def _with_groups(names: Iterable[str], options: CommonOptions) -> tuple[str, ...]:

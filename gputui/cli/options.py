@@ -136,7 +136,8 @@ def ssh_options(options: CommonOptions) -> SshOptions:
             raise UsageError(_("The key file {path} does not exist. Check -i.").format(path=key))
     jump = [] if options.jump is None else [f"ProxyJump={options.jump}"]
     settings = (*jump, *options.ssh_settings)
-    return SshOptions(options.ssh_config, tuple(options.keys), settings, options.transport)
+    named = options.settings_file.current.named_hosts
+    return SshOptions(options.ssh_config, tuple(options.keys), settings, options.transport, named)
 
 
 def command_position(words: Sequence[str]) -> int:

@@ -44,7 +44,9 @@ def check(
             raise UsageError(sentence.format(path=options.config))
     needed = getattr(command, "NEEDS_SETTINGS", False) or options.config is not None
     needed = needed or _uses_saved_hosts(options)
-    if error and needed:
+    # Without its settings, the name of a host could lead to another machine.
+    uses_hosts = any(hasattr(options, each) for each in ("hosts", "host", "request"))
+    if error and (needed or (uses_hosts and file.may_name_hosts)):
         raise error
     if error:
         return [error]

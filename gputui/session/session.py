@@ -18,7 +18,7 @@ from gputui.monitor.sources.live import LiveSource
 from gputui.progress.tracker import ProgressTracker
 from gputui.ssh.auth.prompter import Prompter
 from gputui.ssh.config import resolver
-from gputui.ssh.config.target import SshOptions, parse_target
+from gputui.ssh.config.target import SshOptions
 from gputui.ssh.connection import SshLink
 from gputui.ssh.local import LocalLink
 from gputui.storage.settings.file import SettingsFile
@@ -86,7 +86,7 @@ class Session:
         if name == "local":
             link: LocalLink | SshLink = LocalLink()
         else:
-            link = SshLink.to(name, parse_target(name), self.ssh, self._prompter)
+            link = SshLink.to(name, *self.ssh.for_host(name), self._prompter)
         link.name_in_log = name
         return Host(name, LiveSource(link), link)
 

@@ -1,7 +1,8 @@
 """What the user typed to name a host."""
 
 import re
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from urllib.parse import quote, unquote
 
 from gputui.model.errors import ErrorCode, GputuiError
@@ -22,13 +23,35 @@ class SshTarget:
 
 
 @dataclass(frozen=True, slots=True)
+class NamedHost:
+    """What a name from the user's settings stands for: an address, with values for -i and -o."""
+
+    address: str
+    identity_files: tuple[str, ...] = ()
+    settings: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
 class SshOptions:
-    """The values of ssh's options -F, -i and -o, and of our --transport."""
+    """The values of ssh's options -F, -i and -o and of our --transport, and the named hosts."""
 
     config_file: str | None = None
     identity_files: tuple[str, ...] = ()
     settings: tuple[str, ...] = ()
     transport: str = "auto"
+    named_hosts: Mapping[str, NamedHost] = field(default_factory=dict, hash=False)
+
+    def for_host(self, name: str) -> tuple[SshTarget, "SshOptions"]:
+        """Where a name leads, and the options for it. What was typed wins over what is saved."""
+        typed = parse_target(name)
+        if not (named := self.named_hosts.get(name) or self.named_hosts.get(typed.host)):
+            return typed, self
+        saved = parse_target(named.address)
+        return SshTarget(saved.host, typed.user or saved.user, typed.port or saved.port), replace(
+            self,
+            identity_files=self.identity_files + named.identity_files,
+            settings=self.settings + named.settings,
+        )
 
 
 def parse_port(text: str) -> int:
@@ -50,6 +73,16 @@ def parse_target(text: str) -> SshTarget:
     if is_unclosed or not _HOST.fullmatch(host) or (at and not _USER.fullmatch(user)):
         raise GputuiError(ErrorCode.BAD_HOST, host=text)
     return SshTarget(host, user or None, None if port is None else parse_port(port))
+
+
+def address_of(target: SshTarget) -> str:
+    """The target as `[user@]host[:port]`."""
+    host = f"[{target.host}]" if ":" in target.host and target.port else target.host
+    return (
+        (f"{target.user}@" if target.user else "")
+        + host
+        + (f":{target.port}" if target.port else "")
+    )
 
 
 def destination(name: str) -> str:

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
+from gputui.ssh.config.target import NamedHost
 from gputui.storage.settings.values import Settings
 
 
@@ -13,6 +14,7 @@ class HostsEdit:
     add: tuple[str, ...] = ()
     remove: tuple[str, ...] = ()  # from every group too
     regroup: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # all groups, by host
+    named: Mapping[str, NamedHost | None] = field(default_factory=dict)  # None forgets a name
 
     def applied_to(self, settings: Settings) -> Settings:
         """The settings after this change. A group that loses its last host stays, empty."""
@@ -27,4 +29,7 @@ class HostsEdit:
             for name in names
         }
         hosts = (h for h in dict.fromkeys(settings.hosts + self.add) if h not in self.remove)
-        return replace(settings, hosts=tuple(hosts), groups=groups)
+        named = {
+            name: host for name, host in {**settings.named_hosts, **self.named}.items() if host
+        }
+        return replace(settings, hosts=tuple(hosts), groups=groups, named_hosts=named)

@@ -41,6 +41,7 @@ class SettingsFile:
         self.path = path
         self.writes = writes and path is not None
         self.current = Settings()  # as last loaded or saved
+        self.may_name_hosts = False  # known even if the file has an error
         self._text = ""
         self._unwritten: str | None = None
 
@@ -52,6 +53,7 @@ class SettingsFile:
         text = _LINE_END.sub("\n", self._read())
         if self.writes and self.path and re.search("webhook|command|https://", text):
             make_private(self.path)
+        self.may_name_hosts = values.NAMED_HOSTS in text
         self.current, self._text = self._parse(text), text
         return self.current
 
@@ -142,4 +144,5 @@ class SettingsFile:
 
 
 def _saved_hosts(settings: Settings) -> object:
-    return settings.hosts, {name: hosts for name, hosts in settings.groups.items() if hosts}
+    groups = {name: hosts for name, hosts in settings.groups.items() if hosts}
+    return settings.hosts, groups, settings.named_hosts

@@ -10,13 +10,14 @@ from typing import TYPE_CHECKING, Any
 from gputui.i18n.text import LANGUAGES, N_, Message
 from gputui.model.errors import GputuiError
 from gputui.model.quantities import parse_duration
-from gputui.ssh.config.target import parse_target
+from gputui.ssh.config.target import NamedHost, parse_target
 from gputui.storage.settings.errors import KeyPath, SettingError
 
 if TYPE_CHECKING:
     from gputui.storage.settings.webhook import Webhook
 
-VERSION = 1
+VERSION = 2
+NAMED_HOSTS = "named_hosts"  # the section that version 2 added
 THEMES = ("dark", "light")
 MIN_INTERVAL_S, MAX_INTERVAL_S = 1, 10
 
@@ -59,6 +60,7 @@ class Settings:
 
     hosts: tuple[str, ...] = ()
     groups: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    named_hosts: Mapping[str, NamedHost] = field(default_factory=dict)
     interval: float = MIN_INTERVAL_S  # in seconds
     language: str | None = None  # None: by the locale
     theme: str = THEMES[0]
@@ -151,6 +153,38 @@ def _groups(keys: KeyPath, value: object) -> dict[str, tuple[str, ...]]:
     for name in groups:
         check_group_name(name)
     return {name: _hosts((*keys, name), members) for name, members in groups.items()}
+
+
+def _named_hosts(keys: KeyPath, value: object) -> dict[str, NamedHost]:
+    if not (isinstance(value, dict) and all(isinstance(each, dict) for each in value.values())):
+        raise _wrong_type(keys, f"[{NAMED_HOSTS}.lab9]")
+    _hosts(keys, list(value))
+    if "local" in value:
+        raise SettingError((*keys, "local"), Message(N_("'local' means this machine.")))
+    return {name: _named_host((*keys, name), table) for name, table in value.items()}
+
+
+def _named_host(keys: KeyPath, table: dict[str, object]) -> NamedHost:
+    # Not only a warning: without a misspelt option, the name could lead to another machine.
+    for key in table.keys() - {"address", "keys", "options"}:
+        sentence = N_("A named host has only address, keys and options, not '{key}'.")
+        raise SettingError((*keys, key), Message(sentence, key=key[:SHOWN_CHARS]))
+    if not isinstance(address := table.get("address"), str):
+        raise _wrong_type((*keys, "address"), 'address = "me@10.0.0.5:2222"')
+    _hosts((*keys, "address"), [address])
+    return NamedHost(
+        address,
+        _words((*keys, "keys"), table.get("keys", []), "keys = ['~/.ssh/cloud']"),
+        _words((*keys, "options"), table.get("options", []), 'options = ["ProxyJump=gate"]'),
+    )
+
+
+def _words(keys: KeyPath, value: object, example: str) -> tuple[str, ...]:
+    if not (isinstance(value, list) and all(isinstance(word, str) for word in value)):
+        raise _wrong_type(keys, example)
+    if re.search("[\x00-\x1f]", "".join(value)):
+        raise SettingError(keys, backslash_advice())
+    return tuple(value)
 
 
 def _keys(keys: KeyPath, value: object) -> dict[str, tuple[str, ...]]:
@@ -254,6 +288,7 @@ _NOTIFY_READERS: _Readers = {
 _READERS: _Readers = {
     "hosts": ("hosts", _hosts),
     "groups": ("groups", _groups),
+    NAMED_HOSTS: ("named_hosts", _named_hosts),
     "interval": ("interval", partial(_seconds, least=MIN_INTERVAL_S, most=MAX_INTERVAL_S)),
     "language": ("language", _language),
     "theme": ("theme", partial(_one_of, allowed=THEMES)),

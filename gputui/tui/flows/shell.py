@@ -20,7 +20,6 @@ from gputui.session import shell_command
 from gputui.session.file_manager import refuse_if_read_only
 from gputui.session.session import Session
 from gputui.session.shell_command import ShellEnvironment
-from gputui.ssh.config.target import parse_target
 from gputui.ssh.system.program import readable_by_ssh
 from gputui.transfer.types.request import Location
 from gputui.tui.base.keys import Key
@@ -95,8 +94,9 @@ class ShellFlow:
             return [_how_to_get_ssh(), *_export_lines(env)]
         login = fleet.hosts[host].link.login
         sharing = [f"-o{setting}" for setting in login.shell_settings] if login else []
-        with readable_by_ssh(self._session.ssh) as options:
-            words = shell_command.ssh_arguments(parse_target(host), options, env.variables, folder)
+        target, given = self._session.ssh.for_host(host)
+        with readable_by_ssh(given) as options:
+            words = shell_command.ssh_arguments(target, options, env.variables, folder)
             await self._run_in_terminal(host, env, ssh, *sharing, *words)
         return []
 

@@ -9,7 +9,7 @@ from gputui.transfer.types.request import Location, Request
 from gputui.tui.app import GputuiApp
 from gputui.tui.dialogs.confirm import DialogPrompter
 from tests.rig.gpus import fake_gpu
-from tests.rig.lab import until
+from tests.rig.lab import only_complaint, until
 from tests.rig.screen import NOON, lab_app, running
 from tests.rig.terminal import Terminal
 
@@ -63,7 +63,7 @@ async def test_hosts_are_added_removed_and_grouped(path):
         await screen.click("lab9", "│", "▌[x]")
         await screen.press("tab", *"h1", "enter")
         await screen.shows("has no host 'h1'")
-        await screen.press(*"00", "tab", "!", "enter")
+        await screen.press(*"00", "tab", "tab", "!", "enter")
         await screen.shows("is not a valid group")
         await screen.press("backspace", *"big", "enter")
         await screen.shows("● h100", "@big")
@@ -104,11 +104,11 @@ async def test_a_host_with_an_open_transfer_stays(path):
 
 async def test_a_choice_that_cannot_be_saved_is_still_watched(path):
     async with running(app_with(path, "", ["lab9"])) as screen:
-        path.write_text("version = 2\n")
+        path.write_text("version = 3\n")
         await screen.press("h", "down", "space", "enter")
         await screen.shows("Your choice was not saved")
         await screen.shows("● w5")
-    assert path.read_text() == "version = 2\n"
+    assert path.read_text() == "version = 3\n"
 
 
 def test_the_demo_writes_no_settings_even_where_it_is_given_some(path):
@@ -120,3 +120,35 @@ def test_the_demo_writes_no_settings_even_where_it_is_given_some(path):
         terminal.type("\x1b[B \r")
         terminal.expect("LOST")
     assert path.read_text() == "[keys]\nhosts = 'H'\n"
+
+
+def test_a_pasted_command_gets_a_name_that_every_command_takes(lab, path, tmp_path):
+    (server := lab.add()).set_gpus([fake_gpu(utilization=23)])
+    address, port = f"{server.user}@127.0.0.1", server.listener.port
+    pasted = f"$ ssh -p {port} {address} -i '{lab.key}' -L 8080:localhost:8080\r密码 S3cret\r"
+    with Terminal("-F", lab.config) as terminal:
+        terminal.expect("[ ]")
+        terminal.type(f"\x1b[200~{pasted}\x1b[201~")
+        terminal.expect("left out")
+        terminal.type("\tcloud\r")
+        terminal.expect("no use for -L")
+        terminal.type("\r")
+        terminal.expect("23%")
+    assert "S3cret" not in terminal.output + path.read_text()
+    assert lab.gputui("status", "cloud").stdout.startswith("cloud")
+    assert lab.gputui("cp", path, "cloud:copy", "--transport", "ssh").returncode == 0
+    assert (server.home / "copy").read_text() == path.read_text()
+    refused = lab.gputui("cp", path, "lab9:other", "--read-only-host", "cloud")
+    assert (refused.returncode, (server.home / "other").exists()) == (1, False)
+    path.write_text(path.read_text() + "a mistake")
+    assert "settings.toml" in only_complaint(lab.gputui("status", "cloud"))
+
+
+async def test_the_second_line_of_a_paste_that_arrives_as_keys_goes_nowhere(path):
+    async with running(app_with(path, "", ["lab9"])) as screen:
+        await screen.press("h", "tab", *"ssh w5")
+        screen.hit("enter", *"q9z", "enter")
+        await screen.shows("The rest of the text is left out")
+        assert "q9z" not in screen.text
+        await screen.press("enter")
+        await screen.shows("● w5")

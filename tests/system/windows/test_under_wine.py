@@ -18,6 +18,7 @@ from tests.rig.wine import path_of, succeeded
 pytestmark = [pytest.mark.timeout(420), pytest.mark.xdist_group("wine")]
 
 WITHOUT_A_SERVER = (
+    "tests/unit/ssh/test_putty.py",
     "tests/unit/storage",
     "tests/unit/transfer/test_file_lock.py",
     "tests/unit/transfer/test_journal.py",

@@ -102,8 +102,8 @@ def test_other_plain_spellings(file, text, wanted):
         ("interval = nan", 1, "from 1 to 10"),
         ("interval = true", 1, "from 1 to 10"),
         ('language = "fr"', 1, "auto, en, zh"),
-        ('version = "1"', 1, "version = 1"),
-        ("hosts = 7\nversion = 2", 2, "needs a newer gputui"),
+        ('version = "1"', 1, "version = 2"),
+        ("hosts = 7\nversion = 3", 2, "needs a newer gputui"),
         ('hosts = ["\\u001b[2J"]', 1, "'\\x1b[2J' is not a host"),
     ],
 )

@@ -115,7 +115,7 @@ def test_a_link_stays_a_link(file, tmp_path):
 @pytest.mark.parametrize(
     ("data", "mode", "words"),
     [
-        (b"version = 2\n", 0o644, "needs a newer gputui"),
+        (b"version = 3\n", 0o644, "needs a newer gputui"),
         (b"hosts = [\n", 0o644, "not TOML"),
         (b"hosts = []\n", 0o444, "Cannot write it"),
         ("# a".encode("utf-16") + b"\n", 0o644, "encoding is damaged"),

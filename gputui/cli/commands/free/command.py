@@ -14,6 +14,7 @@ from gputui.cli.options import UsageError
 from gputui.doctor.free.search import GpuMatch, GpuRequest, GpuSearch
 from gputui.i18n.text import _, printable
 from gputui.model.host import HostState
+from gputui.ssh.config.target import SshOptions
 
 GRACE_S = 2.0  # for slower hosts to give a better match
 PATIENCE_S = 15.0  # for a silent host, while there is no match at all
@@ -40,16 +41,16 @@ async def run(options: Options) -> int:
         give_up_at = time.monotonic() + timeout_s
         matches = await search_for(search, prompter, give_up_at, wait=False)
         if options.wait and not (matches or search.is_hopeless() or time.monotonic() > give_up_at):
-            _explain(search, matches)
+            _explain(search, matches, session.ssh)
             terminal.say(_("Waiting for free GPUs. Ctrl+C cancels."))
             matches = await search_for(search, prompter, give_up_at, wait=True)
         if options.json:
-            print(output.render(search, matches, session.is_simulated), flush=True)
+            print(output.render(search, matches, session.is_simulated, session.ssh), flush=True)
         elif matches:
             if isinstance(sys.stdout, io.TextIOWrapper):
                 sys.stdout.reconfigure(newline="\n")  # Git Bash would keep a \r in the variables
-            print("\n".join(map(output.line, matches)), flush=True)
-        _explain(search, matches)
+            print("\n".join(output.line(match, session.ssh) for match in matches), flush=True)
+        _explain(search, matches, session.ssh)
         if not matches:
             terminal.complain(refusal(search, timed_out=options.wait))
     return int(not matches)
@@ -87,9 +88,9 @@ def _takes_its_time(state: HostState) -> bool:
     return driver is not None and (driver.is_starting or driver.is_slow)
 
 
-def _explain(search: GpuSearch, matches: list[GpuMatch]) -> None:
+def _explain(search: GpuSearch, matches: list[GpuMatch], ssh: SshOptions) -> None:
     """Says why hosts have no match. Beside a match, only hosts that could not be judged."""
-    for sentence in output.caveats(matches):
+    for sentence in output.caveats(matches, ssh):
         terminal.complain(sentence)
     describe = output.trouble if matches else output.reason
     for state in output.without_a_match(search, matches):

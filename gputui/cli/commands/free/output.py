@@ -16,21 +16,30 @@ from gputui.model.host import HostState
 from gputui.present import errors, findings, hosts
 from gputui.present.messages import say
 from gputui.probe.mps import DEVICES_VARIABLE
-from gputui.ssh.config.target import destination, ssh_takes
+from gputui.ssh.config.target import SshOptions, address_of, destination, ssh_takes
+
+_NO_NAMES = SshOptions()
 
 
-def line(match: GpuMatch) -> str:
-    host, devices = printable(destination(match.host)), match.environment[DEVICES_VARIABLE]
+def _destination(match: GpuMatch, ssh: SshOptions) -> str:
+    """ssh does not know the names in our settings, so it gets their addresses."""
+    return destination(address_of(ssh.for_host(match.host)[0]))
+
+
+def line(match: GpuMatch, ssh: SshOptions = _NO_NAMES) -> str:
+    host, devices = printable(_destination(match, ssh)), match.environment[DEVICES_VARIABLE]
     return f"{host} {devices} {match.availability} {environment.shell_text(match.environment)}"
 
 
-def caveats(matches: list[GpuMatch]) -> Iterator[str]:
+def caveats(matches: list[GpuMatch], ssh: SshOptions = _NO_NAMES) -> Iterator[str]:
     """What is wrong with the offered GPUs, and what could not be checked."""
     names = defaultdict(list)  # a whole lab often has the same blind spot
     for match in matches:
         sentences = findings.caveat_lines(match.caveats)
-        if not ssh_takes(destination(match.host)):
+        if not ssh_takes(_destination(match, ssh)):
             sentences.append(_("ssh cannot take this address with a port: give it a Host alias"))
+        if ssh.for_host(match.host)[1] != ssh:
+            sentences.append(_("ssh also needs the keys and options that your settings give it"))
         for sentence in sentences:
             names[sentence].append(match.host)
     return (f"{printable(', '.join(some))}: {sentence}" for sentence, some in names.items())
@@ -97,11 +106,11 @@ def _candidate_json(candidate: Candidate) -> Json:
     }
 
 
-def _match_json(match: GpuMatch) -> Json:
+def _match_json(match: GpuMatch, ssh: SshOptions) -> Json:
     warnings, unchecked = match.caveats
     return {
         "host": match.host,
-        "destination": destination(match.host),
+        "destination": _destination(match, ssh),
         "devices": match.environment[DEVICES_VARIABLE],
         "room": match.availability,
         "environment": match.environment,
@@ -117,7 +126,9 @@ def without_a_match(search: GpuSearch, matches: list[GpuMatch]) -> Iterator[Host
 
 
 @in_english()
-def render(search: GpuSearch, matches: list[GpuMatch], simulated: bool) -> str:
+def render(
+    search: GpuSearch, matches: list[GpuMatch], simulated: bool, ssh: SshOptions = _NO_NAMES
+) -> str:
     others = [
         {"host": state.name, "state": state.status, "reason": reason(search, state)}
         for state in without_a_match(search, matches)
@@ -125,6 +136,6 @@ def render(search: GpuSearch, matches: list[GpuMatch], simulated: bool) -> str:
     return status_json.document(
         simulated,
         possible=not search.is_hopeless(),
-        offers=list(map(_match_json, matches)),
+        offers=[_match_json(match, ssh) for match in matches],
         passed_over=others,
     )

@@ -1,0 +1,1 @@
+"""Reads a host from what the user has already: a pasted ssh command, or a session of PuTTY."""

@@ -1,0 +1,71 @@
+"""PuTTY's saved sessions. Under Wine they are in the registry, and elsewhere in files."""
+
+import sys
+import uuid
+from urllib.parse import quote
+
+import pytest
+
+from gputui.present.messages import say
+from gputui.ssh.config.target import NamedHost
+from gputui.ssh.importing import putty
+from gputui.ssh.importing.imported_host import UnusableHost
+
+
+@pytest.fixture
+def save(private_home, monkeypatch):
+    """Saves a session as PuTTY does, but not among the user's own."""
+    root = rf"Software\gputui-test-{uuid.uuid4().hex}"
+    monkeypatch.setattr(putty, "REGISTRY_KEY", root)
+    names = []
+
+    def in_registry(name, **settings):
+        names.append(name := rf"{root}\{name}")
+        with winreg.CreateKey(winreg.HKEY_CURRENT_USER, name) as key:
+            for setting, value in settings.items():
+                kind = winreg.REG_DWORD if isinstance(value, int) else winreg.REG_SZ
+                winreg.SetValueEx(key, setting, 0, kind, value)
+
+    def in_a_file(name, **settings):
+        (folder := private_home / ".putty/sessions").mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text("".join(f"{k}={v}\n" for k, v in settings.items()), "utf-8")
+
+    if sys.platform != "win32":
+        yield in_a_file
+        return
+    import winreg
+
+    yield in_registry
+    for name in [*names, root] if names else ():
+        winreg.DeleteKey(winreg.HKEY_CURRENT_USER, name)
+
+
+def test_ssh_sessions_are_listed_by_their_decoded_names(save):
+    assert putty.sessions() == {}
+    save(quote("实验室 9号", encoding="gbk"), HostName="a", PortNumber=2222, UserName="张三")
+    save(quote("云服务器"), HostName="me@b:7", PortNumber=22, UserName="other", Protocol="ssh")
+    save("Default%20Settings", HostName="", Protocol="ssh")
+    save("switch", HostName="c", Protocol="telnet")
+    assert {name: putty.read(each, {}).host for name, each in putty.sessions().items()} == {
+        "实验室 9号": NamedHost("张三@a:2222"),
+        "云服务器": NamedHost("me@b:22"),
+    }
+
+
+def test_a_jump_host_is_taken_over_and_another_proxy_is_refused(save):
+    save("gate", HostName="me@g", PortNumber=2)
+    save("by-session", HostName="me@a", ProxyMethod=6, ProxyHost="gate", ProxyPort=80)
+    save("by-host", HostName="me@a", ProxyMethod=6, ProxyHost="j", ProxyPort=3, ProxyUsername="u")
+    save("socks", HostName="me@a", ProxyMethod=2, ProxyHost="p")
+    found = putty.sessions()
+    assert putty.read(found["by-session"], found).host.settings == ("ProxyJump=me@g:2",)
+    assert putty.read(found["by-host"], found).host.settings == ("ProxyJump=u@j:3",)
+    with pytest.raises(UnusableHost) as raised:
+        putty.read(found["socks"], found)
+    assert "SOCKS 5" in say(raised.value.message)
+
+
+def test_what_is_lost_of_a_session_is_said():
+    session = {"HostName": "a", "PublicKeyFile": r"C:\k.ppk", "PortForwardings": "L80=a:80"}
+    forwards, key, user = map(say, putty.read(session, {}).caveats)
+    assert "PortForwardings" in forwards and r"C:\k.ppk" in key and "USER@a:22" in user
