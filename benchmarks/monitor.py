@@ -25,7 +25,7 @@ sys.path.insert(0, str(Path(__file__).parent.parent))
 from watching import costs, day, hosts
 from watching.window import Window, delays
 
-from gputui.probe.run_watch import PANES_EVERY_S
+from gputui.probe.intervals import PANES_EVERY_S
 from tests.rig import parts
 from tests.rig.lab import Lab, wait_for
 

@@ -39,6 +39,8 @@ class RunOutput:
     steps: tuple[LoggedStep, ...] = ()  # TensorBoard's latest, oldest first
     inode: int | None = None
     size_bytes: int | None = None  # the offset at which `text` ends
+    # For tmux, about how much text has scrolled off the screen. Only its growth has a meaning.
+    scrolled_bytes: int | None = None
     # When it last changed, on the server's clock. For tmux, it may have been earlier.
     written_at: float | None = None
     is_timed_by_tmux: bool = False  # `written_at` is at most 1 s late, as the pane has no neighbour

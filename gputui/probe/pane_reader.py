@@ -5,7 +5,7 @@ import re
 import signal
 import subprocess
 import time
-from typing import Dict, List, NamedTuple, Set
+from typing import Dict, List, NamedTuple, Optional, Set
 
 from .earlier_lines import LINE_BYTES, epoch_zero_line
 from .files import PROGRAM_TIMEOUT_S, Files, Json
@@ -15,7 +15,8 @@ from .procfs import age_s, arguments_of, stat_of, uid_of
 
 # Lines of history, besides those on screen.
 FIRST_LINES, LATER_LINES = 500, 0
-_ACTIVITY = "#{window_panes} #{window_activity}"
+_ACTIVITY = "#{window_panes} #{window_activity};#{history_size} #{history_limit} #{pane_height}"
+_MOST_ROWS_PER_S = 24  # that are taken to scroll, where tmux cannot say
 LIST_PANES = ["list-panes", "-a", "-F", "#{pane_tty} #{pane_id} #{pane_pid}"]
 _TTY_STEP_S, _SILENT_EVERY_S = 9.0, 30.0
 _RETRY_S = 30.0
@@ -66,6 +67,31 @@ def _written(activity: str) -> Json:
     return {"written_at": min(second + 1.0, now), "is_timed_by_tmux": panes == 1}
 
 
+class ScrollMeter:
+    """Adds up how much has scrolled off a pane's screen, by the size of its history."""
+
+    def __init__(self) -> None:
+        self._history_rows: Optional[int] = None
+        self._bytes = 0
+
+    def update(self, history: str, screen_bytes: int, since_s: float) -> Optional[int]:
+        """Returns the sum so far, or None if it cannot be known for these `since_s`."""
+        match = re.fullmatch("([0-9]+) ([0-9]+) ([1-9][0-9]*)", history)
+        if not match:
+            return None
+        size, limit, height = map(int, match.groups())
+        before, self._history_rows = self._history_rows, size
+        if before is None:
+            return self._bytes
+        rows, dropped = size - before, max(limit // 10, 1)
+        if size > limit - dropped:  # tmux drops a tenth of a full history at once
+            if since_s * _MOST_ROWS_PER_S > dropped:
+                return None
+            rows = rows % dropped if rows < 0 else rows
+        self._bytes += max(rows, 0) * screen_bytes // max(height - 1, 1)
+        return self._bytes
+
+
 class _Pane:
     """One pane, for as long as the same runs write to it."""
 
@@ -76,6 +102,7 @@ class _Pane:
         self.max_bytes = 0  # to which `output` was cut
         self._text = ""
         self._written: Json = {}
+        self._scroll = ScrollMeter()
         self._is_taken_over = is_taken_over
         self._is_doubtful = False
         # What was in the pane before the run: its finished lines, and one that may be redrawn.
@@ -85,6 +112,9 @@ class _Pane:
         """`capture` is the pane's text, and then a line with the answer to _ACTIVITY."""
         text, _, activity = capture.rstrip("\n").rpartition("\n")
         text = tidy(text)
+        activity, _, history = activity.partition(";")
+        since_s = time.time() - self.captured_at
+        scrolled_bytes = self._scroll.update(history, len(as_bytes(text)), since_s)
         if not self.output:
             own = self._own_at_first(text, location, address, files)
             earlier = text[: len(text) - len(own)]
@@ -93,7 +123,9 @@ class _Pane:
         before, self._text = self._text, self._without_earlier(text)
         # The first capture reaches further back than the later ones.
         is_same = self._text == before or (self._text and before.endswith(self._text))
-        if not (self.output and is_same):
+        if not (
+            self.output and is_same and scrolled_bytes in (None, self.output["scrolled_bytes"])
+        ):
             self._written = _written(activity)
         self.max_bytes = location["max_bytes"]
         data = as_bytes(self._text)
@@ -104,6 +136,7 @@ class _Pane:
             "path": address.pane,
             "text": as_text(end_within(data[-FIRST_BYTES:], text_bytes)),
             "may_hold_earlier_text": self._is_doubtful,
+            "scrolled_bytes": scrolled_bytes,
             **self._written,
         }
 

@@ -9,6 +9,7 @@ from . import smi
 from .child_pool import CachingChild, ChildPool, next_pause
 from .event_watch import EventWatch
 from .files import Files, Json
+from .intervals import LOGS_EVERY_S, PANES_EVERY_S
 from .log_reader import MOVED, LogReader
 from .output_limit import MAX_OUTPUT_BYTES, OTHER_FIELDS_BYTES
 from .output_readers import Readers
@@ -18,8 +19,6 @@ from .procfs import ProcessTable
 from .run_groups import Identity, is_alive, jobs_of
 from .run_survey import RunSurvey
 
-# Just under whole samples. `progress.output_follower` times the steps by these.
-LOGS_EVERY_S, PANES_EVERY_S = 2.9, 4.9
 # How long a sample waits for the children: one that was asked for or has a new run, and any other.
 _LONG_WAIT_S, _SHORT_WAIT_S = 2.0, 0.1
 _SENT = ("kind", "path", "why_unreadable", "is_unbuffered")

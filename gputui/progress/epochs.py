@@ -1,5 +1,6 @@
 """The epoch that a log names on lines of their own, such as Keras's `Epoch 2/5`."""
 
+from gputui.progress.gaps import Gap
 from gputui.progress.reading import EpochNote, Reading
 from gputui.progress.series import Series
 
@@ -21,7 +22,7 @@ class EpochLines:
     def are_fractions(self) -> bool:
         return self.latest is not None and self.latest.epoch_note is EpochNote.GOES_ON
 
-    def add(self, reading: Reading, line: int, missed_bytes: int = 0) -> bool:
+    def add(self, reading: Reading, line: int, missed: Gap) -> bool:
         """Returns whether the epoch has changed."""
         if reading.is_doubtful and not self._is_credible(reading):
             return False
@@ -46,7 +47,7 @@ class EpochLines:
             self.series = Series(as_step, line)
             has_moved = True
         else:
-            has_moved = self.series.add(as_step, line, missed_bytes)
+            has_moved = self.series.add(as_step, line, missed)
         return has_moved
 
     def place(self, reading: Reading, before: Reading | None = None) -> Reading:

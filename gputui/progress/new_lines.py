@@ -13,13 +13,13 @@ _OVERLAP_BYTES = 32
 _UNKNOWN_GAP_BYTES = 1 << 30
 _PANE_BYTES_PER_S = 4096  # taken to have scrolled by, if no line of a pane is left
 _MIN_SCROLLING_LINES = 10
-_LATE_S = 15
 # A line, or one drawing of a bar, and what ends it. tqdm moves up after it has drawn a nested bar.
 _LINE = re.compile(rb"((?:[^\r\n\x08\x1b]++|\x1b(?!\[A))++)(\x1b\[A)?")
 # `print` continues the line on which tqdm has left its bar.
 _END_OF_A_BAR = re.compile(rb"\[[\d:]{5,12}[<,](?>[^\[\]]{0,40}(?:/s|s/))[^\[\]]*+\](?=[^ ])")
 # Its label and total. A pass begins with a drawing that has no time left, and does not match.
 _UNDER_WAY = re.compile(rb"(.{0,200}?) *\d{1,3}%\|[^|]*+\| *\d++/(\d++) \[[\d:]++<\d")
+_NUMBER = re.compile(rb"[\d.]+")
 _BOM = b"\xef\xbb\xbf"
 
 
@@ -40,6 +40,7 @@ class Line(NamedTuple):
 class NewLines(NamedTuple):
     lines: list[Line]
     missed_bytes: int = 0  # before them
+    is_measured: bool = True  # or else `missed_bytes` is only the most that is likely
 
 
 def split_lines(data: bytes) -> list[Line]:
@@ -109,7 +110,7 @@ class FileLines:
         is_kept = last.is_unfinished and len(last.data) <= MAX_LINE_BYTES
         self._unfinished = b"\n\r"[last.is_redrawn :][:1] + last.data if is_kept else b""
         self._inode, self._end, self._last_bytes = output.inode, end, data[-_OVERLAP_BYTES:]
-        return NewLines(lines, missed)
+        return NewLines(lines, missed, missed < _UNKNOWN_GAP_BYTES)
 
 
 class PaneLines:
@@ -118,6 +119,7 @@ class PaneLines:
     def __init__(self) -> None:
         self._rows: list[bytes] = []
         self._skipped: set[bytes] = set()
+        self._scrolled_bytes: int | None = None
 
     @property
     def last_lines(self) -> list[str]:
@@ -132,7 +134,12 @@ class PaneLines:
     def take(self, output: RunOutput, unseen_s: float) -> NewLines:
         before, rows = self._rows, [row for row in output.data.splitlines() if row.strip()]
         self._rows = rows
-        scrolled = _scrolled(before, rows)
+        old, new = self._scrolled_bytes, output.scrolled_bytes
+        self._scrolled_bytes = new
+        missed = -len(output.data) if old is None or new is None else new - old - len(output.data)
+        # Lines that repeat in each pass would seem to be those of the last look.
+        has_scrolled_away = missed >= -len(output.data) / (len(rows) + 1) and bool(before)
+        scrolled = None if has_scrolled_away else _scrolled(before, rows)
         kept = before[scrolled:] if scrolled is not None else []
         lines = []
         for at, row in enumerate(rows):
@@ -141,9 +148,17 @@ class PaneLines:
             if not is_known:
                 is_nested = at > 0 and _is_nested(row, rows[at - 1])
                 lines += [Line(line.data, is_nested) for line in split_lines(row)]
-        has_gap = scrolled is None and len(rows) >= _MIN_SCROLLING_LINES
-        is_late = unseen_s > _LATE_S  # a bar leaves no trace of its passes
-        return NewLines(lines, int(_PANE_BYTES_PER_S * unseen_s) if has_gap or is_late else 0)
+        if has_scrolled_away:
+            return NewLines(lines, max(missed, 1))
+        may_repeat = None in (old, new) and _has_only_counts(kept)
+        has_gap = (scrolled is None or may_repeat) and len(rows) >= _MIN_SCROLLING_LINES
+        return NewLines(lines, int(_PANE_BYTES_PER_S * unseen_s) * has_gap, is_measured=False)
+
+
+def _has_only_counts(rows: list[bytes]) -> bool:
+    """Whether the rows differ in one number at most, so that each pass may print the same."""
+    numbers = zip(*(_NUMBER.findall(row) for row in rows), strict=False)
+    return sum(len(set(column)) > 1 for column in numbers) < 2
 
 
 def _scrolled(before: list[bytes], rows: list[bytes]) -> int | None:
@@ -154,7 +169,8 @@ def _scrolled(before: list[bytes], rows: list[bytes]) -> int | None:
         shifts.update(list(found)[-8:])
 
     def common(shift: int) -> int:
-        return sum(old == row for old, row in zip(before[shift:], rows, strict=False))
+        """A row that is printed again and again counts once."""
+        return len({row for old, row in zip(before[shift:], rows, strict=False) if old == row})
 
     best = max(sorted(shifts), key=common)
     return best if common(best) else None

@@ -5,7 +5,9 @@ import re
 from typing import NamedTuple
 
 from gputui.model.run_output import RunOutput
+from gputui.probe.intervals import LOGS_EVERY_S, PANES_EVERY_S
 from gputui.progress.earlier_text import AGE_SLACK_S, own_lines
+from gputui.progress.gaps import steps_in
 from gputui.progress.new_lines import FileLines, Line, PaneLines, split_lines, without_redraws
 from gputui.progress.position import Position
 from gputui.progress.reading import Reading, Role
@@ -18,7 +20,6 @@ MAX_LINES_LATER, _MAX_LINES_IN_A_FLOOD = 40, 12
 MAX_LINES_AT_FIRST, MAX_LINES_SEARCHED = 200, 1000
 _FILE_ERROR_S = 0.02  # a file's time moves in the kernel's ticks
 _TMUX_ERROR_S = 1.0
-_FILE_READ_S, _PANE_READ_S = 2.0, 4.0  # between two reads, beyond the time between two Samples
 _BAR_DELAY_S = 0.1  # tqdm draws at most this often
 # C flushes whole blocks, and Python the lines that fit into two.
 _BLOCK_BYTES, _BLOCK_SLACK_BYTES = 4096, 400
@@ -72,14 +73,15 @@ class OutputFollower:
             return False
         position, before = self.position, self.output
         counts = {series: series.count for series in position.all_series}
+        epochs = {series: series.reading.epoch for series in counts}
         first_line, moved_line = position.line, position.moved_line
         started_at = -1.0 if age_s is None else now - age_s - AGE_SLACK_S
         at = now if output.written_at is None else output.written_at
-        unseen_s = None
+        since_s, unseen_s = at - ((before and before.written_at) or at), None
         if before and looked_at is not None:
-            # The probe reads an output less often than it takes a Sample.
-            read_every_s = now - looked_at + (_PANE_READ_S if self.kind == "tmux" else _FILE_READ_S)
-            unseen_s = max(min(at - (before.written_at or 0), read_every_s), 0)
+            # What the Sample before showed may have been read this long before it.
+            read_at = looked_at - (PANES_EVERY_S if self.kind == "tmux" else LOGS_EVERY_S)
+            unseen_s = max(min(since_s, now - read_at), 0)
         if self.kind == "tensorboard":
             at, ends_with_a_reading = self._read_records(output, started_at) or at, True
         elif before is None and at < started_at:
@@ -91,13 +93,15 @@ class OutputFollower:
             self._blocks = self._blocks + 1 if is_in_blocks else 0
         self.output = output
         for series in position.all_series:
+            is_redrawn = series.last_line > first_line and series.reading.epoch == epochs.get(
+                series
+            )
+            if self.kind == "tmux" and is_redrawn and _may_hide_a_pass(series, since_s):
+                series.timing.lose_count()
             if counts.get(series) != series.count or series.timing.has_lost_count:
                 is_last = ends_with_a_reading and series.moved_line == position.line
-                new = _New(
-                    series.count - counts.get(series, 0), position.line - first_line, unseen_s
-                )
-                if self._may_hide_passes(series, new):
-                    series.timing.lose_count()
+                steps = series.count - counts.get(series, 0)
+                new = _New(steps, position.line - first_line, unseen_s)
                 error_s = self._error_s(series, new, is_last=is_last)
                 series.timing.add(series.count, series.passes, at, error_s, is_last=is_last)
         if position.moved_line != moved_line:
@@ -118,13 +122,6 @@ class OutputFollower:
             lines_after = self.position.line - series.moved_line
             error_s = new.unseen_s * (lines_after + 1) / max(new.readings, 1)
         return max(min(error_s, _TMUX_ERROR_S if is_timed else new.unseen_s), _FILE_ERROR_S)
-
-    def _may_hide_passes(self, series: Series, new: _New) -> bool:
-        """Whether a bar that is erased after each pass may have made one between two looks."""
-        is_quick = (series.duration_s or math.inf) < (new.unseen_s or 0)
-        return (
-            self.kind == "tmux" and is_quick and series.reading.epoch is None and new.readings < 2
-        )
 
     def _read_records(self, output: RunOutput, started_at: float) -> float | None:
         """Returns the time of the latest step, if there is a new one."""
@@ -148,7 +145,8 @@ class OutputFollower:
     def _read_text(self, output: RunOutput, at: float, unseen_s: float, age_s: int | None) -> bool:
         """Returns whether the last of the new lines was a Reading."""
         is_first = self.output is None
-        lines, missed_bytes = self._lines.take(output, unseen_s)
+        lines, missed_bytes, is_measured = self._lines.take(output, unseen_s)
+        latest = lines[-MAX_LINES_LATER:]
         self.last_lines = tuple(self._lines.last_lines)
         most = MAX_LINES_LATER if self.position.line else _lines_at_first(lines)
         main = self.position.main
@@ -174,7 +172,8 @@ class OutputFollower:
         if reading := read_line(_line_of(output.epoch_zero_line).text):
             self.position.note_numbering(reading)
         if missed_bytes or skipped:
-            self.position.note_gap(missed_bytes + sum(len(line.data) for line in skipped))
+            size = missed_bytes + sum(len(line.data) + 1 for line in skipped)
+            self.position.note_gap(size, steps_in(size, latest) if is_measured else {})
             named = (line for line in reversed(skipped) if b"poch" in line.data)
             self._add_heading(next(named, _line_of(heading)))
         is_a_reading = False
@@ -225,6 +224,11 @@ class OutputFollower:
                 return False
         longer = (read_line(text + digits) for digits in ("0", "00", "000"))  # as after `1,2`
         return line.is_redrawn or all(each and _counts(each) == _counts(reading) for each in longer)
+
+
+def _may_hide_a_pass(series: Series, since_s: float) -> bool:
+    """Whether a bar can make a whole pass in this time, which need leave no trace in a pane."""
+    return (series.duration_s or math.inf) < since_s + 1
 
 
 def _line_of(text: str | None) -> Line:

@@ -15,6 +15,7 @@ _FINE_S = 0.3  # an error that a few seconds outweigh
 _MAX_ERROR = 0.1
 _MAX_INTERVALS = 200
 _RECURS_WITHIN_S = 60.0
+_OUTDATED_S = 60.0  # a rate is dropped once the steps could not be counted for this long
 
 
 class Interval(NamedTuple):
@@ -36,11 +37,14 @@ class Pace:
     def __init__(self) -> None:
         self.intervals: deque[Interval] = deque(maxlen=_MAX_INTERVALS)
         self._last: tuple[int, float, float] | None = None
+        self._measured_at = 0.0  # the end of the latest interval
         self._is_joined = False
         self._has_break = False
 
     def add(self, count: int, at: float, error_s: float) -> None:
         """Notes that `count` was reached at the time `at`, or up to `error_s` earlier."""
+        if self._last is None and at - self._measured_at > _OUTDATED_S:
+            self.intervals.clear()
         if self._last and not self._is_joined and self._last[2] > max(2 * error_s, _FINE_S):
             # This is a better start than the last, unless the interval is long enough as it is.
             self._last = None if _MAX_ERROR * (at - self._last[1]) < self._last[2] else self._last
@@ -48,7 +52,7 @@ class Pace:
             steps, seconds = count - self._last[0], at - self._last[1]
             error = max(error_s, self._last[2])
             self.intervals.append(Interval(steps, seconds, error, self._has_break, self._is_joined))
-            self._is_joined = True
+            self._is_joined, self._measured_at = True, at
         elif self._last and at == self._last[1]:
             return
         else:
@@ -97,13 +101,15 @@ class Pace:
 
     def _usual_step_s(self) -> float:
         recent = self._recent(_MEDIAN_OF)
-        unbroken = [each for each in recent if not each.has_break]
+        unbroken = [
+            each for each in recent if not each.has_break and each.seconds > 2 * each.error_s
+        ]
         return _median([each.seconds / each.steps for each in unbroken or recent]) or 0.0
 
     def _is_a_pause(self, index: int, interval: Interval, usual_s: float) -> bool:
         """Whether it held a validation or a checkpoint. Waits that keep coming are the pace."""
         if interval.has_break:
-            return interval.seconds > 1.2 * interval.steps * usual_s + interval.error_s + 0.1
+            return interval.seconds > 1.1 * interval.steps * usual_s + interval.error_s + 0.1
 
         def is_long(each: Interval) -> bool:
             return not each.has_break and each.seconds > 3 * each.steps * usual_s + each.error_s + 1

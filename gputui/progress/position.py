@@ -1,11 +1,15 @@
 """Decides which of the counts in one output is the run's own."""
 
+from collections.abc import Mapping
+
 from gputui.progress.epochs import EpochLines
-from gputui.progress.reading import EpochNote, Reading, Role
+from gputui.progress.gaps import Gap
+from gputui.progress.reading import CountKey, EpochNote, Reading, Role
 from gputui.progress.series import Series
 
 _MAX_SERIES = 8
 _OUTLASTS_BY_S = 60
+_EPOCHS: CountKey = "epochs", None
 
 
 class Position:
@@ -18,8 +22,8 @@ class Position:
         self.counts_from_zero = False  # its epochs
         self.moved_line = 0  # of the latest Reading in which any count moved
         self._main: Series | None = None
-        self._series: dict[tuple[str, int | None], Series] = {}  # the latest used comes last
-        self._missed_bytes: dict[object, int] = {}  # since the latest Reading of each Series
+        self._series: dict[CountKey, Series] = {}  # the latest used comes last
+        self._gaps: dict[CountKey, Gap] = {}  # since the latest Reading of each Series
         self._last_other: tuple[object, ...] = ()
         self._previous: Series | None = None
 
@@ -39,10 +43,12 @@ class Position:
                 return epochs
         return main
 
-    def note_gap(self, missed_bytes: int) -> None:
+    def note_gap(self, size_bytes: int, steps: Mapping[CountKey, float]) -> None:
         """So much of the output was missed before the next Reading."""
-        before = self._missed_bytes
-        self._missed_bytes = {k: before.get(k, 0) + missed_bytes for k in (*self._series, "epochs")}
+        self._gaps = {
+            key: self._gaps.get(key, Gap()).then(Gap(size_bytes, steps.get(key)))
+            for key in (*self._series, _EPOCHS)
+        }
 
     def note_numbering(self, reading: Reading) -> None:
         if reading.epoch == 0 and reading.role is Role.TRAINING and not reading.is_doubtful:
@@ -57,7 +63,7 @@ class Position:
         if reading.role is Role.OTHER:
             self._add_other_work(reading, previous)
         elif reading.step is None:
-            if self.epochs.add(reading, self.line, self._missed_bytes.pop("epochs", 0)):
+            if self.epochs.add(reading, self.line, self._gaps.pop(_EPOCHS, Gap())):
                 self.moved_line = self.line
         else:
             self._add_step(reading, is_credible)
@@ -70,8 +76,8 @@ class Position:
                 self._main.note_break()
         # A bar is drawn once before its loop can give it a label.
         is_bare_start = previous and previous.reading.role is Role.UNNAMED and not previous.step
-        if previous and is_bare_start and _key(previous.reading) == _key(reading):
-            del self._series[_key(reading)]
+        if previous and is_bare_start and previous.reading.key == reading.key:
+            del self._series[reading.key]
             self._main = None if self._main is previous else self._main
 
     def _add_step(self, reading: Reading, is_credible: bool) -> None:
@@ -85,7 +91,7 @@ class Position:
             series, has_moved = Series(reading, self.line), True
         else:
             before, passes = series.reading, series.passes
-            has_moved = series.add(reading, self.line, self._missed_bytes.pop(_key(before), 0))
+            has_moved = series.add(reading, self.line, self._gaps.pop(before.key, Gap()))
             is_unnamed_pass = series.passes > passes and reading.epoch == before.epoch
             if is_placed and is_unnamed_pass and series is self._main and reading.epoch is not None:
                 # The headings are held back in a buffer, or this pass's is yet to come.
@@ -105,18 +111,18 @@ class Position:
 
     def _find(self, reading: Reading) -> Series | None:
         """Removes the Reading's Series from the table, and returns it."""
-        if (series := self._series.pop(_key(reading), None)) or not self._main:
+        if (series := self._series.pop(reading.key, None)) or not self._main:
             return series
         main = self._main.reading
         # Epochs differ in length where batches are made by their number of tokens.
         if reading.counter == main.counter and reading.total_steps and main.total_steps:
             is_similar = abs(reading.total_steps - main.total_steps) <= main.total_steps / 10
             if is_similar and main.epoch is not None and (reading.epoch or 0) > main.epoch:
-                return self._series.pop(_key(main), None)
+                return self._series.pop(main.key, None)
         return None
 
     def _remember(self, series: Series) -> None:
-        self._series[_key(series.reading)] = series
+        self._series[series.reading.key] = series
         if len(self._series) > _MAX_SERIES:
             del self._series[next(k for k, each in self._series.items() if each is not self._main)]
 
@@ -135,7 +141,7 @@ class Position:
                     last_epoch=total - 1,
                     epoch_note=EpochNote.BEGINS,
                 )
-                self.epochs.add(heading, self.line)
+                self.epochs.add(heading, self.line, Gap())
                 return
 
     def _may_lead(self, series: Series, is_credible: bool) -> bool:
@@ -179,10 +185,6 @@ class Position:
         return outlasts or (duration_s or 0) > margin * main_duration_s + margin - 1
 
 
-def _key(reading: Reading) -> tuple[str, int | None]:
-    return reading.counter, reading.total_steps
-
-
 def _is_an_opening_line(series: Series) -> bool:
     return series.step == 0 and not series.reading.is_bar
 
@@ -192,7 +194,8 @@ def _is_the_same_count(new: Series, main: Series) -> bool:
     if main.reading.total_steps or not new.reading.total_steps or new.step < main.step - 1:
         return False
     was_under_way = new.pass_line < main.moved_line
-    return was_under_way or 1 < main.step <= new.pass_first_step <= 2 * main.step
+    next_step = main.step + (main.stride or main.step)
+    return was_under_way or 1 < main.step <= new.pass_first_step <= next_step
 
 
 def _named_takes_over(new: Series, main: Series) -> bool:

@@ -3,6 +3,8 @@
 from enum import Enum, auto
 from typing import NamedTuple
 
+CountKey = tuple[str, int | None]
+
 
 class Role(Enum):
     """Whose progress a line shows."""
@@ -24,7 +26,7 @@ class Reading(NamedTuple):  # thousands are copied, and a dataclass is slower at
     role: Role
     step: int | None = None
     total_steps: int | None = None
-    counter: str = ""  # "bar", or the word before the step. It tells a log's counts apart
+    counter: str = ""  # "bar", or the word before the step
     epoch: int | None = None
     total_epochs: int | None = None
     last_epoch: int | None = None  # its number, where that is known
@@ -43,6 +45,11 @@ class Reading(NamedTuple):  # thousands are copied, and a dataclass is slower at
     bar_left_s: float | None = None  # by the bar's own estimate
     bar_steps_per_s: float | None = None
     run_left_s: float | None = None  # a printed estimate that is known to be for the whole run
+
+    @property
+    def key(self) -> CountKey:
+        """What tells the counts of one output apart."""
+        return self.counter, self.total_steps
 
     @property
     def is_bar(self) -> bool:

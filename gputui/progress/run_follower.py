@@ -262,7 +262,7 @@ def _rate(series: Series) -> tuple[float | None, bool]:
     """The rate, and whether it is one of recent steps."""
     watched, printed = series.timing.pace, series.printed_pace
     own = watched.rate(OWN_CLOCK_S) if watched.has_an_unbroken_interval else None
-    if rate := own or printed.rate() or watched.rate():
+    if rate := own or printed.rate() or series.bar_steps_per_s or watched.rate():
         return rate, True
     # One drawing of a bar proves a rate if its mean and its latest rate agree.
     elapsed_s, latest = series.reading.elapsed_s or 0, series.reading.bar_steps_per_s

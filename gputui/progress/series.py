@@ -1,13 +1,18 @@
 """A Series: the Readings of one count in a log, such as those of one bar in each epoch."""
 
+from collections import deque
 from enum import IntEnum
 
+from gputui.progress.gaps import Gap
 from gputui.progress.pace import PrintedPace
 from gputui.progress.reading import Reading, Role
 from gputui.progress.timing import Timing
 
 _LAGS_TO_RESTART = 3  # a count that has gone back, and then on this often, has started again
 _MIN_LINE_BYTES = 16
+_FEW_LINES = 16  # so few can be counted by their size
+_LONG_PASS_S = 20
+_GAP_ERROR = 0.15  # of the steps that the size of a gap suggests
 
 
 class _Gap(IntEnum):
@@ -40,6 +45,7 @@ class Series:
         self.is_outer = False  # a bar for the steps is nested in it
         self.printed_pace = PrintedPace()
         self.timing = Timing()  # the follower of the output keeps it
+        self._bar_rates: deque[float | None] = deque(maxlen=3)
         self._moves_in_pass = 0
         self._end_of_last_pass: int | None = None
         self._lagging: list[int] = []
@@ -64,25 +70,33 @@ class Series:
         left_s = self.reading.bar_left_s
         return elapsed_s * total / self.step if left_s is None else elapsed_s + left_s
 
+    @property
+    def bar_steps_per_s(self) -> float | None:
+        """The rate that a bar prints, if its last few drawings bear it out and agree."""
+        rates = sorted(filter(None, self._bar_rates))
+        return rates[1] if len(rates) == 3 and rates[2] <= 1.05 * rates[0] else None
+
     def note_break(self) -> None:
         self.printed_pace.note_break()
         self.timing.pace.note_break()
 
-    def add(self, new: Reading, line: int, missed_bytes: int) -> bool:
-        """Returns whether the count has moved. `missed_bytes` of the log were not read before."""
+    def add(self, new: Reading, line: int, missed: Gap) -> bool:
+        """Returns whether the count has moved. `missed` came before the Reading."""
         old, step, self.last_line = self.reading, new.step or 0, line
         if old.role is Role.TRAINING and new.role is Role.UNNAMED:
             return False  # a bar is drawn once before its loop can give it a label
         new = new._replace(is_nested=True) if old.is_nested and not new.is_nested else new
         epochs = 0 if old.epoch is None or new.epoch is None else new.epoch - old.epoch
-        gap = self._gap(missed_bytes)
+        gap, passes = self._gap(missed), self.passes
         if epochs > 0:
-            self._next_epoch(new, epochs, line, gap)
+            self._next_epoch(new, epochs, line, missed)
+        elif gap is _Gap.LONG and not epochs and new.total_steps:
+            self._cross_gap(new, new.total_steps, line, missed.steps)
         elif epochs < 0 or step < self.step:
-            if self._is_lagging(new, epochs):
+            if not gap and self._is_lagging(new, epochs):
                 return False
             self._start_again(new, line, _Gap.LONG if epochs else gap)
-        elif self._is_late_in_last_pass(new):
+        elif not gap and self._is_late_in_last_pass(new):
             return False
         elif _clock_went_back(old, new) and step > self.step:
             self._start_again(new, line, gap)
@@ -95,27 +109,56 @@ class Series:
             self._moves_in_pass += 1
         self.reading = new
         self.was_doubtful &= new.is_doubtful
-        if has_moved := (step, epochs) != (old.step, 0):
+        if has_moved := (step, epochs, self.passes) != (old.step, 0, passes):
             self.moves += 1
             self.moved_line = line
             self._lagging.clear()
             self._note(new)
         return has_moved
 
-    def _gap(self, missed_bytes: int) -> _Gap:
-        if not missed_bytes:
+    def _gap(self, missed: Gap) -> _Gap:
+        if not missed.size_bytes:
             return _Gap.NONE
-        lines = (self.reading.total_steps or 0) // max(self.stride, 1)
-        return _Gap.SHORT if missed_bytes < lines * _MIN_LINE_BYTES else _Gap.LONG
+        total = self.reading.total_steps or 0
+        if missed.steps is not None:
+            return _Gap.SHORT if missed.steps < total / 2 else _Gap.LONG
+        lines = total // max(self.stride, 1)
+        return _Gap.SHORT if missed.size_bytes < lines * _MIN_LINE_BYTES else _Gap.LONG
+
+    def _cross_gap(self, new: Reading, total: int, line: int, missed_steps: float | None) -> None:
+        """The size of what was missed shows how many passes it held."""
+        ahead, steps = (new.step or 0) - self.step, None
+        if self.is_global and ahead >= 0:
+            steps = ahead
+        elif missed_steps is not None:
+            expected = missed_steps + max(self.stride, 1)
+            passes = max(round((expected - ahead) / total), ahead < 0)
+            error = abs(ahead + passes * total - expected)
+            fits = error <= min(_GAP_ERROR * expected, total / 5) + self.stride
+            if not passes or (fits and (self.passes or ahead < 0)):
+                steps = ahead + passes * total
+        if ahead < 0 or (steps or 0) > ahead:
+            self.note_break()
+            self._begin_pass(new, line, steps)
+        elif steps is None:
+            self._lose_count()
+        else:
+            self.count += steps
 
     def _note(self, reading: Reading) -> None:
         if self.is_global is None and not _fits_global(reading):
             self.is_global = False
-        if reading.clock_s is not None and not (reading.is_rounded and self.moves == 0):
+        if (rate := reading.bar_steps_per_s) and (elapsed_s := reading.elapsed_s) is not None:
+            is_the_mean = 0.95 * elapsed_s <= (reading.step or 0) / rate <= 1.05 * (elapsed_s + 1)
+            self._bar_rates.append(rate if is_the_mean else None)
+        # Each pass would lose the same part of a second at its end, so these errors add up.
+        ends_short_pass = reading.is_finished and (reading.elapsed_s or _LONG_PASS_S) < _LONG_PASS_S
+        is_inexact = ends_short_pass or (reading.is_rounded and self.moves == 0)
+        if reading.clock_s is not None and not is_inexact:
             self.printed_pace.add_printed(self.count, reading.clock_s, reading.clock_tick_s)
 
-    def _next_epoch(self, new: Reading, epochs: int, line: int, gap: _Gap) -> None:
-        old, step = self.reading, new.step or 0
+    def _next_epoch(self, new: Reading, epochs: int, line: int, missed: Gap) -> None:
+        old, step, gap = self.reading, new.step or 0, self._gap(missed)
         if old.elapsed_s is not None and new.elapsed_s is not None:
             goes_on = step >= self.step and new.elapsed_s >= max(old.elapsed_s, 1)
         else:
@@ -133,6 +176,8 @@ class Series:
             self._lose_count()
         elif self.is_global:
             self.count += step - self.step
+        elif not old.total_steps and self.stride == 1 and 0 < (missed.steps or 0) <= _FEW_LINES:
+            self._begin_pass(new, line, round(missed.steps or 0) + 1)
         else:
             self._begin_pass(new, line, self._steps_to(step, epochs, gap))
 
@@ -176,7 +221,7 @@ class Series:
         step, stride = new.step or 0, max(self.stride, 1)
         if new.rank != self.reading.rank and not self.is_at_its_end:
             return True
-        if epochs < -1:
+        if epochs < -1 or (new.elapsed_s or 0) + 1 < (self.reading.elapsed_s or 0):
             return False
         if 2 * step <= self.step and (self.is_at_its_end or self.step - step > 2 * stride):
             return False

@@ -13,7 +13,6 @@ MIN_SPAN_S = 2.0
 _MAX_INTERVALS = 300
 _WARM_UP_STEPS = 3  # they compile kernels and fill the loaders' queues
 _TOLERANCE = 0.2  # by how much an interval may differ from the typical one
-_PANE_LOOK_S = 5.0  # from one look of the probe at a tmux pane to the next
 _MAX_ERROR = 0.07  # of a first figure
 _SETTLED_SPAN_S, _SETTLED_ERROR = 3.0, 0.025
 
@@ -48,8 +47,8 @@ class Meter:
         """Keeps what is measured, but counts no more steps from before this time."""
         self._last, self._since = None, since
 
-    def add(self, progress: RunProgress) -> bool:
-        """Returns whether the run has made steps that count."""
+    def add(self, progress: RunProgress, look_s: float) -> bool:
+        """Returns whether it has made steps that count. The probe looks every `look_s`."""
         seen, at, last = progress.steps_seen, progress.stepped_at, self._last
         if seen is None or at is None or at < self._since or is_warming_up(progress):
             return False
@@ -63,7 +62,7 @@ class Meter:
             return False
         ends_epoch = progress.epoch != last.epoch or (progress.step or 0) < (last.step or 0)
         self._intervals.append(_Interval(seen - last.steps_seen, at - last.stepped_at, ends_epoch))
-        self.rate = _steady_rate(list(self._intervals), progress)
+        self.rate = _steady_rate(list(self._intervals), progress, look_s)
         return True
 
 
@@ -82,13 +81,13 @@ def is_warming_up(progress: RunProgress) -> bool:
     return is_first_epoch and progress.step is not None and progress.step < _WARM_UP_STEPS
 
 
-def _steady_rate(intervals: list[_Interval], progress: RunProgress) -> Rate | None:
+def _steady_rate(intervals: list[_Interval], progress: RunProgress, look_s: float) -> Rate | None:
     # However long a pause is, it is only one interval, so it cannot move the median.
     typical_s = sorted(each.seconds / each.steps for each in intervals)[(len(intervals) - 1) // 2]
     error_s = 0.0
     if progress.source == "tmux":  # a pane has no times, so a step is timed by the next look at it
         steps_per_report = gcd(progress.step or 0, *(each.steps for each in intervals))
-        error_s = min(steps_per_report * typical_s, _PANE_LOOK_S)
+        error_s = min(steps_per_report * typical_s, look_s)
 
     def is_odd(interval: _Interval) -> bool:
         expected_s = interval.steps * typical_s

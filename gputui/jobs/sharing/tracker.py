@@ -1,5 +1,6 @@
 """The Fleet's annotator that measures each run's rate and sets `Run.sharing`."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
@@ -11,13 +12,14 @@ from gputui.model.gpu import Process
 from gputui.model.run import Run
 from gputui.model.sample import Sample
 from gputui.model.sharing import ALONE, ALONE_UNDER_MPS, MPS, OTHER_HOST, TIME_SLICED, Sharing
+from gputui.probe.intervals import PANES_EVERY_S
 from gputui.storage.run_rates import RunRates
 
 _MAX_GAP_S = 15.0  # between two Samples. In a longer one, a neighbour could come and go unseen
 _MAX_METERS = 4  # for each run, so that a neighbour who works on and off does not void them
 _EARLY_S = 0.25  # a step that was made this long before the first Sample still counts
 _FIRST_PAUSE_S = 120.0  # until it is known how often a run reports a step
-_MIN_PAUSE_S = 7.0  # the probe may look at an output only every 5 s
+_LATE_S = 2.0  # by which a look at an output may come after its time
 # A command waits only for a run that reports a step this often. A verdict is worth a longer wait.
 _QUICK_S, _WORTH_A_VERDICT_S = 4.0, 8.0
 _SEEDED_SPAN_S = 3600.0
@@ -45,7 +47,7 @@ class _Watched:
             latest = self._latest = run, replace(run, sharing=self.sharing)
         return latest[1]
 
-    def is_stepping(self, run: Run, now: float) -> bool:
+    def is_stepping(self, run: Run, now: float, look_s: float) -> bool:
         """Whether it makes steps, and is not in a validation, a checkpoint or a stall."""
         if run.progress is None or (at := run.progress.stepped_at) is None:
             return False
@@ -53,7 +55,7 @@ class _Watched:
             self.gaps_s = [*self.gaps_s[-8:], at - self.stepped_at]
         self.stepped_at = at
         usual_s = sorted(self.gaps_s)[len(self.gaps_s) // 2] if self.gaps_s else _FIRST_PAUSE_S
-        return now - at <= max(3 * usual_s, _MIN_PAUSE_S)
+        return now - at <= max(3 * usual_s, look_s + _LATE_S)
 
     def is_quicker(self, seconds: float, now: float) -> bool:
         """Whether it may be reporting a step at least this often."""
@@ -105,7 +107,12 @@ class SharingTracker:
         seen_at, before = self._hosts.get(host, (None, {}))
         watched = {run.identity: before.get(run.identity) or _Watched(now) for run in sample.runs}
         self._hosts[host] = now, watched
-        stepping = {r.identity for r in sample.runs if watched[r.identity].is_stepping(r, now)}
+        look_s = _look_s(now - (seen_at or now))
+        stepping = {
+            run.identity
+            for run in sample.runs
+            if watched[run.identity].is_stepping(run, now, look_s)
+        }
         cards = cards_by_run(sample, stepping) if gpus_are_current(sample) else {}
         rates, has_news = {}, watched.keys() != before.keys()
         for run in sample.runs:
@@ -116,7 +123,7 @@ class SharingTracker:
             if own:
                 company = unit_of(run), *(card.key for card in own)
                 since = now - _EARLY_S * (seen_at is None)
-                rate = _measure(run, own, company, state, stepping, since)
+                rate = _measure(run, own, company, state, stepping, since, look_s)
                 inputs = company, rate, run.progress, now // _RECALL_EVERY_S
                 if known is None or inputs != state.known_for:
                     # A machine may have several aliases, and an alias may lead to several machines.
@@ -158,6 +165,11 @@ class SharingTracker:
         return KnownRates(card, alone, rate, other.steps_per_s if other else None, patience_s)
 
 
+def _look_s(sample_s: float) -> float:
+    """The time from one look at a pane to the next. The probe looks only during a sample."""
+    return math.ceil(PANES_EVERY_S / sample_s) * sample_s if sample_s > 0 else PANES_EVERY_S
+
+
 def _situation(machine: str, run: Run, cards: list[Card]) -> tuple[Card, Situation]:
     """The run's card with the most tenants, and all that its rate depends on."""
     card = max(cards, key=lambda card: len(card.tenants))
@@ -180,6 +192,7 @@ def _measure(
     state: _Watched,
     stepping: set[Identity],
     since: float,
+    look_s: float,
 ) -> Rate | None:
     if run.progress is None:
         state.company = None
@@ -192,5 +205,5 @@ def _measure(
     if any(other.progress and other.identity not in stepping for other in neighbours):
         state.company = None  # the run is faster for as long as its neighbour pauses
     else:
-        meter.add(run.progress)
+        meter.add(run.progress, look_s)
     return meter.rate

@@ -54,16 +54,16 @@ class Job(Watch):
 @pytest.mark.parametrize("make_output", [Log, Pane])
 @pytest.mark.parametrize(("load", "words"), [(ASLEEP, "next to no CPU"), (SPINNING, "busy at 90W")])
 def test_a_job_that_waits_is_stalled_after_two_minutes_until_it_steps(make_output, load, words):
-    run = Job(make_output()).train()
+    run = Job(make_output()).train(steps=40)
     run.pause(115, load)
     assert run.found == []
     run.pause(15, load)
     finding = run.found[-1]
     assert (finding.severity, finding.gpu.index) == ("warning", 0)
     assert "has made no step for 2m" in say(finding.summary)
-    assert "its last step was 20" in say(finding.evidence[0])
+    assert "its last step was 40" in say(finding.evidence[0])
     assert words in say(finding.evidence[-1])
-    run.train(21, 6).found.clear()
+    run.train(41, 10).found.clear()
     run.pause(10)
     assert run.found == []
 

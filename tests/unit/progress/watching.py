@@ -6,6 +6,8 @@ from gputui.model.gpu import Process
 from gputui.model.run import Run
 from gputui.model.run_output import RunOutput
 from gputui.model.sample import Sample
+from gputui.probe.intervals import LOGS_EVERY_S, PANES_EVERY_S
+from gputui.probe.pane_reader import ScrollMeter
 from gputui.progress.tracker import ProgressTracker
 
 START = 1_800_000_000.0  # on the server's clock
@@ -16,7 +18,7 @@ FIRST_BYTES, LATER_BYTES = 48 << 10, 4 << 10
 class Log:
     """A file. `buffer_bytes` holds text back as Python's `print` does."""
 
-    read_every_s = 2.9
+    read_every_s = LOGS_EVERY_S
 
     def __init__(self, kind="stream", buffer_bytes=0, **fields):
         self.data, self.written_at = b"", START
@@ -45,9 +47,10 @@ class Log:
 class Pane:
     """A tmux pane of 24 rows, which knows carriage returns and moving up."""
 
-    read_every_s = 4.9
+    read_every_s = PANES_EVERY_S
 
-    def __init__(self, **fields):
+    def __init__(self, history_rows=0, **fields):
+        self._history_rows, self._scroll, self._read_at = history_rows, ScrollMeter(), START
         self._rows, self._below = [""], 0
         self._output, self._active_at = (
             RunOutput("tmux", "%0", is_timed_by_tmux=True, **fields),
@@ -67,10 +70,13 @@ class Pane:
 
     def output(self, now):
         text = "\n".join(self._rows[-24:]).rstrip() + "\n"
-        if text != self._output.text:
-            self._output = replace(
-                self._output, text=text, written_at=min(int(self._active_at) + 1, now)
-            )
+        rows = self._history_rows + max(len(self._rows) - 24, 0)
+        history = f"{rows if rows <= 2000 else 1801 + (rows - 1801) % 200} 2000 24"
+        scrolled = self._scroll.update(history, len(text.encode()), now - self._read_at)
+        self._read_at = now
+        if text != self._output.text or scrolled not in (None, self._output.scrolled_bytes):
+            at = min(int(self._active_at) + 1, now)
+            self._output = replace(self._output, text=text, written_at=at, scrolled_bytes=scrolled)
         return self._output
 
 
@@ -90,7 +96,8 @@ class Watch:
     def wait(self, seconds):
         end = self.now + seconds
         while self._looks_at <= end:
-            self.now, self._looks_at = self._looks_at, self._looks_at + self.sample_every_s
+            self.now = self._looks_at
+            self._looks_at += self.sample_every_s + self.lateness_s()
             if self.is_looking:
                 self.look(is_fresh=False)
         self.now = end
@@ -100,6 +107,9 @@ class Watch:
         for text in texts:
             self.wait(step_s)
             self.write(text, to)
+
+    def lateness_s(self):
+        return 0
 
     def annotated(self, sample):
         """Adds what else the host shows."""

@@ -26,7 +26,7 @@ class Trainer:
     prints_steps: bool = True
     source: str = "stream"
     pause_s: float = 0.0
-    look_every_s: int = 1  # unless it is asked, the probe reads a log every 3 s and a pane every 5
+    look_every_s: int = 1  # unless it is asked, the probe does not read in each sample
     printed_steps_per_s: float | None = None
     seen: Run | None = None
 

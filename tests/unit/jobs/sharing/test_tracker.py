@@ -1,6 +1,7 @@
 """The verdict on sharing, from runs whose pace is scripted."""
 
 from dataclasses import replace
+from math import ceil
 
 import pytest
 
@@ -8,6 +9,7 @@ from gputui.model.gpu import MigSlice, Stall
 from gputui.model.mps import MpsLimits
 from gputui.model.progress import RunProgress
 from gputui.present.sharing import rates, remark, verdict
+from gputui.probe.intervals import LOGS_EVERY_S, PANES_EVERY_S
 from tests.unit.doctor.samples import GIB, MIB, host, job
 from tests.unit.jobs.sharing.scene import ALONE_S, MPS_S, SLICED_S, Scene
 
@@ -342,7 +344,8 @@ def test_a_command_waits_only_for_a_rate_that_is_needed_and_will_come_soon(tmp_p
 
 
 @pytest.mark.parametrize(
-    ("source", "look_every_s", "first_s"), [("stream", 3, 10), ("tmux", 5, 20)]
+    ("source", "look_every_s", "first_s"),
+    [("stream", ceil(LOGS_EVERY_S), 10), ("tmux", ceil(PANES_EVERY_S), 15 + ceil(PANES_EVERY_S))],
 )
 def test_a_verdict_comes_soon_and_is_refined_at_the_probes_own_pace(source, look_every_s, first_s):
     scene, looks = Scene(), {"source": source, "look_every_s": look_every_s}
@@ -354,8 +357,8 @@ def test_a_verdict_comes_soon_and_is_refined_at_the_probes_own_pace(source, look
 
 
 def test_slow_steps_in_a_pane_get_no_rate_until_it_is_right(scene):
-    scene.start(2.3, source="tmux", look_every_s=5, steps=7)
-    scene.start(2.3, source="tmux", look_every_s=5, steps=7)
+    for _twin in range(2):
+        scene.start(2.3, source="tmux", look_every_s=ceil(PANES_EVERY_S), steps=7)
     seen = [scene.watch(1).steps_per_s for _second in range(60)]
     assert seen[-1] is not None
     assert all(rate == pytest.approx(1 / 2.3, rel=0.07) for rate in filter(None, seen))
