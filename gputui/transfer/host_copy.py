@@ -15,10 +15,12 @@ from gputui.transfer.resume.keeper import JournalKeeper
 from gputui.transfer.resume.leftovers import Leftovers
 from gputui.transfer.scan.extras import BlockedEntry
 from gputui.transfer.scan.file_policy import FilePolicy
+from gputui.transfer.scan.filters import Filters
 from gputui.transfer.scan.placement import Placement, Target, find_target
 from gputui.transfer.scan.roots import SourceRoot, find_roots, with_new_fingerprints
 from gputui.transfer.scan.top import TopFolder
 from gputui.transfer.scan.walk import TreeWalker
+from gputui.transfer.scheduler import autoscaler
 from gputui.transfer.scheduler.stream_pool import StreamPool
 from gputui.transfer.scheduler.work_queue import WorkQueue
 from gputui.transfer.types.concurrency import gather_in_groups
@@ -101,11 +103,12 @@ class HostCopy:
         await asyncio.gather(*(each.open(expect_helper) for each in (ctx.source, ctx.target)))
         if self._direct:
             self._direct.start()
+        for endpoint in ctx.remote_endpoints:
+            endpoint.prepare_helper(writes=endpoint is ctx.target)
         roots, target = await asyncio.gather(find_roots(ctx, operands), find_target(ctx))
         if not roots or ctx.stats.fatal:
             return
-        if isinstance(self.pool, StreamPool):
-            self.pool.log_in_early(sum(root.entry.size for root in roots if root.entry.is_file))
+        self._log_in_early(roots)
         # For one small file, starting a helper would take longer than the copy.
         needs_helpers = request.verify or self._direct
         is_one_small_file = not needs_helpers and len(roots) == 1 and _is_small(roots[0])
@@ -135,6 +138,22 @@ class HostCopy:
         self._walker = TreeWalker(ctx, self._work, policy, folders, trees=entries[0].trees)
         await gather_in_groups(_UNBLOCKED_AT_ONCE, map(self._walker.add_unblocked, entries))
 
+    def _log_in_early(self, roots: list[SourceRoot]) -> None:
+        """Starts the extra logins before the listing, if a glance shows enough work for them."""
+        ctx, pool = self._ctx, self.pool
+        if not isinstance(pool, StreamPool) or ctx.request.skip_existing or ctx.request.dry_run:
+            return
+        weight = sum(root.entry.size for root in roots if root.entry.is_file)
+        pool.log_in_early(weight)
+
+        async def weigh(folders: list[str]) -> None:
+            pool.log_in_early(weight + await ctx.source.weigh(folders, autoscaler.WORTH_WEIGHT))
+
+        folders = [root.path for root in roots if root.entry.is_folder]
+        # On a short link the listing is as quick. A filter may leave out most of a folder.
+        if folders and ctx.source.is_exact and pool.is_on_a_long_link and not Filters(ctx.request):
+            ctx.spawn(weigh(folders))
+
     async def _start_target_helper(self, target: Target, small_file: SourceRoot | None) -> None:
         """Starts the target's helper, unless the copy is one small file that replaces nothing."""
         dst, found = self._ctx.target, target.entry
@@ -161,6 +180,7 @@ class HostCopy:
                 return roots, open_files
         if not await src.use_helper(src.parent_of(roots[0].path), writes=False):
             return roots, await src.open_files()
+        self._log_in_early(roots)  # only now can its folders be weighed
         return await asyncio.gather(with_new_fingerprints(src, roots), src.open_files())
 
     async def _coordinate(self) -> None:

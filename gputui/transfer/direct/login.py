@@ -5,7 +5,7 @@ import contextlib
 from collections.abc import AsyncGenerator
 
 from gputui.transfer.direct import ssh_command
-from gputui.transfer.direct.sender import SenderClient
+from gputui.transfer.direct.sender import SERVERS_USE_ZSTD, SenderClient
 from gputui.transfer.direct.ssh_command import Address
 from gputui.transfer.endpoints.protocol.helper_launch import HelperLaunch
 from gputui.transfer.endpoints.remote import RemoteEndpoint
@@ -126,7 +126,7 @@ class SourceLogin:
         # Another machine may lack the folder, and its helper then ends. So its error comes last.
         is_there, *errors = await asyncio.gather(
             sender.is_connected_to(place),
-            sender.enter(source.sftp.home, None),
+            sender.enter(source.sftp.home, None, SERVERS_USE_ZSTD),
             sender.enter_target(session.sftp.home, session.umask),
             return_exceptions=True,
         )

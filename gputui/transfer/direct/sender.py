@@ -20,6 +20,8 @@ from gputui.transfer.types.work_item import Batch, Outcome, Range
 # Many pieces are asked for before the first is measured, so the link must not be taken for slow
 # unless it is. From this round trip on, sshd's window makes it so.
 _SLOW_TRIP_S = 0.04
+# Only one of the two may have it, and to agree on it would cost every copy a round trip.
+SERVERS_USE_ZSTD = False
 
 Exit = tuple[int | None, str]  # a program's exit status, if it started, and its stderr
 
@@ -62,8 +64,9 @@ class SenderClient(HelperClient):
         return parse_reply(await self.channel.ask(wire.EXTENDED, request), read)
 
     async def enter_target(self, folder: str, umask: int | None) -> None:
-        reply = await self.channel.ask(wire.EXTENDED, message("pass_on", "enter", folder, umask))
-        self._target_has_zlib = parse_reply(reply, lambda answer, _: answer[1] is True)
+        request = message("pass_on", "enter", folder, umask, SERVERS_USE_ZSTD)
+        reply = await self.channel.ask(wire.EXTENDED, request)
+        self._target_has_zlib = parse_reply(reply, lambda answer, _: bool(answer[1]))
         self._meter = LinkMeter(self.round_trip_s if self.round_trip_s >= _SLOW_TRIP_S else 0)
 
     async def is_connected_to(self, place: Place) -> bool:

@@ -132,6 +132,9 @@ class Endpoint(Protocol):
 
     async def stamp_files(self, stamps: Sequence[Stamp]) -> list[PublishResult | None]: ...
 
+    async def weigh(self, folders: Sequence[str], enough: int) -> int:
+        """Returns a quick lower bound of the work in these folders. It needs an exact endpoint."""
+
     async def open(self, expect_helper: bool = False) -> None:
         return
 

@@ -13,11 +13,12 @@ from typing import Any
 from gputui.transfer.endpoints.endpoint import Endpoint
 from gputui.transfer.endpoints.helper.messages import failure_of, failures_of
 from gputui.transfer.endpoints.long_paths import long_path
-from gputui.transfer.fileops import files, refreshing, removing, replacing, writers, writing
+from gputui.transfer.fileops import files, refreshing, removing, replacing, sizing, writers, writing
 from gputui.transfer.types.data_io import FileRange, Stamp, Write
 from gputui.transfer.types.entry import Activity, BriefPage, Entry, OpenFiles, PublishResult
 from gputui.transfer.types.failure import FailureReason, Failures, Result, TransferError
 from gputui.transfer.types.names import NameRules
+from gputui.transfer.types.work_item import FILE_WEIGHT
 
 _PAGE_ROWS = 1000
 
@@ -179,6 +180,9 @@ class LocalEndpoint(Endpoint):
     async def stamp_files(self, stamps: Sequence[Stamp]) -> list[PublishResult | None]:
         results = await self._write("", lambda: refreshing.stamp_files(stamps))
         return [each and PublishResult(*each) for each in results]
+
+    async def weigh(self, folders: Sequence[str], enough: int) -> int:
+        return await asyncio.to_thread(sizing.weigh, folders, FILE_WEIGHT, enough)
 
     async def name_rules(self, folder: str, trial_name: str | None) -> NameRules:
         usual = NameRules.of_platform(sys.platform, sys.getfilesystemencoding())

@@ -102,6 +102,11 @@ class RemoteEndpoint(Endpoint):
             opening.cancel()
         self.account, self.address = route.account, route.address
 
+    def prepare_helper(self, writes: bool) -> None:
+        """If the helper is starting already, asks now what `use_helper` will need to know."""
+        if self._early_helper and (session := self.session):
+            session.ask_for_limits(writes)
+
     async def use_helper(self, sample_path: str, writes: bool) -> bool:
         """Decides only once, because the helper's fingerprints differ from SFTP's."""
 
@@ -289,6 +294,9 @@ class RemoteEndpoint(Endpoint):
 
     async def stamp_files(self, stamps: Sequence[Stamp]) -> list[PublishResult | None]:
         return await self._call(lambda session: _helper(session).stamp_files(stamps))
+
+    async def weigh(self, folders: Sequence[str], enough: int) -> int:
+        return await self._call(lambda session: _helper(session).weigh(folders, enough))
 
     async def make_folder(self, path: str, mode: int) -> None:
         await self._call(lambda c: c.sftp.run(c.sftp.io.writer.make_folder(path, mode)))

@@ -23,6 +23,7 @@ class RemoteSession:
         self.sftp = sftp
         self.helper: HelperClient | None = None
         self.umask: int | None = None  # SFTP's umask, which every helper that writes must use
+        self._denials: dict[bool, asyncio.Task[bool]] = {}
         self._on_failure = sftp.channel.on_failure = on_failure
 
     @property
@@ -53,17 +54,29 @@ class RemoteSession:
         """The helper if there is one, or else SFTP."""
         return self.helper or self.sftp
 
+    def ask_for_limits(self, writes: bool) -> asyncio.Task[bool]:
+        """Begins the requests of `find_limits`, once. The task says whether SFTP denies any."""
+
+        async def ask() -> bool:
+            denial = self.sftp.run(trials.denies_requests(self.sftp.features, writes))
+            if not writes:
+                return await denial
+            return (await asyncio.gather(denial, self.sftp.process()))[0]
+
+        if writes not in self._denials:
+            self._denials[writes] = task = asyncio.create_task(ask())
+            task.add_done_callback(lambda task: task.cancelled() or task.exception())
+        return self._denials[writes]
+
     async def find_limits(self, sample_path: str, writes: bool) -> str | None:
         """Returns why the helper must not be used, or None. It also learns SFTP's umask.
 
         The helper must never do what the administrator has denied to SFTP.
         """
-        sftp = self.sftp
-        denial = sftp.run(trials.denies_requests(sftp.features, writes))
+        sftp, is_denied = self.sftp, await self.ask_for_limits(writes)
         if not writes:
-            return "restricted" if await denial else None
-        is_denied, process = await asyncio.gather(denial, sftp.process())
-        self.umask = process.umask
+            return "restricted" if is_denied else None
+        self.umask = (await sftp.process()).umask
         if self.umask is None and not is_denied:  # Linux tells it only from 4.7 on
             is_folder = (await sftp.stat_followed(sample_path)).is_folder
             name = f".{os.urandom(8).hex()}{PARTIAL_SUFFIX}"

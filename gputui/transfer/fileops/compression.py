@@ -1,7 +1,7 @@
 """Compresses the pieces of a copy, as far as the link leaves time for it.
 
 A piece is a range or a batch. It is cut into blocks, and each block travels either as it is or as
-one zlib stream. This is part of the helper, so the rules in files.py apply.
+one compressed stream. This is part of the helper, so the rules in files.py apply.
 """
 
 import bisect
@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     # compressed. A piece with no compressed block has no sizes.
     BlockSizes = Sequence[Sequence[int]]
 
-BLOCK_BYTES = 256 << 10
+BLOCK_BYTES = 1 << 20
 # A slow processor gets smaller blocks, so that none keeps the link waiting for longer than this.
 _MIN_BLOCK_BYTES, _BLOCK_S = 32 << 10, 0.02
 MAX_PIECE_BYTES = 8 << 20
@@ -34,14 +34,33 @@ _SAMPLE_SPOTS, _SPOT_BYTES = 8, 512
 # Text shrinks to about half in so small a sample. Weights in bfloat16 stay above this, and they
 # compress too slowly to be worth it.
 _MAX_SAMPLE_RATIO = 0.75
-# For each level, the part of a block's time on the link that may be spent on compressing. It is
+# For each effort, the part of a block's time on the link that may be spent on compressing. It is
 # under 1, so that the measured rate can rise if the link is faster than we think. Once blocks must
 # go uncompressed the processor is the limit, and the small part lets that rate rise quickly.
-_SHARES = {0: 0.45, 1: 0.9, 4: 0.8, 6: 0.6}
+_SHARES = (0.45, 0.9, 0.8, 0.6)
 # More credit than this would leave the link idle while it is spent.
 _MAX_CREDIT_S = 0.05
-# The zlib level to use from each amount of credit upward.
-_LEVELS = ((0.035, 6), (0.01, 4), (-0.04, 1))
+# The credit from which effort 1, 2 and 3 is used. Effort 0 sends a block as it is.
+_EFFORT_CREDITS_S = (-0.04, 0.01, 0.035)
+
+
+class Codec:
+    """A format for blocks. This one is zlib, which nearly every Python has."""
+
+    name = "zlib"
+    levels = (1, 4, 6)  # for effort 1, 2 and 3
+
+    def compress(self, plain: memoryview, level: int) -> "Data":
+        return zlib.compress(plain, level)
+
+    def decompress(self, block: memoryview, size: int) -> "Data | None":
+        """Returns None unless the block is whole and has that size. It never holds more."""
+        stream = zlib.decompressobj()
+        try:
+            plain = stream.decompress(block, size + 1)
+        except zlib.error:
+            return None
+        return plain if len(plain) == size and stream.eof and not stream.unused_data else None
 
 
 def is_promising(read_at: "Callable[[int, int], Data]", size: int) -> bool:
@@ -75,7 +94,8 @@ class Compressor:
     So a slow link gets a high level, and a slow or busy processor sends blocks as they are.
     """
 
-    def __init__(self, clock: "Callable[[], float]" = time.perf_counter) -> None:
+    def __init__(self, codec: Codec, clock: "Callable[[], float]" = time.perf_counter) -> None:
+        self.codec = codec
         self._clock = clock
         self._credit_s = 0.0
         self._block_bytes = _MIN_BLOCK_BYTES
@@ -94,21 +114,21 @@ class Compressor:
         return blocks, sizes if sum(map(len, blocks)) < len(piece) else []
 
     def _block(self, plain: memoryview, link_bytes_per_s: float) -> "Data":
-        level = next((level for least_s, level in _LEVELS if self._credit_s >= least_s), 0)
+        effort = bisect.bisect(_EFFORT_CREDITS_S, self._credit_s)
         began = self._clock()
-        block: Data = zlib.compress(plain, level) if level else plain
+        block = self.codec.compress(plain, self.codec.levels[effort - 1]) if effort else plain
         spent_s = self._clock() - began
-        if level:
+        if effort:
             in_time = int(len(plain) * _BLOCK_S / max(spent_s, 1e-6))
             self._block_bytes = min(max(in_time, _MIN_BLOCK_BYTES), BLOCK_BYTES)
         if len(block) >= len(plain):
             block = plain
-        earned_s = len(block) / link_bytes_per_s * _SHARES[level]
+        earned_s = len(block) / link_bytes_per_s * _SHARES[effort]
         self._credit_s = min(self._credit_s + earned_s - spent_s, _MAX_CREDIT_S)
         return block
 
 
-def decompress(data: memoryview, sizes: "BlockSizes") -> memoryview:
+def decompress(codec: Codec, data: memoryview, sizes: "BlockSizes") -> memoryview:
     """Returns the piece that was sent as `data`.
 
     Raises ValueError if a block is damaged or is not of its stated size. It never holds more than
@@ -123,17 +143,9 @@ def decompress(data: memoryview, sizes: "BlockSizes") -> memoryview:
     blocks, start = [], 0
     for sent, size in sizes:
         block = data[start : start + sent]
-        blocks.append(block if sent == size else _inflate(block, size))
+        plain = block if sent == size else codec.decompress(block, size)
+        if plain is None:
+            raise ValueError("a compressed block is damaged, or is not of its stated size")
+        blocks.append(plain)
         start += sent
     return memoryview(b"".join(blocks))
-
-
-def _inflate(block: memoryview, size: int) -> "Data":
-    stream = zlib.decompressobj()
-    try:
-        plain = stream.decompress(block, size + 1)
-    except zlib.error as error:
-        raise ValueError("a compressed block is damaged") from error
-    if len(plain) != size or not stream.eof or stream.unused_data:
-        raise ValueError("a compressed block is not of its stated size")
-    return plain

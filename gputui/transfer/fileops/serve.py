@@ -23,7 +23,8 @@ from gputui.transfer.fileops.refreshing import (
 )
 from gputui.transfer.fileops.removing import boundaries, remove_entries
 from gputui.transfer.fileops.replacing import check_replaceable
-from gputui.transfer.fileops.sizing import SizeWalk
+from gputui.transfer.fileops.sizing import SizeWalk, weigh
+from gputui.transfer.fileops.system_zstd import SystemZstd
 from gputui.transfer.fileops.writers import WriterCheck, activities, open_files
 from gputui.transfer.fileops.writing import OpenPartials, StagedFiles, publish, sync, write_range
 
@@ -103,7 +104,7 @@ class Helper:
         self._publishing: "dict[str, Generator[None, None, object]]" = {}
         self._size_walks: "dict[str, SizeWalk]" = {}
         self._partials = OpenPartials()
-        self._compressor = compression.Compressor()
+        self._compressor = compression.Compressor(compression.Codec())
         self._link_bytes_per_s: "float | None" = None
         self._began = 0.0
         self._replying = _thread.allocate_lock()
@@ -171,18 +172,24 @@ class Helper:
         `sizes` describes the request's data. With the link's rate, the reply may be compressed.
         """
         try:
-            self._data = compression.decompress(self._data, sizes)
+            self._data = compression.decompress(self._compressor.codec, self._data, sizes)
         except ValueError as error:
             return self._reply(str(error))
         self._link_bytes_per_s, self._began = link_bytes_per_s, time.perf_counter()
         getattr(self, "_piece_" + kind)(*arguments)
         return None
 
-    def do_enter(self, folder: str, umask: "int | None") -> None:
+    def do_enter(self, folder: str, umask: "int | None", may_use_zstd: bool) -> None:
+        """The answer names the codec for both directions, or is None if there is none."""
         os.chdir(folder)
         if umask is not None:
             os.umask(umask)
-        self._reply(compression.IS_AVAILABLE)
+        if may_use_zstd:
+            try:  # noqa: SIM105 (contextlib is slow to import)
+                self._compressor.codec = SystemZstd()
+            except (ImportError, OSError, AttributeError):
+                pass
+        self._reply(self._compressor.codec.name if compression.IS_AVAILABLE else None)
 
     def do_stat(self, path: str) -> None:
         self._reply_with(lambda: files.stat_row(path), files.reading_fault, path)
@@ -207,6 +214,9 @@ class Helper:
             return report
 
         self._reply_with(step, files.reading_fault, folder)
+
+    def do_weigh(self, folders: "list[str]", file_weight: int, enough: int) -> None:
+        self._reply([weigh(folders, file_weight, enough), None])
 
     def do_open_files(self) -> None:
         self._reply([open_files(), None])

@@ -12,7 +12,7 @@ from gputui.transfer.fileops.removing import is_junction, mount_points
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterator
+    from collections.abc import Iterator, Sequence
 
     # Since the last report: bytes as (entry, owner, count), folders that were left out as
     # (entry, path, UNREADABLE or OTHER_DISK), and the entries that are finished. Then: is it over?
@@ -22,6 +22,7 @@ UNREADABLE, OTHER_DISK = "unreadable", "other-disk"
 MAX_HARD_LINKED = 2_000_000  # files whose other names are still to come; more count once a name
 _ENTRIES_PER_PAUSE = 500
 _MAX_REPORT_ROWS = 5000
+_WEIGHING_S = 0.03  # the real listing waits for it
 # A walk passes its turn only between folders, so that one folder is open at a time.
 _GO_ON, _PASS = range(2)
 
@@ -124,6 +125,27 @@ class SizeWalk:
             except KeyError:
                 self._owners[uid] = str(uid)
         return self._owners[uid]
+
+
+def weigh(folders: "Sequence[str]", file_weight: int, enough: int) -> int:
+    """Adds up the sizes of some files below these folders, and `file_weight` for each.
+
+    It stops when it has `enough`, or after a moment, so the whole may be far more.
+    """
+    waiting, weight, until = list(folders), 0, time.monotonic() + _WEIGHING_S
+    while waiting and time.monotonic() < until:
+        try:
+            with os.scandir(waiting.pop()) as entries:
+                for entry in entries:
+                    if entry.is_dir(follow_symlinks=False):
+                        waiting.append(entry.path)
+                    else:
+                        weight += entry.stat(follow_symlinks=False).st_size + file_weight
+                    if weight >= enough or time.monotonic() >= until:
+                        return weight
+        except OSError:  # the real listing reports it
+            pass
+    return weight
 
 
 def is_first_name(names_left: "dict[int, int]", identity: int, names: int) -> bool:

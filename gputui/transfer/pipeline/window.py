@@ -6,7 +6,7 @@ MAX_BYTES = 8 << 20
 
 # This lets the rate grow. More would only queue inside sshd, which then wastes time on its buffers.
 _HEADROOM = 1.5
-# A compressed piece also waits for zlib at both ends, and the link must stay busy meanwhile.
+# A compressed piece also waits for the codec at both ends, and the link must stay busy meanwhile.
 _HEADROOM_WHEN_COMPRESSING = 3.0
 # On a fast, short link the delay that matters is scheduling, not the round trip.
 _MIN_DELAY_S = 0.015

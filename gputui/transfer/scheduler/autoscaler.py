@@ -23,6 +23,8 @@ _RETRY_S = 60.0
 # What one connection carries in a round trip: sshd's channel window for uploads, and two thirds of
 # Linux's largest send buffer for downloads. One that comes near this is not limited by the link.
 _WINDOW_BYTES = 2 << 20
+# Even an upload, for which sshd reopens the window late, carries this much.
+_EASY_WINDOW_BYTES = 0.7 * _WINDOW_BYTES
 _USUAL_LINK_BYTES_PER_S = 125e6
 # Any core decrypts faster than this. A slower connection is limited by something else, such as a
 # traffic shaper.
@@ -101,7 +103,8 @@ class Autoscaler:
         fills_windows = self._round_trip_s * trial.rate / (count + 1) >= 0.9 * _WINDOW_BYTES
         if last is None:
             # Nothing shows that all were needed, so a number that is too high wears off.
-            self.helped = max(count, self._remembered) if fills_windows else max(count - 1, 0)
+            has_spare = self._round_trip_s * trial.rate < count * _EASY_WINDOW_BYTES
+            self.helped = max(count, self._remembered) if fills_windows else count - has_spare
             if is_long(self._round_trip_s) and self._round_trip_s * trial.rate < _WINDOW_BYTES / 2:
                 self.helped = 0  # one connection could carry this, unless a later step helps
         elif count <= last.connections:

@@ -59,6 +59,10 @@ class StreamPool:
         return [stream for stream in self._extras if isinstance(stream, WorkerStream)]
 
     @property
+    def is_on_a_long_link(self) -> bool:
+        return autoscaler.is_long(self._round_trip_s)
+
+    @property
     def unfinished_bytes(self) -> int:
         return sum(stream.unfinished_bytes for stream in self._streams)
 
@@ -75,12 +79,10 @@ class StreamPool:
         for stream in self._streams:
             stream.meter.record(stream.moved_bytes + stream.unfinished_bytes, now)
 
-    def log_in_early(self, known_bytes: int) -> None:
-        """Starts the extra logins while the helpers start, if the named files alone need them."""
-        request, sessions = self._ctx.request, self._sessions()
-        may_move_nothing = request.skip_existing or request.dry_run
-        if sessions and any(sessions) and not may_move_nothing:
-            self._add_workers(sessions, self._wanted(sessions, known_bytes, lambda: None))
+    def log_in_early(self, known_weight: int) -> None:
+        """Starts the extra logins that so much work needs, before any of it is queued."""
+        if (sessions := self._sessions()) and any(sessions):
+            self._add_workers(sessions, self._wanted(sessions, known_weight, lambda: None))
 
     def dispatch(self, progress: Callable[[], Progress]) -> None:
         """Drops lost streams, adds new ones if they would help, and gives each of them work."""
@@ -128,8 +130,7 @@ class StreamPool:
         has_workers = any(isinstance(stream, WorkerStream) for stream in others)
         if not (has_workers and self._ctx.target.allows_reopening):
             return True
-        is_long = autoscaler.is_long(self._round_trip_s)
-        return not self._ctx.in_app and (is_long or self._work.has_small_files)
+        return not self._ctx.in_app and (self.is_on_a_long_link or self._work.has_small_files)
 
     def _count(self) -> None:
         active = sum(stream.moved_bytes > 0 or stream is self._first for stream in self._streams)

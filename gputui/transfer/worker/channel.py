@@ -49,7 +49,8 @@ class WorkerChannel:
             self.io = SftpIO(self._session, server.host, server.sftp)
         else:
             self.io = helper = HelperIO(self._session, server.host)
-            entering = message("enter", server.home, server.umask)
+            may_use_zstd = True
+            entering = message("enter", server.home, server.umask, may_use_zstd)
             self._session.request(wire.EXTENDED, entering, helper.note_entered)
         channel = transport.open_session(
             _CHANNEL_WINDOW_BYTES, paramiko_internals.CHANNEL_PACKET_BYTES, stall_s

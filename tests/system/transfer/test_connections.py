@@ -15,6 +15,7 @@ from gputui.transfer.endpoints.protocol import channel
 from gputui.transfer.endpoints.protocol.helper_launch import HelperLaunch
 from gputui.transfer.endpoints.protocol.session import SftpSession
 from gputui.transfer.endpoints.sftp import client, trials
+from gputui.transfer.scan.top import TopFolder
 from gputui.transfer.scheduler import autoscaler
 from gputui.transfer.scheduler.link_memory import LinkMemory
 from gputui.transfer.types.failure import FailureReason, TransferError
@@ -200,6 +201,25 @@ async def test_extra_logins_begin_before_the_helper_has_started(trip, monkeypatc
     monkeypatch.setattr(remote.RemoteEndpoint, "use_helper", after_a_login)
     data = write(trip.source / "big", FOR_ONE_WORKER)
     assert ((await trip.copy("big", ".")).failures, tree(trip.target)) == ((), {"big": data})
+
+
+@going("download", "upload")
+async def test_on_a_long_link_a_large_tree_gets_extra_logins_before_it_is_listed(trip, monkeypatch):
+    monkeypatch.setattr(autoscaler, "WORTH_WEIGHT", MIB)
+    monkeypatch.setattr(autoscaler, "is_long", lambda round_trip_s: True)
+    add, (server,) = TopFolder.add, trip.lab.servers.values()
+
+    async def after_a_login(*arguments):
+        await until(lambda: server.logins("paramiko"))
+        await add(*arguments)
+
+    write(trip.source / "small/deep/file")
+    await trip.copy("small", ".", recursive=True)
+    assert not server.logins("paramiko")
+    monkeypatch.setattr(TopFolder, "add", after_a_login)
+    write(trip.source / "large/deep/file", FOR_ONE_WORKER)
+    assert (await trip.copy("large", ".", recursive=True)).failures == ()
+    assert tree(trip.target) == tree(trip.source)
 
 
 @going("download", "upload")

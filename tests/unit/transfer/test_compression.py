@@ -1,5 +1,6 @@
 """What is compressed, on simulated links and processors, and what becomes of a bad piece."""
 
+import ctypes
 import json
 import os
 import random
@@ -7,15 +8,24 @@ import struct
 import tracemalloc
 import zlib
 from types import SimpleNamespace
+from unittest.mock import Mock
 
 import pytest
 
 from gputui.transfer.endpoints.helper.data_io import HelperIO
 from gputui.transfer.endpoints.helper.link_meter import LinkMeter
+from gputui.transfer.endpoints.helper.zstd_codec import Zstd
 from gputui.transfer.endpoints.protocol import wire
 from gputui.transfer.endpoints.protocol.session import SftpSession
 from gputui.transfer.fileops import compression, serve
-from gputui.transfer.fileops.compression import BLOCK_BYTES, Compressor, are_promising, decompress
+from gputui.transfer.fileops.compression import (
+    BLOCK_BYTES,
+    Codec,
+    Compressor,
+    are_promising,
+    decompress,
+)
+from gputui.transfer.fileops.system_zstd import SystemZstd
 from gputui.transfer.types.failure import TransferError
 from tests.rig.files import text
 
@@ -25,15 +35,26 @@ TEXT = text(1 << 20)
 NOISE = random.Random(0).randbytes(1 << 20)
 
 
+def system_zstd():
+    try:
+        return SystemZstd()
+    except OSError:
+        pytest.skip("this system has no libzstd")
+
+
+CODECS = {"zlib": Codec, "the client's zstd": Zstd, "the helper's zstd": system_zstd}
+
+
 @pytest.mark.parametrize("seed", range(ROUNDS))
 def test_any_piece_comes_back_as_it_was(seed):
     dice = random.Random(seed)
+    sender, receiver = [(Codec, Codec), (Zstd, system_zstd), (system_zstd, Zstd)][seed % 3]
     sizes = [0, 1, 5000, BLOCK_BYTES - 1, BLOCK_BYTES, BLOCK_BYTES + 1]
     blobs = [dice.choice([TEXT, NOISE])[: dice.choice(sizes)] for _ in range(dice.randint(1, 5))]
-    blocks, block_sizes = Compressor().compress(blobs, dice.choice([1e5, 1e12]))
+    blocks, block_sizes = Compressor(sender()).compress(blobs, dice.choice([1e5, 1e12]))
     sent = b"".join(blocks)
     assert len(sent) <= sum(map(len, blobs))
-    assert decompress(memoryview(sent), block_sizes) == b"".join(blobs)
+    assert decompress(receiver(), memoryview(sent), block_sizes) == b"".join(blobs)
 
 
 def weights(width):
@@ -54,7 +75,7 @@ def test_only_data_that_shrinks_well_is_tried():
     assert not are_promising([TEXT] * 9)  # more than the receiver accepts
 
 
-def simulate(monkeypatch, link, level_1, round_trip_s=VPN, disk=1e12, one_core=False):
+def simulate(monkeypatch, link, level_1, round_trip_s=VPN, disk=1e12, one_core=False, gain=1):
     """Returns the rate of a copy of text, and the levels used. Rates are in bytes per second.
 
     The disk and zlib work in turn, while the link works beside them unless they share `one_core`.
@@ -65,13 +86,13 @@ def simulate(monkeypatch, link, level_1, round_trip_s=VPN, disk=1e12, one_core=F
         nonlocal cpu_s
         levels.add(level)
         cpu_s += len(block) / level_1 * {1: 1, 4: 1.5, 6: 3}[level]
-        return block[: int(len(block) / {1: 3.8, 4: 4.5, 6: 4.8}[level])]
+        return block[: int(len(block) / {1: 3.8, 4: 4.5, 6: 4.8}[level] / gain)]
 
     monkeypatch.setattr(compression, "zlib", SimpleNamespace(compress=compress))
     meter, compressor, piece = (
         LinkMeter(round_trip_s),
-        Compressor(lambda: cpu_s),
-        TEXT[:BLOCK_BYTES],
+        Compressor(Codec(), lambda: cpu_s),
+        TEXT[: 256 << 10],
     )
     pieces = int(10 * min(link, 3 * disk) / len(piece))
     for _ in range(pieces):
@@ -101,6 +122,11 @@ def test_a_slow_processor_never_leaves_the_link_idle(monkeypatch, link, level_1)
     assert simulate(monkeypatch, link, level_1)[0] > 0.99 * link
 
 
+def test_data_that_shrinks_very_well_does_not_make_a_slow_link_pass_for_a_fast_one(monkeypatch):
+    rate, _ = simulate(monkeypatch, 5e6, 400e6, gain=5)
+    assert rate > 21 * 5e6
+
+
 def test_a_slow_disk_is_not_taken_for_a_slow_link(monkeypatch):
     assert simulate(monkeypatch, 500e6, 110e6, disk=20e6)[0] > 0.97 * 20e6
 
@@ -113,19 +139,30 @@ def flipped(data, index):
     return data[:index] + bytes([data[index] ^ 1]) + data[index + 1 :]
 
 
-GOOD = zlib.compress(TEXT[:5000])
-BAD_PIECES = {
-    "a flipped bit": (flipped(GOOD, 30), [[len(GOOD), 5000]]),
-    "a wrong checksum": (flipped(GOOD, len(GOOD) - 1), [[len(GOOD), 5000]]),
-    "no checksum": (GOOD[:-4], [[len(GOOD) - 4, 5000]]),
-    "bytes after its end": (GOOD + b"x", [[len(GOOD) + 1, 5000]]),
-    "bytes after the last block": (GOOD + b"x", [[len(GOOD), 5000]]),
-    "longer than stated": (GOOD, [[len(GOOD), 4999]]),
-    "shorter than stated": (GOOD, [[len(GOOD), 5001]]),
-    "a negative size": (GOOD, [[len(GOOD) + 1, 5000], [-1, -1]]),
-    "a huge block": (GOOD, [[len(GOOD), 1 << 40]]),
-    "too many blocks": (GOOD * 2000, [[len(GOOD), 5000]] * 2000),
-}
+def bad_pieces(good):
+    return {
+        "a flipped bit": (flipped(good, 30), [[len(good), 5000]]),
+        "a wrong checksum": (flipped(good, len(good) - 1), [[len(good), 5000]]),
+        "no checksum": (good[:-4], [[len(good) - 4, 5000]]),
+        "bytes after its end": (good + b"x", [[len(good) + 1, 5000]]),
+        "bytes after the last block": (good + b"x", [[len(good), 5000]]),
+        "longer than stated": (good, [[len(good), 4999]]),
+        "shorter than stated": (good, [[len(good), 5001]]),
+        "a negative size": (good, [[len(good) + 1, 5000], [-1, -1]]),
+        "a huge block": (good, [[len(good), 1 << 40]]),
+        "too many blocks": (good * 2000, [[len(good), 5000]] * 2000),
+    }
+
+
+BAD_PIECES = bad_pieces(zlib.compress(TEXT[:5000]))
+
+
+@pytest.mark.parametrize("kind", CODECS)
+def test_each_codec_refuses_every_bad_piece(kind):
+    codec = CODECS[kind]()
+    for data, sizes in bad_pieces(bytes(codec.compress(memoryview(TEXT[:5000]), 1))).values():
+        with pytest.raises(ValueError, match="compressed"):
+            decompress(codec, memoryview(data), sizes)
 
 
 def reply_of(answer, data=b""):
@@ -133,11 +170,11 @@ def reply_of(answer, data=b""):
     return wire.Reply(wire.EXTENDED_REPLY, memoryview(data + trailer + len(trailer).to_bytes(4)))
 
 
-def helper_io(has_zlib=True):
+def helper_io(codec_name="zlib"):
     requests = []
     session = SimpleNamespace(request=lambda kind, body, then: requests.append((body, then)))
     io = HelperIO(session, "lab9")
-    io.note_entered(reply_of(has_zlib))
+    io.note_entered(reply_of(codec_name))
     io.tune(VPN, 1)
     return io, requests
 
@@ -162,17 +199,19 @@ def test_a_bad_piece_from_the_client_is_not_written_and_ends_in_an_error(tmp_pat
     io.write_range("partial", 0, TEXT, pytest.fail)
     with pytest.raises(TransferError) as raised:
         requests[0][1](reply_of(*answers))
-    assert raised.value.failure.detail == "a compressed block is damaged"
+    assert raised.value.failure.detail.startswith("a compressed block is damaged")
     assert partial.read_bytes() == b"old"
 
 
-def test_a_block_that_would_grow_a_thousandfold_takes_no_memory():
-    bomb = memoryview(zlib.compress(bytes(20 << 20), 1))
+@pytest.mark.parametrize("kind", CODECS)
+def test_a_block_that_would_grow_a_thousandfold_takes_no_memory(kind):
+    codec = CODECS[kind]()
+    bomb = memoryview(codec.compress(memoryview(bytes(20 << 20)), 1))
     tracemalloc.start()
     try:
         with pytest.raises(ValueError, match="stated size"):
-            decompress(bomb, [[len(bomb), BLOCK_BYTES]])
-        assert tracemalloc.get_traced_memory()[1] < 2 << 20
+            decompress(codec, bomb, [[len(bomb), BLOCK_BYTES]])
+        assert tracemalloc.get_traced_memory()[1] < 3 * BLOCK_BYTES
     finally:
         tracemalloc.stop()
 
@@ -185,8 +224,21 @@ def test_a_piece_is_offered_for_sending_before_the_next_is_compressed():
     assert offered == [True, True]
 
 
-@pytest.mark.parametrize("has_zlib", [True, False])
-def test_a_server_without_zlib_gets_plain_data(has_zlib):
-    io, requests = helper_io(has_zlib)
+@pytest.mark.parametrize(
+    ("codec_name", "start"), [("zstd", b"\x28\xb5\x2f\xfd"), ("zlib", b"\x78"), (None, TEXT[:99])]
+)
+def test_a_server_gets_data_in_the_codec_that_it_has_named(codec_name, start):
+    io, requests = helper_io(codec_name)
     io.write_range("partial", 0, TEXT, pytest.fail)
-    assert (sum(map(len, requests[0][0])) < len(TEXT)) == has_zlib
+    assert b"".join(requests[0][0]).startswith(start)
+
+
+@pytest.mark.parametrize("lack", [None, ImportError, OSError, AttributeError])
+def test_a_helper_without_a_usable_zstd_names_zlib(lack, monkeypatch):
+    system_zstd()
+    helper, answers = serve.Helper(), []
+    monkeypatch.setattr(helper, "_reply", answers.append)
+    if lack:
+        monkeypatch.setattr(ctypes, "CDLL", Mock(side_effect=lack))
+    helper.do_enter(".", None, True)
+    assert answers == ["zlib" if lack else "zstd"]

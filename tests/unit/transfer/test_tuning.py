@@ -28,7 +28,7 @@ def test_one_pause_does_not_empty_the_window():
     assert before // 2 < flight.size_bytes < before
 
 
-def test_more_is_kept_in_flight_while_pieces_wait_for_zlib():
+def test_more_is_kept_in_flight_while_pieces_wait_for_the_codec():
     plain, compressed = window.Window(LONG), window.Window(LONG)
     for tick in range(500):
         plain.record(300_000, tick / 100)
@@ -121,6 +121,11 @@ def test_a_memory_that_is_too_high_costs_one_step_and_wears_off():
     assert (counts[0], counts[-1], slow.helped) == (4, 6, 0)
     scale(faster := Autoscaler(LONG, 2, 15), lambda count, now: 60e6)
     assert faster.helped == 3
+
+
+def test_a_memory_that_just_fills_the_link_is_kept():
+    scale(autoscaler := Autoscaler(0.05, 2, 4), lambda count, now: min(33e6 * (count + 1), 125e6))
+    assert autoscaler.helped == 4
 
 
 def test_where_none_helped_the_first_connection_is_measured_before_any_login():

@@ -24,6 +24,7 @@ from gputui.transfer.types.entry import (
 )
 from gputui.transfer.types.failure import Failures, Result, TransferError
 from gputui.transfer.types.route import Route
+from gputui.transfer.types.work_item import FILE_WEIGHT
 
 START_S = 10
 
@@ -82,9 +83,10 @@ class HelperClient:
     async def open(cls, route: Route, host: str, is_needed: asyncio.Event | None = None) -> Self:
         return cls(await SftpChannel.open(route, host, START_S, HelperLaunch.new(), is_needed))
 
-    async def enter(self, folder: str, umask: int | None) -> None:
+    async def enter(self, folder: str, umask: int | None, may_use_zstd: bool = True) -> None:
         """Gives the helper the working folder and the umask that SFTP has."""
-        self.io.note_entered(await self.channel.ask(wire.EXTENDED, message("enter", folder, umask)))
+        request = message("enter", folder, umask, may_use_zstd)
+        self.io.note_entered(await self.channel.ask(wire.EXTENDED, request))
 
     async def stat(self, path: str) -> Entry:
         return await self._ask(_entry, "stat", path)
@@ -156,6 +158,9 @@ class HelperClient:
             )
 
         return await self._ask(read, "size_folder", folder, seconds)
+
+    async def weigh(self, folders: Sequence[str], enough: int) -> int:
+        return await self._ask(int, "weigh", folders, FILE_WEIGHT, enough)
 
     async def open_files(self) -> OpenFiles:
         def read(answer: Any) -> OpenFiles:

@@ -23,15 +23,15 @@ class HelperIO:
     def __init__(self, session: SftpSession, host: str) -> None:
         self._session = session
         self._host = host
-        self._compressor = compression.Compressor()
+        self._compressor = compression.Compressor(compression.Codec())
         self._cpu_share = 1.0
-        self._helper_has_zlib = False
+        self._codec_name: object = None
         self.meter = LinkMeter(0)
         self.saved_bytes = 0
 
     def note_entered(self, reply: wire.Reply) -> None:
-        """Takes the helper's reply to "enter", which says whether it can compress."""
-        self._helper_has_zlib = parse_reply(reply, lambda answer, _: answer is True)
+        """Takes the helper's reply to "enter", which names its codec if it can compress."""
+        self._codec_name = parse_reply(reply, lambda answer, _: answer)
 
     def tune(self, round_trip_s: float, cpu_share: float) -> None:
         """Prepares for a copy in which compressing may take that share of this thread's time."""
@@ -88,7 +88,11 @@ class HelperIO:
         done: Callable[[Result], None],
     ) -> None:
         """Sends a request that carries a piece or asks for one, and `read`s the reply."""
-        rate = self.meter.slow_bytes_per_s if self._helper_has_zlib else None
+        rate = self.meter.slow_bytes_per_s if self._codec_name else None
+        if rate and self._codec_name != self._compressor.codec.name:
+            from gputui.transfer.endpoints.helper.zstd_codec import Zstd  # late: few copies need it
+
+            self._compressor.codec = Zstd()
         file_bytes = sum(map(len, blobs))
         sizes: Sequence[Sequence[int]] = ()
         self.meter.note_request(time.monotonic())
@@ -100,7 +104,7 @@ class HelperIO:
             if isinstance(whole_answer, str):  # the helper could not decompress our piece
                 raise ValueError(whole_answer)
             answer, received_sizes, disk_s = whole_answer
-            data = compression.decompress(received, received_sizes)
+            data = compression.decompress(self._compressor.codec, received, received_sizes)
             travelled, moved = sent_bytes + len(received), file_bytes + len(data)
             self.meter.note_reply(time.monotonic(), travelled, moved, max(0.0, disk_s))
             self.saved_bytes += moved - travelled

@@ -2,14 +2,16 @@
 
 import math
 
-# zlib on one core is hardly faster than this, so it could gain nothing.
+# Above this, the processors at both ends have little time to spare for compressing.
 FAST_BYTES_PER_S = 80e6
+# On a slower link, even one pause would cost much time: a whole window then travels as it is.
+_MAYBE_FAST_BYTES_PER_S = 20e6
 # Until it is measured, a link with such a round trip counts as a usual VPN, and any other as fast.
 _LONG_ROUND_TRIP_S = 0.005
 _VPN_BYTES_PER_S = 12.5e6
 _MIN_PERIOD_S = 0.1
 _SMOOTHING = 0.3
-# Compression pauses after this many periods in a row in which it seems to have cost speed.
+# Compression pauses after this many periods in a row in which it may have cost speed.
 _LOSING_PERIODS = 2
 _FIRST_PAUSE_PERIODS, _MAX_PAUSE_PERIODS = 2, 256
 
@@ -71,7 +73,7 @@ class LinkMeter:
     def _check_gain(self, sent_rate: float, file_rate: float) -> None:
         """Pauses compression if files moved faster without it, for twice as long each time.
 
-        That happens where zlib takes its time from sshd, as on a server with one core.
+        That happens where compressing takes its time from sshd, as on a server with one core.
         """
         self._paused_periods = max(self._paused_periods - 1, 0)
         if file_rate == sent_rate:
@@ -83,10 +85,11 @@ class LinkMeter:
         if file_rate > 1.5 * self._best_rate:
             self._next_pause_periods = _FIRST_PAUSE_PERIODS
         is_losing = file_rate < 0.95 * self._best_rate and not self._paused_periods
-        self._losing_periods = self._losing_periods + 1 if is_losing else 0
-        # While zlib is the limit, the link's own rate is not seen. It may be higher still.
-        may_be_fast = file_rate > FAST_BYTES_PER_S and not self._has_paused
-        if self._losing_periods >= _LOSING_PERIODS or may_be_fast:
+        # While compressing is the limit, the link's own rate is not seen. It may be higher still.
+        may_be_fast = file_rate > FAST_BYTES_PER_S and sent_rate > _MAYBE_FAST_BYTES_PER_S
+        is_in_doubt = is_losing or (may_be_fast and not self._has_paused)
+        self._losing_periods = self._losing_periods + 1 if is_in_doubt else 0
+        if self._losing_periods >= _LOSING_PERIODS:
             self._has_paused = True
             self._paused_periods, self._best_rate = self._next_pause_periods, 0.0
             self._next_pause_periods = min(2 * self._next_pause_periods, _MAX_PAUSE_PERIODS)

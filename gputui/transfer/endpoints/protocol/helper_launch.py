@@ -14,6 +14,7 @@ MAX_REPLY_BYTES = 72 << 20
 _MODULES = (
     "files",
     "compression",
+    "system_zstd",
     "place",
     "writers",
     "replacing",
