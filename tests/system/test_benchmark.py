@@ -47,6 +47,12 @@ def test_it_compares_gputui_with_scp_on_any_host_and_cleans_up(benchmark_on, wor
     assert result.stdout.splitlines()[-1].startswith("against the fastest peer, scp: gputui is")
 
 
+def test_it_counts_the_bytes_of_a_refresh(benchmark_on):
+    result = benchmark_on("--size 1M --appended 1k --peers")
+    assert result.stderr.count("gputui") == result.stderr.count(", ok") == 3
+    assert result.stdout.splitlines()[-1].startswith("on the wire, gputui: ")
+
+
 def test_it_measures_memory_for_a_large_file_and_for_two_numbers_of_files(benchmark_on):
     result = benchmark_on("--memory --size 1M --small-files 21")
     *_, large, few, many, growth = result.stdout.splitlines()

@@ -223,7 +223,7 @@ class StreamPool:
         self._processes = [each for each in self._processes if not each.has_ended]
         limit = autoscaler.max_processes(_cores(), self._round_trip_s)
         if len(self._processes) < limit and all(each.connections for each in self._processes):
-            self._processes.append(WorkerProcess())
+            self._processes.append(WorkerProcess(self._ctx.in_app))
         return min(self._processes, key=lambda each: each.connections)
 
 

@@ -16,7 +16,8 @@ OnMessage = Callable[[Any], None]
 class WorkerProcess:
     """Runs a worker, and passes messages to and from each of its connections."""
 
-    def __init__(self) -> None:
+    def __init__(self, in_app: bool) -> None:
+        self._in_app = in_app
         self._listeners: dict[int, OnMessage] = {}
         self._numbers = itertools.count()
         self._stdin: asyncio.WriteTransport | None = None
@@ -58,6 +59,8 @@ class WorkerProcess:
             with contextlib.ExitStack() as clean_up:
                 process = spawn.take()
                 clean_up.callback(spawn.end, process)
+                if self._in_app:  # a busy machine would starve the workers of gscp for nothing
+                    spawn.lower_priority(process)
                 reading, _ = await loop.connect_read_pipe(
                     lambda: asyncio.StreamReaderProtocol(stdout), process.stdout
                 )

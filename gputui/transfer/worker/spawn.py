@@ -29,6 +29,12 @@ def take() -> "subprocess.Popen[bytes]":
     return _spares.pop() if _spares else _start()
 
 
+def lower_priority(process: "subprocess.Popen[bytes]") -> None:
+    """Lets the app go first where workers fill every core. Threads that start later inherit it."""
+    if sys.platform != "win32":
+        os.setpriority(os.PRIO_PROCESS, process.pid, os.getpriority(os.PRIO_PROCESS, 0) + 10)
+
+
 def end(process: "subprocess.Popen[bytes]") -> None:
     """Kills a worker, without waiting for it."""
     process.kill()

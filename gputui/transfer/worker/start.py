@@ -1,14 +1,11 @@
 """The first code that a worker process runs."""
 
 import gc
-import os
 import sys
 
 
 def run() -> None:
     """Imports the worker as cheaply as possible, and runs it."""
-    if sys.platform != "win32":
-        os.nice(10)  # where workers fill every core, the keyboard comes first
     # paramiko imports invoke if it can, for a feature that we do not use; that is a third of
     # its import time.
     sys.modules["invoke"] = None  # type: ignore[assignment]

@@ -18,8 +18,10 @@ from gputui.transfer.endpoints.sftp import client, trials
 from gputui.transfer.scan.top import TopFolder
 from gputui.transfer.scheduler import autoscaler
 from gputui.transfer.scheduler.link_memory import LinkMemory
+from gputui.transfer.scheduler.worker_process import WorkerProcess
 from gputui.transfer.types.failure import FailureReason, TransferError
 from gputui.transfer.types.notice import NoticeKind
+from gputui.transfer.worker import spawn
 from tests.rig import parts, tuning
 from tests.rig.files import (
     BIG,
@@ -160,6 +162,16 @@ async def test_connections_are_added_while_they_help_and_share_one_file(trip):
     assert server.logins("AsyncSSH") == 1
     (remembered,) = trip.journals.with_name("transfers-links").iterdir()
     assert 0 <= json.loads(remembered.read_text())["connections"] <= 4
+
+
+@pytest.mark.parametrize(("in_app", "lowered_by"), [(True, 10), (False, 0)])
+async def test_only_the_apps_workers_run_at_a_lower_priority(in_app, lowered_by, monkeypatch):
+    process = spawn.take()
+    monkeypatch.setattr(spawn, "take", lambda: process)
+    worker = WorkerProcess(in_app)
+    await asyncio.sleep(0)
+    assert os.getpriority(os.PRIO_PROCESS, process.pid) == min(os.nice(0) + lowered_by, 19)
+    await worker.stop(is_busy=False)
 
 
 @going("download", slow=True)
