@@ -22,6 +22,8 @@ class SourceLogin:
     def __init__(self, source: RemoteEndpoint, target: RemoteEndpoint, wants_agent: bool) -> None:
         # The login begins while the helpers start, and waits for this only to check where it led.
         self.has_helpers = asyncio.Event()
+        # False after a login that was or may have been refused. Servers ban those who repeat one.
+        self.may_try_again = True
         self._source = source
         self._target = target
         self._wants_agent = wants_agent
@@ -117,11 +119,13 @@ class SourceLogin:
         command = ["/bin/sh", "-c", launch.command]
         if address:
             command = ssh_command.command(target, address, launch.command, self._uses_agent)
+        self.may_try_again = address == self._proven
         ended, place = await asyncio.gather(
             sender.connect(command, ssh_command.variables(target), launch), self._target_place()
         )
         if ended:
             raise await self._diagnose(sender, address, *ended)
+        self.may_try_again = True
         source, session = await self._source.connected(), await self._target.connected()
         # Another machine may lack the folder, and its helper then ends. So its error comes last.
         is_there, *errors = await asyncio.gather(
@@ -142,6 +146,7 @@ class SourceLogin:
         self, sender: SenderClient, address: Address | None, status: int | None, stderr: str
     ) -> TransferError:
         reason, detail = ssh_command.explain(status, stderr)
+        self.may_try_again = reason in _WRONG_ADDRESS
         if reason is FailureReason.DIRECT_OTHER_HOST:
             detail = str(address)
         elif reason is FailureReason.DIRECT_REFUSED and address:

@@ -136,7 +136,7 @@ class DirectPool:
             self._stop_growing(error.failure.reason)
 
     async def _open(self, pauses_s: tuple[float, ...], retried: tuple[FailureReason, ...]) -> None:
-        """Adds a stream. It tries again after each pause, unless the login was refused."""
+        """Adds a stream. It tries again after each pause, unless it may have been refused."""
         began = time.monotonic()
         for pause_s in (*pauses_s, None):
             # Each endpoint has its own minute to come back, and its giving up is final.
@@ -146,7 +146,8 @@ class DirectPool:
                 break
             except TransferError as error:
                 failure, is_late = error.failure, time.monotonic() - began > sum(_BACK_OFF_S)
-                if pause_s is not None and failure.reason in retried and not is_late:
+                may_pass = failure.reason in retried and self._login.may_try_again
+                if pause_s is not None and may_pass and not is_late:
                     await asyncio.sleep(pause_s)
                 elif failure.reason is FailureReason.NO_SFTP:  # it refuses one more channel
                     raise self._source.error(FailureReason.DIRECT_NO_SESSION, "") from error

@@ -40,6 +40,22 @@ async def make_folder(endpoint: Endpoint, path: str) -> None:
 async def rename(endpoint: Endpoint, old: str, new: str) -> None:
     """Renames an entry, and a link itself. `new` comes from `free_path`."""
     try:
+        await _rename(endpoint, old, new)
+    except TransferError as error:
+        if error.failure.ends_the_transfer or old.casefold() != new.casefold():
+            raise
+        # A disk that ignores case takes the new name for taken, so this goes by way of a third.
+        between = endpoint.paths.join(endpoint.parent_of(old), f"renaming-{os.urandom(4).hex()}")
+        await _rename(endpoint, old, between)
+        try:
+            await _rename(endpoint, between, new)
+        except TransferError:
+            await _rename(endpoint, between, old)
+            raise error from None
+
+
+async def _rename(endpoint: Endpoint, old: str, new: str) -> None:
+    try:
         if isinstance(endpoint, RemoteEndpoint):
             # Unlike posix-rename, the protocol's own request fails if the name is taken.
             await (await endpoint.connected()).sftp.change(wire.RENAME, old, wire.path(new))
@@ -56,11 +72,9 @@ async def rename(endpoint: Endpoint, old: str, new: str) -> None:
 
 def _rename_here(old: str, new: str) -> None:
     """Lets the system refuse a name that was taken a moment ago, where it can. Windows does."""
-    folder, name = os.path.split(new)
     if os.path.lexists(new):
-        if name in os.listdir(folder):
-            raise OSError(errno.EEXIST, os.strerror(errno.EEXIST))
-    elif sys.platform == "linux":
+        raise OSError(errno.EEXIST, os.strerror(errno.EEXIST))
+    if sys.platform == "linux":
         import ctypes
 
         if renameat2 := getattr(ctypes.CDLL(None, use_errno=True), "renameat2", None):

@@ -1,17 +1,22 @@
 """Reads the start of a file, and tells text from other data."""
 
+import asyncio
 import codecs
 import re
 from typing import NamedTuple
 
 from gputui.transfer.endpoints.endpoint import Endpoint
-from gputui.transfer.types.failure import FailureReason
+from gputui.transfer.endpoints.helper.messages import failure_of
+from gputui.transfer.endpoints.remote import RemoteEndpoint
+from gputui.transfer.fileops import files
+from gputui.transfer.types.data_io import Read
+from gputui.transfer.types.failure import FailureReason, TransferError
 
 MAX_BYTES = 256_000
 # Text may hold a bell, a backspace, tabs, line ends and colour codes, but not these.
-_NOT_IN_TEXT = re.compile("[\0-\x06\x0e-\x1a\x1c-\x1f\udc80-\udcff]")
+_NOT_IN_TEXT = re.compile("[\0-\x06\x0e-\x1a\x1c-\x1f]")
 _UNDECODED = re.compile("[\udc80-\udcff]")
-_MAX_ODD_SHARE = 0.1
+_MAX_ODD_SHARE = 0.02  # random bytes have 9%
 
 
 class Preview(NamedTuple):
@@ -24,8 +29,20 @@ async def read(endpoint: Endpoint, path: str) -> Preview:
     entry = await endpoint.stat_followed(path)
     if not entry.is_file:
         raise endpoint.error(FailureReason.NO_PREVIEW, path)
-    data = await endpoint.read((path, 0, min(entry.size, MAX_BYTES))) if entry.size else b""
-    return Preview(text_of(data, is_whole=entry.size <= MAX_BYTES), entry.size)
+    data = await _start_of(endpoint, (path, min(entry.size, MAX_BYTES), files.MAY_GROW))
+    size = entry.size if entry.size > MAX_BYTES else len(data)
+    return Preview(text_of(data[:MAX_BYTES], is_whole=size <= MAX_BYTES), size)
+
+
+async def _start_of(endpoint: Endpoint, wanted: Read) -> bytes:
+    """Unlike `endpoint.read`, it can read the files of /proc and /sys, whose sizes are untrue."""
+    if isinstance(endpoint, RemoteEndpoint):
+        sftp = (await endpoint.connected()).sftp
+        return await sftp.run(sftp.io.reader.read_whole(wanted))
+    (data,), faults = await asyncio.to_thread(files.read_files, [wanted])
+    if faults:
+        raise TransferError.of(failure_of(faults[0]))
+    return data
 
 
 def text_of(data: bytes, *, is_whole: bool) -> str | None:

@@ -128,6 +128,28 @@ async def test_each_thing_that_the_source_lacks_is_named_until_it_can_log_in(tri
     assert (reason, "SFTP on w5" in sentence) == (FailureReason.DIRECT_NO_HELPER, True)
 
 
+@going("relay")
+async def test_a_login_whose_answer_is_lost_is_not_repeated(trip):
+    source, target = servers(trip)
+    between = direct.open_port(source, target)
+    source.install("ssh", f'{shutil.which("ssh")} "$@" || kill -9 $PPID')
+    assert ((await refusal(trip))[0], between.connections) == (FailureReason.CONNECTION_LOST, 1)
+
+
+async def test_a_target_that_takes_only_passwords_gets_none_from_the_source(lab, agent):
+    source = lab.add()
+    target = logins.add_with_password(lab, "w5", sshd=["PubkeyAuthentication no"])
+    between, _ = direct.join(source, target), agent(lab.key)
+    write(source.home / "f")
+    links = {name: lab.link(name, logins.User()) for name in lab.servers}
+    wish = Request((Location("lab9", "f"),), Location("w5", "f"), direct=True, forward_agent=True)
+    (failure,) = (await Transfer(wish, connector(links.__getitem__), None, print).run()).failures
+    for link in links.values():
+        await link.close()
+    assert failure.reason is FailureReason.DIRECT_NEEDS_PASSWORD
+    assert (between.connections, logins.failures(target), logins.accepted(target)) == (1, 0, 1)
+
+
 @going("relay", sshd=["PasswordAuthentication yes"])
 async def test_the_agent_serves_only_with_a_and_only_for_the_login(trip, request):
     source, target = servers(trip)

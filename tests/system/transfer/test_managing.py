@@ -43,12 +43,29 @@ async def test_nothing_is_replaced_and_only_regular_files_are_opened(trip):
 
         assert await preview.read(endpoint, f"{at}/链 $x") == ("b", 1)
         assert await preview.read(endpoint, f"{at}/long") == ("x" * 256_000, 300_000)
+        assert await preview.read(endpoint, "/proc/sys/kernel/ostype") == ("Linux\n", 6)
         for name in ("pipe", "zero", "dir"):
             assert await refusal(preview.read(endpoint, f"{at}/{name}")) is FailureReason.NO_PREVIEW
     for name in ("pipe", "long", "zero"):
         (trip.target / name).unlink()
     tree["链 $x"] = tree.pop("to-b")
     assert contents(trip.target) == tree | {"-new": EMPTY_FOLDER}
+
+
+async def test_only_the_case_of_a_name_can_change_where_a_disk_ignores_case(tmp_path, monkeypatch):
+    def exists_in_any_case(path):
+        return os.path.basename(path).lower() in map(str.lower, os.listdir(tmp_path))
+
+    here = LocalEndpoint(in_threads=True)
+    lay_out(tmp_path, {"readme": b"1"})
+    with monkeypatch.context() as disk:
+        disk.setattr(os.path, "lexists", exists_in_any_case)
+        await naming.rename(here, f"{tmp_path}/readme", f"{tmp_path}/README")
+    assert contents(tmp_path) == {"README": b"1"}
+    lay_out(tmp_path, {"Readme": b"2"})
+    taken_meanwhile = naming.rename(here, f"{tmp_path}/README", f"{tmp_path}/Readme")
+    assert await refusal(taken_meanwhile) is FailureReason.NOT_RENAMED
+    assert contents(tmp_path) == {"README": b"1", "Readme": b"2"}
 
 
 @everywhere

@@ -113,6 +113,11 @@ def test_the_last_of_r_and_3_wins_and_the_agent_goes_only_with_r(flags, direct, 
     assert (request.direct, request.forward_agent) == (direct, forward_agent)
 
 
+def test_the_demo_says_why_it_has_no_direct_copies(capsys):
+    assert gscp(["--demo", "-R", "lab9:train.py", "w5:"]) == 2
+    assert "simulated servers cannot log in to each other" in capsys.readouterr().err
+
+
 def test_all_is_a_path_after_two_dashes_and_a_value_is_never_a_flag():
     options = parse("a -F -pw -r - -- -p -pw -- b")
     assert [source.path for source in options.request.sources] == ["a", "-", "-p", "-pw", "--"]

@@ -29,6 +29,10 @@ def test_one_stray_byte_does_not_make_a_log_gbk_or_binary():
     assert text_of(CHINESE.encode() + b"\xff", is_whole=True) == CHINESE + "\udcff"
 
 
+def test_text_in_another_encoding_is_still_shown():
+    assert text_of("déjà vu".encode("latin-1"), is_whole=True) == "d\udce9j\udce0 vu"
+
+
 @pytest.mark.parametrize(
     "data", [b"PK\3\4\0\0text", random.Random(0).randbytes(900).replace(b"\0", b"")]
 )

@@ -21,9 +21,13 @@ def offer(transfer: QueuedTransfer, session: Session) -> str:
     """Returns the line that a transfer's details show about this, or nothing."""
     if not applies_to(transfer, session):
         return ""
-    if transfer.request.direct:
-        return _("Sent directly; {key} changes that.").format(key=keys.shown("direct"))
-    return _("{key} sends it directly, which may be faster.").format(key=keys.shown("direct"))
+    if transfer.request.forward_agent:
+        line = _("Sent directly, with your agent; {key} changes that.")
+    elif transfer.request.direct:
+        line = _("Sent directly; {key} changes that.")
+    else:
+        line = _("{key} sends it directly, which may be faster.")
+    return line.format(key=keys.shown("direct"))
 
 
 async def choose(transfer: QueuedTransfer, session: Session, prompter: DialogPrompter) -> None:

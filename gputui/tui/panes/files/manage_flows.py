@@ -6,6 +6,7 @@ from functools import partial
 from gputui.i18n import units
 from gputui.i18n.text import _, ngettext, printable
 from gputui.model.errors import GputuiError
+from gputui.present import transfers
 from gputui.session.file_manager import Deletion, FileManager
 from gputui.session.queued_transfer import paths_of
 from gputui.session.session import Session
@@ -26,36 +27,37 @@ _ABOUT_THE_NAME = (FailureReason.IMPOSSIBLE_NAME, FailureReason.NAME_TAKEN)
 
 class ManageFlows:
     def __init__(self, session: Session, prompter: DialogPrompter) -> None:
-        self.manager = FileManager(session)
+        self._manager = FileManager(session)
         self._session = session
         self._prompter = prompter
 
     async def make_folder(self, folder: Location) -> str | None:
         """Returns the name of the new folder, if one was made."""
-        make = partial(self.manager.make_folder, folder)
+        make = partial(self._manager.make_folder, folder)
         return await self._with_a_name(folder, _("Make a folder"), _("Make"), "", make)
 
     async def rename(self, folder: Location, old_name: str) -> str | None:
         """Returns the new name, if the entry was renamed."""
         title = _("Rename {name}").format(name=printable(old_name))
-        rename = partial(self.manager.rename, folder, old_name)
-        return await self._with_a_name(folder, title, _("Rename"), printable(old_name), rename)
+        rename = partial(self._manager.rename, folder, old_name)
+        return await self._with_a_name(folder, title, _("Rename"), old_name, rename)
 
     async def _with_a_name(
         self,
         folder: Location,
         title: str,
         verb: str,
-        first_value: str,
+        old_name: str,
         change: Callable[[str], Awaitable[None]],
     ) -> str | None:
         """Asks for a name until the change works with it, or fails for another reason."""
         where = _("In {folder}").format(folder=transfer_lines.location_name(folder))
-        value, problem = first_value, list[DialogLine]()
+        name, problem = old_name, list[DialogLine]()
         while not self._is_read_only(folder.host):
-            field = FormField(_("Name"), value=value, is_replaced_by_typing=False)
+            field = FormField(_("Name"), value=printable(name), is_replaced_by_typing=False)
             form = Form(title, [Paragraph(where, problem)], [field], verb, str)
-            if not (name := await self._prompter.fill(form)) or name == first_value:
+            name = _unescaped(await self._prompter.fill(form) or old_name, old_name)
+            if name == old_name:
                 break
             try:
                 await change(name)
@@ -65,7 +67,7 @@ class ManageFlows:
                 ):
                     self._report(error)
                     break
-                value, problem = name, [DialogLine(_sentence(error), colour=colours().yellow)]
+                problem = [DialogLine(_sentence(error), colour=colours().yellow)]
             else:
                 return name
         return None
@@ -75,7 +77,7 @@ class ManageFlows:
         title, app, found = printable(name), self._prompter.app, list[Preview]()
 
         async def read() -> None:
-            found.append(await self.manager.preview(file))
+            found.append(await self._manager.preview(file))
 
         try:
             if not (await wait_for(app, title, read(), lambda: _("Reading…"))).is_done:
@@ -97,7 +99,7 @@ class ManageFlows:
         if self._is_read_only(folder.host):
             return False
         is_confirmed = False
-        async with self.manager.deletion(folder.host) as deletion:
+        async with self._manager.deletion(folder.host) as deletion:
             try:
                 if is_confirmed := await self._confirm(deletion, folder, names):
                     await self._carry_out(deletion)
@@ -107,7 +109,7 @@ class ManageFlows:
 
     async def _confirm(self, deletion: Deletion, folder: Location, names: Collection[str]) -> bool:
         plan, counting = deletion.plan, deletion.count(folder.path, names)
-        title, amount = _("Counting what would be deleted…"), partial(removal_lines.amount, plan)
+        title, amount = _("Counting what would be deleted…"), partial(transfers.amount, plan)
         if not (await wait_for(self._prompter.app, title, counting, amount)).is_done:
             return False
         if not plan:
@@ -122,7 +124,7 @@ class ManageFlows:
 
     async def _carry_out(self, deletion: Deletion) -> None:
         result, app = deletion.result, self._prompter.app
-        amount = partial(removal_lines.amount, result)
+        amount = partial(transfers.amount, result)
         waited = await wait_for(app, _("Deleting…"), deletion.delete(), amount)
         if waited.is_done:
             outcome = _("Deleted: {amount}.").format(amount=amount())
@@ -136,13 +138,22 @@ class ManageFlows:
             app.notify(outcome)
 
     def _is_read_only(self, host: str | None) -> bool:
-        if is_read_only := not self.manager.can_change(host):
+        if is_read_only := not self._manager.can_change(host):
             sentence = _("Nothing is made, renamed or deleted on {host}, because it is read-only.")
             self._prompter.app.notify(sentence.format(host=transfer_lines.host_name(host)))
         return is_read_only
 
     def _report(self, error: TransferError | GputuiError) -> None:
         self._prompter.app.notify(_sentence(error), severity="error")
+
+
+def _unescaped(typed: str, old_name: str) -> str:
+    """Puts back those characters of the old name that a field can show only as escapes."""
+    if typed == printable(old_name):
+        return old_name
+    for character in set(old_name):
+        typed = typed.replace(printable(character), character)
+    return typed
 
 
 def _sentence(error: TransferError | GputuiError) -> str:

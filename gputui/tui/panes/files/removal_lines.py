@@ -4,8 +4,9 @@ from collections.abc import Sequence
 
 from gputui.i18n import units
 from gputui.i18n.text import _, ngettext, printable
+from gputui.present import transfers
 from gputui.transfer.types.failure import Failure
-from gputui.transfer.types.removal import RemovalItem, RemovalPlan, RemovalResult
+from gputui.transfer.types.removal import RemovalItem, RemovalPlan
 from gputui.transfer.types.request import Location
 from gputui.tui.base import transfer_lines
 from gputui.tui.base.theme import colours
@@ -14,17 +15,11 @@ from gputui.tui.dialogs.modal import DialogLine, Paragraph
 _LINES_SHOWN = 100
 
 
-def amount(of: RemovalPlan | RemovalResult) -> str:
-    files = ngettext("{count:,} file", "{count:,} files", of.files).format(count=of.files)
-    folders = ngettext("{count:,} folder", "{count:,} folders", of.folders).format(count=of.folders)
-    words = _("{files}, {folders}, {size}") if of.folders else _("{files}, {size}")
-    return words.format(files=files, folders=folders, size=units.size(of.bytes))
-
-
 def question(plan: RemovalPlan, folder: Location, *, is_real_in_the_demo: bool) -> list[Paragraph]:
     """What goes from a folder, the largest first, and what stays."""
     warning = _("This deletes {amount} from {folder}. It cannot be undone.")
-    warning = warning.format(amount=amount(plan), folder=transfer_lines.location_name(folder))
+    place = transfer_lines.location_name(folder)
+    warning = warning.format(amount=transfers.amount(plan), folder=place)
     if is_real_in_the_demo:
         warning += "\n" + _("These are real files of this machine, and no part of the demo.")
     lines = [_line(plan, folder, item) for item in plan.items[:_LINES_SHOWN]]

@@ -5,7 +5,7 @@ from collections.abc import Collection
 
 from gputui.i18n.text import _
 from gputui.session import copy_request
-from gputui.session.queued_transfer import QueuedTransfer
+from gputui.session.queued_transfer import QueuedTransfer, TransferState
 from gputui.session.session import Session
 from gputui.transfer.browse import Browser
 from gputui.transfer.types.failure import TransferError
@@ -41,16 +41,17 @@ class TransferFlows:
         # Without the lock, two quick copies of the same name would not notice each other.
         async with self._one_at_a_time.setdefault(target.host, asyncio.Lock()):
             request = await asyncio.to_thread(copy_request.build, source, names, target)
-            pending = map(self._queue.find_pending, copy_request.variants(request))
-            if same := next(filter(None, pending), None):
+            pending = filter(None, map(self._queue.find_pending, copy_request.variants(request)))
+            # One that has failed, such as a mirror that was declined, may be wanted another way.
+            if same := next((t for t in pending if t.state is not TransferState.FAILED), None):
                 self._prompter.app.notify(_("That transfer is in the queue already."))
-                self._queue.resume(same)
-            elif chosen := await self._ask_how(request, target):
-                if not self._may_write_to(target.host):  # an alias may have been found meanwhile
-                    return False
-                self._queue.add(chosen)
             else:
-                return False
+                chosen = await self._ask_how(request, target)
+                # An alias of a read-only host may have been found meanwhile.
+                if not (chosen and self._may_write_to(target.host)):
+                    return False
+                same = self._queue.find_pending(chosen) or self._queue.add(chosen)
+            self._queue.resume(same)
         self._on_change()
         return True
 
