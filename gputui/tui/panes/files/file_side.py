@@ -1,7 +1,6 @@
 """One side of the Files pane: a host, a path and what is there."""
 
 import asyncio
-import contextlib
 import gc
 from functools import partial
 from typing import NamedTuple
@@ -12,7 +11,7 @@ from textual.containers import Vertical
 from textual.widgets import Input, Static
 
 from gputui.i18n import units
-from gputui.i18n.text import _, ngettext, printable
+from gputui.i18n.text import _, ngettext
 from gputui.session.file_manager import FileManager
 from gputui.session.queued_transfer import paths_of
 from gputui.session.session import Session
@@ -20,19 +19,16 @@ from gputui.transfer.browse import Browser, Listing
 from gputui.transfer.types.failure import Failure, FailureReason, TransferError
 from gputui.transfer.types.request import Location
 from gputui.tui.base import keys, transfer_lines
-from gputui.tui.base.line_input import LineInput
 from gputui.tui.base.row_list import RowList
 from gputui.tui.base.table import Sorting
 from gputui.tui.base.theme import colours, dim
-from gputui.tui.panes.files import completion
 from gputui.tui.panes.files.file_list import FileList
 from gputui.tui.panes.files.folder_view import PARENT, FolderView
+from gputui.tui.panes.files.path_field import HOME, PathField
 from gputui.tui.panes.files.sizing import Sizing
 
-_HOME = "~"
 _MANY_ENTRIES = 10_000
 _SORT_SIZES_EVERY_S = 0.5
-_CANDIDATES_SHOWN = 12
 
 
 class Navigation(NamedTuple):
@@ -53,7 +49,7 @@ class FileSide(Vertical):
 
     def __init__(self, session: Session, local_folder: str) -> None:
         self.list = FileList(session.fleet.clock, self.sort_by)
-        self.path = LineInput()
+        self.path = PathField(session.transfers)
         self._summary = Static()
         super().__init__(self.path, self.list, self._summary)
         self._manager = FileManager(session)
@@ -108,7 +104,7 @@ class FileSide(Vertical):
         if path or self.folder is None:
             self._go(
                 Navigation(
-                    path or self._last_folders.get(host, _HOME), sizes_its_disk=sizes_its_disk
+                    path or self._last_folders.get(host, HOME), sizes_its_disk=sizes_its_disk
                 )
             )
 
@@ -200,14 +196,8 @@ class FileSide(Vertical):
             return str(paths_of(self.host).join(self.folder, self._pattern))
         return self.folder
 
-    def _as_typed(self, path: str | None) -> str:
-        return printable(transfer_lines.short_path(Location(self.host, path))) if path else ""
-
     def _show_path(self) -> None:
-        if self.screen.focused is not self.path.field:
-            self.path.field.value = self._as_typed(self._shown_path)
-            # The end of a long path says more than its start.
-            self.path.field.scroll_end(animate=False, force=True, y_axis=False)
+        self.path.show(self.host, self.folder, self._shown_path)
 
     def _changed(self) -> None:
         self.post_message(RowList.Moved())
@@ -271,8 +261,8 @@ class FileSide(Vertical):
         if self.folder is not None:
             return
         is_about_the_path = failure.reason in (FailureReason.MISSING, FailureReason.UNREADABLE)
-        if is_about_the_path and to.path != _HOME:
-            self._go(Navigation(_HOME))
+        if is_about_the_path and to.path != HOME:
+            self._go(Navigation(HOME))
         else:
             advice = _("Listing failed. Press {key} to retry.").format(key=keys.shown("refresh"))
             self.list.when_empty = Text(advice, colours().yellow)
@@ -307,49 +297,8 @@ class FileSide(Vertical):
 
     def on_input_submitted(self, event: Input.Submitted) -> None:
         if event.value:
-            place = self._meant_by(event.value)
+            place = self.path.meant_by(event.value)
             self.show_host(place.host, place.path)
-
-    def _meant_by(self, typed: str) -> Location:
-        folder = self._as_typed(self.folder)
-        host, colon, rest = typed.partition(":")
-        if colon and host in self._queue.servers:
-            return Location(host, rest or _HOME)
-        if self.folder and (typed + "/").startswith(folder + "/"):
-            # The field shows control characters escaped, so use the folder's real name.
-            return Location(self.host, self.folder + typed[len(folder) :])
-        if typed.startswith(_HOME):
-            return Location(self.host, typed)
-        return Location(self.host, paths_of(self.host).join(self.folder or _HOME, typed))
-
-    @work(group="complete", exclusive=True)
-    async def complete_path(self) -> None:
-        field = self.path.field
-        typed = field.value
-        host, colon, rest = typed.partition(":")
-        prefix, path = (
-            (host + colon, rest) if colon and host in self._queue.servers else ("", typed)
-        )
-        separator = paths_of(host if prefix else self.host).sep
-        above, start = completion.split(path + "/" * (path == _HOME), "/" + separator)
-        folder = self._meant_by(prefix + above)
-        try:
-            with contextlib.closing(Browser(self._queue.connect, folder.host)) as browser:
-                listing = await browser.list_path(folder.path)
-        except TransferError as error:
-            self.notify(transfer_lines.describe(error.failure), severity="error")
-            return
-        entries = [] if listing.file_name or listing.pattern else listing.entries
-        text, candidates = await asyncio.to_thread(completion.complete, start, entries, separator)
-        if field.value != typed or not field.has_focus:  # the user has gone on meanwhile
-            return
-        field.value = prefix + above + text
-        field.cursor_position = len(field.value)
-        if len(candidates) > 1 and text == start:
-            more = ["…"] * (len(candidates) > _CANDIDATES_SHOWN)
-            self.notify("  ".join(candidates[:_CANDIDATES_SHOWN] + more))
-        elif not candidates:
-            self.notify(_("No name there starts like that."))
 
 
 def _first_name(view: FolderView) -> str:

@@ -2,56 +2,31 @@
 
 from collections.abc import Awaitable, Callable, Collection
 
-from rich.cells import cell_len
 from rich.text import Text
 from textual import events
 from textual.app import ComposeResult
 from textual.containers import Horizontal
 from textual.notifications import SeverityLevel
-from textual.widgets import Static
 
-from gputui.i18n.text import N_, _, printable
+from gputui.i18n.text import N_, _
 from gputui.session.queued_transfer import Direction, QueuedTransfer
 from gputui.session.session import Session
 from gputui.transfer.types.request import Location
-from gputui.tui.base import keys, transfer_lines
+from gputui.tui.base import transfer_lines
 from gputui.tui.base.keys import Key, KeyGroups
 from gputui.tui.base.selection import Selection
-from gputui.tui.base.table import shortened
 from gputui.tui.base.theme import colours
 from gputui.tui.dialogs.forms import Form, FormField
 from gputui.tui.flows.shell import ShellFlow
-from gputui.tui.panes.files import direct_copy
+from gputui.tui.panes.files import copy_hint, queue_keys
+from gputui.tui.panes.files.copy_hint import CopyHint
 from gputui.tui.panes.files.file_side import FileSide
 from gputui.tui.panes.files.folder_view import COLUMNS
 from gputui.tui.panes.files.manage_flows import ManageFlows
+from gputui.tui.panes.files.queue_keys import QueueKeys
 from gputui.tui.panes.files.queue_panel import QueuePanel
 from gputui.tui.panes.files.transfer_flows import TransferFlows, read_only_sentence
-from gputui.tui.panes.files.transfer_report import TransferReport
 from gputui.tui.panes.pane import AppServices, Pane, Tab
-
-_COPY_HINTS = {
-    Direction.DOWNLOAD: N_("download {what} to {folder}"),
-    Direction.UPLOAD: N_("upload {what} to {folder}"),
-    Direction.ACROSS: N_("copy {what} to {folder}"),
-}
-
-# While the list of transfers has the focus. Of those that share a key, only one applies at a time.
-_TRANSFER_KEYS = (
-    Key("pause", "p", "pause", N_("Pause the transfer"), N_("pause")),
-    Key("pause", "p", "resume", N_("Resume it, or retry what failed"), N_("resume")),
-    Key("cancel", "c", "cancel", N_("Cancel it, and remove its partial files"), N_("cancel")),
-    Key("cancel", "c", "discard", N_("Discard a stopped transfer"), N_("discard")),
-    Key("cancel", "c", "clear", N_("Remove an ended one from the list"), N_("clear")),
-    Key("details", "enter", "report", N_("Show all its failures and notices"), N_("details")),
-)
-
-
-class _CopyHint(Static):
-    """Says what the key would copy, and where to. A click does the same as the key."""
-
-    DEFAULT_CSS = "_CopyHint { height: 1; text-align: center; text-wrap: nowrap; }"
-    ALLOW_SELECT = False
 
 
 class FilesPane(Pane):
@@ -78,9 +53,7 @@ class FilesPane(Pane):
         Key("sort", "o", "sort", N_("Sort by name, size or time"), N_("sort")),
         Key("reverse", "O", "reverse", N_("Reverse the order")),
         Key("refresh", "r", "reload", N_("List the folder again")),
-        Key("pause", "p", "pause_or_resume", N_("Pause or resume the selected transfer")),
-        Key("cancel", "c", "cancel_or_discard", N_("Cancel the selected transfer")),
-        Key("direct", "R", "choose_way", N_("Send it from server to server directly")),
+        *queue_keys.ANYWHERE,
         Key("", "tab", "switch(1)", N_("Go to the other side, or the transfers"), N_("switch")),
         Key("", "shift+tab", "switch(-1)", N_("The same, backwards")),
     )
@@ -95,8 +68,9 @@ class FilesPane(Pane):
         self._is_managing = False
         self._sides = [FileSide(session, services.local_folder) for _side in ("left", "right")]
         self._panel = QueuePanel(session)
+        self._queue_keys = QueueKeys(session, services.prompter, self._flows, self._panel.list)
         self._parts: list[FileSide | QueuePanel] = [*self._sides, self._panel]
-        self._hint = _CopyHint()
+        self._hint = CopyHint()
         self._side = self._sides[0]  # what is copied comes from here
         self._in_queue = False
         self._has_started = False
@@ -104,7 +78,7 @@ class FilesPane(Pane):
 
     @classmethod
     def key_groups(cls) -> KeyGroups:
-        return {cls.TAB.title: cls.KEYS, N_("Transfers, in Files"): _TRANSFER_KEYS}
+        return {cls.TAB.title: cls.KEYS, N_("Transfers, in Files"): queue_keys.IN_THE_LIST}
 
     def compose(self) -> ComposeResult:
         yield from (Horizontal(*self._sides), self._hint, self._panel)
@@ -194,18 +168,9 @@ class FilesPane(Pane):
             return Text(_("Checking what is in {folder}…").format(folder=folder), colours().yellow)
         if self._in_queue or not target or not (files.marked or files.chosen):
             return Text()
-        template = _(_COPY_HINTS[self._direction])
-        space = self.size.width - cell_len(template.format(what="", folder="")) - 8
-        folder = transfer_lines.location_name(target)
-        if files.marked or not files.chosen:
-            what = _("{count:,} marked").format(count=len(files.marked))
-        else:
-            name = printable(files.chosen.name)
-            what = shortened(name, max(space - cell_len(folder), space // 2))
-        words = template.format(what=what, folder=shortened(folder, space - cell_len(what)))
-        arrow = ("→" if self._side is self._sides[0] else "←", f"bold {colours().green}")
-        key = (f" {keys.shown('copy')} ", f"bold {colours().green}")
-        return Text.assemble(arrow, key, words, " ", arrow)
+        return copy_hint.line(
+            files, target, self._direction, self._side is self._sides[0], self.size.width
+        )
 
     def selection_moved(self) -> None:
         self.redraw()
@@ -228,37 +193,18 @@ class FilesPane(Pane):
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
         if action == "complete":
             return self._typing_side is not None
-        if action == "choose_way":
-            transfer = self._panel.list.current
-            return bool(transfer and direct_copy.applies_to(transfer, self.session))
+        if action == "transfer":
+            return self._queue_keys.applies(str(parameters[0]), in_the_list=self._in_queue)
         if self._in_queue:
-            return action == "switch" or action in self._transfer_actions()
+            return action == "switch"
         if action.upper() in Direction.__members__:
             allowed = self._queue.may_write_to(self._other.host)
             return allowed and action.upper() == self._direction.name
-        return all(key.action != action for key in _TRANSFER_KEYS)
+        return True
 
     @property
     def _typing_side(self) -> FileSide | None:
         return next((side for side in self._sides if self.screen.focused is side.path.field), None)
-
-    def _transfer_actions(self) -> list[str]:
-        """The actions that apply to the selected transfer."""
-        if not (transfer := self._panel.list.current):
-            return []
-        may_write = self._queue.may_write_to(transfer.request.target.host)
-        applies = {
-            "pause": transfer.is_under_way,
-            "resume": transfer.can_resume and may_write,
-            "cancel": transfer.is_under_way,
-            "discard": transfer.can_resume and not transfer.is_over and may_write,
-            "clear": transfer.is_over,
-            "report": True,
-            # These two then tell the user that the target is read-only.
-            "pause_or_resume": not may_write,
-            "cancel_or_discard": not may_write,
-        }
-        return list(filter(applies.get, applies))
 
     def action_switch(self, by: int) -> None:
         parts = self._parts if self._queue.items else self._parts[:-1]  # an empty queue is hidden
@@ -270,7 +216,7 @@ class FilesPane(Pane):
 
     def action_complete(self) -> None:
         if side := self._typing_side:
-            side.complete_path()
+            side.path.complete()
 
     def action_sizes(self) -> None:
         self._side.toggle_sizes()
@@ -384,26 +330,6 @@ class FilesPane(Pane):
         elif await self._flows.copy(source, names, target) and side.list.marked == names:
             side.list.mark_all(on=False)
 
-    def action_pause_or_resume(self) -> None:
-        if transfer := self._panel.list.current:
-            self._flows.pause_or_resume(transfer)
-
-    def action_cancel_or_discard(self) -> None:
-        if transfer := self._panel.list.current:
-            self.run_worker(self._flows.cancel(transfer))
-
-    action_pause = action_resume = action_pause_or_resume
-    action_cancel = action_discard = action_cancel_or_discard
-
-    def action_choose_way(self) -> None:
-        if transfer := self._panel.list.current:
-            self.run_worker(direct_copy.choose(transfer, self.session, self.services.prompter))
-
-    def action_clear(self) -> None:
-        if transfer := self._panel.list.current:
-            self._queue.clear(transfer)
-            self.redraw()
-
-    def action_report(self) -> None:
-        if transfer := self._panel.list.current:
-            self.app.push_screen(TransferReport(transfer))
+    def action_transfer(self, command: str) -> None:
+        self._queue_keys.run(command)
+        self.redraw()

@@ -167,4 +167,4 @@ class QueuePanel(Vertical):
         self.screen.set_focus(self.list)
 
     async def on_row_list_opened(self) -> None:
-        await self.app.run_action("report", self.parent)
+        await self.app.run_action("transfer('report')", self.parent)
