@@ -34,6 +34,7 @@ class SourceLogin:
     async def open(self) -> SenderClient:
         """Returns a sender that is ready for work. Raises TransferError."""
         async with self._one_at_a_time, contextlib.AsyncExitStack() as stack:
+            self.may_try_again = True
             if self._wants_agent:
                 route = (await self._source.connected()).route
                 self._uses_agent = await stack.enter_async_context(route.forwarding_agent())

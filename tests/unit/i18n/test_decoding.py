@@ -1,18 +1,8 @@
-import codecs
-
 import pytest
 
 from gputui.i18n.decoding import decode
+from tests.support.text_forms import FORMS
 
-FORMS = [
-    (b"", "utf-8"),
-    (codecs.BOM_UTF8, "utf-8"),
-    (codecs.BOM_UTF16_LE, "utf-16-le"),
-    (codecs.BOM_UTF16_BE, "utf-16-be"),
-    (b"", "utf-16-le"),
-    (b"", "utf-16-be"),
-    (b"", "gbk"),
-]
 TEXTS = [
     "",
     "hosts=[]",

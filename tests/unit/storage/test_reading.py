@@ -1,4 +1,3 @@
-import codecs
 from pathlib import Path
 
 import pytest
@@ -7,6 +6,7 @@ from gputui.present.settings import describe
 from gputui.storage.settings.errors import SettingsFileError
 from gputui.storage.settings.file import SettingsFile, usual_path
 from gputui.storage.settings.values import NotifySettings, Settings
+from tests.support.text_forms import FORMS
 
 # Never change this file: every later release must still read it.
 SAMPLE = (Path(__file__).parents[2] / "contracts/version-1.toml").read_text("utf-8")
@@ -33,18 +33,7 @@ def error_text(file):
 
 
 @pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r"])
-@pytest.mark.parametrize(
-    ("mark", "encoding"),
-    [
-        (b"", "utf-8"),
-        (codecs.BOM_UTF8, "utf-8"),
-        (codecs.BOM_UTF16_LE, "utf-16-le"),
-        (codecs.BOM_UTF16_BE, "utf-16-be"),
-        (b"", "utf-16-le"),
-        (b"", "utf-16-be"),
-        (b"", "gbk"),
-    ],
-)
+@pytest.mark.parametrize(("mark", "encoding"), FORMS)
 def test_version_1_is_read_however_it_was_saved(file, mark, encoding, line_end):
     text = SAMPLE.replace("\n", line_end)
     file.path.write_bytes(mark + text.encode(encoding))
