@@ -1,6 +1,7 @@
 """Makes a folder and renames an entry. Neither ever replaces anything."""
 
 import asyncio
+import contextlib
 import errno
 import os
 import sys
@@ -12,6 +13,7 @@ from gputui.transfer.types import names
 from gputui.transfer.types.failure import FailureReason, TransferError
 
 _AT_CWD, _RENAME_NOREPLACE = -100, 1
+_NAME_CACHE_S = 1.2  # on FUSE and SMB, a name that has gone is still found for a second
 
 
 async def free_path(endpoint: Endpoint, folder: str, name: str, old_name: str = "") -> str:
@@ -47,11 +49,12 @@ async def rename(endpoint: Endpoint, old: str, new: str) -> None:
         # A disk that ignores case takes the new name for taken, so this goes by way of a third.
         between = endpoint.paths.join(endpoint.parent_of(old), f"renaming-{os.urandom(4).hex()}")
         await _rename(endpoint, old, between)
-        try:
-            await _rename(endpoint, between, new)
-        except TransferError:
-            await _rename(endpoint, between, old)
-            raise error from None
+        for pause_s in (0, _NAME_CACHE_S):
+            await asyncio.sleep(pause_s)
+            with contextlib.suppress(TransferError):
+                return await _rename(endpoint, between, new)
+        await _rename(endpoint, between, old)
+        raise
 
 
 async def _rename(endpoint: Endpoint, old: str, new: str) -> None:

@@ -4,6 +4,7 @@ import asyncio
 import os
 import subprocess
 import threading
+import time
 
 import pytest
 
@@ -54,9 +55,12 @@ async def test_nothing_is_replaced_and_only_regular_files_are_opened(trip):
 
 async def test_only_the_case_of_a_name_can_change_where_a_disk_ignores_case(tmp_path, monkeypatch):
     def exists_in_any_case(path):
-        return os.path.basename(path).lower() in map(str.lower, os.listdir(tmp_path))
+        """As on exfat-fuse, a name that was found is remembered for a second."""
+        if os.path.basename(path).lower() in map(str.lower, os.listdir(tmp_path)):
+            found_until[path] = time.monotonic() + 1
+        return time.monotonic() < found_until.get(path, 0)
 
-    here = LocalEndpoint(in_threads=True)
+    here, found_until = LocalEndpoint(in_threads=True), {}
     lay_out(tmp_path, {"readme": b"1"})
     with monkeypatch.context() as disk:
         disk.setattr(os.path, "lexists", exists_in_any_case)
