@@ -98,6 +98,10 @@ SENTENCES = {
     FailureReason.SOURCE_IN_TARGET: N_(
         "{path} is inside the target, so nothing was deleted. Choose another target."
     ),
+    FailureReason.MIRROR_OVER_HOME: N_(
+        "{path} is your home and would lose {detail}, so nothing was deleted. Name a folder "
+        "inside it as the target, or use --exclude."
+    ),
     FailureReason.NOBODY_TO_ASK: N_(
         "Nothing was deleted, because there is no terminal to ask on. Add --yes to delete "
         "without a question."
@@ -256,6 +260,10 @@ NOTICES = {
     NoticeKind.WOULD_DELETE: N_("delete {path}"),
     NoticeKind.EXTRAS_BEHIND_LINK: N_(
         "{path} is reached through a link, so nothing in it is deleted."
+    ),
+    NoticeKind.IGNORE_FILE_REPLACED: N_(
+        "{detail} was kept because {path} ignored it, but that file has now been replaced. "
+        "Add its patterns to the source's .gitignore before the next mirror."
     ),
     NoticeKind.IGNORED_SOURCE: N_("{path} is ignored by git, and was skipped."),
     NoticeKind.CONNECTION_ADDED: N_("Opening connection {detail}."),

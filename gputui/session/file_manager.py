@@ -10,8 +10,8 @@ from gputui.ssh.local import LocalLink
 from gputui.transfer.endpoints.endpoint import Endpoint
 from gputui.transfer.endpoints.local import LocalEndpoint
 from gputui.transfer.endpoints.remote import RemoteEndpoint
-from gputui.transfer.manage import homes, naming, preview, sizes
-from gputui.transfer.removal import counting, deleting
+from gputui.transfer.manage import naming, preview, sizes
+from gputui.transfer.removal import counting, deleting, homes
 from gputui.transfer.types.failure import TransferError
 from gputui.transfer.types.removal import RemovalPlan, RemovalResult
 from gputui.transfer.types.request import Location

@@ -2,8 +2,8 @@
 
 import asyncio
 import itertools
-from collections.abc import Callable, Coroutine, Iterator
-from contextlib import contextmanager
+from collections.abc import AsyncIterator, Callable, Coroutine, Iterator
+from contextlib import asynccontextmanager, contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -11,7 +11,7 @@ from gputui.transfer.endpoints.endpoint import Endpoint
 from gputui.transfer.endpoints.remote import RemoteEndpoint
 from gputui.transfer.fileops.files import PARTIAL_SUFFIX
 from gputui.transfer.journal.journal import Journal
-from gputui.transfer.types.failure import FailureReason, TransferError
+from gputui.transfer.types.failure import FailureReason, TransferError, unless_fatal
 from gputui.transfer.types.notice import NoticeHandler
 from gputui.transfer.types.request import Request
 from gputui.transfer.types.stats import TransferStats
@@ -68,6 +68,14 @@ class CopyContext:
         yield new_path
         for tag in tags:
             self.journal.note_arrived([], [], tag)
+
+    @asynccontextmanager
+    async def trial_file(self, path: str) -> AsyncIterator[None]:
+        """Keeps an empty file at one of the `trial_paths`, if the target allows that."""
+        await unless_fatal(self.target.hold(path, 0o600))
+        await unless_fatal(self.target.release(path))
+        yield
+        await unless_fatal(self.target.remove(path))
 
     def spawn(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
         """Starts a task. A TransferError in it is recorded, and any other error ends the copy."""

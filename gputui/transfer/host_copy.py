@@ -112,9 +112,10 @@ class HostCopy:
         # For one small file, starting a helper would take longer than the copy.
         needs_helpers = request.verify or self._direct
         is_one_small_file = not needs_helpers and len(roots) == 1 and _is_small(roots[0])
-        _, (roots, open_files) = await asyncio.gather(
+        _, (roots, open_files), _ = await asyncio.gather(
             self._start_target_helper(target, roots[0] if is_one_small_file else None),
             self._start_source_helper(roots, is_one_small_file),
+            self._placement.look_at_disk(ctx, roots, target),
         )
         if self._direct:  # nothing is changed unless the source can log in
             await self._direct.wait_until_ready()

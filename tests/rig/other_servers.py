@@ -120,7 +120,8 @@ class Rclone(Server):
     It remembers a folder's listing for five minutes, so make its files before the first connection.
     """
 
-    def __init__(self, folder, user_key, **options):
+    def __init__(self, folder, user_key, *, flags=(), **options):
+        self._flags = flags
         super().__init__(folder, user_key, **options)
         self.listener.stop()
         enter, uid = self._enter, UIDS["me"]
@@ -137,5 +138,6 @@ class Rclone(Server):
             *(self.remote_home, "--config", "/dev/null", "--log-file", self._inside / "log"),
             *("--authorized-keys", self._inside / "authorized_keys"),
             *(f"--key={self._inside / key.name}" for key in self.host_keys),
+            *self._flags,
         ]
         return command, {"HOME": self.remote_home}

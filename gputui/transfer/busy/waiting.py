@@ -138,7 +138,9 @@ class BusySources:
         is_hidden = activity.has_writer is None
         # Even where all writers are seen, one may close its file between two writes.
         needed_s = (_STILL_IF_SHORTER_S if is_hidden else _STILL_S) if is_shorter else 0
-        if still_s < max(needed_s, _STILL_S if is_hidden else 0):
+        # The next refresh would miss a later save within the same whole second.
+        least_s = _STILL_S if is_hidden else 1 if self._ctx.request.skip_existing else 0
+        if still_s < max(needed_s, least_s):
             return False
         if is_hidden and is_shorter and not file.size and still_s < _DOUBTFUL_FORMAT_S:
             return not formats.is_checkpoint(file.source)  # a save begins by emptying its file

@@ -2,7 +2,7 @@
 
 import asyncio
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import NamedTuple, Self
 
 from gputui.transfer.endpoints.endpoint import Endpoint
 from gputui.transfer.gitignore.patterns import PatternList
@@ -15,6 +15,22 @@ from gputui.transfer.gitignore.repository import (
 )
 from gputui.transfer.types import names
 
+IGNORE_FILE = ".gitignore"
+
+
+class IgnoreFile(NamedTuple):
+    patterns: PatternList
+    start: int = 0  # the length of its folder's path below the top of the working tree
+    path: str = ""  # only for a .gitignore
+
+
+_BUILT_IN = IgnoreFile(PatternList(b".git"))
+
+
+async def read_ignore_file(endpoint: Endpoint, folder: str) -> bytes:
+    """Returns a folder's .gitignore. As in git, a link of that name is not followed."""
+    return await read_patterns(endpoint, endpoint.paths.join(folder, IGNORE_FILE), follow=False)
+
 
 @dataclass(frozen=True, slots=True)
 class IgnoreRules:
@@ -22,34 +38,40 @@ class IgnoreRules:
 
     repository: Repository
     folder: bytes = b""  # below the top of the working tree, with a final `/` unless it is empty
-    # The strongest first, each with the length of the path of the folder that it belongs to.
-    lists: tuple[tuple[int, PatternList], ...] = ()
-    is_ignored: bool = False  # then no pattern can bring back anything in it
+    files: tuple[IgnoreFile, ...] = ()  # the strongest first
+    # What ignores the folder itself. Then no pattern can bring back anything in it.
+    ignored_by: IgnoreFile | None = None
 
     @classmethod
-    def at_top_of(cls, repository: Repository) -> Self:
-        return cls(repository, lists=tuple((0, each) for each in reversed(repository.excludes)))
+    async def at_top(cls, endpoint: Endpoint, git: str | None) -> Self:
+        """With no `git` folder, it returns the rules of a new repository."""
+        repository = await read_repository(endpoint, git)
+        return cls(repository, files=tuple(map(IgnoreFile, reversed(repository.excludes))))
 
-    def ignores(self, name: str, is_folder: bool) -> bool:
-        if name == ".git":
-            return True
+    def ignores(self, name: str, is_folder: bool) -> IgnoreFile | None:
+        """Returns the file whose pattern ignores an entry, if one does."""
         path, repository = self.folder + encoded(name), self.repository
-        if not self._matches(path, is_folder):
-            return False
-        return not (repository.tracks(path) or (is_folder and repository.tracks_below(path)))
+        if not (file := self._match(name, path, is_folder)):
+            return None
+        is_tracked = repository.tracks(path) or (is_folder and repository.tracks_below(path))
+        return None if is_tracked else file
 
     def below(self, name: str) -> Self:
         """Returns the rules for a subfolder, without those that the subfolder itself holds."""
         path = self.folder + encoded(name)
-        return replace(self, folder=path + b"/", is_ignored=self._matches(path, is_folder=True))
+        return replace(self, folder=path + b"/", ignored_by=self._match(name, path, is_folder=True))
 
-    async def with_ignore_file(self, endpoint: Endpoint, folder: str) -> Self:
-        """Adds the folder's own .gitignore. As in git, a link of that name is not followed."""
-        path = endpoint.paths.join(folder, ".gitignore")
-        if self.is_ignored or not (text := await read_patterns(endpoint, path, follow=False)):
+    async def with_patterns(self, text: bytes, path: str) -> Self:
+        """Adds the text of a .gitignore in this folder."""
+        if not text:
             return self
         patterns = await asyncio.to_thread(PatternList, text, self.repository.folds_case)
-        return replace(self, lists=((len(self.folder), patterns), *self.lists))
+        return replace(self, files=(IgnoreFile(patterns, len(self.folder), path), *self.files))
+
+    async def with_ignore_file(self, endpoint: Endpoint, folder: str) -> Self:
+        """Adds the folder's own .gitignore."""
+        text = b"" if self.ignored_by else await read_ignore_file(endpoint, folder)
+        return await self.with_patterns(text, endpoint.paths.join(folder, IGNORE_FILE))
 
     async def entered(self, endpoint: Endpoint, folder: str) -> Self:
         """Completes the result of `below`. A repository inside another has only its own rules."""
@@ -57,23 +79,29 @@ class IgnoreRules:
         if path and not self.repository.tracks_below(path):
             is_submodule = self.repository.tracks(path)
             if git := await find_git_folder(endpoint, folder, strict=is_submodule):
-                rules = self.at_top_of(await read_repository(endpoint, git))
+                rules = await self.at_top(endpoint, git)
         return await rules.with_ignore_file(endpoint, folder)
 
-    def _matches(self, path: bytes, is_folder: bool) -> bool:
-        if self.is_ignored:
-            return True
-        for start, patterns in self.lists:
-            if (ignores := patterns.ignores(path[start:], is_folder)) is not None:
-                return ignores
-        return False
+    def _match(self, name: str, path: bytes, is_folder: bool) -> IgnoreFile | None:
+        if self.ignored_by or name == ".git":
+            return self.ignored_by or _BUILT_IN
+        for file in self.files:
+            if (ignores := file.patterns.ignores(path[file.start :], is_folder)) is not None:
+                return file if ignores else None
+        return None
 
 
 class RootRules:
     """Finds the rules for the files and folders that were named as sources, or by a link."""
 
-    def __init__(self, endpoint: Endpoint) -> None:
+    def __init__(self, endpoint: Endpoint, has_several: bool = False, strict: bool = True) -> None:
+        """With `has_several` roots, a .gitignore beside them counts outside a repository too.
+
+        `strict` is that of `find_git_folder`.
+        """
         self._endpoint = endpoint
+        self._has_several = has_several
+        self._strict = strict
         self._inside: dict[str, IgnoreRules | None] = {}  # by real path; None outside a repository
         self._real: dict[str, str] = {}
         self._new: IgnoreRules | None = None
@@ -82,47 +110,63 @@ class RootRules:
     async def for_root(self, path: str, real: str) -> IgnoreRules | None:
         """Returns what `IgnoreRules.below` would, or None if the folder is left out."""
         above, name = self._endpoint.paths.split(real)
-        if git := await find_git_folder(self._endpoint, real, strict=True):
-            return IgnoreRules.at_top_of(await read_repository(self._endpoint, git))
+        if git := await find_git_folder(self._endpoint, real, self._strict):
+            return await IgnoreRules.at_top(self._endpoint, git)
         typed = self._endpoint.paths.basename(path.rstrip("/" + self._endpoint.paths.sep))
         around = await self._around(path) if names.is_single(typed) else None
         if around and around.ignores(typed, is_folder=True):  # it may be a link that leads out
             return None
-        if not (rules := await self._in_repository(above) if name else None):
-            return None if name == ".git" else await self._of_a_new_repository()
-        return None if rules.ignores(name, is_folder=True) else rules.below(name)
+        if rules := await self._in_repository(above) if name else None:
+            return None if rules.ignores(name, is_folder=True) else rules.below(name)
+        if name == ".git":
+            return None
+        await self._take_as_top(real)
+        return await self.of_a_new_repository()
 
     async def ignores_file(self, path: str) -> bool:
-        rules = await self._around(path) or await self._of_a_new_repository()
-        return rules.ignores(self._endpoint.paths.basename(path), is_folder=False)
+        rules = await self._around(path) or await self.of_a_new_repository()
+        return bool(rules.ignores(self._endpoint.paths.basename(path), is_folder=False))
 
-    async def hides(self, rules: IgnoreRules, folder: str, real: str, is_folder: bool) -> bool:
-        """Whether the repository of a folder that has these rules ignores another real path."""
-        endpoint, top = self._endpoint, folder
+    async def hides(
+        self, rules: IgnoreRules, trail: tuple[str, ...], real: str, is_folder: bool
+    ) -> bool:
+        """Whether a real path is ignored, and is in the copied folder or in a link's repository.
+
+        `trail` leads from the copied folder to that of the link, which has these rules.
+        """
+        endpoint, top = self._endpoint, trail[-1]
         for _ in range(rules.folder.count(b"/")):
             top = endpoint.paths.dirname(top)
-        if not endpoint.relative(real, top):
+        if not (endpoint.relative(real, top) or endpoint.relative(real, trail[0])):
             return False
         async with self._reading:  # many links come at once, and an index is read only once
             around = await self._in_repository(endpoint.parent_of(real))
         return bool(around and around.ignores(endpoint.paths.basename(real), is_folder))
 
+    async def of_a_new_repository(self) -> IgnoreRules:
+        self._new = self._new or await IgnoreRules.at_top(self._endpoint, None)
+        return self._new
+
+    async def _take_as_top(self, real: str) -> None:
+        """Treats a folder outside any repository as the top of a new one."""
+        if not self._inside.get(real):
+            new = await self.of_a_new_repository()
+            self._inside[real] = await new.with_ignore_file(self._endpoint, real)
+
     async def _around(self, path: str) -> IgnoreRules | None:
-        """Returns the rules of the folder that holds a path, if that is in a repository."""
+        """Returns the rules of the folder that holds a root, if any count."""
         if (folder := self._endpoint.parent_of(path)) not in self._real:
             self._real[folder] = await self._endpoint.real_path(folder)
-        return await self._in_repository(self._real[folder])
-
-    async def _of_a_new_repository(self) -> IgnoreRules:
-        self._new = self._new or IgnoreRules.at_top_of(await read_repository(self._endpoint, None))
-        return self._new
+        if not await self._in_repository(real := self._real[folder]) and self._has_several:
+            await self._take_as_top(real)
+        return self._inside[real]
 
     async def _in_repository(self, real: str) -> IgnoreRules | None:
         if real not in self._inside:
             endpoint, (above, name) = self._endpoint, self._endpoint.paths.split(real)
             rules = None
-            if git := await find_git_folder(endpoint, real, strict=True):
-                rules = IgnoreRules.at_top_of(await read_repository(endpoint, git))
+            if git := await find_git_folder(endpoint, real, self._strict):
+                rules = await IgnoreRules.at_top(endpoint, git)
             elif name and (outer := await self._in_repository(above)):
                 rules = outer.below(name)
             self._inside[real] = rules and await rules.with_ignore_file(endpoint, real)

@@ -6,10 +6,20 @@ from collections.abc import Iterable
 from gputui.transfer.context import CopyContext
 from gputui.transfer.endpoints import lookups
 from gputui.transfer.endpoints.endpoint import Endpoint
+from gputui.transfer.removal import homes
 from gputui.transfer.scan.extras import ExtrasIndex, FolderExtras
 from gputui.transfer.types.concurrency import gather_in_groups
 from gputui.transfer.types.entry import Entry
-from gputui.transfer.types.failure import FailureReason, TransferError, unless_fatal
+from gputui.transfer.types.failure import FailureReason, TransferError
+
+_SIGNS_OF_A_HOME = (".ssh", ".bashrc", ".profile", ".zshrc")
+
+
+async def refuse_home(target: Endpoint, real: str, extras: list[Entry]) -> None:
+    """`gscp -r --delete . lab9:` is a forgotten path, and would also lock the user out."""
+    names = [entry.name for entry in extras if entry.name in _SIGNS_OF_A_HOME]
+    if names and await homes.is_own_home(target, real):
+        raise target.error(FailureReason.MIRROR_OVER_HOME, real, min(names))
 
 
 async def refuse_empty_source(folder: FolderExtras) -> None:
@@ -65,11 +75,9 @@ async def _find(
         return next(same, None)
     with ctx.trial_paths(top) as new_path:
         name = dst.paths.basename(trial := new_path())
-        await unless_fatal(dst.hold(trial, 0o600))
-        await unless_fatal(dst.release(trial))
-        is_made = await dst.try_stat(trial)
-        seen = await lookups.stat_all(source, [source.paths.join(each, name) for each in folders])
-        await unless_fatal(dst.remove(trial))
+        async with ctx.trial_file(trial):
+            is_made = await dst.try_stat(trial)
+            seen = await lookups.stat_all(source, [source.paths.join(f, name) for f in folders])
     if not is_made:  # the folder is read-only, so its status is all there is to go by
         same = (p for p, e in folders.items() if (e.inode, e.mtime) == (entry.inode, entry.mtime))
         return next(same, None)

@@ -39,6 +39,12 @@ class Mirror:
         self._counter = TreeCounter(ctx.target)
         self._written_through = WrittenThrough(ctx.target, extras.rules, extras.written_through)
         self._cleared: set[tuple[str, str]] = set()  # the folders and keys of what was in the way
+        self._last: list[tuple[Entry, MirrorSelection]] = []
+        self._target_rules = None
+        if ctx.request.gitignore:
+            from gputui.transfer.mirror.target_rules import TargetRules  # late: it loads pathspec
+
+            self._target_rules = TargetRules(ctx, extras)
 
     async def run(
         self, confirm: ConfirmRemoval | None, audit: Audit
@@ -74,6 +80,8 @@ class Mirror:
             for task in tasks:
                 task.cancel()
             await asyncio.gather(*tasks, return_exceptions=True)
+        for entry, selection in self._last:
+            await self._counter.add(selection.folder, [entry], selection)
         self._counter.plan.sort_items()
 
     async def _count_folder(self, folder: FolderExtras) -> None:
@@ -86,8 +94,15 @@ class Mirror:
         if is_moved or self._written_through.covers(real):
             self._ctx.notify(Notice(NoticeKind.EXTRAS_BEHIND_LINK, real, host=dst.host))
             return
-        states = [FilterState(v.below_root, v.included, v.git) for v in folder.visits]
-        selection = MirrorSelection(dst, rules, self._filters, self._written_through, real, states)
+        selection = MirrorSelection(
+            rules,
+            self._filters,
+            self._written_through,
+            real,
+            [FilterState(each.below_root, each.included, each.git) for each in folder.visits],
+            self._target_rules,
+            await self._target_rules.inside(real) if self._target_rules else None,
+        )
         in_the_way = {rules.name_key(entry.name) for _, entry in folder.blocked}
         # The folder is listed again, because the copy may have taken hours.
         extras, blockers, unlisted = list[Entry](), list[Entry](), dict(folder.wanted)
@@ -97,10 +112,14 @@ class Mirror:
                 if (key in folder.extras or key in in_the_way) and selection.takes(entry):
                     (blockers if key in in_the_way else extras).append(entry)
         if extras:
+            await guards.refuse_home(dst, real, extras)
             await guards.refuse_empty_source(folder)
             await guards.refuse_unlisted_source(folder, extras)
             extras = await guards.without_aliases(dst, real, extras, unlisted.values())
-        await self._counter.add(real, extras, selection)
+        self._last += [(entry, selection) for entry in extras if selection.decides_last(entry)]
+        await self._counter.add(
+            real, [e for e in extras if not selection.decides_last(e)], selection
+        )
         for name in await self._counter.add(real, blockers, selection):
             self._cleared.add((folder.real, rules.name_key(name)))
 

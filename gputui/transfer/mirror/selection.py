@@ -15,6 +15,7 @@ from gputui.transfer.types.removal import is_real_folder
 
 if TYPE_CHECKING:
     from gputui.transfer.gitignore.rules import IgnoreRules
+    from gputui.transfer.mirror.target_rules import TargetRules
 
 
 class WrittenThrough:
@@ -50,12 +51,13 @@ class FilterState(NamedTuple):
 class MirrorSelection(Selection):
     """Takes what would have been copied if the source had it."""
 
-    target: Endpoint
     rules: NameRules
     filters: Filters
     written_through: WrittenThrough
     folder: str
     states: list[FilterState]  # one for each source that goes here
+    target_rules: "TargetRules | None"  # these two are for --gitignore
+    target_git: "IgnoreRules | None"
 
     @property
     def takes_empty_folder(self) -> bool:
@@ -71,23 +73,36 @@ class MirrorSelection(Selection):
         original = unquote(entry.name, errors="surrogateescape")
         was_renamed = original != entry.name and self.rules.escape(original) == entry.name
         entries = [entry, entry._replace(name=original)] if was_renamed else [entry]
-        return all(self._passes(state, each) for state in self.states for each in entries)
+        passes = all(self._passes(state, each) for state in self.states for each in entries)
+        return passes and not self._is_kept_by_target(entry)
+
+    def decides_last(self, entry: Entry) -> bool:
+        return bool(self.target_git) and entry.name == ".gitignore"
+
+    def _is_kept_by_target(self, entry: Entry) -> bool:
+        if not (self.target_rules and (git := self.target_git)):
+            return False
+        return any(self.target_rules.keeps(git, self.folder, entry, k) for k in _kinds(entry))
 
     def _passes(self, state: FilterState, entry: Entry) -> bool:
-        # A link to a folder is kept if it is left out either as a folder or as a file.
-        kinds = {entry.is_folder, is_real_folder(entry)}
-        if state.git and any(state.git.ignores(entry.name, is_folder) for is_folder in kinds):
+        if state.git and any(state.git.ignores(entry.name, kind) for kind in _kinds(entry)):
             return False
         if entry.is_link and not (state.included or self.filters.includes(state.below_root, entry)):
             return False
         return self.filters.takes(state.below_root, entry, state.included)
 
-    async def below(self, path: str, entry: Entry) -> Selection:
+    async def below(self, path: str, entry: Entry) -> Selection | None:
+        target_git = await self.target_rules.inside(path) if self.target_rules else None
+        if target_git and not target_git.folder:  # a repository of its own, as `git clean` keeps
+            return None
         states = []
         for below_root, included, git in self.states:
             inner = below_root + entry.name
             is_included = included or self.filters.include.match(inner, is_folder=True)
-            # The source no longer has this folder, so its .gitignore is read at the target.
-            rules = git and await git.below(entry.name).with_ignore_file(self.target, path)
-            states.append(FilterState(f"{inner}/", is_included, rules))
-        return replace(self, folder=path, states=states)
+            states.append(FilterState(f"{inner}/", is_included, git and git.below(entry.name)))
+        return replace(self, folder=path, states=states, target_git=target_git)
+
+
+def _kinds(entry: Entry) -> set[bool]:
+    """Whether it is a folder. A link to one is kept if it is ignored as either."""
+    return {entry.is_folder, is_real_folder(entry)}

@@ -49,6 +49,9 @@ class _Listing:
     def keys(self) -> set[str]:
         return {key for text in self.texts for key in text.split(KEY_SEPARATOR)}
 
+    def names(self) -> list[str]:
+        return [*_names(self.keys()), *(entry.name for entry in self.others)]
+
     def has_leftovers(self) -> bool:
         texts = [*self.texts, *[entry.name for entry in self.others]]
         return any(PARTIAL_SUFFIX in text or SO_FAR_MARK in text for text in texts)
@@ -83,8 +86,8 @@ async def compare(
     new_keys, old_keys = new.keys(), old.keys()
     same = set() if has_leftovers else new_keys & old_keys
     if names:
-        everything = [*_names(new_keys), *(entry.name for entry in new.others)]
-        same = await asyncio.to_thread(_keeping_their_names, same, everything, names)
+        await asyncio.to_thread(lambda: names.reserve(new.names(), set(old.names())))
+        same = await asyncio.to_thread(_whose_name, lambda n: names.name_for(n) == n, same)
     if is_wanted and same:
         same = await asyncio.to_thread(_whose_name, is_wanted, same)
     for _ in range(min(witnesses, len(same))):
@@ -134,11 +137,6 @@ async def _list(endpoint: Endpoint, folder: str) -> _Listing:
 
 def _names(keys: Iterable[str]) -> list[str]:
     return [key.rpartition("/")[2] for key in keys]
-
-
-def _keeping_their_names(same: set[str], everything: list[str], names: NameAllocator) -> set[str]:
-    names.reserve(everything)
-    return _whose_name(lambda name: names.name_for(name) == name, same)
 
 
 def _whose_name(passes: Callable[[str], bool], keys: set[str]) -> set[str]:

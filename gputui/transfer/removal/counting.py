@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import AsyncIterator, Sequence
 from dataclasses import replace
 
 from gputui.transfer.endpoints import lookups
@@ -36,8 +36,12 @@ class Selection:
     def takes(self, entry: Entry) -> bool:
         return True
 
-    async def below(self, path: str, entry: Entry) -> "Selection":
-        """Returns the selection for a subfolder."""
+    def decides_last(self, entry: Entry) -> bool:
+        """Whether `takes` must first have seen everything else in and below this folder."""
+        return False
+
+    async def below(self, path: str, entry: Entry) -> "Selection | None":
+        """Returns the selection for a subfolder, or None if all of it stays."""
         return self
 
 
@@ -164,14 +168,14 @@ class TreeCounter:
         try:
             if depth > MAX_DEPTH:
                 raise self._endpoint.error(FailureReason.TOO_DEEP_TO_DELETE, path, str(MAX_DEPTH))
-            selection, is_empty = await above.below(path, entry), True
-            async for page in self._endpoint.scan(path):
-                for start in range(0, len(page), GROUP_ENTRIES):
-                    group, is_empty = page[start : start + GROUP_ENTRIES], False
-                    items = await self._add_group(path, group, selection, depth)
-                    files += sum(item.files for item in items)
-                    size += sum(item.bytes for item in items)
-                    is_whole = is_whole and sum(item.is_whole for item in items) == len(group)
+            if not (selection := await above.below(path, entry)):
+                return RemovalItem(path, True, 0, 0, is_whole=False)
+            is_empty = True
+            async for group in self._groups(path, selection):
+                items, is_empty = await self._add_group(path, group, selection, depth), False
+                files += sum(item.files for item in items)
+                size += sum(item.bytes for item in items)
+                is_whole = is_whole and sum(item.is_whole for item in items) == len(group)
             is_whole = is_whole and (selection.takes_empty_folder or not is_empty)
         except TransferError as error:
             failure = error.failure
@@ -182,3 +186,13 @@ class TreeCounter:
             self.note_failure(failure)
             is_whole = False
         return RemovalItem(path, True, files, size, is_whole)
+
+    async def _groups(self, folder: str, selection: Selection) -> AsyncIterator[list[Entry]]:
+        last: list[Entry] = []
+        async for page in self._endpoint.scan(folder):
+            last += filter(selection.decides_last, page)
+            others = [entry for entry in page if not selection.decides_last(entry)]
+            for start in range(0, len(others), GROUP_ENTRIES):
+                yield others[start : start + GROUP_ENTRIES]
+        if last:
+            yield last

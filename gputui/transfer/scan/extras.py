@@ -50,6 +50,8 @@ class ExtrasIndex:
         self.sources: list[tuple[Endpoint, str]] = []  # the roots, and the links that work
         self.left_out: set[str] = set()  # by key, the real targets of the roots that git ignores
         self.tops: dict[str, None] = {}  # the real paths of the folders that are mirrored
+        # By real folder, the text of a .gitignore that the copy may replace.
+        self.old_ignore_files: dict[str, bytes] = {}
         self._sources_may_meet = sources_may_meet
         self._folders: dict[str, FolderExtras] = {}
 

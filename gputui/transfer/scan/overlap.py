@@ -75,9 +75,7 @@ class OverlapCheck:
             return None
         with ctx.trial_paths(folder) as new_path:
             name = dst.paths.basename(trial := new_path())
-            await unless_fatal(dst.hold(trial, 0o600))
-            await unless_fatal(dst.release(trial))
-            paths = (src.paths.join(view, name) for view in views)
-            seen = await asyncio.gather(*map(src.try_stat, paths))
-            await unless_fatal(dst.remove(trial))
+            async with ctx.trial_file(trial):
+                paths = (src.paths.join(view, name) for view in views)
+                seen = await asyncio.gather(*map(src.try_stat, paths))
         return next((view for view, found in zip(views, seen, strict=True) if found), None)

@@ -7,13 +7,15 @@ from typing import NamedTuple
 from gputui.transfer.context import CopyContext
 from gputui.transfer.resume import evidence
 from gputui.transfer.resume.keeper import JournalKeeper
+from gputui.transfer.scan import name_trial
 from gputui.transfer.scan.extras import ExtrasIndex
 from gputui.transfer.scan.folders import TargetFolders
 from gputui.transfer.scan.roots import SourceRoot
 from gputui.transfer.types import names
 from gputui.transfer.types.entry import Entry
-from gputui.transfer.types.failure import FailureReason, unless_fatal
+from gputui.transfer.types.failure import FailureReason, TransferError, unless_fatal
 from gputui.transfer.types.notice import Notice, NoticeKind
+from gputui.transfer.types.request import Location
 
 _FOLDERS_COMPARED = 200
 
@@ -49,6 +51,17 @@ class Placement:
         self.inside = True
         self.folders: TargetFolders | None = None
         self.extras: ExtrasIndex | None = None  # only for a mirror
+        self._needs_name_trial = True
+
+    async def look_at_disk(
+        self, ctx: CopyContext, roots: Sequence[SourceRoot], target: Target
+    ) -> None:
+        """Saves a server the trial of names where it can. This runs while the helpers start."""
+        if ctx.target.host is not None and self.folders is None:
+            is_inside = target.entry and target.entry.is_folder
+            folder = target.real if is_inside else ctx.target.parent_of(target.real)
+            has_names = _are_several(ctx, roots) or roots[0].entry.is_folder
+            self._needs_name_trial = has_names and await name_trial.may_ignore_case(ctx, folder)
 
     async def decide(
         self, ctx: CopyContext, roots: Sequence[SourceRoot], target: Target
@@ -56,10 +69,13 @@ class Placement:
         """Sets `inside`, records it in the journal, and returns the target's folders."""
         if self.folders is None:
             self.inside = await self._goes_inside(ctx, roots, target)
-            several = len(roots) > 1 or len(ctx.request.sources) > 1
-            folder = target.path if self.inside else ctx.target.parent_of(target.path)
-            self.folders = TargetFolders(await _name_rules(ctx, folder), several)
-            self.extras = ExtrasIndex(self.folders.rules, several) if ctx.request.delete else None
+            several, rules = _are_several(ctx, roots), names.NameRules()
+            if self._needs_name_trial:
+                is_there = self.inside or (target.entry and target.entry.is_folder)
+                folder = target.path if is_there else ctx.target.parent_of(target.path)
+                rules = await name_trial.name_rules(ctx, folder)
+            self.folders = TargetFolders(rules, several)
+            self.extras = ExtrasIndex(rules, several) if ctx.request.delete else None
         has_changed = ctx.journal.into != self.inside or not (self.inside or target.entry)
         if has_changed and any(root.entry.is_folder for root in roots):
             ctx.journal.note_into(self.inside)
@@ -70,7 +86,7 @@ class Placement:
     ) -> bool:
         """Whether the roots go into the target, or the one root becomes it."""
         dst, request, found = ctx.target, ctx.request, target.entry
-        if len(roots) > 1 or len(request.sources) > 1:
+        if _are_several(ctx, roots):
             if found is None:  # scp makes it for a glob and for an upload, but not for a download
                 if not request.dry_run:
                     await dst.make_folder(target.path, 0o777)
@@ -100,21 +116,35 @@ class Placement:
             return False
         inner, inner_source = dst.paths.join(folder, name), ctx.source.paths.join(root.path, name)
         nested, own = await asyncio.gather(dst.try_stat(inner), ctx.source.try_stat(inner_source))
-        if nested and not own:
-            return False
+        has_copy_inside = bool(nested and nested.is_folder) and not (own and own.is_folder)
         is_known = typed == name or await self._has_made(ctx, root, folder)
         if not (ctx.request.skip_existing or ctx.request.delete):
-            if is_known:
+            if is_known and not has_copy_inside:
                 ctx.notify(Notice(NoticeKind.WILL_NEST, inner, host=dst.host))
             return False
-        source = root.path if ctx.source.host is None else f"{ctx.source.host}:{root.path}"
+        if has_copy_inside and not (is_known and await self._prefers_outer(ctx, root, folder)):
+            return False
         if is_known and ctx.request.delete and not await self._is_a_copy(ctx, root, folder):
-            raise dst.error(FailureReason.UNRELATED_TARGET, folder, source)
+            raise _refusal(ctx, FailureReason.UNRELATED_TARGET, root, folder)
         if is_known:
             ctx.notify(Notice(NoticeKind.REFRESHING, folder, host=dst.host))
         elif await unless_fatal(_shares_a_file_name(ctx, root.path, folder)):
-            raise dst.error(FailureReason.AMBIGUOUS_TARGET, folder, source)
+            raise _refusal(ctx, FailureReason.AMBIGUOUS_TARGET, root, folder)
         return is_known
+
+    async def _prefers_outer(self, ctx: CopyContext, root: SourceRoot, folder: str) -> bool:
+        """Whether `d` is the copy of `ds` although it holds a folder `ds`.
+
+        That folder may be one that the source once had, as a Python project has its package.
+        """
+        inner = ctx.target.paths.join(folder, root.entry.name)
+        is_inner_alike = await _shares_a_file_name(ctx, root.path, inner)
+        if not is_inner_alike and await self._has_made(ctx, root, folder):
+            return True
+        needs_proof = ctx.request.delete or not is_inner_alike
+        if needs_proof and await _shares_a_file_name(ctx, root.path, folder):
+            raise _refusal(ctx, FailureReason.AMBIGUOUS_TARGET, root, folder)
+        return False
 
     async def _is_a_copy(self, ctx: CopyContext, root: SourceRoot, folder: str) -> bool:
         """A name in common is no reason to empty a folder, as `--delete data lab9:/data` would."""
@@ -129,11 +159,14 @@ class Placement:
         return False
 
 
-async def _name_rules(ctx: CopyContext, folder: str) -> names.NameRules:
-    if ctx.request.dry_run or ctx.target.host is not None:
-        return await ctx.target.name_rules(folder, None)
-    with ctx.trial_paths(folder) as trial:
-        return await ctx.target.name_rules(folder, ctx.target.paths.basename(trial()))
+def _are_several(ctx: CopyContext, roots: Sequence[SourceRoot]) -> bool:
+    return len(roots) > 1 or len(ctx.request.sources) > 1
+
+
+def _refusal(
+    ctx: CopyContext, reason: FailureReason, root: SourceRoot, folder: str
+) -> TransferError:
+    return ctx.target.error(reason, folder, str(Location(ctx.source.host, root.path)))
 
 
 async def _shares_a_file_name(ctx: CopyContext, source: str, target: str) -> bool:

@@ -62,7 +62,7 @@ class TreeWalker:
         if ctx.request.gitignore:
             from gputui.transfer.gitignore.rules import RootRules  # late: pathspec is slow to load
 
-            self.git = RootRules(ctx.source)
+            self.git = RootRules(ctx.source, folders.sources_may_meet)
 
     @property
     def is_listing(self) -> bool:
@@ -138,6 +138,7 @@ class TreeWalker:
                 entries = await ctx.target.list_folder(folder.path)
             visit.present = {self._rules.name_key(entry.name): entry for entry in entries}
             self.leftovers.note(folder.path, entries)
+            await self._note_ignore_file(visit)
         async for page in pages:
             await self._add_page(visit, page)
             if self.extras:
@@ -170,6 +171,13 @@ class TreeWalker:
         self.ctx.stats.count_unchanged(found.same_files, found.same_bytes)
         return found.source, found.target
 
+    async def _note_ignore_file(self, visit: FolderVisit) -> None:
+        if self.extras and visit.git and ".gitignore" in visit.present:
+            from gputui.transfer.gitignore.rules import read_ignore_file  # late, as above
+
+            text = await unless_fatal(read_ignore_file(self.ctx.target, visit.target.path))
+            self.extras.old_ignore_files.setdefault(visit.target.real, text or b"")
+
     async def _note_birth(self, visit: FolderVisit) -> None:
         journal, folder = self.ctx.journal, visit.target
         is_the_copy = len(visit.trail) == 1 and journal.into is False
@@ -183,7 +191,8 @@ class TreeWalker:
             return
         # Which of `A` and `a` keeps its name must not depend on the order of the listing.
         entries = await self.ctx.source.list_folder(visit.source)
-        await asyncio.to_thread(visit.target.names.reserve, [entry.name for entry in entries])
+        present = {entry.name for entry in visit.present.values()}
+        await asyncio.to_thread(visit.target.names.reserve, [e.name for e in entries], present)
         async for page in _in_pages(entries):
             yield page
 
@@ -205,6 +214,8 @@ class TreeWalker:
             if not (is_plain and name.isascii()):
                 name = self.name_for(visit.target, source, entry)
             old = present.get(self._rules.name_key(name)) if present else None
+            if old and old.name != name:  # it may be the copy of `a.jpg`, where this is `A.jpg`
+                old = old._replace(mtime=None)
             if entry.link is not None:
                 links.append((source, entry, name, old))
             else:
@@ -266,7 +277,7 @@ class TreeWalker:
         if entry.is_broken_link:
             return False
         real = await ctx.source.real_path(link)
-        if is_ignored := await self.git.hides(visit.git, visit.trail[-1], real, entry.is_folder):
+        if is_ignored := await self.git.hides(visit.git, visit.trail, real, entry.is_folder):
             ctx.notify(Notice(NoticeKind.IGNORED_SOURCE, real, host=ctx.source.host))
         return is_ignored
 

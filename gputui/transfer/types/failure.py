@@ -54,6 +54,7 @@ class FailureReason(StrEnum):
     SOURCE_IN_TARGET = "source-in-target"
     NOBODY_TO_ASK = "nobody-to-ask"
     DECLINED = "declined"
+    MIRROR_OVER_HOME = "mirror-over-home"  # detail: a file that it would lose
     UNRELATED_TARGET = "unrelated-target"  # detail: the source, with its host
     BAD_GIT_FILE = "bad-git-file"
     GIT_FILE_TOO_LARGE = "git-file-too-large"  # detail: the limit

@@ -5,7 +5,7 @@ import hashlib
 import os
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from typing import NamedTuple
 
 _MAX_NAME_UNITS = 255
@@ -93,12 +93,14 @@ class NameAllocator:
         self._given: dict[str, str] = {}
         self._taken: set[str] = set()
 
-    def reserve(self, names: Iterable[str]) -> None:
+    def reserve(self, names: Iterable[str], present: Container[str] = ()) -> None:
         """Assigns names ahead of use, so that the order of a listing does not matter.
 
-        Names that need no change go first, and so keep their spelling.
+        Names that need no change go first, and so keep their spelling. The very first are those
+        `present` at the target, so that a new `A.jpg` does not overwrite the copy of `a.jpg`.
         """
-        for name in sorted(names, key=lambda name: (self._rules.escape(name) != name, name)):
+        escape = self._rules.escape
+        for name in sorted(names, key=lambda n: (escape(n) != n, escape(n) not in present, n)):
             self.name_for(name)
 
     def peek(self, name: str) -> str:

@@ -24,6 +24,8 @@ class NoticeKind(StrEnum):
     WOULD_COPY = "would-copy"  # in a dry run; path: the source; detail: the target
     WOULD_DELETE = "would-delete"  # in a dry run; a folder's path ends with a separator
     EXTRAS_BEHIND_LINK = "extras-behind-link"  # path: a folder from which a mirror deletes nothing
+    # Path: a .gitignore at the target; detail: an extra that only its old text has kept.
+    IGNORE_FILE_REPLACED = "ignore-file-replaced"
     IGNORED_SOURCE = "ignored-source"  # path: a source that --gitignore leaves out
     # The rest are shown only with --verbose.
     CONNECTION_ADDED = "connection-added"

@@ -3,8 +3,10 @@
 GPUTUI_DIFFERENTIAL_ROUNDS=300 gives a long run, with that many rounds in each direction.
 """
 
+import functools
 import os
 import random
+import re
 import shutil
 
 from gputui.transfer.types.request import LinkMode
@@ -31,9 +33,10 @@ NAMES = (
     "t ",
     "[a]",
 )
-# Not `a**`: against its manual, git 2.39 lets that match across folders after plain text.
 GLOBS = ("*", "**", "?", "a*", "*.log", "*b*", "[ab]", "[!a]", "a[[:digit:]]", r"\#n", r"\!b")
 GLOBS += ("t\\ ", r"\[a]", "???", "[a", "***", "*堠", "*a**", "b\\")
+# Older versions have a fault: against their manual, `/a**/b` matches across folders.
+FIRST_RIGHT_GIT = [2, 52]
 
 pytestmark = going(*EACH_END)
 
@@ -105,9 +108,15 @@ def is_real_folder(top, below):
     return os.path.realpath(top / below) == str(top.resolve() / below) and (top / below).is_dir()
 
 
+@functools.cache
+def globs():
+    version = [int(number) for number in re.findall(r"\d+", parts.run(parts.git(), "--version"))]
+    return (*GLOBS, "a**") if version >= FIRST_RIGHT_GIT else GLOBS
+
+
 def ignore_file(dice, names):
     def line():
-        steps = dice.choices((*names, *dice.sample(GLOBS, 4)), k=dice.choice((1, 1, 1, 2, 3)))
+        steps = dice.choices((*names, *dice.sample(globs(), 4)), k=dice.choice((1, 1, 1, 2, 3)))
         start, end = dice.choice(("", "", "", "/", "**/")), dice.choice(("", "", "/", " ", "/**"))
         return dice.choice(("", "", "!")) + start + "/".join(steps) + end
 
@@ -131,6 +140,7 @@ def make_repository(dice, top, names, home):
         "--",
         *tracked[:1],
     )
+    git(top, "config", "core.ignoreCase", dice.choice(("false", "false", "true")))
     lay_out(top, {".git/info/exclude": ignore_file(dice, names)})
 
 

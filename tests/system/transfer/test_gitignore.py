@@ -2,6 +2,7 @@
 
 import pytest
 
+from gputui.transfer.endpoints.local import LocalEndpoint
 from gputui.transfer.types.failure import FailureReason
 from gputui.transfer.types.notice import NoticeKind
 from tests.rig.files import going
@@ -95,3 +96,26 @@ async def test_a_link_is_not_followed_to_a_file_that_its_repository_ignores(trip
     lay_out(trip.source / "p/app", {name: Link(text) for name, text in links.items()})
     assert await copied(trip, "p/app") == {"a", "b"}
     assert trip.events.count(NoticeKind.IGNORED_SOURCE) == 1
+
+
+@pytest.mark.parametrize(
+    "repository", [{}, {".git/HEAD": b""}], ids=["no repository", "repository"]
+)
+async def test_a_disk_without_links_gets_no_ignored_file_through_one(trip, monkeypatch, repository):
+    async def make_no_link(*arguments):
+        pass
+
+    monkeypatch.setattr(LocalEndpoint, "make_link", make_no_link)
+    lay_out(top := trip.source / "p", {".gitignore": b"/.env", ".env": b"", "a": b""} | repository)
+    lay_out(top, {"lib/.git/HEAD": b"", "lib/.git/config": b"a token"})
+    links = {"b": "a", "env": ".env", "config": "lib/.git/config", "lib/env": "../.env"}
+    lay_out(top, {name: Link(text) for name, text in links.items()})
+    assert await copied(trip, "p") == {".gitignore", "a", "b"}
+
+
+async def test_without_a_repository_a_glob_obeys_the_ignore_file_beside_its_matches(trip):
+    lay_out(
+        trip.source / "p", {".gitignore": b"keys.json\ndata/\n*.pt", "keys.json": b"", "a": b""}
+    )
+    lay_out(trip.source / "p", {"data/x": b"", "src/m.pt": b"", "src/b": b""})
+    assert await copied(trip, "p/*") == {"a", "src/b"}

@@ -10,7 +10,8 @@ import pytest
 
 from gputui.transfer.endpoints.local import LocalEndpoint
 from gputui.transfer.fileops.sizing import SizeWalk
-from gputui.transfer.manage import homes, naming, preview, sizes
+from gputui.transfer.manage import naming, preview, sizes
+from gputui.transfer.removal import homes
 from gputui.transfer.types.failure import FailureReason, TransferError
 from tests.rig.files import going
 from tests.rig.lab import until

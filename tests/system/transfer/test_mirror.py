@@ -1,7 +1,9 @@
 """--delete: what goes, what never goes, and who is asked."""
 
+import asyncio
 import json
 import os
+import shutil
 from dataclasses import replace
 
 import pytest
@@ -9,6 +11,7 @@ import pytest
 from gputui.session import copy_request
 from gputui.storage.store import Store
 from gputui.transfer.endpoints.local import LocalEndpoint
+from gputui.transfer.endpoints.remote import RemoteEndpoint
 from gputui.transfer.endpoints.sftp.client import SftpClient
 from gputui.transfer.fileops import files
 from gputui.transfer.removal import counting
@@ -18,7 +21,7 @@ from gputui.transfer.types.names import NameRules
 from gputui.transfer.types.notice import NoticeKind
 from gputui.transfer.types.request import LinkMode, Location, Request
 from tests.rig.files import going
-from tests.rig.other_servers import Proftpd
+from tests.rig.other_servers import Proftpd, Rclone
 from tests.rig.terminal import Terminal
 from tests.rig.trees import EMPTY_FOLDER, Link, contents, lay_out
 from tests.rig.trips import add_alias, server_at
@@ -311,3 +314,118 @@ async def test_the_app_mirrors_the_folder_inside_the_one_that_it_shows(trip):
         notify = trip.notices.append
         await Transfer(request, connect, trip.journals, notify, in_app=True, confirm=always).run()
     assert contents(trip.target) == outer | {"p/p/README": b"new", "p/p/p/code": b"c"}
+
+
+@going("upload", "download by SFTP")
+async def test_what_git_ignores_at_the_target_stays_in_every_run(trip):
+    lay_out(trip.source, source := {"p/a": b"a", "p/runs/README": b"r", "p/src/b": b"b"})
+    kept = {".git/HEAD": b"", ".git/info/exclude": b"wandb/", "wandb/run": b"w"}
+    kept |= {".gitignore": b"*.pt", "src/deep/m.pt": b"m"}
+    kept |= {"runs/.gitignore": b"/[0-9]*", "runs/1/loss": b"l"}
+    kept |= {"out/.gitignore": b"*.npy", "out/x/e.npy": b"e"}
+    kept |= {"apex/.git/HEAD": b"", "apex/setup.py": b"a clone of its own"}
+    gone = {"old": b"", "out/x/old": b"", "src/.gitignore": b"*.o", "lib/.gitignore": b"*.o"}
+    lay_out(trip.target / "p", kept | gone)
+    expected = source | {f"p/{name}": data for name, data in kept.items()}
+    for _ in range(2):
+        assert await mirror(trip, ["p"], ".", gitignore=True, skip_existing=True) == []
+        assert contents(trip.target) == expected
+
+
+@going("local")
+async def test_an_ignore_file_that_the_copy_replaces_still_counts_in_that_run(trip):
+    lay_out(trip.source, {"p/.gitignore": b"*.o", "p/sub/a": b"a"})
+    lay_out(trip.target, {"p/.gitignore": b"ck/", "p/sub/ck/m": b"m", "p/old": b""})
+    lay_out(trip.target, {".git/HEAD": b"", ".gitignore": b"*"})  # this one ignores the whole copy
+    assert await mirror(trip, ["p"], ".", gitignore=True) == []
+    assert contents(trip.target / "p") == contents(trip.source / "p") | {"sub/ck/m": b"m"}
+    (notice,) = trip.notices
+    assert (notice.kind, notice.detail) == (
+        NoticeKind.IGNORE_FILE_REPLACED,
+        str(trip.target / "p/sub/ck"),
+    )
+
+
+@pytest.mark.parametrize(
+    ("trip", "target"),
+    [(("upload", {}), "p"), (("download by SFTP", {}), "other name")],
+    indirect=["trip"],
+)
+async def test_a_mirror_stays_in_place_when_the_source_loses_its_namesake_folder(trip, target):
+    lay_out(trip.source, {"p/README": b"r", "p/p/code": b"c"})
+    assert await mirror(trip, ["p"], target) == []
+    (trip.source / "p/p").rename(trip.source / "p/src")
+    assert await mirror(trip, ["p"], target) == []
+    assert contents(trip.target / target) == contents(trip.source / "p")
+
+
+@going("local")
+async def test_a_mirror_does_not_guess_between_a_folder_and_its_namesake_inside(trip):
+    lay_out(trip.source, {"p/README": b"new"})
+    lay_out(trip.target, old := {"p/README": b"old", "p/p/code": b"c"})
+    assert await mirror(trip, ["p"], "p") == [FailureReason.AMBIGUOUS_TARGET]
+    assert contents(trip.target) == old
+    shutil.rmtree(trip.target / "p/p")
+    lay_out(trip.target, {"p/p": b"a program that was built there"})
+    assert await mirror(trip, ["p"], "p") == []
+    assert contents(trip.target) == {"p/README": b"new"}
+
+
+@going("upload")
+async def test_a_home_is_not_emptied_by_a_forgotten_path(trip):
+    lay_out(trip.source, {"p/a": b"a"})
+    lay_out(trip.target, home := {".ssh/id_ed25519": b"key", "thesis": b"t"})
+    assert await mirror(trip, ["p/."], "") == [FailureReason.MIRROR_OVER_HOME]
+    assert contents(trip.target) == home | {"a": b"a"}
+
+
+@going("upload", kind=Rclone)
+async def test_a_change_that_the_servers_cache_hides_is_not_deleted(trip):
+    async def edit(plan):
+        (trip.target / "d/edited").write_bytes(b"new")
+        return True
+
+    lay_out(trip.source, {"d/a": b"a"})
+    lay_out(trip.target, {"d/old/x": b"x", "d/edited": b"old"})
+    assert await mirror(trip, ["d"], ".", confirm=edit) == [FailureReason.KEPT_CHANGED]
+    assert contents(trip.target) == {"d/a": b"a", "d/edited": b"new"}
+
+
+@going("upload", kind=Rclone, flags=["--vfs-case-insensitive"])
+@pytest.mark.parametrize("target", [".", "data"])
+async def test_names_stay_apart_on_a_server_that_ignores_case(trip, target):
+    names = ["a.jpg", "A.jpg", "caf\xe9", "cafe\u0301"]
+    lay_out(trip.target, {"data": EMPTY_FOLDER})
+    for count in (1, 4):  # all have the same size and time
+        lay_out(trip.source / "d", {name: b"%d" % n for n, name in enumerate(names[:count])})
+        assert await mirror(trip, ["d"], target, skip_existing=True) == []
+    # This server only looks names up in any case. On a real disk, the last copy would have won.
+    found = contents(trip.target / target / "d")
+    renamed = [data for name, data in sorted(found.items()) if "~" in name]
+    assert (found["a.jpg"], found["cafe\u0301"], renamed) == (b"0", b"3", [b"1", b"2"])
+    (trip.source / "d/a.jpg").unlink()
+    assert await mirror(trip, ["d"], target, skip_existing=True) == []
+    assert sorted(contents(trip.target / target / "d").values()) == [b"1", b"2", b"3"]
+
+
+@going("upload", "upload by SFTP")
+@pytest.mark.parametrize("event", ["lost connection", "Ctrl+C"])
+async def test_a_deletion_that_is_cut_short_is_completed(trip, monkeypatch, event):
+    remove_entries, is_midway = RemoteEndpoint.remove_entries, asyncio.Event()
+
+    async def strike_once(endpoint, *arguments):
+        removing = asyncio.ensure_future(remove_entries(endpoint, *arguments))
+        if not is_midway.is_set():
+            await asyncio.sleep(0)  # the request is on its way
+            trip.lab.servers["w5"].listener.cut() if event == "lost connection" else first.cancel()
+            is_midway.set()
+        return await removing
+
+    monkeypatch.setattr(RemoteEndpoint, "remove_entries", strike_once)
+    lay_out(trip.source, SOURCE)
+    lay_out(trip.target, OLD)
+    first = asyncio.create_task(mirror(trip, ["d"], "d"))
+    await asyncio.wait([first])
+    assert (is_midway.is_set(), first.cancelled()) == (True, event == "Ctrl+C")
+    assert (await mirror(trip, ["d"], "d") if first.cancelled() else first.result()) == []
+    assert contents(trip.target) == SOURCE

@@ -1,8 +1,10 @@
 """`--skip-existing` moves only what changed."""
 
+import asyncio
 import errno
 import os
 import random
+import time
 
 import pytest
 
@@ -285,3 +287,13 @@ async def test_an_early_listing_is_used_only_while_it_is_fresh(trip, monkeypatch
         monkeypatch.setattr(early_listing, "_FRESH_S", 0)
     summary = await refresh(trip)
     assert (summary.files, tree(trip.target)) == (0 if is_fresh else 1, tree(trip.source))
+
+
+@going("local")
+async def test_a_file_that_is_saved_again_just_after_a_refresh_is_not_skipped(trip):
+    lay_out(trip.source / "ds", {"a": b""})
+    await asyncio.sleep(1.02 - time.time() % 1)  # so that both saves could fall in one second
+    for data in (b"lr: 0.001", b"lr: 0.005"):
+        (trip.source / "ds/a").write_bytes(data)
+        await refresh(trip)
+        assert (trip.target / "ds/a").read_bytes() == data

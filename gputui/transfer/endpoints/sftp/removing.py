@@ -4,6 +4,7 @@ SFTP names every file by its whole path, so a folder is checked just before each
 """
 
 import asyncio
+import os
 import posixpath
 import stat
 from collections.abc import Sequence
@@ -13,6 +14,7 @@ from gputui.transfer.endpoints.protocol import wire
 from gputui.transfer.endpoints.sftp import procfs
 from gputui.transfer.endpoints.sftp.client import SftpClient
 from gputui.transfer.fileops import removing
+from gputui.transfer.fileops.files import partial_stem
 from gputui.transfer.types.entry import Entry
 from gputui.transfer.types.failure import (
     Failure,
@@ -21,6 +23,7 @@ from gputui.transfer.types.failure import (
     TransferError,
     unless_fatal,
 )
+from gputui.transfer.types.removal import is_real_folder
 
 
 async def boundaries(sftp: SftpClient, folder: str, names: Sequence[str]) -> list[str]:
@@ -61,8 +64,8 @@ async def remove_entries(
     if unlocks:
         await unless_fatal(sftp.change(wire.SETSTAT, folder, wire.attributes(mode | stat.S_IWUSR)))
     try:
-        due = [index for index, state in enumerate(states) if state is True]
-        results = await asyncio.gather(*(_remove(sftp, paths[i], entries[i]) for i in due))
+        due = {index: now for index, now in enumerate(states) if isinstance(now, Entry)}
+        results = await asyncio.gather(*(_remove(sftp, paths[i], now) for i, now in due.items()))
     finally:
         if unlocks:
             await unless_fatal(sftp.change(wire.SETSTAT, folder, wire.attributes(mode)))
@@ -84,19 +87,42 @@ async def _real_folder(sftp: SftpClient, folder: str) -> Entry:
     return found[0]
 
 
-async def _state(sftp: SftpClient, path: str, listed: Entry) -> bool | Failure:
-    """Returns True if the entry may be deleted, and False if it has gone."""
+async def _state(sftp: SftpClient, path: str, listed: Entry) -> Entry | Failure | None:
+    """Returns the entry if it may be deleted, and None if it has gone."""
     try:
         now = await sftp.stat(path)
     except TransferError as error:
-        return not error.is_missing and _refusal(error)
+        return None if error.is_missing else _refusal(error)
     if removing.is_as_listed(listed[:8], now[:8]):
-        return True
+        return now
     return Failure(FailureReason.KEPT_CHANGED, path, host=sftp.channel.host)
 
 
 async def _remove(sftp: SftpClient, path: str, entry: Entry) -> Failure | None:
-    is_folder = entry.is_folder and not entry.is_link
+    is_like_rclone = entry.owner is None and wire.POSIX_RENAME in sftp.features.extensions
+    if is_like_rclone and entry.is_file and not entry.is_link:
+        return await _remove_by_another_name(sftp, path, entry)
+    return await _remove_now(sftp, path, is_real_folder(entry))
+
+
+async def _remove_by_another_name(sftp: SftpClient, path: str, entry: Entry) -> Failure | None:
+    """rclone answers from a cache, and looks at a file anew only when it renames it."""
+    folder, name = posixpath.split(path)
+    aside = posixpath.join(folder, f"{partial_stem(name)}.{os.urandom(4).hex()}.gputui-old")
+    try:
+        if not await sftp.run(sftp.io.writer.rename(path, aside)):
+            return await _remove_now(sftp, path, is_folder=False)
+        outcome = await _state(sftp, aside, entry)
+        if isinstance(outcome, Entry):
+            outcome = await _remove_now(sftp, aside, is_folder=False)
+        if outcome:
+            await sftp.run(sftp.io.writer.rename(aside, path))
+    except TransferError as error:
+        return _refusal(error)
+    return outcome and replace(outcome, path=path)
+
+
+async def _remove_now(sftp: SftpClient, path: str, is_folder: bool) -> Failure | None:
     reply = await sftp.channel.ask(wire.RMDIR if is_folder else wire.REMOVE, wire.path(path))
     if reply.status in (wire.STATUS_OK, wire.STATUS_NO_SUCH_FILE):
         return None

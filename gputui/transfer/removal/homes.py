@@ -38,6 +38,11 @@ async def refuse_homes(endpoint: Endpoint, folder: str, names: Collection[str]) 
             raise endpoint.error(FailureReason.HOME_FOLDER, path)
 
 
+async def is_own_home(endpoint: Endpoint, real: str) -> bool:
+    own = await endpoint.real_path(await _expanded(endpoint, "~"))
+    return _key(endpoint, own) == _key(endpoint, real)
+
+
 async def _expanded(endpoint: Endpoint, tilde: str) -> str:
     """Returns the home for `~` or `~name`. An unknown name is returned as it is."""
     if endpoint.host is None:
