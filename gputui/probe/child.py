@@ -7,6 +7,8 @@ import signal
 import time
 from typing import Any, Callable, List, Optional
 
+from .patch import as_line
+
 
 def set_process_name(name: str) -> None:
     with contextlib.suppress(OSError), open("/proc/self/comm", "w") as file:
@@ -73,14 +75,14 @@ class Child:
         self.asked_at = self.heard_at = time.monotonic()
         self.answer = None
         with contextlib.suppress(OSError):  # if it has died, `receive` finds that out
-            os.write(self._questions, json.dumps(question).encode() + b"\n")
+            os.write(self._questions, as_line(question))
         return self
 
     def fileno(self) -> int:
         return self._answers
 
     def receive(self) -> None:
-        data = os.read(self._answers, 1 << 20)
+        data = os.read(self._answers, 1 << 16)
         self._received, self.heard_at = self._received + data, time.monotonic()
         if not data:
             self.close()
@@ -114,8 +116,7 @@ def _serve(name: str, work: Callable[[Any], Any], questions: int, answers: int) 
     with open(questions, "rb") as lines, open(answers, "wb") as output:
         for line in lines:
             heartbeat.restart()
-            answer = work(json.loads(line.decode()))
-            output.write(json.dumps(answer, separators=(",", ":")).encode() + b"\n")
+            output.write(as_line(work(json.loads(line.decode()))))
             output.flush()
 
 

@@ -7,6 +7,7 @@ from typing import Optional
 from . import smi
 from .child import Child, set_process_name
 from .files import Files, Json
+from .patch import Change, patched
 from .procfs import ProcessTable, age_s, stat_of, uid_of
 from .reader import ANSWERED_FOLDER, PING, STARTING_FOLDER, GpuReader
 
@@ -38,6 +39,7 @@ class DriverWatch:
         self._is_pinging = False
         self._due_at = self._ping_s = 0.0
         self._reading: Optional[Json] = None
+        self.last_change: Optional[Change] = None  # the one that has led to `reading`
         self._read_at = 0.0
         self._asked_for = self._answered_for = -1
         self._released_pid: Optional[int] = None
@@ -93,7 +95,9 @@ class DriverWatch:
         if was_ping and not child.closed:
             self._ping_s, self._asked_at = child.heard_at - self._asked_at, None
             return
-        self._reading = child.answer or _CRASHED
+        before = self._reading
+        self._reading = _CRASHED if child.answer is None else patched(before, child.answer)
+        self.last_change = None if child.answer is None else Change(before, child.answer)
         self._read_at, self._asked_at, self._is_starting = time.monotonic(), None, False
         self._answered_for = self._asked_for
         failed = self._reading.get("nvml_status") or self._reading.get("smi_status")

@@ -51,13 +51,16 @@ class Files:
     def read(self, path: str, limit: int = 1 << 22) -> Optional[str]:
         data = bytearray()
         try:
-            with open(_encode(path), "rb", buffering=0) as file:
+            descriptor = os.open(_encode(path), os.O_RDONLY)  # at half the cost of a file object
+            try:
                 while len(data) < limit:
                     # In small steps: /proc/sys answers a read of megabytes with ENOMEM.
-                    chunk = file.read(min(limit - len(data), 1 << 16))
+                    chunk = os.read(descriptor, min(limit - len(data), 1 << 16))
                     if not chunk:
                         break
                     data += chunk
+            finally:
+                os.close(descriptor)
         except OSError:
             return None
         return _decode(data)
@@ -72,8 +75,8 @@ class Files:
             return None
 
     def lines_with(self, word: str, path: str) -> str:
-        lines = (self.read(path, 1 << 24) or "").split("\n")
-        return "\n".join(line for line in lines if word in line)
+        text = self.read(path, 1 << 24) or ""
+        return "\n".join([line for line in text.split("\n") if word in line] if word in text else ())
 
     def names_in(self, folder: str) -> List[str]:
         return sorted(map(_decode, _attempt(os.listdir, folder) or ()))

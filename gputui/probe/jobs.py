@@ -1,7 +1,7 @@
 """The CPU use of each job and of its data loaders, and its container or Slurm job."""
 
 import re
-from typing import Dict, List, Optional, Tuple
+from typing import Dict, List, Mapping, Optional, Tuple
 
 from .files import Files, Json
 from .procfs import TICKS_PER_S, Stat, describe_processes, stat_of, uptime_s
@@ -62,11 +62,17 @@ def _loaders(pid: int, now: _Family, now_s: float, then: _Family, then_s: float)
     return {"working": working, "busy": busy, "on_disk": on_disk} if working else None
 
 
-def describe_jobs(files: Files, pids: List[int], with_children: bool = True) -> Dict[str, Json]:
-    described = describe_processes(files, pids)
+def describe_jobs(
+    files: Files, pids: List[int], with_children: bool = True, before: Mapping[str, Json] = {}
+) -> Dict[str, Json]:
+    """`before` is an earlier result. It saves reading what stays the same in a job's life."""
+    known = {(int(pid), job["start_ticks"]): job for pid, job in before.items()}
+    described = describe_processes(files, pids, known=known)
     now_s = uptime_s(files)
     for pid, job in described.items():
-        job.update(parse_cgroups(files.read(f"/proc/{pid}/cgroup") or ""))
+        groups = known.get((int(pid), job["start_ticks"]))
+        groups = groups or parse_cgroups(files.read(f"/proc/{pid}/cgroup") or "")
+        job.update(container=groups["container"], slurm_job=groups["slurm_job"])
         job["cpu"] = now_s, _family(files, int(pid), described if with_children else None)
     return described
 

@@ -20,7 +20,7 @@ from .kernel_modules import ModuleWatch
 from .mps_watch import MpsWatch
 from .output_search import FILTERS
 from .patch import Encoder
-from .procfs import CPU_BASELINE_S, MachineReader, ProcessTable
+from .procfs import CPU_BASELINE_S, MachineReader, ProcessTable, describe_machine
 from .system import SystemWatch
 from .users import UserNames
 
@@ -51,6 +51,7 @@ class Probe:
         self._processes = ProcessTable(self._files, (mps.PROCESS_NAME, slurm.DAEMON_NAME, *FILTERS))
         self._launches: Dict[int, Json] = {}
         self._machine = MachineReader()
+        self._about_machine: Json = {}
         self._driver = DriverWatch(self._files, self._processes)
         self._disks = DiskWatch(self._files)
         self._mps = MpsWatch(self._files)
@@ -87,6 +88,7 @@ class Probe:
         thorough = urgent or now > self._rescan_at
         if thorough:
             self._rescan_at = now + _RESCAN_S
+            self._about_machine = dict(describe_machine(self._files), uid=os.getuid())
         self._processes.update(thorough)
         already_late = self._driver.busy
         if self._release_driver:
@@ -116,11 +118,12 @@ class Probe:
         under_way = launches.under_way(launched, os.getuid())
         runs.ask(self._driver.reading, self._mps.result, under_way, urgent)
         self._wait(runs.advance, runs.patience_s)
-        self._wait(lambda: True, self._started_at + CPU_BASELINE_S - time.monotonic())
+        ready_at = self._started_at + CPU_BASELINE_S
+        self._wait(lambda: time.monotonic() < ready_at, ready_at - time.monotonic())
         sample = dict(
             self._driver.report(),
             **runs.report(),
-            machine=dict(self._machine.read(self._files), uid=os.getuid()),
+            machine=dict(self._machine.read(self._files), **self._about_machine),
             disks=self._disks.report(),
             mps=self._mps.result,
             idle_stops=mps.find_idle_stops(self._files, self._processes.named(mps.IDLE_STOP_NAME)),
@@ -131,7 +134,7 @@ class Probe:
             refresh_id=min(self._mps.refresh_id, self._system.refresh_id, self._modules.refresh_id),
         )
         # A login script's background job shares the stream, and may have left its line open.
-        self._write(b"\n" + self._encoder.line(sample))
+        self._write(b"\n" + self._encoder.line(sample, reading=self._driver.last_change))
 
     def _run_watch(self) -> "RunWatch":
         if self._runs is None:
@@ -169,7 +172,7 @@ class Probe:
                     self._read_client()
             if time.monotonic() - self._heard_at > self._timeout_s:
                 raise _ClientGone
-            if left_s <= 0:
+            if time.monotonic() >= until:
                 return
 
     def _read_client(self) -> None:

@@ -9,6 +9,8 @@ from .files import Files, Json
 from .socket_peers import peers_of
 
 RETRY_S = 15.0
+# While there is no sign of MPS. Only a daemon that /proc hides shows by its socket alone.
+_SOCKETS_EVERY_S = 4.9
 _QUERY_TIMEOUT_S = 1.5
 _QUERY_TRIES = 4
 
@@ -30,6 +32,7 @@ class MpsWatch:
         self._surveyed: Any = None
         self._surveying_for = self.refresh_id = -1
         self._retry_at: Optional[float] = None
+        self._quiet_until = 0.0
         self.result: Optional[Json] = None
 
     @property
@@ -39,11 +42,13 @@ class MpsWatch:
     def ask(self, pids: List[int], context: Any, refresh_id: int) -> None:
         """Starts a survey if the processes, the sockets or `context` have changed."""
         self.collect()
-        if self.busy:
+        now = time.monotonic()
+        if self.busy or (not pids and refresh_id == self.refresh_id and now < self._quiet_until):
             return
         rows = mps.sockets(self._files)
+        self._quiet_until = 0.0 if pids or rows else now + _SOCKETS_EVERY_S
         situation = pids, rows, context, refresh_id, rows and mps_note.text(self._files)
-        due = self._retry_at is not None and time.monotonic() > self._retry_at
+        due = self._retry_at is not None and now > self._retry_at
         if not pids and not rows:
             self.result, self.refresh_id = {"daemons": [], "orphans": []}, refresh_id
         elif situation != self._surveyed or due:

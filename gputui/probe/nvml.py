@@ -1,6 +1,7 @@
 """Reads the GPUs through NVML. The `nvml_*` modules settle the differences between drivers."""
 
-from typing import Any, Callable, Dict, List, Optional, Set, Tuple
+import functools
+from typing import Any, Dict, List, Optional, Set, Tuple
 
 import pynvml
 
@@ -62,6 +63,38 @@ def _mig_names(handle: Any) -> Json:
     return {"uuid": attempt(pynvml.nvmlDeviceGetUUID, handle), "name": profile or None}
 
 
+def _read_gauges(handle: Any, errors: Set[int]) -> Json:
+    """The values that are read for every sample. The keys are those of the model's Gpu."""
+    rates = attempt(pynvml.nvmlDeviceGetUtilizationRates, handle, errors=errors)
+    throttle = attempt(pynvml.nvmlDeviceGetCurrentClocksThrottleReasons, handle, errors=errors)
+    if throttle is None:
+        throttle = attempt(pynvml.nvmlDeviceGetCurrentClocksEventReasons, handle, errors=errors)
+    clock = pynvml.nvmlDeviceGetClockInfo
+    return {
+        "utilization_pct": rates.gpu if rates else None,
+        "power_w": _watts(attempt(pynvml.nvmlDeviceGetPowerUsage, handle, errors=errors)),
+        "sm_clock_mhz": attempt(clock, handle, pynvml.NVML_CLOCK_SM, errors=errors),
+        "memory_clock_mhz": attempt(clock, handle, pynvml.NVML_CLOCK_MEM, errors=errors),
+        "throttle_bits": throttle,
+    }
+
+
+def _read_settings(handle: Any) -> Tuple[Json, Set[int]]:
+    """The modes, the power limit and the fan, which change seldom or slowly, and NVML's errors."""
+    errors: Set[int] = set()
+    read = functools.partial(attempt, errors=errors)
+    persistence = read(pynvml.nvmlDeviceGetPersistenceMode, handle)
+    mig_mode = attempt(pynvml.nvmlDeviceGetMigMode, handle)
+    settings = {
+        "power_limit_w": _watts(read(pynvml.nvmlDeviceGetEnforcedPowerLimit, handle)),
+        "fan_pct": read(pynvml.nvmlDeviceGetFanSpeed, handle),
+        "persistence": None if persistence is None else bool(persistence),
+        "compute_mode": _COMPUTE_MODES.get(read(pynvml.nvmlDeviceGetComputeMode, handle)),
+        "mig_enabled": bool(mig_mode[0]) if mig_mode else None,
+    }
+    return settings, errors
+
+
 class Nvml:
     def __init__(self) -> None:
         try:
@@ -76,6 +109,7 @@ class Nvml:
         self._working_handle: Any = None
         self._constants: Dict[int, Json] = {}
         self._health: Dict[int, Json] = {}
+        self._settings: Dict[int, Tuple[Json, Set[int]]] = {}  # each with its errors
         self._shares: Dict[int, Tuple[List[int], Optional[Dict[int, float]]]] = {}
         self._sm_activity: Dict[int, SmActivity] = {}
 
@@ -88,10 +122,12 @@ class Nvml:
             raise Unavailable(error.value, str(error)) from None
         if thorough:
             self._health.clear()
+            self._settings.clear()
             self._shares.clear()
         # A verdict from before an Xid would make that Xid look cured.
         for index in self._xids.collect():
             self._health.pop(index, None)
+            self._settings.pop(index, None)
         gpus = [self._read_gpu(index, count) for index in range(count)]
         for gpu in gpus:
             gpu["xids"] = self._xids.of_gpu(gpu["index"])
@@ -120,9 +156,12 @@ class Nvml:
             ):
                 return self._unreadable(index, count, error.value)
         gpu: Json = dict(self._constants[index], index=index, state="ok", temperature_c=temperature)
+        if index not in self._settings:
+            self._settings[index] = _read_settings(handle)
+        settings, earlier_errors = self._settings[index]
         # A failed GPU may go on giving its temperature, and an error only for other values.
-        errors: Set[int] = set()
-        gpu.update(self._read_gauges(handle, errors))
+        errors = set(earlier_errors)
+        gpu.update(settings, **_read_gauges(handle, errors))
         if _LOST in errors:
             return self._unreadable(index, count, _LOST)
         self._working_handle = handle
@@ -198,33 +237,8 @@ class Nvml:
             ),
         }
 
-    def _read_gauges(self, handle: Any, errors: Set[int]) -> Json:
-        """The values that are read for every sample. The keys are those of the model's Gpu."""
-
-        def read(call: Callable[..., Any], *arguments: Any) -> Any:
-            return attempt(call, handle, *arguments, errors=errors)
-
-        rates = read(pynvml.nvmlDeviceGetUtilizationRates)
-        persistence = read(pynvml.nvmlDeviceGetPersistenceMode)
-        throttle = read(pynvml.nvmlDeviceGetCurrentClocksThrottleReasons)
-        if throttle is None:
-            throttle = read(pynvml.nvmlDeviceGetCurrentClocksEventReasons)
-        return {
-            "utilization_pct": rates.gpu if rates else None,
-            "power_w": _watts(read(pynvml.nvmlDeviceGetPowerUsage)),
-            "power_limit_w": _watts(read(pynvml.nvmlDeviceGetEnforcedPowerLimit)),
-            "fan_pct": read(pynvml.nvmlDeviceGetFanSpeed),
-            "sm_clock_mhz": read(pynvml.nvmlDeviceGetClockInfo, pynvml.NVML_CLOCK_SM),
-            "memory_clock_mhz": read(pynvml.nvmlDeviceGetClockInfo, pynvml.NVML_CLOCK_MEM),
-            "throttle_bits": throttle,
-            "persistence": None if persistence is None else bool(persistence),
-            "compute_mode": _COMPUTE_MODES.get(read(pynvml.nvmlDeviceGetComputeMode)),
-        }
-
     def _add_mig(self, gpu: Json, handle: Any) -> List[Any]:
-        """Adds the MIG mode and slices to `gpu`, and returns the slices' handles."""
-        mode = attempt(pynvml.nvmlDeviceGetMigMode, handle)
-        gpu["mig_enabled"] = bool(mode[0]) if mode else None
+        """Adds the MIG slices to `gpu`, and returns their handles."""
         gpu["mig_slices"] = []
         if not gpu["mig_enabled"]:
             return []

@@ -59,4 +59,5 @@ class XidEvents:
         """This GPU's Xids so far, or None if it does not report them."""
         if index not in self._bus_ids:
             return None
-        return [e for e in self._groups.events() if e["bus_id"] == self._bus_ids[index]]
+        # As copies, because a group changes with its next event.
+        return [dict(e) for e in self._groups.events() if e["bus_id"] == self._bus_ids[index]]

@@ -9,7 +9,11 @@ from .nvml_extras import function
 _INSUFFICIENT_SIZE, _FUNCTION_NOT_FOUND = 7, 13
 _NO_INSTANCE = 0xFFFFFFFF
 _NO_VALUE = 0xFFFFFFFFFFFFFFFF
-_LISTS = (("C", "Compute"), ("G", "Graphics"), ("M", "MPSCompute"))
+_LISTS = (
+    ("C", "nvmlDeviceGetComputeRunningProcesses"),
+    ("G", "nvmlDeviceGetGraphicsRunningProcesses"),
+    ("M", "nvmlDeviceGetMPSComputeRunningProcesses"),
+)
 
 
 class _NarrowRecord(ctypes.Structure):
@@ -42,8 +46,8 @@ class ProcessLists:
         """The processes on these devices, or None if they cannot be listed."""
         found: Dict[int, Tuple[Json, List[str]]] = {}
         for handle in handles:
-            for letter, kind in _LISTS:
-                records = self._records(handle, "nvmlDeviceGet" + kind + "RunningProcesses")
+            for letter, name in _LISTS:
+                records = self._records(handle, name)
                 if records is None and letter == "C":
                     return None
                 for record in records or ():

@@ -45,9 +45,8 @@ def tmux_command(files: Files, socket: str, server: int) -> List[str]:
 
 def tidy(capture: str) -> str:
     """A pane's text without the spaces that fill its lines, and the blank lines at its end."""
-    return "".join(line.rstrip(" ") + "\n" for line in capture.rstrip(" \n").split("\n")).lstrip(
-        "\n"
-    )
+    lines = [line.rstrip(" ") for line in capture.rstrip(" \n").split("\n")]
+    return ("\n".join(lines) + "\n").lstrip("\n")
 
 
 def after_command(text: str, command: List[str]) -> str:
@@ -110,7 +109,7 @@ class _Pane:
 
     def update(self, capture: str, location: Json, address: Address, files: Files) -> None:
         """`capture` is the pane's text, and then a line with the answer to _ACTIVITY."""
-        text, _, activity = capture.rstrip("\n").rpartition("\n")
+        text, _, activity = capture.rpartition("\n")
         text = tidy(text)
         activity, _, history = activity.partition(";")
         since_s = time.time() - self.captured_at
@@ -260,8 +259,7 @@ class PaneReader:
         for address in due:
             lines = LATER_LINES if self._panes[address].output else FIRST_LINES
             commands += ["capture-pane", "-p", "-J", "-S", str(-lines), "-t", address.pane, ";"]
-            commands += ["display-message", "-p", "-t", address.pane, _ACTIVITY, ";"]
-            commands += ["display-message", "-p", self._marker, ";"]
+            commands += ["display-message", "-p", "-t", address.pane, _ACTIVITY + self._marker, ";"]
         began = time.time()
         captures = self._run(tmux + commands[:-1]).split(self._marker + "\n")[:-1] if due else []
         for (address, location), capture in zip(due.items(), captures):

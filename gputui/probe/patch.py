@@ -6,13 +6,21 @@ Patches are numbered from 1 after each whole sample, since a lost one would spoi
 """
 
 import json
-from typing import Any, Optional
+from typing import Any, Dict, NamedTuple, Optional
 
 from .files import Json
 
 # After this many bytes of patches a whole sample is sent, which bounds the client's copy.
 MAX_PATCH_BYTES = 256 << 10
 _MIN_OVERLAP = 64
+_ENCODER = json.JSONEncoder(separators=(",", ":"), check_circular=False)
+
+
+class Change(NamedTuple):
+    """An earlier value, and the patch that has led from it to the present one."""
+
+    before: Any
+    patch: Any
 
 
 def overlap(old: str, new: str, at_least: int = 1, tries: int = 256) -> int:
@@ -30,8 +38,14 @@ def overlap(old: str, new: str, at_least: int = 1, tries: int = 256) -> int:
 
 def difference(old: Any, new: Any) -> Any:
     """The patch that turns `old` into `new`."""
+    if isinstance(new, (int, float)):  # most changes are these
+        return [new]
     if isinstance(old, dict) and isinstance(new, dict) and old.keys() == new.keys():
-        return {key: difference(old[key], value) for key, value in new.items() if old[key] != value}
+        return {
+            key: difference(old[key], value)
+            for key, value in new.items()
+            if old[key] is not value and old[key] != value
+        }
     if isinstance(old, list) and isinstance(new, list) and len(old) == len(new):
         return {
             str(at): difference(old[at], new[at]) for at in range(len(new)) if old[at] != new[at]
@@ -60,8 +74,13 @@ def patched(old: Any, patch: Any) -> Any:
     return new
 
 
-def _line(message: Json) -> bytes:
-    return json.dumps(message, separators=(",", ":")).encode() + b"\n"
+def as_line(message: Any) -> bytes:
+    return _ENCODER.encode(message).encode() + b"\n"
+
+
+def _patch_for(last: Json, sample: Json, changes: Dict[str, Optional[Change]]) -> Any:
+    known = {key: each.patch for key, each in changes.items() if each and each.before is last[key]}
+    return dict(difference(dict(last, **{key: sample[key] for key in known}), sample), **known)
 
 
 class Encoder:
@@ -69,14 +88,17 @@ class Encoder:
         self._last: Optional[Json] = None
         self._patch_bytes = self._patches = 0
 
-    def line(self, sample: Json) -> bytes:
-        """The line to send for this sample. No part of `sample` may be changed afterwards."""
+    def line(self, sample: Json, **changes: Optional[Change]) -> bytes:
+        """The line to send for this sample. No part of `sample` may be changed afterwards.
+
+        `changes` tells how the values under some keys came about, which saves comparing them.
+        """
         last, self._last = self._last, sample
         if last is not None:
             self._patches += 1
-            line = _line({"number": self._patches, "patch": difference(last, sample)})
+            line = as_line({"number": self._patches, "patch": _patch_for(last, sample, changes)})
             self._patch_bytes += len(line)
             if self._patch_bytes <= MAX_PATCH_BYTES:
                 return line
         self._patch_bytes = self._patches = 0
-        return _line(sample)
+        return as_line(sample)

@@ -71,8 +71,13 @@ def _uses_a_gpu(files: Files, pid: int, name: str, status: str) -> bool:
     return has_device and _number_in(status, "Tgid") == pid and not name.startswith("gputui-")
 
 
-def describe_processes(files: Files, pids: List[int], from_driver: bool = True) -> Dict[str, Json]:
-    """The owner, command and so on of each process that is visible, by pid."""
+def describe_processes(
+    files: Files, pids: List[int], from_driver: bool = True, known: Container[Tuple[int, int]] = ()
+) -> Dict[str, Json]:
+    """The owner, command and so on of each process that is visible, by pid.
+
+    `known` has the pids and start times of those that were found on a GPU before.
+    """
     described = {}
     # The driver may give the machine's pids, which mean other processes in our namespace.
     needs_proof = from_driver and environment.has_own_pids(files)
@@ -82,7 +87,8 @@ def describe_processes(files: Files, pids: List[int], from_driver: bool = True) 
         if stat is None:
             continue
         status = files.read(f"/proc/{pid}/status") or ""
-        if needs_proof and not _uses_a_gpu(files, pid, stat.name, status):
+        is_proven = not needs_proof or (pid, stat.start_ticks) in known
+        if not (is_proven or _uses_a_gpu(files, pid, stat.name, status)):
             continue
         ram_kib = _number_in(status, "VmRSS")
         described[str(pid)] = {
@@ -94,6 +100,12 @@ def describe_processes(files: Files, pids: List[int], from_driver: bool = True) 
             "stall": stall_of(files, pid, status) if from_driver else None,
         }
     return described
+
+
+def describe_machine(files: Files) -> Json:
+    """The facts about the host that hardly ever change."""
+    hostname = (files.read("/proc/sys/kernel/hostname", 256) or "").strip()
+    return dict(environment.describe(files), hostname=hostname or None)
 
 
 class MachineReader:
@@ -110,13 +122,11 @@ class MachineReader:
         total, available = _number_in(sizes, "MemTotal"), _number_in(sizes, "MemAvailable")
         used = (total - available) * 1024 if total and available is not None else None
         return {
-            "hostname": (files.read("/proc/sys/kernel/hostname") or "").strip() or None,
             "cpu_pct": self._cpu_pct,
             "cpu_count": stat.count("\ncpu") or None,
             "ram_total_bytes": total * 1024 if total else None,
             "ram_used_bytes": used,
             "uptime_s": uptime_s(files),
-            **environment.describe(files),
         }
 
     def _update_cpu(self, ticks: List[int]) -> None:
@@ -147,6 +157,7 @@ class ProcessTable:
         self._files = files
         self._wanted = names
         self._found: Dict[str, str] = {}
+        self._by_name: Dict[str, List[int]] = {}
         self._lists: List[Set[str]] = [set()]
         self._due_at = 0.0
 
@@ -164,6 +175,9 @@ class ProcessTable:
             name = (self._files.read(f"/proc/{pid}/comm") or "").rstrip("\n")
             if name in self._wanted or name.startswith("gputui-"):
                 self._found[pid] = name
+        self._by_name = {}
+        for pid, name in self._found.items():
+            self._by_name.setdefault(name, []).append(int(pid))
 
     def named(self, wanted: str) -> List[int]:
-        return sorted(int(pid) for pid, name in self._found.items() if name == wanted)
+        return sorted(self._by_name.get(wanted, ()))

@@ -11,6 +11,7 @@ from . import holders, long_lists, pci, smi, stalls
 from .child import heartbeat
 from .files import Files, Json
 from .jobs import MAX_PROCESSES, CpuShares, describe_jobs
+from .patch import difference
 from .procfs import describe_processes
 
 # A stuck reader can tell the next probe nothing, so its working directory shows how far it got.
@@ -57,9 +58,11 @@ def _is_alive(job: Optional[Json]) -> bool:
 
 
 def _has_ownerless_memory(gpu: Json, described: Dict[str, Json]) -> bool:
-    owned = [p for p in gpu.get("processes") or () if _is_alive(described.get(str(p["pid"])))]
-    explained = sum(process.get("memory_bytes", 0) for process in owned)
-    return bool((gpu.get("memory_used_bytes") or 0) - explained > holders.ORPHAN_BYTES)
+    unexplained = gpu.get("memory_used_bytes") or 0
+    for process in gpu.get("processes") or ():
+        if _is_alive(described.get(str(process["pid"]))):
+            unexplained -= process.get("memory_bytes", 0)
+    return unexplained > holders.ORPHAN_BYTES
 
 
 class GpuReader:
@@ -74,12 +77,15 @@ class GpuReader:
         self._stall_timer = stalls.StallTimer()
         self._jobs: Dict[str, Json] = {}
         self._holders: Dict[str, List[int]] = {}
+        self._reading: Optional[Json] = None
 
-    def answer(self, question: object) -> Json:
+    def answer(self, question: object) -> Any:
+        """The patch for the last reading. So no part of a reading may be changed afterwards."""
         if question == PING:
             self._nvml.ping()
             return {}
-        return self.read(urgent=bool(question))
+        before, self._reading = self._reading, self.read(urgent=bool(question))
+        return difference(before, self._reading)
 
     def read(self, urgent: bool) -> Json:
         thorough = urgent or time.monotonic() > self._slow_facts_at
@@ -91,7 +97,8 @@ class GpuReader:
             reading = long_lists.cut(reading)
             pids = _pids_in(reading)
         if thorough or self._jobs.keys() != set(map(str, pids)):
-            self._jobs = self._cpu_shares.add_to(describe_jobs(self._files, pids))
+            jobs = describe_jobs(self._files, pids, before={} if urgent else self._jobs)
+            self._jobs = self._cpu_shares.add_to(jobs)
         else:
             stalls.renew(self._files, self._jobs)
         described = self._stall_timer.timed(self._jobs)

@@ -168,7 +168,7 @@ class ShellWatch:
         gpu_pids = smi.pids_in(report["reading"])[: jobs.MAX_PROCESSES]
         machine, uid, processes, mps_pids, idle_stops = await files.evaluate(
             lambda: (
-                self._machine.read(files),
+                self._machine.read(files) | procfs.describe_machine(files),
                 files.result_of("id -u")[1].strip(),
                 jobs.describe_jobs(files, gpu_pids, with_children=False),
                 files.pids_named(mps.PROCESS_NAME),
