@@ -138,11 +138,14 @@ for pid in $1 $(sed -n 's/^PPid:\\s*//p' /proc/$1/status); do
   tr '\\0' '\\n' </proc/$pid/environ | grep -m 1 ^TMUX= && exit
 done; true"""
 # Arguments: pid, tmux's socket, the pid of its server, whose own program is sure to suit it.
-_TMUX = """\
-socket=/proc/$1/root$2 program=/proc/$3/exe
-[ -e "$socket" ] || socket=$2
+# Once the job has ended, or its server, the socket's path may lead to another server, such as the
+# host's in place of a container's. A tmux before 2.1 does not tell its pid.
+_TMUX = f"""\
+socket=/proc/$1/root$2 program=/proc/$3/exe assumed=$3
+[ -e "$socket" ] || socket=$2 assumed=
 [ -O /proc/$3 ] && grep -q ^tmux /proc/$3/comm || program=tmux
-ask() { $program -u -S "$socket" "$@"; }
+ask() {{ $program -u -S "$socket" "$@"; }}
+server=$(ask display-message -p '#{{pid}}'); [ "${{server:-$assumed}}" = $3 ] || exit {_ENDED}
 """
 _PANES = f"{_TMUX}ask {shlex.join(LIST_PANES)}; true"
 # Further arguments: the job's start time, the pane.

@@ -72,7 +72,8 @@ def launches_on(gpu: Gpu, sample: Sample) -> list[Launch]:
     if not sample.launches:
         return []
     devices = [Device(gpu, part) for part in gpu.mig_slices or (None,)]
-    return list(dict.fromkeys(one for device in devices for one in claims.on(device, sample)))
+    claiming = (one for device in devices for one in claims.on(device, sample))
+    return list(dict.fromkeys(one for one in claiming if one not in sample.lingering_claims))
 
 
 def _pending_launches(sample: Sample) -> list[Launch]:

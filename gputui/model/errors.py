@@ -160,6 +160,7 @@ class ErrorCode(StrEnum):
     LAUNCH_NOT_STARTED = "launch-not-started", _ACTION
     OLD_JOB_LIVES_ON = "old-job-lives-on", _ACTION
     LAUNCH_FAILED = "launch-failed", _ACTION
+    LAUNCH_LACKED_PROGRAM = "launch-lacked-program", _ACTION
     NO_REMOTE_FILES = "no-remote-files", _ACTION
     KEY_UNWRITABLE = "key-unwritable", _ACTION
     KEY_NOT_TAKEN = "key-not-taken", _ACTION

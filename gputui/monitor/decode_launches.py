@@ -15,8 +15,8 @@ _LAUNCH = PROBE_FORMAT.record(Launch)
 _LOGIN_SHELL = re.compile(rf"\S*sh(?: -\S+)*(?: .*(?:{COMMAND_VARIABLE}|GPUTUI_JOB).*)?", re.DOTALL)
 
 
-def launches(root: JsonReader) -> tuple[Launch, ...] | None:
-    if (listed := root.children("launches", MAX_LAUNCHES)) is None:
+def launches(root: JsonReader, key: str = "launches") -> tuple[Launch, ...] | None:
+    if (listed := root.children(key, MAX_LAUNCHES)) is None:
         return None
     return tuple(
         _LAUNCH.build(each.values, process=decode_process(each.values, root))

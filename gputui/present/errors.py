@@ -376,6 +376,9 @@ SENTENCES = {
     ErrorCode.LAUNCH_FAILED: N_(
         "The job ended at once, with exit status {status}. Its log is {log}."
     ),
+    ErrorCode.LAUNCH_LACKED_PROGRAM: N_(
+        "The job ended at once, because the program {program} was not found. Its log is {log}."
+    ),
     ErrorCode.NO_REMOTE_FILES: N_("'local' is this machine, so its files are already here."),
 }
 

@@ -76,7 +76,9 @@ class Files:
 
     def lines_with(self, word: str, path: str) -> str:
         text = self.read(path, 1 << 24) or ""
-        return "\n".join([line for line in text.split("\n") if word in line] if word in text else ())
+        return "\n".join(
+            [line for line in text.split("\n") if word in line] if word in text else ()
+        )
 
     def names_in(self, folder: str) -> List[str]:
         return sorted(map(_decode, _attempt(os.listdir, folder) or ()))

@@ -9,6 +9,8 @@ from .procfs import MAX_COMMAND_BYTES, arguments_of, stat_of, uid_of
 # Other versions of gputui look for these names, so they must not change.
 SUPERVISOR_NAME = "gputui-run"  # the parent of a launch, for as long as that lives
 WAITING_NAME = "gputui-after"  # the launch itself, while it waits
+LINGERING_NAME = "gputui-claim"  # the supervisor, while what its launch has left behind is young
+CLAIM_VARIABLE = "GPUTUI_CLAIM"  # in what the command starts, but not in what startup files do
 # In the environment of the supervisor, and of the launch and all that it starts.
 RUN_VARIABLE = "GPUTUI_RUN"
 DIR_VARIABLE = "GPUTUI_DIR"
@@ -23,6 +25,10 @@ MAX_LAUNCHES = 256
 _MAX_LISTED = 256
 _ALL_COMMANDS_BYTES = 100_000
 _IDENTITY = re.compile(r"\b[0-9]{1,9}@[0-9]{1,18}\b")
+
+
+def _devices(arguments: List[str]) -> List[str]:
+    return [name[:96] for name in arguments[5].split(",")[:_MAX_LISTED]]
 
 
 def _describe(files: Files, supervisor: int, command_bytes: int) -> Optional[Json]:
@@ -46,7 +52,7 @@ def _describe(files: Files, supervisor: int, command_bytes: int) -> Optional[Jso
         "command": command and " ".join(filter(None, (assignments, command)))[:command_bytes],
         "cwd": folder,
         "folder": arguments[4][:4096],
-        "devices": [name[:96] for name in arguments[5].split(",")[:_MAX_LISTED]],
+        "devices": _devices(arguments),
         "awaited": awaited,
         "after_pid": int(awaited[0].partition("@")[0]) if awaited else None,
     }
@@ -65,6 +71,17 @@ def find(files: Files, supervisors: List[int], known: Dict[int, Json]) -> List[J
             known[supervisor] = launch
             is_waiting = stat.name == WAITING_NAME
             found.append(launch if is_waiting else dict(launch, awaited=[], after_pid=None))
+    return found
+
+
+def find_lingering(files: Files, supervisors: List[int]) -> List[Json]:
+    """The claims of those of these supervisors that have outlived their launches."""
+    found = []
+    for pid in supervisors[:MAX_LAUNCHES]:
+        stat, arguments, uid = stat_of(files, pid), arguments_of(files, pid), uid_of(files, pid)
+        if stat and stat.name == LINGERING_NAME and len(arguments) > 5:
+            process = {"pid": pid, "start_ticks": stat.start_ticks, "uid": uid}
+            found.append(dict(process, devices=_devices(arguments)))
     return found
 
 

@@ -111,6 +111,10 @@ class Probe:
         self._system.collect()
         supervisors = self._processes.named(launches.SUPERVISOR_NAME)
         launched = launches.find(self._files, supervisors, self._launches)
+        # The table may still know a supervisor by its first name.
+        ended = [pid for pid in supervisors if pid not in self._launches]
+        ended += self._processes.named(launches.LINGERING_NAME)
+        lingering = launches.find_lingering(self._files, ended)
         self._users.ask(self._uids())
         self._modules.ask(self._driver.reading, self._served_id)
         self._wait(lambda: self._users.busy or self._modules.busy, _CHILD_WAIT_S)
@@ -128,6 +132,7 @@ class Probe:
             mps=self._mps.result,
             idle_stops=mps.find_idle_stops(self._files, self._processes.named(mps.IDLE_STOP_NAME)),
             launches=launched,
+            lingering_claims=lingering,
             system=self._system.facts,
             modules=self._modules.facts,
             users=dict(self._users.report()),

@@ -43,12 +43,24 @@ class JobCommand(NamedTuple):
     def as_typed(self) -> str:
         return f"{self.assignments} {self.text}".lstrip()
 
+    def for_the_shell(self) -> "JobCommand":
+        """The same command, for a program that is an alias or a function of the user's shell."""
+        text = self.text if self.needs_shell else " ".join(map(_quoted, shlex.split(self.text)))
+        return JobCommand(text, self.variables, needs_shell=True)
+
     def masked(self) -> tuple[str, str]:
         """The assignments and the text, without secrets. It is for logs, and cannot be run."""
         assignments = mask_words(f"{name}={value}" for name, value in self.variables)
         return assignments, mask(self.text) if self.needs_shell else mask_words(
             shlex.split(self.text)
         )
+
+
+def _quoted(word: str) -> str:
+    """As `shlex.quote`, but in a way that tcsh, fish and zsh read alike."""
+    if re.fullmatch(r"[\w@+:,./-][\w@%+=:,./-]*", word, re.ASCII):
+        return word
+    return "'" + re.sub(r"['!\\]", r"'\\\g<0>'", word) + "'"
 
 
 def parse(words: Sequence[str]) -> JobCommand:

@@ -26,6 +26,9 @@ _KEPT = launches.KEPT_VARIABLE
 _CSH, _FISH = ("tcsh", "csh", "bsd-csh"), ("fish",)
 _POSIX = ("bash", "zsh", "sh", "dash", "ksh", "ksh93", "mksh", "ash")
 _INNER = "GPUTUI_INNER"
+_OWN = "GPUTUI_OWN_"
+# For `sh`. tcsh and fish cannot read the command's variables as they are quoted, but can copy them.
+CARRY_VARIABLES = f'eval "set -- ${_VARIABLES}"; for each; do export "{_OWN}$each"; done\n'
 
 # These have no character that any shell reads inside single quotes.
 _CHECK_ENTRY = f"""/bin/sh -c 'eval "${CHECK_VARIABLE}"'; exit"""
@@ -65,6 +68,23 @@ class LoginShell(NamedTuple):
         """The entry that runs the script in CHECK_VARIABLE, as a child of the shell."""
         return self.prelude + _CHECK_ENTRY
 
+    @property
+    def syntax(self) -> str | None:
+        """That of the shell that gets the entry. None if it is of no known kind."""
+        kinds = {"posix": _POSIX, "csh": _CSH, "fish": _FISH}
+        return next((kind for kind, names in kinds.items() if self.answering in names), None)
+
+    @property
+    def line_check_entry(self) -> str:
+        """The entry that has the shell itself run CHECK_VARIABLE, in the job's folder and PATH."""
+        path, check = f'"${PATH_VARIABLE}"', f"${CHECK_VARIABLE}"
+        entries = {
+            "posix": f'"cd" "${_DIR}" && export PATH={path} && eval "{check}"',
+            "csh": f"unalias which; chdir ${_DIR}:q && setenv PATH {path} && eval {check}:q",
+            "fish": f"builtin cd ${_DIR}; and set -gx PATH {path}; and eval {check}",
+        }
+        return f"{self.prelude}{entries[str(self.syntax)]} </dev/null; exit"
+
 
 def ways_to_start(path: str, *, profile_reads_bashrc: bool) -> Iterator[LoginShell]:
     """The ways to try, the one that is most like a login at a terminal first.
@@ -99,6 +119,7 @@ def entry(
     values = {
         name: f'"${CARRIERS[name]}"' if name in CARRIERS else variables[name] for name in variables
     }
+    values[launches.CLAIM_VARIABLE] = f'"${_RUN}"'
     if extends_path:
         values["PATH"] = f'"$PATH":"${PATH_VARIABLE}"'
     can_run_it = _POSIX if keeps else (*_POSIX, *_CSH, *_FISH)
@@ -106,6 +127,8 @@ def entry(
         return f"{shell.prelude}exec /bin/sh -c '{_for_posix(command, values, keeps)}'"
     if shell.answering in _POSIX:
         return shell.prelude + _for_posix(command, values, keeps)
+    if not command.program:
+        values |= {name: f'"${_OWN}{name}"' for name, _ in command.variables}
     compose = _for_csh if shell.answering in _CSH else _for_fish
     return shell.prelude + compose(command, values)
 

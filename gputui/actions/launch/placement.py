@@ -168,7 +168,9 @@ def _refuse_if_blocked(
         for launch in sample.launches or ()
         if launch.process.uid != sample.machine.uid and launch.process.pid != request.after_pid
     )
-    seen, size = replace(sample, launches=theirs), 0 if is_vacated else request.memory_bytes or 0
+    lingering = (each for each in sample.lingering_claims if each.process.uid != sample.machine.uid)
+    seen = replace(sample, launches=theirs, lingering_claims=tuple(lingering))
+    size = 0 if is_vacated else request.memory_bytes or 0
     standing = availability.classify(device.gpu, seen, size, diagnosis.objections, device.part)
     total = (device.part or device.gpu).memory_total_bytes
     if is_vacated and standing in _PASSING:

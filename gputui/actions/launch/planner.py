@@ -84,8 +84,9 @@ def plan(
         request, diagnosis := judged(sample), awaited.processes, awaited.devices
     )
     devices, findings = place.devices, diagnosis.objections
+    given = job_command.parse(request.command)
     spec = LaunchSpec(
-        job_command.parse(request.command),
+        given.for_the_shell() if site.program_is_alias else given,
         site,
         run_folder.new_path(site.home),
         tuple(str(device.uuid) for device in devices),

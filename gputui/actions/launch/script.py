@@ -1,7 +1,8 @@
 """The command that starts a launch on the server. It needs only `sh` and the usual tools.
 
     starter      makes the run folder, watches the first seconds, reports, and ends
-    supervisor   detached. It is the claim that probes find, and it writes the exit status
+    supervisor   detached. It is the claim that probes find, and it writes the exit status. It
+                 lingers while jobs that the command has put in the background may be starting
     job          the launch's pid. It waits if it must, and becomes the login shell and the command
 
 No process is put in the background with `&`, which would make it ignore SIGINT. The scripts have
@@ -21,12 +22,23 @@ from gputui.model.errors import ErrorCode, GputuiError
 from gputui.model.gpu import Process
 from gputui.probe import launches
 from gputui.probe.mps import DEVICES_VARIABLE, PIPE_VARIABLE
+from gputui.probe.procfs import TICKS_PER_S
 from gputui.ssh.command import Command
 
 WATCH_S = 3.0  # a command that fails within this time counts as a failed start
+LINGER_S = 600  # the age up to which a process that the command has left behind holds the claim
 _JOB_VARIABLE = "GPUTUI_JOB"
 _LOG_FOLLOWS = "log:"
 _LAST_LINES = 10
+_NOT_FOUND_STATUS = 127
+# What bash, dash, zsh, fish, Ubuntu's handler, env and nohup say.
+_NOT_FOUND = re.compile(
+    r"(?:^|: )(\S+?)(?:: (?:command )?not found|[:\uff1a] ?未找到命令)$"
+    r"|: (?:command not found|no such file or directory|Unknown command): (\S+)$"
+    r"|(?:^Command|^\S*env:|run command) ['\u2018](\S+)['\u2019](?: not found|: No such file)"
+    r"|: (\S*/\S+): No such file or directory$"
+)
+_NOT_FOUND_BY_CSH = re.compile(r"^(\S+): Command not found\.$")  # its exit status is 1
 
 # Arguments: the supervisor's script, what to wait for in `info`, the tenths of a second to watch,
 # and the supervisor's arguments. The second setsid leads a process group, and therefore forks.
@@ -42,13 +54,21 @@ cat "$run/info"; [ -s "$run/status" ] || exec grep -q ^pid= "$run/info"
 read -r status <"$run/status"; echo status=$status; [ $status != 0 ] || exit 0
 echo {_LOG_FOLLOWS}; tail -c 4000 "$run/log"; exit 1"""
 # Arguments: the run folder, the claimed UUIDs and the processes to wait for.
+# What the command leaves behind is in its session, or else has CLAIM_VARIABLE, as after `setsid`.
 _SUPERVISOR = f"""\
 printf $0 >/proc/self/comm; trap "" HUP; trap : INT TERM
 setsid sh -c "eval \\"\\${_JOB_VARIABLE}\\"" {launches.WAITING_NAME} "$@"; status=$?
-printf sh >/proc/self/comm; umask 77
+printf {launches.LINGERING_NAME} >/proc/self/comm; trap - INT TERM; umask 77
 grep -q ^started= "$1/info" ||
   {{ echo "gputui: the command was not started"; [ $status != 0 ] || status=126; }}
-echo $status >"$1/status\""""
+is_young() {{ stat=$(cat $1/stat 2>/dev/null) && set -- ${{stat##*) }} && [ $1 != Z ] &&
+  [ $(($(cut -d. -f1 /proc/uptime) - ${{20}} / {TICKS_PER_S})) -lt $GPUTUI_LINGER_S ]; }}
+find_left() {{
+  for left in $(grep -lsE "[)] . [0-9]+ [0-9]+ $(sed -n s/^pid=//p "$1/info") " /proc/[0-9]*/stat
+    timeout 2 grep -lsxzF "{launches.CLAIM_VARIABLE}=$1" /proc/[0-9]*/environ)
+  do is_young ${{left%/*}} && return; done; left=; printf sh >/proc/self/comm; }}
+find_left "$1"; echo $status >"$1/status"; exec >/dev/null 2>&1
+while [ "$left" ]; do while is_young ${{left%/*}}; do sleep 1; done; find_left "$1"; done"""
 _JOB = f"""\
 unset {_JOB_VARIABLE}; echo pid=$$ >>"$1/info"
 {{before}}cd; exec >/dev/null 2>&1; {{login}}"""
@@ -116,6 +136,8 @@ def command_for(
     entry = login_shell.entry(
         site.shell, spec.command, wanted, extends_path=bool(site.extra_path), keeps=bool(spec.kept)
     )
+    if spec.command.variables and not spec.command.program:
+        before_start += login_shell.CARRY_VARIABLES
     variables = {
         launches.ASSIGNMENTS_VARIABLE: spec.command.assignments,
         launches.KEPT_VARIABLE: spec.kept.shell_text if spec.kept else "",
@@ -125,6 +147,7 @@ def command_for(
         **{carriers[name]: value for name, value in wanted.items() if name in carriers},
         login_shell.PATH_VARIABLE: site.extra_path,
         login_shell.ENTRY_VARIABLE: entry,
+        "GPUTUI_LINGER_S": str(LINGER_S),
         **helpers,
         _JOB_VARIABLE: _JOB.format(before=before_start, login=site.shell.start_text()),
     }
@@ -170,9 +193,12 @@ def read_failure(spec: LaunchSpec, output: str) -> GputuiError | None:
     # A progress bar redraws its line after each \r.
     lines = output.partition(f"\n{_LOG_FOLLOWS}\n")[2].split("\n")
     shown = (line.rstrip().rpartition("\r")[2] for line in lines)
-    return GputuiError(
-        ErrorCode.LAUNCH_FAILED,
-        status=status,
-        log=run_folder.log_path(spec.run_folder),
-        last_lines=tuple(filter(None, shown))[-_LAST_LINES:],
+    last_lines, log = (
+        tuple(filter(None, shown))[-_LAST_LINES:],
+        run_folder.log_path(spec.run_folder),
     )
+    pattern = _NOT_FOUND if status == _NOT_FOUND_STATUS else _NOT_FOUND_BY_CSH
+    if said := next(filter(None, map(pattern.search, reversed(last_lines))), None):
+        program = "".join(said.groups(""))[:200]
+        return GputuiError(ErrorCode.LAUNCH_LACKED_PROGRAM, program=program, log=log)
+    return GputuiError(ErrorCode.LAUNCH_FAILED, status=status, log=log, last_lines=last_lines)

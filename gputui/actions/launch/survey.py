@@ -7,14 +7,14 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from gputui.actions.launch import login_shell, run_folder
+from gputui.actions.launch import line_check, login_shell, run_folder
 from gputui.actions.launch.job_command import JobCommand
 from gputui.actions.launch.login_shell import LoginShell
 from gputui.actions.launch.request import KeptEnvironment
 from gputui.model.errors import ErrorCode, GputuiError
 from gputui.model.gpu import Process
 from gputui.probe import launches
-from gputui.ssh.command import Command
+from gputui.ssh.command import Command, CommandResult
 from gputui.ssh.link import Link
 
 SHELL_WAIT_S = 40
@@ -80,6 +80,7 @@ class Site(NamedTuple):
     awaited: Process | None = None  # the living process that has the pid to wait for
     logout_ends_jobs: bool = False
     profile_reads_bashrc: bool = True
+    program_is_alias: bool = False  # or a function, or anything else that only the shell can run
 
     @property
     def locale_variables(self) -> tuple[tuple[str, str], ...]:
@@ -137,14 +138,36 @@ async def try_login_shell(
         # Without a locale, fish takes each byte of its environment for a character.
         site = site._replace(locale="C.UTF-8")
         way, answer = await _find_way(link, site, _Question(command, program, foreign))
-    if program and answer.found != "yes":
+    missing = (each for each in site.extra_path.split(":") if each not in answer.path.split(":"))
+    site = site._replace(
+        shell=way._replace(answering=answer.shell), extra_path=":".join(filter(None, missing))
+    )
+    # Only a POSIX shell can restore a kept environment, so `sh` stands in for any other.
+    can_ask = site.shell.syntax == "posix" or (site.shell.syntax and not kept)
+    steps = line_check.steps_of(command.text) if can_ask else []
+    is_missing = bool(program) and answer.found != "yes"
+    # A setup command alone is what the user's own shell leaves of an unquoted `cd x && …`.
+    may_be_alias = steps and "/" not in program and not line_check.is_setup(command.text)
+    if is_missing and (answer.found == "file" or not may_be_alias):
         is_there = answer.found == "file"
         code = ErrorCode.PROGRAM_NOT_EXECUTABLE if is_there else ErrorCode.NO_SUCH_PROGRAM
         raise GputuiError(code, program=program[:200], folder=site.folder)
-    missing = (each for each in site.extra_path.split(":") if each not in answer.path.split(":"))
-    return site._replace(
-        shell=way._replace(answering=answer.shell), extra_path=":".join(filter(None, missing))
-    )
+    if is_missing or any(step.text != command.program for step in steps):
+        path = ":".join(filter(None, (answer.path, site.extra_path)))
+        await _check_line(link, site, steps, dict(command.variables).get("PATH", path))
+    return site._replace(program_is_alias=is_missing)
+
+
+async def _check_line(link: Link, site: Site, steps: list[line_check.Step], path: str) -> None:
+    """Raises if a program or a folder that the line needs is missing."""
+    variables = {
+        login_shell.ENTRY_VARIABLE: site.shell.line_check_entry,
+        login_shell.CHECK_VARIABLE: line_check.script(steps, str(site.shell.syntax)),
+        login_shell.PATH_VARIABLE: path,
+    }
+    result = await _run_shell(link, site, site.shell, variables)
+    if result.exit_status not in _TIMED_OUT and (error := line_check.failure(steps, result.output)):
+        raise error
 
 
 async def _find_way(link: Link, site: Site, question: _Question) -> tuple[LoginShell, _Answer]:
@@ -169,22 +192,27 @@ async def _ask(link: Link, site: Site, way: LoginShell, question: _Question) -> 
         login_shell.ENTRY_VARIABLE: way.check_entry,
         login_shell.CHECK_VARIABLE: _PROGRAM,
         login_shell.PATH_VARIABLE: site.extra_path,
-        launches.DIR_VARIABLE: site.folder,
         launches.ASSIGNMENTS_VARIABLE: _only_path(question.command).assignments,
         "GPUTUI_PROGRAM": question.program,
         "GPUTUI_ECHO": question.echo,
     }
-    script = "cd; " + way.start_text(f"exec timeout -s KILL {SHELL_WAIT_S}")
-    env = (*site.locale_variables, *variables.items())
-    result = await link.run(
-        Command(("sh", "-c", script), env, site.unset, SYSTEM_PATH, timeout_s=SHELL_WAIT_S + 10)
-    )
+    result = await _run_shell(link, site, way, variables)
     fields = result.output.partition(f"\0{_MARK}\0")[2].split("\0")
     if len(fields) > len(_Answer._fields):
         return _Answer(*fields[: len(_Answer._fields)])
     if result.exit_status in _TIMED_OUT:
         raise GputuiError(ErrorCode.LOGIN_SHELL_SILENT, shell=way.path, seconds=SHELL_WAIT_S)
     return result.last_line
+
+
+async def _run_shell(
+    link: Link, site: Site, way: LoginShell, variables: dict[str, str]
+) -> CommandResult:
+    script = "cd; " + way.start_text(f"exec timeout -s KILL {SHELL_WAIT_S}")
+    env = (*site.locale_variables, (launches.DIR_VARIABLE, site.folder), *variables.items())
+    return await link.run(
+        Command(("sh", "-c", script), env, site.unset, SYSTEM_PATH, timeout_s=SHELL_WAIT_S + 10)
+    )
 
 
 def _only_path(command: JobCommand) -> JobCommand:

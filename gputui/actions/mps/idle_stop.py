@@ -55,7 +55,8 @@ idle() {{
     [ -z "$own" ] || waiting=$((waiting - $(grep -c "$own" /proc/net/unix)))
   done
   [ $waiting -le 0 ] || return
-  for name in $(grep -lx {launches.SUPERVISOR_NAME} /proc/[0-9]*/comm); do
+  for name in $(grep -lx -e {launches.SUPERVISOR_NAME} -e {launches.LINGERING_NAME} \\
+    /proc/[0-9]*/comm); do
     grep -qxzF "{launches.PIPES_VARIABLE}=$folder" ${{name%comm}}environ || continue
     job=$(cat ${{name%comm}}task/*/children)
     grep -qx {launches.WAITING_NAME} "/proc/${{job%% *}}/comm" || return

@@ -175,8 +175,11 @@ class ShellWatch:
                 mps.find_idle_stops(files, files.pids_named(mps.IDLE_STOP_NAME)),
             )
         )
-        launched = await files.evaluate(
-            lambda: launches.find(files, files.pids_named(launches.SUPERVISOR_NAME), {})
+        launched, lingering = await files.evaluate(
+            lambda: (
+                launches.find(files, files.pids_named(launches.SUPERVISOR_NAME), {}),
+                launches.find_lingering(files, files.pids_named(launches.LINGERING_NAME)),
+            )
         )
         self._smi.note_jobs(set(processes))
         report["starting"] |= self._smi.report()["starting"]  # a job may just have ended
@@ -194,6 +197,7 @@ class ShellWatch:
             "mps": self._mps,
             "idle_stops": idle_stops,
             "launches": launched,
+            "lingering_claims": lingering,
             "system": self._system,
             "modules": self._modules,
             "users": self._names,

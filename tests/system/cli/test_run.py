@@ -135,6 +135,76 @@ async def test_a_command_arrives_as_given_whatever_the_startup_files_do(lab, she
         assert (await refusal(session, "true && sh -c 'exit 3'")).details["status"] == 3
 
 
+# `conda` is no file. `conda activate` puts ~/env/bin on the PATH, and `conda run` runs a command.
+CONDAS = {
+    "bash": 'conda() { [ $1 = run ] && { shift; "$@"; } || PATH=~/env/bin:$PATH; }',
+    "tcsh": "alias conda 'source ~/conda.csh'",
+    "fish": "function conda; if test $argv[1] = run; $argv[2..]; else; "
+    "set -gx PATH ~/env/bin $PATH; true; end; end",
+}
+CONDA_CSH = """if ($1 == run) then
+  $argv[2-]:q
+else
+  setenv PATH ~/env/bin:$PATH
+endif
+"""
+
+
+@pytest.mark.parametrize("shell", CONDAS)
+async def test_a_line_that_lacks_a_program_gets_one_line_that_names_it(lab, shell):
+    server, session = lab.add(shell=None if shell == "bash" else shell), lab.session()
+    put(server, STARTUP_FILES[shell][0], CONDAS[shell] + "\n")
+    put(server, "conda.csh", CONDA_CSH)
+    put(server, "env/bin/show", SHOW)
+    put(server, "sub/notes.txt", "", 0o644)
+    cases = {
+        "conda activate x && shwo a": "does not find the program shwo from /home/me.",
+        "cd sub && ./missing.sh": "the program ./missing.sh from /home/me/sub.",
+        "cd sub; ./notes.txt": "./notes.txt is not executable",
+        "cd gone && true": "the folder gone does not exist",
+        "A=1 nope | cat": "does not find the program nope",
+        "env nope >log &": "does not find the program nope",
+    }
+    async with session.fleet:
+        for line, words in cases.items():
+            assert words in errors.describe(await refusal(session, line))
+        assert not (server.home / ".local/state").exists()
+
+        error = await refusal(session, "touch made && nope")
+        assert "because the program nope was not found" in errors.describe(error)
+        assert not any(line.startswith("|") for line in plans.state_after_failure(error))
+        assert (await launch(session, "conda activate x && cd sub && show")).has_ended
+
+        words = [word for word in HARD_WORDS if word and "\n" not in word]
+        started = await launch(session, "OWN=it's!", "conda", "run", "env/bin/show", *words)
+        assert read(server, started.log).split("\0")[5:-1] == ["it's!", *words]
+
+
+@pytest.mark.parametrize("start", ["env -i", "setsid"])
+async def test_jobs_that_a_script_leaves_in_the_background_keep_its_claim(lab, start, monkeypatch):
+    server, session = lab.add(), lab.session()
+    put(server, "sweep", f"#!/bin/sh\n{start} $(command -v train) &\necho $! >/tmp/left\n")
+
+    async def standing():
+        sample = await session.fleet.fresh_sample("lab9")
+        return availability.classify(sample.gpus[0], sample)
+
+    async with session.fleet:
+        assert await exit_status(session, await launch(session, "./sweep")) == 0
+        assert await standing() is BlockReason.CLAIMED
+        assert "too few GPUs are free" in errors.describe(await refusal(session, "true"))
+        assert await plan_of(session, "true", gpus=("0",))
+        server.set_figures([fake_gpu(used=GIB, compute=[(int(server.run("cat /tmp/left")), GIB)])])
+        assert await standing() == "shared"
+        server.set_figures([fake_gpu()])
+        server.run("kill $(cat /tmp/left)")
+        await eventually(lambda: "gputui-claim" not in server.process_names())
+
+        monkeypatch.setattr(script, "LINGER_S", -1)  # any process is too old for that
+        assert await exit_status(session, await launch(session, "./sweep")) == 0
+        assert (await standing(), "train" in server.process_names()) == ("empty", True)
+
+
 async def test_a_startup_file_may_run_another_shell_or_fail(lab):
     server = lab.add(shell="fish")
     fish = server.run("sed -n 's/^me:.*://p' /etc/passwd").strip()

@@ -5,12 +5,13 @@ import contextlib
 import pytest
 
 from gputui.jobs import final_log, shell_inspector
-from gputui.jobs.inspector import MAX_BYTES, NoOutputReason
+from gputui.jobs.inspector import MAX_BYTES, NoOutput, NoOutputReason
 from gputui.jobs.last_seen import Bookmark, LastSeen
 from gputui.jobs.log_tail import LogTail
 from gputui.jobs.shell_inspector import ShellInspector
 from gputui.model.gpu import Process
 from gputui.present import jobs
+from tests.rig import runs
 from tests.rig.lab import until
 
 
@@ -132,3 +133,25 @@ async def test_a_hung_disk_is_named_and_leaves_no_process(server, inspector, mon
         ).output.why_unreadable is NoOutputReason.HUNG
     await until(lambda: server.process_names().count("sh") == shells)
     assert list((await inspector.vitals([1, job.pid])).start_ticks) == [1]
+
+
+async def test_a_pane_is_not_taken_from_another_server_at_the_same_path(isolated_lab):
+    """That is what the path of a container's socket leads to, once the container is gone."""
+    server = isolated_lab.add(tmux=True)
+    runs.new_pane(server)
+    pane = runs.new_pane(server, runs.command(server) + "; exec sh")
+    pid, host = runs.pid_of(server), isolated_lab.fleet().hosts["lab9"]
+    with contextlib.closing(ShellInspector(host)) as inspector:
+        job = await inspector.process(pid)
+        (output,) = await inspector.outputs(job)
+        await until(lambda: "step" in runs.tmux(server, "capture-pane", "-p", "-t", pane))
+        server.run(f"kill {pid}")
+        await until(lambda: not server.is_alive(pid))
+        assert b"step" in (await inspector.read(job, output, 0)).data
+
+        server.run("rm /tmp/tmux-*/default")
+        assert [runs.new_pane(server) for _ in range(2)][1] == pane
+        with pytest.raises(NoOutput) as raised:
+            await inspector.read(job, output, 0)
+        assert raised.value.reason is NoOutputReason.ENDED
+    await host.link.close()
