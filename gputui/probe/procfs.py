@@ -151,7 +151,7 @@ class ProcessTable:
     # A process gets its real name at exec, a moment after it first appears.
     _SETTLED_AFTER = 3
     # A list of many thousands is made less often, so that it stays a small share of a core.
-    _PAUSE_FACTOR, _MAX_PAUSE_S = 500, 10.0
+    _PAUSE_FACTOR, _MIN_PAUSE_S, _MAX_PAUSE_S = 500, 1.9, 10.0
 
     def __init__(self, files: Files, names: Container[str]) -> None:
         self._files = files
@@ -169,7 +169,7 @@ class ProcessTable:
         settled = set() if thorough else entries.intersection(*self._lists)
         self._lists = [*self._lists, entries][-self._SETTLED_AFTER :]
         pause_s = (time.process_time() - began) * self._PAUSE_FACTOR
-        self._due_at = time.monotonic() + min(pause_s, self._MAX_PAUSE_S)
+        self._due_at = time.monotonic() + min(max(pause_s, self._MIN_PAUSE_S), self._MAX_PAUSE_S)
         self._found = {pid: name for pid, name in self._found.items() if pid in settled}
         for pid in filter(str.isdigit, entries - settled):
             name = (self._files.read(f"/proc/{pid}/comm") or "").rstrip("\n")

@@ -164,6 +164,8 @@ def _for_fish(command: JobCommand, values: Mapping[str, str]) -> str:
     exports = "".join(f" set -gx {name} {value};" for name, value in values.items())
     run = f"eval {_exec_words(command) if command.program else ''} ${_COMMAND}"
     return (
+        # What fish itself says would miss the redirection.
+        f"function fish_command_not_found; echo $argv[1]: command not found >>${_RUN}/log; end; "
         f"builtin cd ${_DIR}; or exit;{exports} echo started=yes >>${_RUN}/info;"
         f" {run} </dev/null >>${_RUN}/log 2>&1; exit $status"
     )

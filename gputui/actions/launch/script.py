@@ -31,10 +31,10 @@ _JOB_VARIABLE = "GPUTUI_JOB"
 _LOG_FOLLOWS = "log:"
 _LAST_LINES = 10
 _NOT_FOUND_STATUS = 127
-# What bash, dash, zsh, fish, Ubuntu's handler, env and nohup say.
+# What bash, dash, zsh, Ubuntu's handler, env and nohup say.
 _NOT_FOUND = re.compile(
     r"(?:^|: )(\S+?)(?:: (?:command )?not found|[:\uff1a] ?未找到命令)$"
-    r"|: (?:command not found|no such file or directory|Unknown command): (\S+)$"
+    r"|: (?:command not found|no such file or directory): (\S+)$"
     r"|(?:^Command|^\S*env:|run command) ['\u2018](\S+)['\u2019](?: not found|: No such file)"
     r"|: (\S*/\S+): No such file or directory$"
 )
