@@ -73,7 +73,7 @@ def launches_on(gpu: Gpu, sample: Sample) -> list[Launch]:
         return []
     devices = [Device(gpu, part) for part in gpu.mig_slices or (None,)]
     claiming = (one for device in devices for one in claims.on(device, sample))
-    return list(dict.fromkeys(one for one in claiming if one not in sample.lingering_claims))
+    return list(dict.fromkeys(one for one in claiming if one in sample.launches))
 
 
 def _pending_launches(sample: Sample) -> list[Launch]:

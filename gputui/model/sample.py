@@ -133,7 +133,7 @@ class Sample:
     # The server's clock, by which a run's outputs and steps are timed. It is set only with runs.
     server_time: float | None = None
     # Of launches that have ended, but left jobs in the background. Each `process` is a supervisor.
-    lingering_claims: tuple[Launch, ...] = ()
+    lingering_claims: tuple[Launch, ...] | None = None
 
     @property
     def is_conclusive(self) -> bool:

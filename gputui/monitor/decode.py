@@ -66,7 +66,7 @@ def decode(message: object, now: float, cache: DecodeCache | None = None) -> Sam
         system=cache.get("system", system, lambda: _SYSTEM.read(system or None)),
         modules=_MODULES.read(root.raw("modules")),
         launches=launches,
-        lingering_claims=decode_launches.launches(root, "lingering_claims") or (),
+        lingering_claims=decode_launches.launches(root, "lingering_claims") or None,
         is_early=root.signed("refresh_id") == -1,
         refresh_id=refresh_id,
         runs=decode_launches.with_given_commands(decode_runs.runs(root, cache), launches),

@@ -168,7 +168,7 @@ def _refuse_if_blocked(
         for launch in sample.launches or ()
         if launch.process.uid != sample.machine.uid and launch.process.pid != request.after_pid
     )
-    lingering = (each for each in sample.lingering_claims if each.process.uid != sample.machine.uid)
+    lingering = (c for c in sample.lingering_claims or () if c.process.uid != sample.machine.uid)
     seen = replace(sample, launches=theirs, lingering_claims=tuple(lingering))
     size = 0 if is_vacated else request.memory_bytes or 0
     standing = availability.classify(device.gpu, seen, size, diagnosis.objections, device.part)

@@ -7,7 +7,7 @@ from gputui.model.sample import Sample
 
 def on(device: Device, sample: Sample) -> list[Launch]:
     """The launches that have claimed this device, and have no job on it to show for that."""
-    launches = (*(sample.launches or ()), *sample.lingering_claims)
+    launches = (*(sample.launches or ()), *(sample.lingering_claims or ()))
     return [one for one in launches if device.uuid in one.devices and not _has_arrived(one, device)]
 
 
