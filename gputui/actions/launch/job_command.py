@@ -21,6 +21,7 @@ _QUOTED_OR_REDIRECTED = re.compile(r"""\\.|'[^']*'|"(?:\\.|[^"\\])*+"|>&|&>""", 
 _SEPARATOR = re.compile(r"[;&|()`\n]")
 _LAST_AMPERSAND = re.compile(r"(?<![\\&|>])&(\s*disown)?\Z")
 _DEVICES_ASSIGNMENT = re.compile(rf"(?<![^\s;&|(]){DEVICES_VARIABLE}=(?![\"']?\$)")
+_SPECIAL_IN_QUOTES = {"csh": r"[!\n]", "fish": r"\\"}  # in single quotes, unlike in `sh`
 # These words start a command that only a shell can run.
 _OF_THE_SHELL = frozenset(
     {".", "source", "exec", "eval", "time", "command", "conda", "mamba", "micromamba", "!"}
@@ -43,9 +44,11 @@ class JobCommand(NamedTuple):
     def as_typed(self) -> str:
         return f"{self.assignments} {self.text}".lstrip()
 
-    def for_the_shell(self) -> "JobCommand":
+    def for_the_shell(self, syntax: str | None) -> "JobCommand":
         """The same command, for a program that is an alias or a function of the user's shell."""
-        text = self.text if self.needs_shell else " ".join(map(_quoted, shlex.split(self.text)))
+        text = self.text
+        if not self.needs_shell and (special := _SPECIAL_IN_QUOTES.get(syntax or "")):
+            text = re.sub(special, r"\\\g<0>", text)
         return JobCommand(text, self.variables, needs_shell=True)
 
     def masked(self) -> tuple[str, str]:
@@ -54,13 +57,6 @@ class JobCommand(NamedTuple):
         return assignments, mask(self.text) if self.needs_shell else mask_words(
             shlex.split(self.text)
         )
-
-
-def _quoted(word: str) -> str:
-    """As `shlex.quote`, but in a way that tcsh, fish and zsh read alike."""
-    if re.fullmatch(r"[\w@+:,./-][\w@%+=:,./-]*", word, re.ASCII):
-        return word
-    return "'" + re.sub(r"['!\\]", r"'\\\g<0>'", word) + "'"
 
 
 def parse(words: Sequence[str]) -> JobCommand:

@@ -22,7 +22,7 @@ _HIDDEN = re.compile(r"""\\.|'[^']*'|"(?:\\.|[^"\\])*+"|[<>]&|&>|>\|""", re.DOTA
 # Past one of these, only a shell can tell where a command begins.
 _NESTED = re.compile(r"""[(`'"]|(?<!\$)\{|<<|(?<!\S)#""")
 _SUBSTITUTION = re.compile(r"\$\(|`")
-_FALLBACK = re.compile(r"\|\||[;\n]\s*or\s")
+_FALLBACK = re.compile(r"\|\||[;\n][ \t]*+or\s")
 _FUNCTION = re.compile(r"\(\s*\)")
 _COMMAND = re.compile(r"\s*+([^;&|\n]*)(&&|\|&?|[;&\n]|\Z)")
 _ASSIGNMENTS = re.compile(r"(?:[A-Za-z_]\w*=\S*(?:\s+|\Z))*")

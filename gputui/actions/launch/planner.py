@@ -61,7 +61,8 @@ async def _look_at(
         await executor.refuse_if_read_only(host)
     except GputuiError:
         return site  # the startup files may change things, and this Plan will only be shown
-    return await survey.try_login_shell(link, site, command, request.kept)
+    waits = request.after_pid is not None
+    return await survey.try_login_shell(link, site, command, request.kept, waits=waits)
 
 
 def plan(
@@ -86,7 +87,7 @@ def plan(
     devices, findings = place.devices, diagnosis.objections
     given = job_command.parse(request.command)
     spec = LaunchSpec(
-        given.for_the_shell() if site.program_is_alias else given,
+        given.for_the_shell(site.shell.syntax) if site.program_is_alias else given,
         site,
         run_folder.new_path(site.home),
         tuple(str(device.uuid) for device in devices),

@@ -124,7 +124,7 @@ async def look_at_account(link: Link, folder: str, pid: int | None) -> Site:
 
 
 async def try_login_shell(
-    link: Link, site: Site, command: JobCommand, kept: KeptEnvironment | None = None
+    link: Link, site: Site, command: JobCommand, kept: KeptEnvironment | None, *, waits: bool
 ) -> Site:
     """Finds a way through the login shell. Raises if there is none, or the program is missing."""
     program = command.program or ""
@@ -145,6 +145,10 @@ async def try_login_shell(
     # Only a POSIX shell can restore a kept environment, so `sh` stands in for any other.
     can_ask = site.shell.syntax == "posix" or (site.shell.syntax and not kept)
     steps = line_check.steps_of(command.text) if can_ask else []
+    if waits:  # the job that it waits for may yet make a folder
+        steps = [
+            s._replace(error=None) if s.error is ErrorCode.NO_SUCH_FOLDER else s for s in steps
+        ]
     is_missing = bool(program) and answer.found != "yes"
     # A setup command alone is what the user's own shell leaves of an unquoted `cd x && …`.
     may_be_alias = steps and "/" not in program and not line_check.is_setup(command.text)

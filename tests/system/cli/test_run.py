@@ -135,26 +135,19 @@ async def test_a_command_arrives_as_given_whatever_the_startup_files_do(lab, she
         assert (await refusal(session, "true && sh -c 'exit 3'")).details["status"] == 3
 
 
-# `conda` is no file. `conda activate` puts ~/env/bin on the PATH, and `conda run` runs a command.
+# `conda` is no file. It puts ~/env/bin on the PATH, and `conda run` runs a command.
 CONDAS = {
-    "bash": 'conda() { [ $1 = run ] && { shift; "$@"; } || PATH=~/env/bin:$PATH; }',
-    "tcsh": "alias conda 'source ~/conda.csh'",
-    "fish": "function conda; if test $argv[1] = run; $argv[2..]; else; "
-    "set -gx PATH ~/env/bin $PATH; true; end; end",
+    "bash": 'conda() { PATH=~/env/bin:$PATH; ~/conda.sh "$@"; }',
+    "tcsh": "alias conda 'setenv PATH ~/env/bin:$PATH && ~/conda.sh'",
+    "fish": "function conda; set -gx PATH ~/env/bin $PATH; ~/conda.sh $argv; end",
 }
-CONDA_CSH = """if ($1 == run) then
-  $argv[2-]:q
-else
-  setenv PATH ~/env/bin:$PATH
-endif
-"""
 
 
 @pytest.mark.parametrize("shell", CONDAS)
 async def test_a_line_that_lacks_a_program_gets_one_line_that_names_it(lab, shell):
     server, session = lab.add(shell=None if shell == "bash" else shell), lab.session()
     put(server, STARTUP_FILES[shell][0], CONDAS[shell] + "\n")
-    put(server, "conda.csh", CONDA_CSH)
+    put(server, "conda.sh", '#!/bin/sh\n[ $1 = activate ] || { shift; exec "$@"; }\n')
     put(server, "env/bin/show", SHOW)
     put(server, "sub/notes.txt", "", 0o644)
     cases = {
@@ -168,6 +161,7 @@ async def test_a_line_that_lacks_a_program_gets_one_line_that_names_it(lab, shel
     async with session.fleet:
         for line, words in cases.items():
             assert words in errors.describe(await refusal(session, line))
+        assert await plan_of(session, "cd results && true", after_pid=server.start("train"))
         assert not (server.home / ".local/state").exists()
 
         error = await refusal(session, "touch made && nope")
@@ -175,9 +169,8 @@ async def test_a_line_that_lacks_a_program_gets_one_line_that_names_it(lab, shel
         assert not any(line.startswith("|") for line in plans.state_after_failure(error))
         assert (await launch(session, "conda activate x && cd sub && show")).has_ended
 
-        words = [word for word in HARD_WORDS if word and "\n" not in word]
-        started = await launch(session, "OWN=it's!", "conda", "run", "env/bin/show", *words)
-        assert read(server, started.log).split("\0")[5:-1] == ["it's!", *words]
+        started = await launch(session, "OWN=it's!", "conda", "run", "env/bin/show", *HARD_WORDS)
+        assert read(server, started.log).split("\0")[5:-1] == ["it's!", *HARD_WORDS]
 
 
 @pytest.mark.parametrize("start", ["env -i", "setsid"])

@@ -48,6 +48,8 @@ async def test_with_the_log_closed_nvml_reports_xids_that_come_while_we_watch(is
             (1, "119", "critical"),
         ]
         assert list(session.doctor.available_gpus("lab9")) == [0]
+        server.set_figures([fake_gpu(xids="79"), fake_gpu(recovery_action=0, xids="48 119 48 48")])
+        assert [xid.count for xid in (await fleet.fresh_sample("lab9")).gpus[1].xids] == [3, 1]
 
 
 def test_sudo_reads_a_closed_log_and_what_it_found_is_remembered(lab):

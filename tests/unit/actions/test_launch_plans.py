@@ -105,6 +105,14 @@ def test_a_command_that_cannot_work_is_refused(words, why):
     assert why in refusal(job_command.parse, words)
 
 
+@pytest.mark.parametrize("syntax", ["posix", "csh", "fish"])
+def test_the_words_for_an_alias_are_masked_whatever_their_quotes(syntax):
+    command = job_command.parse(
+        ["conda", "run", "t", "--password", "it's a! \\secret", "--lr", "1"]
+    )
+    assert command.for_the_shell(syntax).masked()[1] == "conda run t --password '***' --lr 1"
+
+
 def test_a_claim_blocks_a_gpu_until_its_job_is_there():
     def standing(launch, *jobs):
         sample = host(gpu(*jobs), launches=(launch,))

@@ -12,7 +12,7 @@ from gputui.monitor import source
 from gputui.monitor.decode import decode
 from gputui.monitor.source import InputPriority, SamplingControl
 from gputui.monitor.sources.probe_lines import LineReader
-from gputui.probe.patch import Encoder, difference, patched
+from gputui.probe.patch import Change, Encoder, difference, patched
 
 values = st.recursive(
     st.none() | st.integers(0, 2) | st.sampled_from(["", "0"]),
@@ -49,6 +49,14 @@ def test_no_change_of_any_part_is_hidden_by_what_was_decoded_before():
     for name, value in [("load", 0), *changes.items(), ("kernel", "6.2"), ("free", 2)]:
         so_far[name] = value
         assert reader.read(encoder.line(message(**so_far)), 0) == decode(message(**so_far), 0)
+
+
+def test_the_drivers_patch_is_passed_on_only_if_it_fits_what_was_last_sent():
+    encoder, reader = Encoder(), LineReader(SamplingControl())
+    first, second, unsent, last = message(), message(load=1), message(pid=8), message(2, pid=8)
+    for before, now in ((first, first), (first, second), (unsent, last), (unsent, last)):
+        change = Change(before["reading"], difference(before["reading"], now["reading"]))
+        assert reader.read(encoder.line(now, reading=change), 0) == decode(now, 0)
 
 
 def test_only_the_change_is_sent_and_decoded():
