@@ -1,5 +1,6 @@
 """Deletes what a plan has counted, and nothing that has appeared or changed since."""
 
+import asyncio
 import contextlib
 import itertools
 import os
@@ -20,6 +21,7 @@ from gputui.transfer.types.removal import (
 
 _FOLDERS_AT_ONCE = 16
 _OPEN_FILES_KEPT_S = 5.0
+_STOP_WAIT_S = 5.0
 
 
 async def delete(
@@ -73,8 +75,20 @@ class _Deletion:
         self._open_names = frozenset[str]()
         self._open_names_until = 0.0
         self._fatal: TransferError | None = None
+        self._is_stopped = False
 
     async def run(self) -> None:
+        """If cancelled, it waits for the requests under way, so that the result counts them."""
+        running = asyncio.create_task(self._empty_all())
+        try:
+            await asyncio.shield(running)
+        except asyncio.CancelledError:
+            self._is_stopped = True
+            with contextlib.suppress(TimeoutError, TransferError):
+                await asyncio.wait_for(running, _STOP_WAIT_S)
+            raise
+
+    async def _empty_all(self) -> None:
         def depth(folder: str) -> int:
             return folder.rstrip(sep).count(sep)
 
@@ -93,7 +107,9 @@ class _Deletion:
 
     async def _empty(self, folder: str) -> None:
         try:
-            for group in () if self._fatal else self._plan.groups_in(folder):
+            for group in self._plan.groups_in(folder):
+                if self._fatal or self._is_stopped:
+                    return
                 await self._delete_group(folder, group)
         except TransferError as error:
             if error.failure.ends_the_transfer:

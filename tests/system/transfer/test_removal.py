@@ -1,8 +1,11 @@
 """Counting a tree, and then deleting exactly what was counted."""
 
+import asyncio
 import contextlib
 import os
 import shlex
+
+import pytest
 
 from gputui.transfer.endpoints.local import LocalEndpoint
 from gputui.transfer.endpoints.remote import RemoteEndpoint
@@ -89,3 +92,27 @@ async def test_a_mount_point_is_not_entered(trip):
     assert kept(plan.failures) == {"mounted here": FailureReason.MOUNT_POINT}
     assert result.failures == []
     assert contents(trip.target) == {"data/set": b"keep", "t/mounted here": EMPTY_FOLDER}
+
+
+async def test_a_deletion_that_is_stopped_has_counted_all_that_went(trip, monkeypatch):
+    lay_out(trip.target, {f"ds/{folder}/{name}": b"x" for folder in range(40) for name in "ab"})
+    audited = []
+    async with target_of(trip) as (endpoint, top):
+        plan, remove = await count(endpoint, [f"{top}/ds"]), endpoint.remove_entries
+
+        async def stop_before_the_answer(*arguments):
+            failures = await remove(*arguments)
+            if not deleting.cancelling():
+                deleting.cancel()
+            await asyncio.sleep(0.01)
+            return failures
+
+        monkeypatch.setattr(endpoint, "remove_entries", stop_before_the_answer)
+        deleting = asyncio.create_task(
+            delete(endpoint, plan, lambda **line: audited.append(line), audits_this_machine=True)
+        )
+        with pytest.raises(asyncio.CancelledError):
+            await deleting
+    left = len(list(trip.target.glob("ds/*/*")))
+    assert (audited[-1]["event"], audited[-1]["files"]) == ("interrupted", 80 - left)
+    assert 0 < left < 80
