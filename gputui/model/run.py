@@ -33,4 +33,4 @@ class Run:
         return self.process.identity
 
     def includes(self, job: Process) -> bool:
-        return job.identity in (self.identity, *(member.identity for member in self.members))
+        return any(each.identity == job.identity for each in (self.process, *self.members))

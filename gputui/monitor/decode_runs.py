@@ -15,6 +15,11 @@ _OUTPUT, _MEMBERS = PROBE_FORMAT.record(RunOutput), RecordList(PROCESS, "members
 
 
 def runs(root: JsonReader, cache: DecodeCache) -> tuple[Run, ...] | None:
+    inputs = root.raw("runs"), root.child("reading").raw("processes"), shared_inputs(root)
+    return cache.get("runs", inputs, partial(_changed_runs, root, cache))
+
+
+def _changed_runs(root: JsonReader, cache: DecodeCache) -> tuple[Run, ...] | None:
     if (listed := root.children("runs", MAX_RUNS)) is None:
         return None
     details, shared = root.child("reading").child("processes"), shared_inputs(root)

@@ -75,7 +75,7 @@ class RunFollower:
         if has_changed or now.server >= self._next_change_at:
             self._next_change_at = float("inf")
             self._progress = self._describe(run, now)
-        elif self._latest and self._latest[0] == run:
+        elif self._latest and (self._latest[0] is run or self._latest[0] == run):
             return self._latest[1]
         reason = None if self._progress else self._reason(run)
         lines = self._last_lines()

@@ -259,5 +259,7 @@ def _lives(run: RememberedRun, vitals: HostVitals, now: float) -> bool:
 
 def _has_more_text(earlier: Sighting, later: Sighting) -> bool:
     """The outputs of a run that is ending may be lost a moment before the run is."""
+    if earlier.run is later.run:
+        return False
     counts = [sum(each.text is not None for each in s.run.outputs) for s in (earlier, later)]
     return counts[0] > counts[1] or bool(earlier.run.progress and not later.run.progress)

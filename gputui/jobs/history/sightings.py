@@ -1,5 +1,6 @@
 """The user's runs and launches in one Sample, each listed once."""
 
+from collections import defaultdict
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -78,12 +79,17 @@ def sightings(sample: Sample) -> list[Sighting]:
     mine = (each for each in sample.launches or () if _is_mine(each.process, sample))
     launches = {launch.process.identity: launch for launch in mine}
     runs = {run.identity: run for run in (*(sample.runs or ()), *_ungrouped(sample))}
+    gpus, places = sample.gpus or (), defaultdict(list)
+    for place, gpu in enumerate(gpus):  # `Sample.gpus_of` would go through all jobs for each run
+        for job in gpu.jobs:
+            places[job.identity].append(place)
     runs |= {key: Run(launch.process) for key, launch in launches.items() if key not in runs}
     found = []
     for identity, run in runs.items():
         launch = launches.get(identity)
-        gpus = sample.gpus_of(run) or (_claimed(launch, sample) if launch else ())
-        found.append(Sighting(run, gpus, sample.taken_at, launch))
+        used = {place for each in (run.process, *run.members) for place in places[each.identity]}
+        own = tuple(gpus[at] for at in sorted(used)) or (_claimed(launch, sample) if launch else ())
+        found.append(Sighting(run, own, sample.taken_at, launch))
     return found
 
 
@@ -98,12 +104,14 @@ def _ungrouped(sample: Sample) -> list[Run]:
     if sample.driver.error or sample.driver.released:  # its list of jobs is out of date
         return []
     waiting = (job for daemon in sample.mps or () for job in daemon.waiting or ())
-    jobs = {job.identity: job for job in (*waiting, *sample.jobs) if _is_mine(job, sample)}
-    return [
-        Run(job)
-        for job in jobs.values()
-        if job.pid and not (sample.run_of(job) or job.has_ended or is_desktop(job))
-    ]
+    listed = (job for gpu in sample.gpus or () for job in gpu.processes or ())
+    grouped = {each.identity for run in sample.runs or () for each in (run.process, *run.members)}
+    jobs = {
+        job.identity: job
+        for job in (*waiting, *listed)
+        if _is_mine(job, sample) and job.identity not in grouped and job.is_job
+    }
+    return [Run(job) for job in jobs.values() if job.pid and not (job.has_ended or is_desktop(job))]
 
 
 def _claimed(launch: Launch, sample: Sample) -> tuple[Gpu, ...]:

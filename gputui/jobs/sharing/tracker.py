@@ -76,6 +76,7 @@ class SharingTracker:
     def __init__(self, store: RunRates) -> None:
         self._memory = RateMemory(store)
         self._hosts: dict[str, tuple[float, dict[Identity, _Watched]]] = {}
+        self._idle_inputs: dict[str, object] = {}
 
     def seed(
         self,
@@ -103,19 +104,29 @@ class SharingTracker:
     def annotate(self, host: str, sample: Sample) -> Sample:
         if not sample.runs or (now := sample.server_time) is None:
             self._hosts.pop(host, None)
+            self._idle_inputs.pop(host, None)
             return sample
         seen_at, before = self._hosts.get(host, (None, {}))
         watched = {run.identity: before.get(run.identity) or _Watched(now) for run in sample.runs}
         self._hosts[host] = now, watched
+        before_inputs, inputs = self._idle_inputs.get(host), _idle_inputs(sample, now)
+        self._idle_inputs[host] = inputs
+        if inputs is None or inputs != before_inputs:
+            self._update(host, sample, now, seen_at, has_news=watched.keys() != before.keys())
+        return replace(sample, runs=tuple(watched[r.identity].annotated(r) for r in sample.runs))
+
+    def _update(
+        self, host: str, sample: Sample, now: float, seen_at: float | None, *, has_news: bool
+    ) -> None:
+        """Measures each run, and works out its Sharing."""
+        watched, runs = self._hosts[host][1], sample.runs or ()
         look_s = _look_s(now - (seen_at or now))
         stepping = {
-            run.identity
-            for run in sample.runs
-            if watched[run.identity].is_stepping(run, now, look_s)
+            run.identity for run in runs if watched[run.identity].is_stepping(run, now, look_s)
         }
         cards = cards_by_run(sample, stepping) if gpus_are_current(sample) else {}
-        rates, has_news = {}, watched.keys() != before.keys()
-        for run in sample.runs:
+        rates = {}
+        for run in runs:
             state, own = watched[run.identity], cards.get(run.identity)
             if not own or seen_at is None or not 0 <= now - seen_at <= _MAX_GAP_S:
                 state.company = None
@@ -138,9 +149,8 @@ class SharingTracker:
             state.awaits_rate = bool(
                 known and run.progress and state.is_quicker(known.patience_s, now)
             )
-        for run in sample.runs if has_news else ():
+        for run in runs if has_news else ():
             watched[run.identity].sharing = sharing_of(run, cards, rates)
-        return replace(sample, runs=tuple(watched[r.identity].annotated(r) for r in sample.runs))
 
     def _rates(
         self, card: Card, situation: Situation, measured: Rate | None, now: float
@@ -163,6 +173,20 @@ class SharingTracker:
         if rate is None and alone and all(tenant.run for tenant in card.tenants):
             patience_s = _WORTH_A_VERDICT_S
         return KnownRates(card, alone, rate, other.steps_per_s if other else None, patience_s)
+
+
+def _idle_inputs(sample: Sample, now: float) -> object:
+    """What the Sharing of runs that show no steps depends on. None if one of them shows steps."""
+    runs = sample.runs or ()
+    if any(run.progress for run in runs):
+        return None
+    jobs = [
+        (gpu.index, job.pid, job.kind, job.is_active, job.stall)
+        for gpu in sample.working_gpus
+        for job in gpu.processes or ()
+    ]
+    identities = [run.identity for run in runs]
+    return identities, jobs, sample.mps, gpus_are_current(sample), now // _RECALL_EVERY_S
 
 
 def _look_s(sample_s: float) -> float:
