@@ -15,6 +15,7 @@ class NoProgressReason(StrEnum):
     BUFFERED = "buffered"  # it is silent, and its Python may be holding its `print`s back
     NO_STEPS = "no-steps"
     OTHER_WORK = "other-work"  # it shows only the progress of a download, a validation or the like
+    UNLABELLED_BAR = "unlabelled-bar"  # its bar could be the training's or a validation's
     EARLIER_RUN = "earlier-run"  # an earlier run may have written the only steps in its output
 
 

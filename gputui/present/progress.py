@@ -32,6 +32,13 @@ _REASONS: dict[str | None, tuple[str, str]] = {
         N_("loading or validating"),
         N_("Its output shows only the progress of other work, such as a download or a validation."),
     ),
+    NoProgressReason.UNLABELLED_BAR: (
+        N_("training or validating"),
+        N_(
+            "Its bar has no label, and could be that of a validation. A label such as "
+            '`tqdm(loader, desc="train")` tells them apart.'
+        ),
+    ),
     NoProgressReason.EARLIER_RUN: (
         N_("no steps yet"),
         N_("An earlier run may have written the steps in its output. It has added none since."),

@@ -157,6 +157,7 @@ class OutputFollower:
             if len(lines) > most and _names_a_step(lines[-1]):
                 most = _MAX_LINES_IN_A_FLOOD
         skipped, lines = lines[:-most], lines[-most:]
+        is_cut = bool(skipped) or (output.size_bytes or 0) > len(output.data)
         heading = output.epoch_line if missed_bytes else None
         if is_first and output.may_hold_earlier_text:
             own = own_lines(lines, age_s)
@@ -181,7 +182,22 @@ class OutputFollower:
             is_a_reading = self._add(line, is_last=index == len(lines) - 1)
             if not is_a_reading and not line.is_unfinished:
                 self.printed_at = at
+        if is_first:
+            self._note_unseen_past(output, lines, age_s, is_cut=is_cut)
         return is_a_reading
+
+    def _note_unseen_past(
+        self, output: RunOutput, lines: list[Line], age_s: int | None, *, is_cut: bool
+    ) -> None:
+        """A pane keeps no bar that was erased, and an appended log is not read far back."""
+        position, is_pane = self.position, self.kind == "tmux"
+        position.bare_bars.is_start_missed = is_cut
+        is_partial = output.may_hold_earlier_text and (is_cut or self.had_earlier_steps)
+        if age_s and (is_pane or is_partial):
+            rows = filter(
+                None, (read_line(line.text) for line in lines if is_pane and b"100%" in line.data)
+            )
+            position.bare_bars.note_unseen_time(age_s, position.all_series, rows, position.line)
 
     def _add_text_before_bar(self, text: str, heading: str | None) -> None:
         """It shows whether the bar that fills the log's end is the run's, or a validation's."""

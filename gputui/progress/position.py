@@ -2,13 +2,13 @@
 
 from collections.abc import Mapping
 
+from gputui.progress.bare_bars import BareBars, was_a_preparation
 from gputui.progress.epochs import EpochLines
 from gputui.progress.gaps import Gap
 from gputui.progress.reading import CountKey, EpochNote, Reading, Role
 from gputui.progress.series import Series
 
 _MAX_SERIES = 8
-_OUTLASTS_BY_S = 60
 _EPOCHS: CountKey = "epochs", None
 
 
@@ -17,9 +17,11 @@ class Position:
 
     def __init__(self) -> None:
         self.epochs = EpochLines()
+        self.bare_bars = BareBars()
         self.line = 0  # how many Readings it has taken
         self.has_other_work = False
         self.counts_from_zero = False  # its epochs
+        self.first_epoch: int | None = None  # the lowest that it has named
         self.moved_line = 0  # of the latest Reading in which any count moved
         self._main: Series | None = None
         self._series: dict[CountKey, Series] = {}  # the latest used comes last
@@ -32,9 +34,16 @@ class Position:
         return [*self._series.values(), *filter(None, [self.epochs.series])]
 
     @property
+    def is_in_doubt(self) -> bool:
+        """Whether the only count of steps is a bar that could as well be a validation's."""
+        if self._main is None or self.epochs.are_fractions:
+            return False
+        return self.bare_bars.is_in_doubt(self._main, self._series.values())
+
+    @property
     def main(self) -> Series | None:
         """The run's steps, or else its epochs."""
-        main, epochs = self._main, self.epochs.series
+        main, epochs = None if self.is_in_doubt else self._main, self.epochs.series
         if main is None or epochs is None or self.epochs.are_fractions:
             return main or epochs
         if main.moved_line < epochs.first_line:  # it may have been the preparation for them
@@ -51,7 +60,11 @@ class Position:
         }
 
     def note_numbering(self, reading: Reading) -> None:
-        if reading.epoch == 0 and reading.role is Role.TRAINING and not reading.is_doubtful:
+        if reading.epoch is None or reading.role is not Role.TRAINING or reading.is_doubtful:
+            return
+        if self.first_epoch is None or reading.epoch < self.first_epoch:
+            self.first_epoch = reading.epoch
+        if reading.epoch == 0:
             # A bar that counts the epochs that are done says nothing about the job's own lines.
             self.counts_from_zero |= reading.last_epoch is None
 
@@ -102,7 +115,9 @@ class Position:
         if has_moved:
             self.moved_line = self.line
             if self.epochs.is_fresh_heading:
-                series.opens_epochs, self.epochs.is_fresh_heading = True, False
+                for each in self._series.values():
+                    each.opens_epochs = each is series
+                self.epochs.is_fresh_heading = False
         if series is not self._main:
             if self._may_lead(series, is_credible) and self._takes_over(series):
                 self._main = series
@@ -164,11 +179,10 @@ class Position:
 
     def _unnamed_takes_over(self, new: Series, main: Series) -> bool:
         """A bare bar after the run's is a validation. One after a preparation is the run's."""
-        total, main_total = new.reading.total_steps or 0, main.reading.total_steps or 0
-        is_recurring = main.passes > 0 or main.reading.epoch is not None
-        outlasts = (new.reading.elapsed_s or 0) > (main.reading.elapsed_s or 0) + _OUTLASTS_BY_S
-        if main.reading.role is Role.TRAINING:
-            return outlasts and main.is_at_its_end and main.reading.is_bar and not is_recurring
+        if main.reading.role is Role.TRAINING:  # as in `Reading the training set`
+            is_single = main.reading.is_bar and not main.passes and main.reading.epoch is None
+            is_longer = (new.duration_s or 0) > (main.duration_s or 0)
+            return is_single and main.is_at_its_end and is_longer and was_a_preparation(main, new)
         if new.opens_epochs != main.opens_epochs:
             return new.opens_epochs
         if (epochs := self.epochs.series) and self.epochs.are_fractions:
@@ -176,13 +190,7 @@ class Position:
                 return False
             if new.pass_line < epochs.first_line:
                 return True
-        if main.step < 0.9 * main_total and not main.is_at_its_end:
-            return outlasts and not is_recurring
-        duration_s, main_duration_s = new.duration_s, main.duration_s
-        if new.reading.elapsed_s is None or main_duration_s is None or is_recurring:
-            return total > main_total
-        margin = 1 if total > main_total else 2
-        return outlasts or (duration_s or 0) > margin * main_duration_s + margin - 1
+        return self.bare_bars.takes_over(new, main)
 
 
 def _is_an_opening_line(series: Series) -> bool:

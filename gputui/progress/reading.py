@@ -38,6 +38,7 @@ class Reading(NamedTuple):  # thousands are copied, and a dataclass is slower at
     is_rounded: bool = False  # as in `1.20k/50.0k`
     counts_samples: bool = False  # and not batches
     is_nested: bool = False  # a bar that is drawn below another
+    shows_loss: bool = False  # after a bar
     rank: int | None = None  # of the process that printed it
     # The line's own clock: a bar's elapsed time, or the time of day in seconds.
     clock_s: float | None = None

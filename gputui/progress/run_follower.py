@@ -7,6 +7,7 @@ from typing import NamedTuple
 from gputui.model.progress import NoProgressReason, RunProgress
 from gputui.model.run import Run
 from gputui.progress import time_left
+from gputui.progress.earlier_text import AGE_SLACK_S
 from gputui.progress.output_follower import OutputFollower
 from gputui.progress.reading import Reading, Role
 from gputui.progress.series import Series
@@ -20,6 +21,7 @@ _UNKNOWN_GAP_S = 600.0
 _TENSORBOARD_FLUSH_S = 130.0  # its writers may hold their records back for two minutes
 _OUTDATED_AFTER_S = 600.0
 _MAX_OUTPUTS = 16
+_FEW_EPOCHS = 10  # with more to come, one epoch is under a tenth of the time left
 
 
 class Now(NamedTuple):
@@ -55,6 +57,7 @@ class RunFollower:
         self._progress: RunProgress | None = None
         self._next_change_at = 0.0  # when the progress changes with time alone
         self._count_offset = 0
+        self._is_resumed = False
         self._chosen_at = 0.0
         self._vitals = Vitals()
         self._latest: tuple[Run, Run] | None = None  # as it was given, and as it was returned
@@ -125,9 +128,11 @@ class RunFollower:
             rate = None
         left = None
         if count.is_of_epochs and rate:
-            left = time_left.for_epochs(reading, 1 / rate)
+            left = time_left.for_epochs(self._with_sure_end(reading, 1 / rate, run), 1 / rate)
         elif is_live and not count.is_of_epochs:
-            left = time_left.for_steps(series, reading, rate, run.process.running_s)
+            epoch_s = (reading.total_steps or series.epoch_steps or 0) / rate if rate else 0
+            sure = self._with_sure_end(reading, epoch_s, run)
+            left = time_left.for_steps(series, sure, rate, run.process.running_s)
         left_s = left and max(left.seconds - _since_step_s(count, now), 0)
         may_be_quick = (_usual_gap_s(series) or 0) < AWAITS_RATE_S and not self._is_over(count)
         awaits_until = min(count.moved_at, self._first_seen_at + AWAITS_RATE_S) + AWAITS_RATE_S
@@ -166,10 +171,22 @@ class RunFollower:
         reading = self._with_epoch(count)
         if reading.last_epoch is not None or not (total := reading.total_epochs):
             return reading
-        # A loop that counts from 0 prints either its number of epochs, or its last, as in `0/99`.
-        is_the_last = total >= 9 and total % 5 == 4
         from_zero = any(each.position.counts_from_zero for each in self._readable)
-        return reading._replace(last_epoch=total - (from_zero and not is_the_last))
+        return reading._replace(last_epoch=total - (from_zero and not _is_a_last_number(total)))
+
+    def _with_sure_end(self, reading: Reading, epoch_s: float, run: Run) -> Reading:
+        """Drops the last epoch's number where being wrong by one would show in the time left.
+
+        A resumed run does not show whether its epochs count from 0 or from 1.
+        """
+        epoch, total = reading.epoch, reading.total_epochs
+        if epoch is None or not total or not 0 < total - epoch <= _FEW_EPOCHS:
+            return reading
+        named = (each.position.first_epoch for each in self._readable)
+        is_numbered = reading.last_epoch != total or any(first in (0, 1) for first in named)
+        self._is_resumed |= (run.process.running_s or 0) + AGE_SLACK_S < (epoch - 1) * epoch_s
+        is_sure = is_numbered or _is_a_last_number(total) or not self._is_resumed
+        return reading if is_sure else reading._replace(last_epoch=None)
 
     def _with_epoch(self, count: _Count) -> Reading:
         reading, epochs = count.series.reading, count.follower.position.epochs
@@ -211,6 +228,8 @@ class RunFollower:
         streams = [each.output for each in followers if each.output and each.kind == "stream"]
         if "hung" in obstacles:
             return "hung"
+        if any(each.position.is_in_doubt for each in followers):
+            return NoProgressReason.UNLABELLED_BAR
         if any(each.position.has_other_work for each in followers):
             return NoProgressReason.OTHER_WORK
         if any(each.had_earlier_steps for each in followers):
@@ -232,6 +251,11 @@ class RunFollower:
 
         best = max((each for each in self._readable if each.last_lines), key=worth, default=None)
         return best.last_lines if best else ()
+
+
+def _is_a_last_number(total: int) -> bool:
+    """A loop that counts from 0 prints either its number of epochs, or its last, as in `0/99`."""
+    return total >= 9 and total % 5 == 4
 
 
 def _worth(count: _Count, counts: list[_Count]) -> tuple[bool, int]:
@@ -266,8 +290,12 @@ def _rate(series: Series) -> tuple[float | None, bool]:
         return rate, True
     # One drawing of a bar proves a rate if its mean and its latest rate agree.
     elapsed_s, latest = series.reading.elapsed_s or 0, series.reading.bar_steps_per_s
-    if latest and elapsed_s >= 20 and abs(series.step / elapsed_s - latest) <= 0.05 * latest:
-        return series.step / elapsed_s, False
+    if (
+        latest
+        and elapsed_s >= 10
+        and abs(series.step / latest - elapsed_s - 0.5) <= 0.05 * elapsed_s
+    ):
+        return latest, False
     return None, False
 
 

@@ -41,11 +41,12 @@ class Series:
         # Places in the output, as numbers that grow with each Reading.
         self.first_line = self.pass_line = self.moved_line = self.last_line = line
         self.pass_first_step = self.step
-        self.opens_epochs = False  # it is the first count after an epoch's heading
+        self.opens_epochs = False  # it is the first count after the latest heading of an epoch
         self.is_outer = False  # a bar for the steps is nested in it
         self.printed_pace = PrintedPace()
         self.timing = Timing()  # the follower of the output keeps it
         self._bar_rates: deque[float | None] = deque(maxlen=3)
+        self._earlier_passes_s = 0.0
         self._moves_in_pass = 0
         self._end_of_last_pass: int | None = None
         self._lagging: list[int] = []
@@ -69,6 +70,11 @@ class Series:
             return None
         left_s = self.reading.bar_left_s
         return elapsed_s * total / self.step if left_s is None else elapsed_s + left_s
+
+    @property
+    def open_s(self) -> float:
+        """For how long a bar has been open, in all the passes that were read."""
+        return self._earlier_passes_s + (self.reading.elapsed_s or 0)
 
     @property
     def bar_steps_per_s(self) -> float | None:
@@ -210,6 +216,7 @@ class Series:
             self.printed_pace.interrupt()  # its elapsed time starts at 0
         self._end_of_last_pass = self.step if self._moves_in_pass > 4 else None
         self.passes += 1
+        self._earlier_passes_s = self.open_s
         self._moves_in_pass, self.pass_line, self.pass_first_step = 0, line, new.step or 0
 
     def _lose_count(self) -> None:

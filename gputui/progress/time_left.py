@@ -52,10 +52,10 @@ def _by_totals(
         return TimeLeft(seconds, RUN)
     if reading.epoch is None:
         return TimeLeft(seconds, EPOCH if _may_be_one_of_many(series, age_s) else RUN)
-    if (epochs := epochs_to_come(reading)) is None:
-        return TimeLeft(seconds, EPOCH)
     if _may_be_global(series, reading):
         return None
+    if (epochs := epochs_to_come(reading)) is None:
+        return TimeLeft(seconds, EPOCH)
     epoch_s = reading.total_steps / steps_per_s + series.timing.epoch_pause_s
     return TimeLeft(seconds + epochs * epoch_s, RUN)
 

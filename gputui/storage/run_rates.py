@@ -33,6 +33,7 @@ class StoredLook(NamedTuple):
     step: int
     seen_at: float
     stepped_at: float | None
+    steps_per_s: float | None = None  # since the look before, if nothing has confirmed that
 
 
 def digest(*parts: object) -> str:
@@ -114,7 +115,7 @@ def _rate_in(stored: dict[str, Any]) -> StoredRate | None:
 
 
 def _look_in(stored: dict[str, Any]) -> StoredLook | None:
-    kinds = str, int | None, int, float | int, float | int | None
+    kinds = str, int | None, int, float | int, float | int | None, float | int | None
     values: list[Any] = [stored.get(name) for name in StoredLook._fields]
     is_sound = all(map(isinstance, values, kinds)) and all(0 <= (v or 0) < 1e18 for v in values[1:])
     return StoredLook(*values) if is_sound and stored.get("version") == VERSION else None

@@ -9,7 +9,7 @@ from gputui.storage.run_rates import RunRates, StoredLook
 MAX_APART_S = 1800.0  # the longer it is, the likelier a neighbour has come and gone unseen
 _MIN_APART_S = 4.0
 _MIN_UNTIMED_REPORTS = 15  # each look may be up to one report late
-_TOLERANCE = 0.1
+_TOLERANCE = 0.04
 
 
 def rate_since_last_look(
@@ -30,9 +30,14 @@ def rate_since_last_look(
     new = StoredLook(company, progress.epoch, progress.step, now, progress.stepped_at)
     if (old := store.get_look(key)) and _continues(old, new):
         rate = _rate(old, new) if old.seen_at < began_at else None
-        # If the log's own times give another rate, a pause or a neighbour lies in between.
-        if not rate or abs((progress.steps_per_s or rate) / rate - 1) <= _TOLERANCE:
+        if not rate:
+            return None
+        # A pause or a neighbour may lie in between, so the rate needs a second source: the log's
+        # own times, or else the stretch before this one.
+        second = progress.steps_per_s or old.steps_per_s
+        if second and abs(second / rate - 1) <= _TOLERANCE:
             return rate
+        new = new._replace(steps_per_s=rate)
     store.put_look(key, new)
     return None
 

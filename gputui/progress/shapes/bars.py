@@ -30,6 +30,7 @@ _RATE = re.compile(r"(?<![\d.])(\d{1,9}\.\d{1,3}) ?(s/[a-z]+|[a-jl-z][a-z]*/s)\b
 # Keras counts a download's bytes as steps.
 _OF_BYTES = re.compile(r"[\d?] ?[kKMGT]?i?B(?:/s|\b(?= [\d.?]| \[|$))|s/B\b| \dus/step")
 _OF_SAMPLES = re.compile(r"(?:imgs?|images?|samples?|examples?)/s")
+_LOSS = re.compile(r"\b(?:train_)?loss\b", FLAGS)
 _YOLO_EPOCH = re.compile(r" *(\d{1,6})/(\d{1,6}) +[\d.]+G ")
 _EPOCH_LABEL = re.compile(
     r"\W*(?:(?:train(?:ing)?|total)\W+)?(?:epochs?|轮次)(?![a-z])(?!\W*\d)", FLAGS
@@ -76,6 +77,7 @@ def _read_counts(match: re.Match[str]) -> Reading:
         "bar",
         is_rounded=numbers.is_rounded(match["step"]),
         counts_samples=bool(printed and _OF_SAMPLES.fullmatch(printed[2])),
+        shows_loss=bool(_LOSS.search(rest)),
         clock_s=numbers.seconds(elapsed) if elapsed else None,
         clock_tick_s=0.1 if elapsed and "." in elapsed else 1.0,
         bar_left_s=numbers.seconds(left) if left else None,

@@ -262,7 +262,7 @@ def test_an_earlier_runs_steps_are_not_this_runs(make_output, between, age_s):
     assert not any("700" in line for line in watch.look().last_lines)
     watch.play(bars(50, last=9), 0.1)
     assert place(watch.look()) == (9, 50, _, _)
-    both = OLD_RUN + between + "".join(bars(50, last=9))
+    both = OLD_RUN + between + "".join(bars(50, "train", last=9))
     assert place(first_look(both, make_output(may_hold_earlier_text=True), age_s)) == (9, 50, _, _)
 
 

@@ -8,6 +8,7 @@ from pytest import approx
 
 from gputui.model.run_output import LoggedStep, RunOutput
 from gputui.present.progress import rate as shown_rate
+from tests.unit.progress.scripts import play
 from tests.unit.progress.watching import CLIENT_AHEAD_S, START, Log, Pane, Watch, bar, bars
 
 
@@ -391,3 +392,25 @@ def test_a_fraction_of_an_epoch_shows_that_the_steps_are_the_runs():
     watch = Watch(age_s=9000)
     watch.write("{'loss': 0.4, 'epoch': 1.25}\n" + "".join(bars(900, last=300)))
     assert (watch.progress.left_s, watch.progress.left_is_for) == (approx(60, abs=2), "run")
+
+
+@pytest.mark.parametrize("make_output", [Log, Pane])
+@pytest.mark.parametrize("step_s", [12.7, 19.9, 20.4])
+@pytest.mark.parametrize("watched_from_s", [0, 30])
+def test_a_slow_bar_has_its_rate_after_its_first_step(make_output, step_s, watched_from_s):
+    def script(tqdm, work, _print):
+        for _ in tqdm(range(900)):
+            work(step_s)
+
+    run = play(Watch(make_output()), script, 30, watched_from_s)
+    assert run.progress.steps_per_s == approx(1 / step_s, rel=0.06)
+
+
+@pytest.mark.parametrize(
+    ("epoch", "age_s", "left"),
+    [(47, 0, (10, "epoch")), (30, 0, (410, "run")), (50, 0, (10, "run")), (47, 930, (70, "run"))],
+)
+def test_a_resumed_run_may_count_its_epochs_from_0(epoch, age_s, left):
+    watch = Watch(age_s=age_s)
+    progress = run_for(watch, printed("epoch {e}/50 batch {s}/200", 200, 1, epoch), 0.1, 10)
+    assert (progress.left_s, progress.left_is_for) == left

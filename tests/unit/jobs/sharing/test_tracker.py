@@ -382,11 +382,11 @@ def look_after(scene, seconds):
 
 def test_two_looks_give_the_rates_of_a_run_that_is_too_slow_to_wait_for(tmp_path):
     scene = Scene(tmp_path)
-    first = scene.start(23, steps=10)
+    first = scene.start(23, steps=10, printed_steps_per_s=1 / 23)
     look_after(scene, 30)
     look_after(scene, 120)
-    first.step_s = 69
-    scene.start(69, steps=10)
+    first.step_s, first.printed_steps_per_s = 69, 1 / 69
+    scene.start(69, steps=10, printed_steps_per_s=1 / 69)
     assert look_after(scene, 80).no_verdict_reason == "measuring"
     sharing = look_after(scene, 200)
     assert sharing.card_throughput == 0.667
@@ -399,7 +399,7 @@ def test_two_looks_give_no_rate_if_other_work_may_lie_between_them(tmp_path, bet
     run = scene.start(23, steps=10)
     look_after(scene, 30)
     run.epoch += between == "an epoch's end"
-    run.printed_steps_per_s = 1 / 15 if between == "another rate" else None
+    run.printed_steps_per_s = 1 / 15 if between == "another rate" else 1 / 23
     if between == "a neighbour":
         scene.start(23)
         look_after(scene, 1)
@@ -408,11 +408,24 @@ def test_two_looks_give_no_rate_if_other_work_may_lie_between_them(tmp_path, bet
     assert scene.twins(69, seconds=1).no_verdict_reason == "no-rate-alone"
 
 
+@pytest.mark.parametrize(
+    ("pauses_s", "rate"), [([40], None), ([40, 0], None), ([0, 0], 1 / 23), ([40, 0, 0], 1 / 23)]
+)
+def test_a_pause_between_two_looks_does_not_lower_the_rate(tmp_path, pauses_s, rate):
+    scene = Scene(tmp_path)
+    run = scene.start(23, steps=10)
+    look_after(scene, 30)
+    for pause_s in pauses_s:
+        run.pause(pause_s)
+        look_after(scene, 120)
+    assert scene.twins(69, seconds=1).alone_steps_per_s == (rate and close(rate))
+
+
 @pytest.mark.parametrize(("apart_s", "rate"), [(60, None), (400, pytest.approx(0.5, rel=0.05))])
 def test_two_looks_at_a_pane_need_many_reports_between_them(tmp_path, apart_s, rate):
     scene = Scene(tmp_path)
     scene.start(2, steps=10, source="tmux")
-    for seconds in (17, apart_s):
+    for seconds in (17, apart_s, apart_s):
         scene.watch(seconds, is_seen=False)
         scene.restart()
         sample = scene.sample()

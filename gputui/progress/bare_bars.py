@@ -1,0 +1,109 @@
+"""Tells which of the bars with no label is the run's, where that can be told."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable
+
+from gputui.progress.earlier_text import AGE_SLACK_S
+from gputui.progress.reading import CountKey, Reading, Role
+from gputui.progress.series import Series
+
+_OUTLASTS_BY_S = 60
+_LONGER_THAN_VALIDATIONS_S = 600
+_QUICK_PASS_S, _QUICK_STEPS_PER_S = 2, 200  # only a preparation is as quick
+
+
+class BareBars:
+    """`tqdm(train_loader)` and `tqdm(val_loader)` differ only in their order and their length."""
+
+    def __init__(self) -> None:
+        self.is_start_missed = False  # the text that was read is not the run's first
+        self._unseen_s = 0.0  # for this long, the run may have drawn bars that left no trace
+        self._first_look_line = 0
+        self._finished_s: dict[CountKey, float] = defaultdict(float)
+
+    def note_unseen_time(
+        self, age_s: int, seen: list[Series], rows: Iterable[Reading], line: int
+    ) -> None:
+        """The first look has ended at `line`, in an output that need not hold all earlier bars.
+
+        Each finished bar among a pane's `rows` is a pass of its own.
+        """
+        for row in rows:
+            self._finished_s[row.key] += (row.elapsed_s or 0) * row.is_finished
+        seen_s = sum(self._open_s(series) for series in seen if not series.is_outer)
+        self._unseen_s, self._first_look_line = age_s - seen_s, line
+        self.is_start_missed |= bool(seen) and self._unseen_s > max(seen_s, AGE_SLACK_S)
+
+    def is_in_doubt(self, main: Series, seen: Iterable[Series]) -> bool:
+        """Whether the bar that is taken for the run's could as well be a validation's."""
+        if not _is_bare(main):
+            return False
+        rivals = [
+            each
+            for each in seen
+            if each is not main and _is_bare(each) and (each.step or each.passes)
+        ]
+        if self._may_follow_an_unseen_bar(main, rivals):
+            return True
+        return any(self._is_a_match(main, rival) for rival in rivals if not rival.is_outer)
+
+    def takes_over(self, new: Series, main: Series) -> bool:
+        """Whether a bar is likelier to be the run's than the one before it."""
+        total, main_total = new.reading.total_steps or 0, main.reading.total_steps or 0
+        is_recurring = main.passes > 0 or main.reading.epoch is not None
+        is_over = main.step >= 0.9 * main_total or main.is_at_its_end
+        if not (is_over or self._may_follow_an_unseen_bar(main, [])):
+            return _outlasts(new, main) and not is_recurring
+        if new.reading.shows_loss != main.reading.shows_loss:
+            return new.reading.shows_loss
+        if _is_left_behind(main, new):
+            return True
+        if new.reading.elapsed_s is None or main.duration_s is None or is_recurring:
+            return total > main_total
+        margin = 1 if total > main_total else 2
+        return _outlasts(new, main) or (new.duration_s or 0) > margin * main.duration_s + margin - 1
+
+    def _open_s(self, bar: Series) -> float:
+        return max(bar.open_s, self._finished_s.get(bar.reading.key, 0))
+
+    def _may_follow_an_unseen_bar(self, bar: Series, others: list[Series]) -> bool:
+        unseen_s = self._unseen_s
+        if unseen_s <= AGE_SLACK_S or bar.first_line > self._first_look_line:
+            return False
+        has_begun_again = bar.pass_line > self._first_look_line and (bar.passes or others)
+        lead_s = 0 if bar.passes or others else _OUTLASTS_BY_S
+        is_long = (bar.duration_s or 0) > unseen_s + _LONGER_THAN_VALIDATIONS_S
+        return not (has_begun_again or is_long or self._open_s(bar) > unseen_s + lead_s)
+
+    def _is_a_match(self, main: Series, rival: Series) -> bool:
+        """Whether as much speaks for the rival. Training comes first, and is mostly the longer."""
+        if main.opens_epochs or main.reading.shows_loss > rival.reading.shows_loss:
+            return False
+        if rival.reading.is_nested or was_a_preparation(rival, main):
+            return False
+        if not self.is_start_missed:
+            return rival.first_line < main.first_line
+        has_more_steps = (main.reading.total_steps or 0) > (rival.reading.total_steps or 0)
+        return not (has_more_steps and (main.duration_s or math.inf) > (rival.duration_s or 0))
+
+
+def was_a_preparation(old: Series, new: Series) -> bool:
+    """Whether `old` was surely not the training, with `new` as its validation."""
+    old_s = old.duration_s or 0
+    is_quick = old_s < _QUICK_PASS_S or old.step > _QUICK_STEPS_PER_S * old_s
+    is_dwarfed = (new.duration_s or 0) > 10 * old_s + _LONGER_THAN_VALIDATIONS_S
+    return _is_left_behind(old, new) or is_dwarfed or (is_quick and not old.passes)
+
+
+def _outlasts(new: Series, main: Series) -> bool:
+    return (new.reading.elapsed_s or 0) > (main.reading.elapsed_s or 0) + _OUTLASTS_BY_S
+
+
+def _is_bare(series: Series) -> bool:
+    return series.reading.role is Role.UNNAMED and series.reading.elapsed_s is not None
+
+
+def _is_left_behind(old: Series, new: Series) -> bool:
+    """Whether `new` has begun again, and `old` has not, so that `old` was a preparation."""
+    return bool(new.passes) and not old.passes and old.last_line < new.first_line

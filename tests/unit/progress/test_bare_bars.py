@@ -1,0 +1,69 @@
+"""A validation's bar with no label does not pass for the run's. The bars are real tqdm's."""
+
+import pytest
+
+from tests.unit.progress.scripts import play
+from tests.unit.progress.watching import Log, Pane, Watch, place
+
+UNKNOWN = "unlabelled-bar"
+
+
+def appended_log():
+    return Log(may_hold_earlier_text=True)
+
+
+def epochs(train=(100, 0.3), val=(40, 0.3), label=None, leave=True, heading=False, loss=False):
+    def script(tqdm, work, print):
+        for epoch in range(1, 99):
+            if heading:
+                print(f"Epoch {epoch}/100")
+            for _ in (bar := tqdm(range(train[0]), desc=label, leave=leave)):
+                work(train[1])
+                if loss:
+                    bar.set_postfix(loss=0.3, refresh=False)
+            for _ in tqdm(range(val[0]), leave=leave):
+                work(val[1])
+
+    return script
+
+
+def totals(watch):
+    return {run.progress.total_steps for run in watch.history if run.progress} - {None}
+
+
+@pytest.mark.parametrize("label", [None, "train"])
+@pytest.mark.parametrize("heading", [False, True])
+def test_a_first_look_at_a_pane_during_a_validation_waits_for_the_training(label, heading):
+    watch = Watch(Pane())
+    run = play(watch, epochs(label=label, leave=False, heading=heading), 100, watched_from_s=33)
+    assert place(watch.history[0]) == ((None, None, 1, 100) if heading else UNKNOWN)
+    assert (totals(watch), run.progress.total_steps) == ({100}, 100)
+
+
+def test_a_long_validation_in_an_appended_log_is_not_the_runs():
+    script = epochs(train=(100, 2), val=(1000, 0.11), label="train")
+    assert place(play(Watch(appended_log()), script, 300, watched_from_s=300)) == UNKNOWN
+
+
+@pytest.mark.parametrize("make_output", [Log, Pane])
+@pytest.mark.parametrize("val", [(200, 0.3), (20, 4)])
+@pytest.mark.parametrize("sign", [{}, {"heading": True}, {"loss": True}, {"label": "train"}])
+def test_a_validation_that_outlasts_the_training_is_never_the_runs(make_output, val, sign):
+    watch = Watch(make_output())
+    run = play(watch, epochs(train=(30, 0.4), val=val, **sign), 150)
+    assert totals(watch) == {30}
+    assert run.no_progress_reason == (None if sign else UNKNOWN)
+
+
+@pytest.mark.parametrize("make_output", [Log, appended_log, Pane])
+@pytest.mark.parametrize(("steps", "seconds"), [(100, 100), (90_000, 15)])
+def test_a_bar_that_takes_most_of_the_runs_time_is_the_runs(make_output, steps, seconds):
+    watch = Watch(make_output(), age_s=20)
+    run = play(watch, epochs(train=(steps, 0.3)), seconds, watched_from_s=seconds)
+    assert run.progress.total_steps == steps
+
+
+def test_a_bar_that_is_erased_is_the_runs_once_it_has_begun_again():
+    watch = Watch(Pane(), age_s=5000)
+    assert play(watch, epochs(val=(0, 0), leave=False), 45).progress.total_steps == 100
+    assert place(watch.history[5]) == UNKNOWN
