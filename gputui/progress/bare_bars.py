@@ -50,7 +50,7 @@ class BareBars:
 
     def takes_over(self, new: Series, main: Series) -> bool:
         """Whether a bar is likelier to be the run's than the one before it."""
-        total, main_total = new.reading.total_steps or 0, main.reading.total_steps or 0
+        total, main_total = _steps(new), _steps(main)
         is_recurring = main.passes > 0 or main.reading.epoch is not None
         is_over = main.step >= 0.9 * main_total or main.is_at_its_end
         if not (is_over or self._may_follow_an_unseen_bar(main, [])):
@@ -59,10 +59,10 @@ class BareBars:
             return new.reading.shows_loss
         if _is_left_behind(main, new):
             return True
-        if new.reading.elapsed_s is None or main.duration_s is None or is_recurring:
+        if new.reading.elapsed_s is None or main.reading.elapsed_s is None or is_recurring:
             return total > main_total
         margin = 1 if total > main_total else 2
-        return _outlasts(new, main) or (new.duration_s or 0) > margin * main.duration_s + margin - 1
+        return _outlasts(new, main) or _seconds(new) > margin * _seconds(main) + margin - 1
 
     def _open_s(self, bar: Series) -> float:
         return max(bar.open_s, self._finished_s.get(bar.reading.key, 0))
@@ -84,16 +84,25 @@ class BareBars:
             return False
         if not self.is_start_missed:
             return rival.first_line < main.first_line
-        has_more_steps = (main.reading.total_steps or 0) > (rival.reading.total_steps or 0)
-        return not (has_more_steps and (main.duration_s or math.inf) > (rival.duration_s or 0))
+        has_more_steps = _steps(main) > _steps(rival)
+        return not (has_more_steps and (main.duration_s or math.inf) > _seconds(rival))
 
 
 def was_a_preparation(old: Series, new: Series) -> bool:
     """Whether `old` was surely not the training, with `new` as its validation."""
-    old_s = old.duration_s or 0
+    old_s = _seconds(old)
     is_quick = old_s < _QUICK_PASS_S or old.step > _QUICK_STEPS_PER_S * old_s
-    is_dwarfed = (new.duration_s or 0) > 10 * old_s + _LONGER_THAN_VALIDATIONS_S
+    is_dwarfed = _seconds(new) > 10 * old_s + _LONGER_THAN_VALIDATIONS_S
     return _is_left_behind(old, new) or is_dwarfed or (is_quick and not old.passes)
+
+
+def _steps(bar: Series) -> int:
+    """How many a pass has, at least. `tqdm(enumerate(loader))` shows no total."""
+    return bar.reading.total_steps or max(bar.step, bar.end_of_last_pass or 0)
+
+
+def _seconds(bar: Series) -> float:
+    return bar.duration_s or bar.open_s / (bar.passes + 1)
 
 
 def _outlasts(new: Series, main: Series) -> bool:

@@ -13,12 +13,14 @@ _OVERLAP_BYTES = 32
 _UNKNOWN_GAP_BYTES = 1 << 30
 _PANE_BYTES_PER_S = 4096  # taken to have scrolled by, if no line of a pane is left
 _MIN_SCROLLING_LINES = 10
+_MIN_WRAPPED_BYTES = 60
 # A line, or one drawing of a bar, and what ends it. tqdm moves up after it has drawn a nested bar.
 _LINE = re.compile(rb"((?:[^\r\n\x08\x1b]++|\x1b(?!\[A))++)(\x1b\[A)?")
 # `print` continues the line on which tqdm has left its bar.
 _END_OF_A_BAR = re.compile(rb"\[[\d:]{5,12}[<,](?>[^\[\]]{0,40}(?:/s|s/))[^\[\]]*+\](?=[^ ])")
 # Its label and total. A pass begins with a drawing that has no time left, and does not match.
 _UNDER_WAY = re.compile(rb"(.{0,200}?) *\d{1,3}%\|[^|]*+\| *\d++/(\d++) \[[\d:]++<\d")
+_LABEL = re.compile(rb"\W*[A-Za-z]{3}\D{1,40}(?=\d)")
 _NUMBER = re.compile(rb"[\d.]+")
 _BOM = b"\xef\xbb\xbf"
 
@@ -132,7 +134,10 @@ class PaneLines:
         return self.take(output, 0).lines
 
     def take(self, output: RunOutput, unseen_s: float) -> NewLines:
-        before, rows = self._rows, [row for row in output.data.splitlines() if row.strip()]
+        before, rows = (
+            self._rows,
+            [_last_drawing(row) for row in output.data.splitlines() if row.strip()],
+        )
         self._rows = rows
         old, new = self._scrolled_bytes, output.scrolled_bytes
         self._scrolled_bytes = new
@@ -153,6 +158,16 @@ class PaneLines:
         may_repeat = None in (old, new) and _has_only_counts(kept)
         has_gap = (scrolled is None or may_repeat) and len(rows) >= _MIN_SCROLLING_LINES
         return NewLines(lines, int(_PANE_BYTES_PER_S * unseen_s) * has_gap, is_measured=False)
+
+
+def _last_drawing(row: bytes) -> bytes:
+    """A line that is wider than its pane is redrawn a row further down, and tmux joins the rows."""
+    if len(row) < _MIN_WRAPPED_BYTES:
+        return row
+    if row.count(b"%|") > 1:
+        return row[row.rindex(b"%|") - row.index(b"%|") :]
+    label = _LABEL.match(row)
+    return row[row.rindex(label[0]) :] if label and row.count(label[0]) > 2 else row
 
 
 def _has_only_counts(rows: list[bytes]) -> bool:

@@ -102,7 +102,7 @@ class Pace:
     def _usual_step_s(self) -> float:
         recent = self._recent(_MEDIAN_OF)
         unbroken = [
-            each for each in recent if not each.has_break and each.seconds > 2 * each.error_s
+            each for each in recent if not each.has_break and each.seconds > 5 * each.error_s
         ]
         return _median([each.seconds / each.steps for each in unbroken or recent]) or 0.0
 

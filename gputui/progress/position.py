@@ -9,6 +9,7 @@ from gputui.progress.reading import CountKey, EpochNote, Reading, Role
 from gputui.progress.series import Series
 
 _MAX_SERIES = 8
+_MOVES_OF_STEPS = 3  # a bar of epochs does not move so often without its inner bar
 _EPOCHS: CountKey = "epochs", None
 
 
@@ -95,6 +96,9 @@ class Position:
 
     def _add_step(self, reading: Reading, is_credible: bool) -> None:
         if reading.is_nested and reading.role is Role.TRAINING and reading.epoch is None:
+            if self._interrupts_the_steps(reading):
+                self._add_other_work(reading, None)
+                return
             self._take_outer_bar_as_epochs(reading)
         series = self._find(reading)
         is_placed = reading.epoch is None
@@ -104,7 +108,8 @@ class Position:
             series, has_moved = Series(reading, self.line), True
         else:
             before, passes = series.reading, series.passes
-            has_moved = series.add(reading, self.line, self._gaps.pop(before.key, Gap()))
+            missed = self._gaps.pop(before.key, Gap())
+            has_moved = series.add(reading, self.line, missed, names_epoch=not is_placed)
             is_unnamed_pass = series.passes > passes and reading.epoch == before.epoch
             if is_placed and is_unnamed_pass and series is self._main and reading.epoch is not None:
                 # The headings are held back in a buffer, or this pass's is yet to come.
@@ -140,6 +145,19 @@ class Position:
         self._series[series.reading.key] = series
         if len(self._series) > _MAX_SERIES:
             del self._series[next(k for k, each in self._series.items() if each is not self._main)]
+
+    def _interrupts_the_steps(self, inner: Reading) -> bool:
+        """Whether a bar is nested in one that counts steps, as when a model draws samples."""
+        main = self._main
+        if (
+            not main
+            or not main.reading.is_bar
+            or main.reading.is_nested
+            or main.reading.is_finished
+        ):
+            return False
+        is_of_steps = main.reading.seems_global or main.moves >= _MOVES_OF_STEPS
+        return is_of_steps and main.reading.key != inner.key
 
     def _take_outer_bar_as_epochs(self, inner: Reading) -> None:
         for series in reversed(self._series.values()):

@@ -48,7 +48,7 @@ class Series:
         self._bar_rates: deque[float | None] = deque(maxlen=3)
         self._earlier_passes_s = 0.0
         self._moves_in_pass = 0
-        self._end_of_last_pass: int | None = None
+        self.end_of_last_pass: int | None = None
         self._lagging: list[int] = []
         self._note(reading)
 
@@ -86,17 +86,21 @@ class Series:
         self.printed_pace.note_break()
         self.timing.pace.note_break()
 
-    def add(self, new: Reading, line: int, missed: Gap) -> bool:
-        """Returns whether the count has moved. `missed` came before the Reading."""
+    def add(self, new: Reading, line: int, missed: Gap, *, names_epoch: bool = False) -> bool:
+        """Returns whether the count has moved. `missed` came before the Reading.
+
+        A line that names its own epoch shows that no pass was missed.
+        """
         old, step, self.last_line = self.reading, new.step or 0, line
         if old.role is Role.TRAINING and new.role is Role.UNNAMED:
             return False  # a bar is drawn once before its loop can give it a label
         new = new._replace(is_nested=True) if old.is_nested and not new.is_nested else new
         epochs = 0 if old.epoch is None or new.epoch is None else new.epoch - old.epoch
         gap, passes = self._gap(missed), self.passes
+        may_hide_an_end = gap is _Gap.LONG or (missed.steps is not None and step < self.step)
         if epochs > 0:
             self._next_epoch(new, epochs, line, missed)
-        elif gap is _Gap.LONG and not epochs and new.total_steps:
+        elif may_hide_an_end and not (epochs or names_epoch) and new.total_steps:
             self._cross_gap(new, new.total_steps, line, missed.steps)
         elif epochs < 0 or step < self.step:
             if not gap and self._is_lagging(new, epochs):
@@ -133,7 +137,7 @@ class Series:
 
     def _cross_gap(self, new: Reading, total: int, line: int, missed_steps: float | None) -> None:
         """The size of what was missed shows how many passes it held."""
-        ahead, steps = (new.step or 0) - self.step, None
+        ahead, steps, was_cut_short = (new.step or 0) - self.step, None, False
         if self.is_global and ahead >= 0:
             steps = ahead
         elif missed_steps is not None:
@@ -143,9 +147,10 @@ class Series:
             fits = error <= min(_GAP_ERROR * expected, total / 5) + self.stride
             if not passes or (fits and (self.passes or ahead < 0)):
                 steps = ahead + passes * total
+            was_cut_short = ahead < 0 and expected < (ahead + total) / 2
         if ahead < 0 or (steps or 0) > ahead:
             self.note_break()
-            self._begin_pass(new, line, steps)
+            self._begin_pass(new, line, steps, was_cut_short=was_cut_short)
         elif steps is None:
             self._lose_count()
         else:
@@ -203,19 +208,20 @@ class Series:
         steps = None if gap is _Gap.LONG else self._steps_to(new.step or 0, 1, gap)
         was_cut_short = steps is None and not gap and self.reading.total_steps is not None
         self.note_break()
-        self._begin_pass(new, line, steps)
-        if was_cut_short and not new.is_bar:
-            self.passes -= 1  # it was resumed from a checkpoint, or started anew
+        self._begin_pass(new, line, steps, was_cut_short=was_cut_short)
 
-    def _begin_pass(self, new: Reading, line: int, steps: int | None) -> None:
+    def _begin_pass(
+        self, new: Reading, line: int, steps: int | None, *, was_cut_short: bool = False
+    ) -> None:
         if steps is None:
             self._lose_count()
         else:
             self.count += steps
         if new.is_bar:
             self.printed_pace.interrupt()  # its elapsed time starts at 0
-        self._end_of_last_pass = self.step if self._moves_in_pass > 4 else None
-        self.passes += 1
+        self.end_of_last_pass = self.step if self._moves_in_pass > 4 else None
+        # A count that is cut short was resumed from a checkpoint, or started anew.
+        self.passes += new.is_bar or not was_cut_short
         self._earlier_passes_s = self.open_s
         self._moves_in_pass, self.pass_line, self.pass_first_step = 0, line, new.step or 0
 
@@ -238,7 +244,7 @@ class Series:
 
     def _is_late_in_last_pass(self, new: Reading) -> bool:
         """Whether a slower rank is ending the pass that the fastest has just left."""
-        end, reach = self._end_of_last_pass, 2 * max(self.stride, 1)
+        end, reach = self.end_of_last_pass, 2 * max(self.stride, 1)
         is_far_ahead = (new.step or 0) > self.step + reach
         is_unplaced = new.epoch is None and self._moves_in_pass < 2
         return (

@@ -52,7 +52,7 @@ _STEPS = (
     _named(
         r"(?:total_)?timesteps|steps?|iter(?:ation)?s?|itr?|batch(?:es|[_ ]?id?x?)?"
         r"|(?:num_)?updates?|episodes?|round",
-        "步数|步骤|迭代次数|迭代|批次|步",
+        "步数|步骤|训练次数|迭代次数|迭代|批次|步",
         COUNT,
     ),
     _ordinal("步|批|迭代|batch|step"),
@@ -64,6 +64,7 @@ _BEFORE_A_SETTING = re.compile(
     r"|log|accumulation|until)\W{1,3}$|[每最][佳好优]?$",
     FLAGS,
 )
+_BEFORE_A_PART_OF_A_STEP = re.compile(r"\b(?:micro|accum\w*|sub) $", FLAGS)
 _BEFORE_A_MENTION = re.compile(r"\b(?:at|from|to|after|for|in|on|by) $", FLAGS)
 _NAMED_TOTAL = rf"""["']? ?[:=] ?({COUNT}){COUNT_END}"""
 EPOCH_TOTAL = re.compile(rf"\b(?:(?:total|max|num|n)_)?epochs{_NAMED_TOTAL}", FLAGS)
@@ -108,6 +109,8 @@ def _counters(patterns: tuple[re.Pattern[str], ...], line: str) -> Iterator[Coun
 
 def _is_a_position(counter: Counter, line: str) -> bool:
     before = line[max(counter.start - 16, 0) : counter.start]
+    if _BEFORE_A_PART_OF_A_STEP.search(before):
+        return False
     if counter.total is not None:
         return 0 < counter.total >= counter.number and "best" not in before[-6:].lower()
     if _BEFORE_A_SETTING.search(before):

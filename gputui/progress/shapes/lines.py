@@ -21,7 +21,9 @@ MAX_LINE_CHARACTERS = 1000  # the rest of a line is not read, which bounds each 
 
 _PLAINER = str.maketrans("【】\t", "[] ")
 _LONG_SPACE = re.compile(" {4,}")
-_MAY_COUNT = re.compile(r"\d ?/ *[\du]|ep|it|batch|update|round|% ?\|| \[\d|^\W*\[\d|[步轮批代期]")
+_MAY_COUNT = re.compile(
+    r"\d ?/ *[\du]|ep|it|batch|update|round|% ?\|| \[\d|^\W*\[\d|[步轮批代期次]"
+)
 _FRACTION = rf"(?P<value>{COUNT}) ?/ *(?P<total>{COUNT}){COUNT_END}(?!/)"
 _AFTER_THE_EPOCH = re.compile(
     rf"[\])]?[ :,|-]*(?:[\[(]?train(?:ing)?[\])]?[ :,|-]*)?[\[(]? *{_FRACTION}", FLAGS
@@ -47,7 +49,7 @@ _ETA = re.compile(rf"\beta: ({DURATION})", FLAGS)
 _ENDED = re.compile(r"\b(?:done|finished|completed?|ended|end of|took)\b|完成|结束", FLAGS)
 _SCORE = re.compile(r"\b(?:train|val|valid|test|time)\W{1,3}\d+\.\d", FLAGS)
 _STAGE = re.compile(r"\]? ?[:.)-]? +[a-z]+ ?[a-z.]\D*$", FLAGS)  # as in `Step 2/3: build the model`
-_MAX_STAGES = 12
+_MAX_STAGES, _MAX_RANKS = 12, 16
 # The lines of PyTorch's MNIST example and of its quickstart, which many loops have copied.
 _OF_SAMPLES = re.compile(
     r"train epoch: \d+ \[ *\d+/\d+ \( *\d+%|^loss: \S+ +\[ *\d+/ *\d+\]$", FLAGS
@@ -154,8 +156,9 @@ def _unnamed_counts(
                 and not _BEFORE_A_SCORE.search(before)
                 and (found := _counter(match))
             ):
-                # A fraction that opens a line, before a named step, counts something larger.
-                return epoch, step if step and pattern is _FIRST else found
+                # Before a named step, a fraction may count something larger, or the ranks.
+                is_other = pattern is _FIRST or (found.total or 0) <= _MAX_RANKS
+                return epoch, step if step and is_other else found
     return epoch, step
 
 
