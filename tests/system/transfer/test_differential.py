@@ -140,7 +140,9 @@ def make_repository(dice, top, names, home):
         "--",
         *tracked[:1],
     )
-    git(top, "config", "core.ignoreCase", dice.choice(("false", "false", "true")))
+    # A disk that ignores case cannot hold both names, and git would list only one of them.
+    folds_case = dice.random() < 0.4 and not {"a", "A"} <= set(names)
+    git(top, "config", "core.ignoreCase", str(folds_case))
     lay_out(top, {".git/info/exclude": ignore_file(dice, names)})
 
 
