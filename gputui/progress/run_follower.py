@@ -57,7 +57,7 @@ class RunFollower:
         self._progress: RunProgress | None = None
         self._next_change_at = 0.0  # when the progress changes with time alone
         self._count_offset = 0
-        self._is_resumed = False
+        self._least_epoch_s = float("inf")  # a neighbour may have slowed the run since
         self._chosen_at = 0.0
         self._vitals = Vitals()
         self._latest: tuple[Run, Run] | None = None  # as it was given, and as it was returned
@@ -180,12 +180,14 @@ class RunFollower:
         A resumed run does not show whether its epochs count from 0 or from 1.
         """
         epoch, total = reading.epoch, reading.total_epochs
-        if epoch is None or not total or not 0 < total - epoch <= _FEW_EPOCHS:
+        self._least_epoch_s = min(self._least_epoch_s, epoch_s or self._least_epoch_s)
+        if epoch is None or not (total and epoch_s) or not 0 < total - epoch <= _FEW_EPOCHS:
             return reading
         named = (each.position.first_epoch for each in self._readable)
         is_numbered = reading.last_epoch != total or any(first in (0, 1) for first in named)
-        self._is_resumed |= (run.process.running_s or 0) + AGE_SLACK_S < (epoch - 1) * epoch_s
-        is_sure = is_numbered or _is_a_last_number(total) or not self._is_resumed
+        age_s = (run.process.running_s or 0) + AGE_SLACK_S
+        is_resumed = age_s < 0.9 * (epoch - 1) * self._least_epoch_s
+        is_sure = is_numbered or _is_a_last_number(total) or not is_resumed
         return reading if is_sure else reading._replace(last_epoch=None)
 
     def _with_epoch(self, count: _Count) -> Reading:

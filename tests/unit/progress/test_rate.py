@@ -414,3 +414,9 @@ def test_a_resumed_run_may_count_its_epochs_from_0(epoch, age_s, left):
     watch = Watch(age_s=age_s)
     progress = run_for(watch, printed("epoch {e}/50 batch {s}/200", 200, 1, epoch), 0.1, 10)
     assert (progress.left_s, progress.left_is_for) == left
+
+
+def test_a_run_that_a_neighbour_slows_does_not_seem_resumed():
+    watch, loop = Watch(age_s=930), printed("epoch {e}/50 batch {s}/200", 200, 1, 47)
+    run_for(watch, loop, 0.1, 10)
+    assert run_for(watch, loop, 0.3, 30).left_is_for == "run"
