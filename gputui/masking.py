@@ -56,15 +56,17 @@ _NAME = re.compile(
     re.ASCII | re.VERBOSE,
 )
 _SCHEME = re.compile(r"(?i)(?:bearer|basic|token|apikey) ++(?!--)(?=\S)")
+# A shell's word leaves its single quotes for a moment, as in 'it'\''s' and 'it'"'"'s'.
+_REQUOTED = r"""'(?:\\.|"'++")++'"""
 _ENCLOSED = re.compile(
-    r"""\\"((?:(?!\\").)*)|[bf]?"((?:\\.|[^"\\\n])*+)|[bf]?'((?:\\.|'"'"'|[^'\\\n])*+)
+    rf"""\\"((?:(?!\\").)*)|[bf]?"((?:\\.|[^"\\\n])*+)|[bf]?'((?:\\.|{_REQUOTED}|[^'\\\n])*+)
     |\[(\\?["'][^\]\n]*)""",
     re.VERBOSE,
 )
-_WORD, _QUERY_VALUE, _REST_OF_LINE = map(re.compile, (r"\S*", r"[^\s&#\"']*", r".*"))
+_WORD, _QUERY_VALUE, _REST_OF_LINE = map(re.compile, (r"(?:\\ |\S)*", r"[^\s&#\"']*", r".*"))
 _LIST_VALUE = re.compile(r"(?:(?!,[\w.-]{1,60}=)\S)*")  # as in a=1,token=X,b=2
 _HEADER_VALUE = re.compile(r"[^\n\"']*")
-_QUOTED_VALUE = re.compile(r"""(?:'"'"'|[^'\n])*+""")
+_QUOTED_VALUE = re.compile(rf"(?:{_REQUOTED}|[^'\n])*+")
 _LINE_START = re.compile(r"(?m)^[ \t|-]*\Z")
 _NO_SECRET = re.compile(
     r"(?i:true|false|none|null|yes|no|)|\*+|\$\{?[A-Z_]+\}?|<[^<>]*>|\[[A-Z]+\]|\d{1,4}\.\d{1,3}"
@@ -88,7 +90,7 @@ _BY_PLACE = re.compile(
     | (?<!\S)(?:-u|--user|--proxy-user|--credentials|--[\w-]{0,20}auth)
       [ =]["']?[^\s:/]*+:(?!\d+(?!\S)|/)([^\s"']++)
     | \b(?:sshpass|mongo(?:sh|dump)|(?:docker|podman)[ ]login)\b
-      .{0,100}?[ ]-p[ ]?("[^"\n]*+|'[^'\n]*+|\S++)
+      .{0,100}?[ ]-p[ ]?("[^"\n]*+|'(?:'\\.'|'"'"'|[^'\n])*+|\S++)
     | \bmysql(?:dump|admin)?\b.{0,100}?[ ]-p(\S++)
     | --api[-_]keys?[ ]\*\*\*[ ]([\w-]{16,}+(?:[ ][\w-]{16,}+)*+)(?!\S)  # vLLM takes several
     | \b(?:un)?zip[ ][^;|&\n]{0,100}?(?<=[ ])-P[ ]?(\S++)

@@ -252,3 +252,14 @@ def test_any_text_keeps_its_lines_and_loses_a_secret_on_the_next_line(text):
 def test_a_long_line_of_any_kind_is_read_to_its_end(unit):
     """A pattern that looked at each part again for each other part would take many minutes."""
     assert mask(unit * (200_000 // len(unit)) + "\n--token abc").endswith("\n--token ***")
+
+
+@pytest.mark.parametrize("start", ["run --password ", "PASSWORD=", "sshpass -p "])
+@pytest.mark.parametrize("word", [r"'it'\''s hidden'", r"'a'\!'b hidden'", """'a'"'"' hidden'"""])
+def test_a_secret_that_leaves_its_quotes_for_a_moment_is_hidden_to_its_end(start, word):
+    masked = mask(f"{start}{word} --lr 3")
+    assert ("hidden" in masked, masked.endswith(" --lr 3")) == (False, True)
+
+
+def test_an_escaped_space_does_not_end_a_secret():
+    assert mask(r"run --password not\ shown --lr 3") == "run --password *** --lr 3"
