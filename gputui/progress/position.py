@@ -1,11 +1,16 @@
 """Decides which of the counts in one output is the run's own."""
 
+from collections.abc import Mapping
+
+from gputui.progress.bare_bars import BareBars, was_a_preparation
 from gputui.progress.epochs import EpochLines
-from gputui.progress.reading import EpochNote, Reading, Role
+from gputui.progress.gaps import Gap
+from gputui.progress.reading import CountKey, EpochNote, Reading, Role
 from gputui.progress.series import Series
 
 _MAX_SERIES = 8
-_OUTLASTS_BY_S = 60
+_MOVES_OF_STEPS = 3  # a bar of epochs does not move so often without its inner bar
+_EPOCHS: CountKey = "epochs", None
 
 
 class Position:
@@ -13,13 +18,15 @@ class Position:
 
     def __init__(self) -> None:
         self.epochs = EpochLines()
+        self.bare_bars = BareBars()
         self.line = 0  # how many Readings it has taken
         self.has_other_work = False
         self.counts_from_zero = False  # its epochs
+        self.first_epoch: int | None = None  # the lowest that it has named
         self.moved_line = 0  # of the latest Reading in which any count moved
         self._main: Series | None = None
-        self._series: dict[tuple[str, int | None], Series] = {}  # the latest used comes last
-        self._missed_bytes: dict[object, int] = {}  # since the latest Reading of each Series
+        self._series: dict[CountKey, Series] = {}  # the latest used comes last
+        self._gaps: dict[CountKey, Gap] = {}  # since the latest Reading of each Series
         self._last_other: tuple[object, ...] = ()
         self._previous: Series | None = None
 
@@ -28,9 +35,16 @@ class Position:
         return [*self._series.values(), *filter(None, [self.epochs.series])]
 
     @property
+    def is_in_doubt(self) -> bool:
+        """Whether the only count of steps is a bar that could as well be a validation's."""
+        if self._main is None or self.epochs.are_fractions:
+            return False
+        return self.bare_bars.is_in_doubt(self._main, self._series.values())
+
+    @property
     def main(self) -> Series | None:
         """The run's steps, or else its epochs."""
-        main, epochs = self._main, self.epochs.series
+        main, epochs = None if self.is_in_doubt else self._main, self.epochs.series
         if main is None or epochs is None or self.epochs.are_fractions:
             return main or epochs
         if main.moved_line < epochs.first_line:  # it may have been the preparation for them
@@ -39,13 +53,19 @@ class Position:
                 return epochs
         return main
 
-    def note_gap(self, missed_bytes: int) -> None:
+    def note_gap(self, size_bytes: int, steps: Mapping[CountKey, float]) -> None:
         """So much of the output was missed before the next Reading."""
-        before = self._missed_bytes
-        self._missed_bytes = {k: before.get(k, 0) + missed_bytes for k in (*self._series, "epochs")}
+        self._gaps = {
+            key: self._gaps.get(key, Gap()).then(Gap(size_bytes, steps.get(key)))
+            for key in (*self._series, _EPOCHS)
+        }
 
     def note_numbering(self, reading: Reading) -> None:
-        if reading.epoch == 0 and reading.role is Role.TRAINING and not reading.is_doubtful:
+        if reading.epoch is None or reading.role is not Role.TRAINING or reading.is_doubtful:
+            return
+        if self.first_epoch is None or reading.epoch < self.first_epoch:
+            self.first_epoch = reading.epoch
+        if reading.epoch == 0:
             # A bar that counts the epochs that are done says nothing about the job's own lines.
             self.counts_from_zero |= reading.last_epoch is None
 
@@ -57,7 +77,7 @@ class Position:
         if reading.role is Role.OTHER:
             self._add_other_work(reading, previous)
         elif reading.step is None:
-            if self.epochs.add(reading, self.line, self._missed_bytes.pop("epochs", 0)):
+            if self.epochs.add(reading, self.line, self._gaps.pop(_EPOCHS, Gap())):
                 self.moved_line = self.line
         else:
             self._add_step(reading, is_credible)
@@ -70,12 +90,15 @@ class Position:
                 self._main.note_break()
         # A bar is drawn once before its loop can give it a label.
         is_bare_start = previous and previous.reading.role is Role.UNNAMED and not previous.step
-        if previous and is_bare_start and _key(previous.reading) == _key(reading):
-            del self._series[_key(reading)]
+        if previous and is_bare_start and previous.reading.key == reading.key:
+            del self._series[reading.key]
             self._main = None if self._main is previous else self._main
 
     def _add_step(self, reading: Reading, is_credible: bool) -> None:
         if reading.is_nested and reading.role is Role.TRAINING and reading.epoch is None:
+            if self._interrupts_the_steps(reading):
+                self._add_other_work(reading, None)
+                return
             self._take_outer_bar_as_epochs(reading)
         series = self._find(reading)
         is_placed = reading.epoch is None
@@ -85,7 +108,8 @@ class Position:
             series, has_moved = Series(reading, self.line), True
         else:
             before, passes = series.reading, series.passes
-            has_moved = series.add(reading, self.line, self._missed_bytes.pop(_key(before), 0))
+            missed = self._gaps.pop(before.key, Gap())
+            has_moved = series.add(reading, self.line, missed, names_epoch=not is_placed)
             is_unnamed_pass = series.passes > passes and reading.epoch == before.epoch
             if is_placed and is_unnamed_pass and series is self._main and reading.epoch is not None:
                 # The headings are held back in a buffer, or this pass's is yet to come.
@@ -96,7 +120,9 @@ class Position:
         if has_moved:
             self.moved_line = self.line
             if self.epochs.is_fresh_heading:
-                series.opens_epochs, self.epochs.is_fresh_heading = True, False
+                for each in self._series.values():
+                    each.opens_epochs = each is series
+                self.epochs.is_fresh_heading = False
         if series is not self._main:
             if self._may_lead(series, is_credible) and self._takes_over(series):
                 self._main = series
@@ -105,20 +131,33 @@ class Position:
 
     def _find(self, reading: Reading) -> Series | None:
         """Removes the Reading's Series from the table, and returns it."""
-        if (series := self._series.pop(_key(reading), None)) or not self._main:
+        if (series := self._series.pop(reading.key, None)) or not self._main:
             return series
         main = self._main.reading
         # Epochs differ in length where batches are made by their number of tokens.
         if reading.counter == main.counter and reading.total_steps and main.total_steps:
             is_similar = abs(reading.total_steps - main.total_steps) <= main.total_steps / 10
             if is_similar and main.epoch is not None and (reading.epoch or 0) > main.epoch:
-                return self._series.pop(_key(main), None)
+                return self._series.pop(main.key, None)
         return None
 
     def _remember(self, series: Series) -> None:
-        self._series[_key(series.reading)] = series
+        self._series[series.reading.key] = series
         if len(self._series) > _MAX_SERIES:
             del self._series[next(k for k, each in self._series.items() if each is not self._main)]
+
+    def _interrupts_the_steps(self, inner: Reading) -> bool:
+        """Whether a bar is nested in one that counts steps, as when a model draws samples."""
+        main = self._main
+        if (
+            not main
+            or not main.reading.is_bar
+            or main.reading.is_nested
+            or main.reading.is_finished
+        ):
+            return False
+        is_of_steps = main.reading.seems_global or main.moves >= _MOVES_OF_STEPS
+        return is_of_steps and main.reading.key != inner.key
 
     def _take_outer_bar_as_epochs(self, inner: Reading) -> None:
         for series in reversed(self._series.values()):
@@ -135,7 +174,7 @@ class Position:
                     last_epoch=total - 1,
                     epoch_note=EpochNote.BEGINS,
                 )
-                self.epochs.add(heading, self.line)
+                self.epochs.add(heading, self.line, Gap())
                 return
 
     def _may_lead(self, series: Series, is_credible: bool) -> bool:
@@ -158,11 +197,10 @@ class Position:
 
     def _unnamed_takes_over(self, new: Series, main: Series) -> bool:
         """A bare bar after the run's is a validation. One after a preparation is the run's."""
-        total, main_total = new.reading.total_steps or 0, main.reading.total_steps or 0
-        is_recurring = main.passes > 0 or main.reading.epoch is not None
-        outlasts = (new.reading.elapsed_s or 0) > (main.reading.elapsed_s or 0) + _OUTLASTS_BY_S
-        if main.reading.role is Role.TRAINING:
-            return outlasts and main.is_at_its_end and main.reading.is_bar and not is_recurring
+        if main.reading.role is Role.TRAINING:  # as in `Reading the training set`
+            is_single = main.reading.is_bar and not main.passes and main.reading.epoch is None
+            is_longer = (new.duration_s or 0) > (main.duration_s or 0)
+            return is_single and main.is_at_its_end and is_longer and was_a_preparation(main, new)
         if new.opens_epochs != main.opens_epochs:
             return new.opens_epochs
         if (epochs := self.epochs.series) and self.epochs.are_fractions:
@@ -170,17 +208,7 @@ class Position:
                 return False
             if new.pass_line < epochs.first_line:
                 return True
-        if main.step < 0.9 * main_total and not main.is_at_its_end:
-            return outlasts and not is_recurring
-        duration_s, main_duration_s = new.duration_s, main.duration_s
-        if new.reading.elapsed_s is None or main_duration_s is None or is_recurring:
-            return total > main_total
-        margin = 1 if total > main_total else 2
-        return outlasts or (duration_s or 0) > margin * main_duration_s + margin - 1
-
-
-def _key(reading: Reading) -> tuple[str, int | None]:
-    return reading.counter, reading.total_steps
+        return self.bare_bars.takes_over(new, main)
 
 
 def _is_an_opening_line(series: Series) -> bool:
@@ -192,7 +220,8 @@ def _is_the_same_count(new: Series, main: Series) -> bool:
     if main.reading.total_steps or not new.reading.total_steps or new.step < main.step - 1:
         return False
     was_under_way = new.pass_line < main.moved_line
-    return was_under_way or 1 < main.step <= new.pass_first_step <= 2 * main.step
+    next_step = main.step + (main.stride or main.step)
+    return was_under_way or 1 < main.step <= new.pass_first_step <= next_step
 
 
 def _named_takes_over(new: Series, main: Series) -> bool:

@@ -1,13 +1,18 @@
 """A Series: the Readings of one count in a log, such as those of one bar in each epoch."""
 
+from collections import deque
 from enum import IntEnum
 
+from gputui.progress.gaps import Gap
 from gputui.progress.pace import PrintedPace
 from gputui.progress.reading import Reading, Role
 from gputui.progress.timing import Timing
 
 _LAGS_TO_RESTART = 3  # a count that has gone back, and then on this often, has started again
 _MIN_LINE_BYTES = 16
+_FEW_LINES = 16  # so few can be counted by their size
+_LONG_PASS_S = 20
+_GAP_ERROR = 0.15  # of the steps that the size of a gap suggests
 
 
 class _Gap(IntEnum):
@@ -36,12 +41,14 @@ class Series:
         # Places in the output, as numbers that grow with each Reading.
         self.first_line = self.pass_line = self.moved_line = self.last_line = line
         self.pass_first_step = self.step
-        self.opens_epochs = False  # it is the first count after an epoch's heading
+        self.opens_epochs = False  # it is the first count after the latest heading of an epoch
         self.is_outer = False  # a bar for the steps is nested in it
         self.printed_pace = PrintedPace()
         self.timing = Timing()  # the follower of the output keeps it
+        self._bar_rates: deque[float | None] = deque(maxlen=3)
+        self._earlier_passes_s = 0.0
         self._moves_in_pass = 0
-        self._end_of_last_pass: int | None = None
+        self.end_of_last_pass: int | None = None
         self._lagging: list[int] = []
         self._note(reading)
 
@@ -64,25 +71,42 @@ class Series:
         left_s = self.reading.bar_left_s
         return elapsed_s * total / self.step if left_s is None else elapsed_s + left_s
 
+    @property
+    def open_s(self) -> float:
+        """For how long a bar has been open, in all the passes that were read."""
+        return self._earlier_passes_s + (self.reading.elapsed_s or 0)
+
+    @property
+    def bar_steps_per_s(self) -> float | None:
+        """The rate that a bar prints, if its last few drawings bear it out and agree."""
+        rates = sorted(filter(None, self._bar_rates))
+        return rates[1] if len(rates) == 3 and rates[2] <= 1.05 * rates[0] else None
+
     def note_break(self) -> None:
         self.printed_pace.note_break()
         self.timing.pace.note_break()
 
-    def add(self, new: Reading, line: int, missed_bytes: int) -> bool:
-        """Returns whether the count has moved. `missed_bytes` of the log were not read before."""
+    def add(self, new: Reading, line: int, missed: Gap, *, names_epoch: bool = False) -> bool:
+        """Returns whether the count has moved. `missed` came before the Reading.
+
+        A line that names its own epoch shows that no pass was missed.
+        """
         old, step, self.last_line = self.reading, new.step or 0, line
         if old.role is Role.TRAINING and new.role is Role.UNNAMED:
             return False  # a bar is drawn once before its loop can give it a label
         new = new._replace(is_nested=True) if old.is_nested and not new.is_nested else new
         epochs = 0 if old.epoch is None or new.epoch is None else new.epoch - old.epoch
-        gap = self._gap(missed_bytes)
+        gap, passes = self._gap(missed), self.passes
+        may_hide_an_end = gap is _Gap.LONG or (missed.steps is not None and step < self.step)
         if epochs > 0:
-            self._next_epoch(new, epochs, line, gap)
+            self._next_epoch(new, epochs, line, missed)
+        elif may_hide_an_end and not (epochs or names_epoch) and new.total_steps:
+            self._cross_gap(new, new.total_steps, line, missed.steps)
         elif epochs < 0 or step < self.step:
-            if self._is_lagging(new, epochs):
+            if not gap and self._is_lagging(new, epochs):
                 return False
             self._start_again(new, line, _Gap.LONG if epochs else gap)
-        elif self._is_late_in_last_pass(new):
+        elif not gap and self._is_late_in_last_pass(new):
             return False
         elif _clock_went_back(old, new) and step > self.step:
             self._start_again(new, line, gap)
@@ -95,27 +119,57 @@ class Series:
             self._moves_in_pass += 1
         self.reading = new
         self.was_doubtful &= new.is_doubtful
-        if has_moved := (step, epochs) != (old.step, 0):
+        if has_moved := (step, epochs, self.passes) != (old.step, 0, passes):
             self.moves += 1
             self.moved_line = line
             self._lagging.clear()
             self._note(new)
         return has_moved
 
-    def _gap(self, missed_bytes: int) -> _Gap:
-        if not missed_bytes:
+    def _gap(self, missed: Gap) -> _Gap:
+        if not missed.size_bytes:
             return _Gap.NONE
-        lines = (self.reading.total_steps or 0) // max(self.stride, 1)
-        return _Gap.SHORT if missed_bytes < lines * _MIN_LINE_BYTES else _Gap.LONG
+        total = self.reading.total_steps or 0
+        if missed.steps is not None:
+            return _Gap.SHORT if missed.steps < total / 2 else _Gap.LONG
+        lines = total // max(self.stride, 1)
+        return _Gap.SHORT if missed.size_bytes < lines * _MIN_LINE_BYTES else _Gap.LONG
+
+    def _cross_gap(self, new: Reading, total: int, line: int, missed_steps: float | None) -> None:
+        """The size of what was missed shows how many passes it held."""
+        ahead, steps, was_cut_short = (new.step or 0) - self.step, None, False
+        if self.is_global and ahead >= 0:
+            steps = ahead
+        elif missed_steps is not None:
+            expected = missed_steps + max(self.stride, 1)
+            passes = max(round((expected - ahead) / total), ahead < 0)
+            error = abs(ahead + passes * total - expected)
+            fits = error <= min(_GAP_ERROR * expected, total / 5) + self.stride
+            if not passes or (fits and (self.passes or ahead < 0)):
+                steps = ahead + passes * total
+            was_cut_short = ahead < 0 and expected < (ahead + total) / 2
+        if ahead < 0 or (steps or 0) > ahead:
+            self.note_break()
+            self._begin_pass(new, line, steps, was_cut_short=was_cut_short)
+        elif steps is None:
+            self._lose_count()
+        else:
+            self.count += steps
 
     def _note(self, reading: Reading) -> None:
         if self.is_global is None and not _fits_global(reading):
             self.is_global = False
-        if reading.clock_s is not None and not (reading.is_rounded and self.moves == 0):
+        if (rate := reading.bar_steps_per_s) and (elapsed_s := reading.elapsed_s) is not None:
+            is_the_mean = 0.95 * elapsed_s <= (reading.step or 0) / rate <= 1.05 * (elapsed_s + 1)
+            self._bar_rates.append(rate if is_the_mean else None)
+        # Each pass would lose the same part of a second at its end, so these errors add up.
+        ends_short_pass = reading.is_finished and (reading.elapsed_s or _LONG_PASS_S) < _LONG_PASS_S
+        is_inexact = ends_short_pass or (reading.is_rounded and self.moves == 0)
+        if reading.clock_s is not None and not is_inexact:
             self.printed_pace.add_printed(self.count, reading.clock_s, reading.clock_tick_s)
 
-    def _next_epoch(self, new: Reading, epochs: int, line: int, gap: _Gap) -> None:
-        old, step = self.reading, new.step or 0
+    def _next_epoch(self, new: Reading, epochs: int, line: int, missed: Gap) -> None:
+        old, step, gap = self.reading, new.step or 0, self._gap(missed)
         if old.elapsed_s is not None and new.elapsed_s is not None:
             goes_on = step >= self.step and new.elapsed_s >= max(old.elapsed_s, 1)
         else:
@@ -133,6 +187,8 @@ class Series:
             self._lose_count()
         elif self.is_global:
             self.count += step - self.step
+        elif not old.total_steps and self.stride == 1 and 0 < (missed.steps or 0) <= _FEW_LINES:
+            self._begin_pass(new, line, round(missed.steps or 0) + 1)
         else:
             self._begin_pass(new, line, self._steps_to(step, epochs, gap))
 
@@ -152,19 +208,21 @@ class Series:
         steps = None if gap is _Gap.LONG else self._steps_to(new.step or 0, 1, gap)
         was_cut_short = steps is None and not gap and self.reading.total_steps is not None
         self.note_break()
-        self._begin_pass(new, line, steps)
-        if was_cut_short and not new.is_bar:
-            self.passes -= 1  # it was resumed from a checkpoint, or started anew
+        self._begin_pass(new, line, steps, was_cut_short=was_cut_short)
 
-    def _begin_pass(self, new: Reading, line: int, steps: int | None) -> None:
+    def _begin_pass(
+        self, new: Reading, line: int, steps: int | None, *, was_cut_short: bool = False
+    ) -> None:
         if steps is None:
             self._lose_count()
         else:
             self.count += steps
         if new.is_bar:
             self.printed_pace.interrupt()  # its elapsed time starts at 0
-        self._end_of_last_pass = self.step if self._moves_in_pass > 4 else None
-        self.passes += 1
+        self.end_of_last_pass = self.step if self._moves_in_pass > 4 else None
+        # A count that is cut short was resumed from a checkpoint, or started anew.
+        self.passes += new.is_bar or not was_cut_short
+        self._earlier_passes_s = self.open_s
         self._moves_in_pass, self.pass_line, self.pass_first_step = 0, line, new.step or 0
 
     def _lose_count(self) -> None:
@@ -176,7 +234,7 @@ class Series:
         step, stride = new.step or 0, max(self.stride, 1)
         if new.rank != self.reading.rank and not self.is_at_its_end:
             return True
-        if epochs < -1:
+        if epochs < -1 or (new.elapsed_s or 0) + 1 < (self.reading.elapsed_s or 0):
             return False
         if 2 * step <= self.step and (self.is_at_its_end or self.step - step > 2 * stride):
             return False
@@ -186,7 +244,7 @@ class Series:
 
     def _is_late_in_last_pass(self, new: Reading) -> bool:
         """Whether a slower rank is ending the pass that the fastest has just left."""
-        end, reach = self._end_of_last_pass, 2 * max(self.stride, 1)
+        end, reach = self.end_of_last_pass, 2 * max(self.stride, 1)
         is_far_ahead = (new.step or 0) > self.step + reach
         is_unplaced = new.epoch is None and self._moves_in_pass < 2
         return (

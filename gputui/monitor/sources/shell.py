@@ -168,15 +168,18 @@ class ShellWatch:
         gpu_pids = smi.pids_in(report["reading"])[: jobs.MAX_PROCESSES]
         machine, uid, processes, mps_pids, idle_stops = await files.evaluate(
             lambda: (
-                self._machine.read(files),
+                self._machine.read(files) | procfs.describe_machine(files),
                 files.result_of("id -u")[1].strip(),
                 jobs.describe_jobs(files, gpu_pids, with_children=False),
                 files.pids_named(mps.PROCESS_NAME),
                 mps.find_idle_stops(files, files.pids_named(mps.IDLE_STOP_NAME)),
             )
         )
-        launched = await files.evaluate(
-            lambda: launches.find(files, files.pids_named(launches.SUPERVISOR_NAME), {})
+        launched, lingering = await files.evaluate(
+            lambda: (
+                launches.find(files, files.pids_named(launches.SUPERVISOR_NAME), {}),
+                launches.find_lingering(files, files.pids_named(launches.LINGERING_NAME)),
+            )
         )
         self._smi.note_jobs(set(processes))
         report["starting"] |= self._smi.report()["starting"]  # a job may just have ended
@@ -194,6 +197,7 @@ class ShellWatch:
             "mps": self._mps,
             "idle_stops": idle_stops,
             "launches": launched,
+            "lingering_claims": lingering,
             "system": self._system,
             "modules": self._modules,
             "users": self._names,

@@ -5,7 +5,7 @@ import contextlib
 from collections.abc import AsyncGenerator
 
 from gputui.transfer.direct import ssh_command
-from gputui.transfer.direct.sender import SenderClient
+from gputui.transfer.direct.sender import SERVERS_USE_ZSTD, SenderClient
 from gputui.transfer.direct.ssh_command import Address
 from gputui.transfer.endpoints.protocol.helper_launch import HelperLaunch
 from gputui.transfer.endpoints.remote import RemoteEndpoint
@@ -22,6 +22,8 @@ class SourceLogin:
     def __init__(self, source: RemoteEndpoint, target: RemoteEndpoint, wants_agent: bool) -> None:
         # The login begins while the helpers start, and waits for this only to check where it led.
         self.has_helpers = asyncio.Event()
+        # False after a login that was or may have been refused. Servers ban those who repeat one.
+        self.may_try_again = True
         self._source = source
         self._target = target
         self._wants_agent = wants_agent
@@ -32,6 +34,7 @@ class SourceLogin:
     async def open(self) -> SenderClient:
         """Returns a sender that is ready for work. Raises TransferError."""
         async with self._one_at_a_time, contextlib.AsyncExitStack() as stack:
+            self.may_try_again = True
             if self._wants_agent:
                 route = (await self._source.connected()).route
                 self._uses_agent = await stack.enter_async_context(route.forwarding_agent())
@@ -117,16 +120,18 @@ class SourceLogin:
         command = ["/bin/sh", "-c", launch.command]
         if address:
             command = ssh_command.command(target, address, launch.command, self._uses_agent)
+        self.may_try_again = address == self._proven
         ended, place = await asyncio.gather(
             sender.connect(command, ssh_command.variables(target), launch), self._target_place()
         )
         if ended:
             raise await self._diagnose(sender, address, *ended)
+        self.may_try_again = True
         source, session = await self._source.connected(), await self._target.connected()
         # Another machine may lack the folder, and its helper then ends. So its error comes last.
         is_there, *errors = await asyncio.gather(
             sender.is_connected_to(place),
-            sender.enter(source.sftp.home, None),
+            sender.enter(source.sftp.home, None, SERVERS_USE_ZSTD),
             sender.enter_target(session.sftp.home, session.umask),
             return_exceptions=True,
         )
@@ -142,6 +147,7 @@ class SourceLogin:
         self, sender: SenderClient, address: Address | None, status: int | None, stderr: str
     ) -> TransferError:
         reason, detail = ssh_command.explain(status, stderr)
+        self.may_try_again = reason in _WRONG_ADDRESS
         if reason is FailureReason.DIRECT_OTHER_HOST:
             detail = str(address)
         elif reason is FailureReason.DIRECT_REFUSED and address:

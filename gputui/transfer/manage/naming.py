@@ -1,6 +1,7 @@
 """Makes a folder and renames an entry. Neither ever replaces anything."""
 
 import asyncio
+import contextlib
 import errno
 import os
 import sys
@@ -12,6 +13,7 @@ from gputui.transfer.types import names
 from gputui.transfer.types.failure import FailureReason, TransferError
 
 _AT_CWD, _RENAME_NOREPLACE = -100, 1
+_NAME_CACHE_S = 1.2  # on FUSE and SMB, a name that has gone is still found for a second
 
 
 async def free_path(endpoint: Endpoint, folder: str, name: str, old_name: str = "") -> str:
@@ -40,6 +42,23 @@ async def make_folder(endpoint: Endpoint, path: str) -> None:
 async def rename(endpoint: Endpoint, old: str, new: str) -> None:
     """Renames an entry, and a link itself. `new` comes from `free_path`."""
     try:
+        await _rename(endpoint, old, new)
+    except TransferError as error:
+        if error.failure.ends_the_transfer or old.casefold() != new.casefold():
+            raise
+        # A disk that ignores case takes the new name for taken, so this goes by way of a third.
+        between = endpoint.paths.join(endpoint.parent_of(old), f"renaming-{os.urandom(4).hex()}")
+        await _rename(endpoint, old, between)
+        for pause_s in (0, _NAME_CACHE_S):
+            await asyncio.sleep(pause_s)
+            with contextlib.suppress(TransferError):
+                return await _rename(endpoint, between, new)
+        await _rename(endpoint, between, old)
+        raise
+
+
+async def _rename(endpoint: Endpoint, old: str, new: str) -> None:
+    try:
         if isinstance(endpoint, RemoteEndpoint):
             # Unlike posix-rename, the protocol's own request fails if the name is taken.
             await (await endpoint.connected()).sftp.change(wire.RENAME, old, wire.path(new))
@@ -56,11 +75,9 @@ async def rename(endpoint: Endpoint, old: str, new: str) -> None:
 
 def _rename_here(old: str, new: str) -> None:
     """Lets the system refuse a name that was taken a moment ago, where it can. Windows does."""
-    folder, name = os.path.split(new)
     if os.path.lexists(new):
-        if name in os.listdir(folder):
-            raise OSError(errno.EEXIST, os.strerror(errno.EEXIST))
-    elif sys.platform == "linux":
+        raise OSError(errno.EEXIST, os.strerror(errno.EEXIST))
+    if sys.platform == "linux":
         import ctypes
 
         if renameat2 := getattr(ctypes.CDLL(None, use_errno=True), "renameat2", None):

@@ -15,10 +15,13 @@ from gputui.transfer.endpoints.protocol import channel
 from gputui.transfer.endpoints.protocol.helper_launch import HelperLaunch
 from gputui.transfer.endpoints.protocol.session import SftpSession
 from gputui.transfer.endpoints.sftp import client, trials
+from gputui.transfer.scan.top import TopFolder
 from gputui.transfer.scheduler import autoscaler
 from gputui.transfer.scheduler.link_memory import LinkMemory
+from gputui.transfer.scheduler.worker_process import WorkerProcess
 from gputui.transfer.types.failure import FailureReason, TransferError
 from gputui.transfer.types.notice import NoticeKind
+from gputui.transfer.worker import spawn
 from tests.rig import parts, tuning
 from tests.rig.files import (
     BIG,
@@ -161,6 +164,16 @@ async def test_connections_are_added_while_they_help_and_share_one_file(trip):
     assert 0 <= json.loads(remembered.read_text())["connections"] <= 4
 
 
+@pytest.mark.parametrize(("in_app", "lowered_by"), [(True, 10), (False, 0)])
+async def test_only_the_apps_workers_run_at_a_lower_priority(in_app, lowered_by, monkeypatch):
+    process = spawn.take()
+    monkeypatch.setattr(spawn, "take", lambda: process)
+    worker = WorkerProcess(in_app)
+    await asyncio.sleep(0)
+    assert os.getpriority(os.PRIO_PROCESS, process.pid) == min(os.nice(0) + lowered_by, 19)
+    await worker.stop(is_busy=False)
+
+
 @going("download", slow=True)
 def test_connections_share_a_worker_which_outlives_one_of_them(trip):
     data, server = write(trip.source / "big", BIG // 2), trip.lab.servers["lab9"]
@@ -200,6 +213,25 @@ async def test_extra_logins_begin_before_the_helper_has_started(trip, monkeypatc
     monkeypatch.setattr(remote.RemoteEndpoint, "use_helper", after_a_login)
     data = write(trip.source / "big", FOR_ONE_WORKER)
     assert ((await trip.copy("big", ".")).failures, tree(trip.target)) == ((), {"big": data})
+
+
+@going("download", "upload")
+async def test_on_a_long_link_a_large_tree_gets_extra_logins_before_it_is_listed(trip, monkeypatch):
+    monkeypatch.setattr(autoscaler, "WORTH_WEIGHT", MIB)
+    monkeypatch.setattr(autoscaler, "is_long", lambda round_trip_s: True)
+    add, (server,) = TopFolder.add, trip.lab.servers.values()
+
+    async def after_a_login(*arguments):
+        await until(lambda: server.logins("paramiko"))
+        await add(*arguments)
+
+    write(trip.source / "small/deep/file")
+    await trip.copy("small", ".", recursive=True)
+    assert not server.logins("paramiko")
+    monkeypatch.setattr(TopFolder, "add", after_a_login)
+    write(trip.source / "large/deep/file", FOR_ONE_WORKER)
+    assert (await trip.copy("large", ".", recursive=True)).failures == ()
+    assert tree(trip.target) == tree(trip.source)
 
 
 @going("download", "upload")
