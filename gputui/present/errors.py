@@ -274,6 +274,11 @@ def describe(error: GputuiError) -> str:
         message = login_errors.message(error)
     else:
         message = Message(SENTENCES[error.code], **error.details)
+    if keyword := error.details.get("needs_ssh"):
+        sentence = N_(
+            "{problem} This host's {keyword} works only through OpenSSH's ssh, which was not used."
+        )
+        message = Message(sentence, keyword=keyword, problem=message)
     if guarded := error.details.get("same_as"):
         sentence = N_("This is the same machine as {host}. {problem}")
         message = Message(sentence, host=guarded, problem=message)

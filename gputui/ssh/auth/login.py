@@ -38,7 +38,11 @@ class _AnsweredLate(Exception):
 async def log_in(name: str, config: HostConfig, prompter: Prompter) -> Login:
     """Logs in, and asks the user where that is needed. `name` is the host as they typed it."""
     is_first = config.account not in prompter.credentials.passwords
-    login = await _log_in(name, config, prompter)
+    try:
+        login = await _log_in(name, config, prompter)
+    except GputuiError as error:
+        await needs_ssh.explain(error, config)
+        raise
     if is_first and login.could_use_a_key:
         prompter.suggest_installing_key(name)
     return login

@@ -22,6 +22,10 @@ from gputui.ssh.config.resolver import HostConfig
 _TIMEOUT_S = 3.0
 _KEY_FILE_MAGIC = b"openssh-key-v1\0"
 _OUR_KEY_TYPES = (b"ssh-ed25519", b"ssh-rsa", b"ssh-dss", b"ecdsa-sha2-")
+_MAY_BE_FOR_A_SETTING = (
+    *(ErrorCode.LOGIN_REFUSED, ErrorCode.ANSWER_REFUSED, ErrorCode.NO_KEY, ErrorCode.NOBODY_TO_ASK),
+    *(ErrorCode.KEY_UNREADABLE, ErrorCode.HOST_KEY_UNKNOWN, ErrorCode.HOST_KEY_CHANGED),
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,6 +50,12 @@ async def refuse_if_required(config: HostConfig) -> None:
             is_proxy = name == "ProxyUseFdpass"
             code = ErrorCode.PROXY_UNSUPPORTED if is_proxy else ErrorCode.SETTING_NEEDS_SSH
             raise GputuiError(code, keyword=name)
+
+
+async def explain(error: GputuiError, config: HostConfig) -> None:
+    """Adds to an error of our own client the setting with which ssh might have got in."""
+    if error.code in _MAY_BE_FOR_A_SETTING and (reason := await reason_for_ssh(config)):
+        error.details["needs_ssh"] = reason.keyword
 
 
 def _reasons(config: HostConfig) -> list[SshReason]:
