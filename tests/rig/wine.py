@@ -120,14 +120,17 @@ class Windows:
     def type(self, line, env=None, **options):
         """Runs a line in cmd.exe. It goes by a variable, so that nothing quotes it on the way."""
         env = {"TYPED": line} | (env or {})
-        return _finished(self.start_program("cmd", "/c", "%TYPED%", env=env, **options), "latin-1")
+        return self.run_program("cmd", "/c", "%TYPED%", env=env, **options)
 
-    def python_count(self):
-        """How many Python processes run on this machine."""
+    def run_program(self, *command, **options):
+        return _finished(self.start_program(*command, **options), "latin-1")
+
+    def count(self, program="python.exe"):
+        """How many processes of this program run on this machine."""
         ours, count = os.fsencode(f"WINEPREFIX={self._environment['WINEPREFIX']}"), 0
         for process in Path("/proc").glob("[0-9]*"):
             with contextlib.suppress(OSError):
-                if (process / "comm").read_bytes() == b"python.exe\n":
+                if (process / "comm").read_bytes() == f"{program}\n".encode():
                     count += ours in (process / "environ").read_bytes().split(b"\0")
         return count
 

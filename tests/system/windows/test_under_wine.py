@@ -119,13 +119,13 @@ def test_an_interrupted_download_with_workers_resumes(windows, lab, tmp_path, nu
     command = ("gputui", "cp", "--connections", "1", "lab9:big", ".")
     with windows.start(*command, "-l", "100000", cwd=tmp_path) as process:
         wait_for(lambda: server.logins("paramiko") and partial_bytes(tmp_path) > 70 << 20, 90)
-        assert windows.python_count() >= 2  # gputui and its worker
+        assert windows.count() >= 2  # gputui and its worker
         process.send_signal(number)  # Wine turns SIGINT into Ctrl+C
         stderr = process.communicate(timeout=60)[1].decode()
     if number == signal.SIGINT:
         said = "gputui: Interrupted. The same command continues from here."
         assert (process.returncode, stderr.strip()) == (130, said)
-    wait_for(lambda: not windows.python_count())
+    wait_for(lambda: not windows.count())
     server.listener.cut()  # wineserver sometimes keeps the socket of a process that has ended
     wait_for(lambda: not server.listener.pids())
     result = succeeded(windows.run(*command, cwd=tmp_path))

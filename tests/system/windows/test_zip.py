@@ -1,6 +1,5 @@
 """The zip of scripts/windows_zip.py, as a labmate uses it: from cmd.exe, here under Wine."""
 
-import asyncio
 import importlib.metadata
 import json
 import os
@@ -15,8 +14,6 @@ from urllib.parse import urlsplit
 import pytest
 from packaging.requirements import Requirement
 
-from gputui.ssh.command import Secret
-from gputui.ssh.system import askpass
 from tests.rig import parts, runs
 from tests.rig.files import partial_bytes, tree, write
 from tests.rig.lab import ROOT, wait_for
@@ -129,7 +126,7 @@ def test_a_download_resumes_into_a_folder_as_cmd_completes_it(windows, app, user
     with windows.start_program(*command, env=user) as process:
         wait_for(lambda: server.logins("paramiko") and partial_bytes(target) > 70 << 20, 90)
         process.send_signal(signal.SIGKILL)  # the launcher, as when the window is closed
-    wait_for(lambda: not windows.python_count())
+    wait_for(lambda: not windows.count())
     server.listener.cut()  # wineserver sometimes keeps the socket of a process that has ended
     wait_for(lambda: not server.listener.pids())
     result = succeeded(windows.type(rf'gscp lab9:big "{path_of(target)}\" -v', env=user))
@@ -149,7 +146,7 @@ def test_an_upload_with_cmds_quotes_through_a_proxy_command(windows, app, user, 
     assert succeeded(windows.type(line, env=user, cwd=tmp_path)).stderr == ""
     copied = {path.relative_to(server.home).as_posix() for path in server.home.glob("? ?/*")}
     assert copied == {"a b/kept", "c d/kept"}
-    wait_for(lambda: not windows.python_count())
+    wait_for(lambda: not windows.count())
 
 
 def test_the_folder_is_added_to_the_users_path_once(windows, user):
@@ -161,11 +158,22 @@ def test_the_folder_is_added_to_the_users_path_once(windows, user):
     assert re.search(r"REG_EXPAND_SZ +C:\\my tools \S+\\gputui;%NO_SUCH%\\bin\n", shown)
 
 
-async def test_its_program_passes_on_the_questions_of_ssh(app, windows):
-    async def ask(prompt, hint):
-        return Secret(prompt.replace("\n", "|"))
+def test_gputui_exe_passes_on_the_questions_of_the_users_ssh(windows, app):
+    """No ssh for Windows runs here, so a script starts SSH_ASKPASS as ssh does."""
+    script = path_of(parts.HERE / "asking_ssh.py")
+    command = app / "runtime/python.exe", script, path_of(app / "gscp.exe")
+    prompt = "'a b' & \"%PATH%\\\" ^\n密码: "
+    result = succeeded(windows.run_program(*command, env={"QUESTION": prompt}))
+    assert json.loads(result.stdout) == [0, f"口令 for {prompt!r}\n"]
 
-    async with askpass.serving(ask) as variables:
-        process = windows.start_program(app / "gputui.exe", '密码\n" & --help', env=variables)
-        answer, _ = await asyncio.to_thread(process.communicate, timeout=100)
-    assert answer.decode() == '密码|" & --help\n'
+
+def test_a_double_clicked_program_that_fails_keeps_its_window_open(windows, app):
+    in_a_new_console = (
+        "import subprocess as s, sys; s.call(sys.argv[1:], creationflags=s.CREATE_NO_WINDOW)"
+    )
+    command = app / "runtime/python.exe", "-c", in_a_new_console, path_of(app / "gscp.exe")
+    succeeded(windows.run_program(*command, "--no-such-flag"))  # as a scheduled task, which ends
+    with windows.start_program(*command) as process:
+        wait_for(lambda: windows.count("cmd.exe"))  # which runs `pause`
+        assert process.poll() is None
+        windows.run_program("taskkill", "/f", "/im", "cmd.exe")
