@@ -20,13 +20,16 @@ def whole_number(least: int, most: int, complaint: str) -> Callable[[str], int]:
 
 def help_listing(title: str, names: Iterable[str]) -> str:
     lines = textwrap.wrap(", ".join(names), 76, break_on_hyphens=False)
-    return "\n  ".join([f"\n\n{title}", *lines])
+    return "\n  ".join([title, *lines])
 
 
 def one_of(names: Iterable[str]) -> Callable[[str], str]:
     def check(text: str) -> str:
         if text not in names:
-            raise argparse.ArgumentTypeError(_("'{text}' is unknown").format(text=text[:40]))
+            from gputui.cli import suggestions
+
+            hint = suggestions.hint(suggestions.closest(text, names))
+            raise argparse.ArgumentTypeError(_("'{text}' is unknown").format(text=text[:40]) + hint)
         return text
 
     return check

@@ -31,7 +31,9 @@ def to_change(options: ChangeOptions) -> tuple[str, ...]:
 def to_watch(options: WatchOptions) -> tuple[str, ...]:
     """The named hosts, or else the saved ones. With no names, the demo picks its own."""
     saved = () if options.demo else options.settings_file.current.hosts
-    return _with_groups(options.hosts, options) or saved
+    # Only at plain commas, and an empty name stays: it must not come to mean the saved hosts.
+    names = (name for word in options.hosts for name in word.split(","))
+    return _with_groups(names, options) or saved
 
 
 def gpu_names(text: str | None) -> tuple[str, ...]:

@@ -11,6 +11,7 @@ import os
 import sys
 import warnings
 from collections.abc import Sequence
+from itertools import takewhile
 
 from gputui.cli import commands, foreign_flags, preferences, streams, windows_arguments
 from gputui.cli.commands.cp import arguments as cp_arguments
@@ -89,7 +90,7 @@ def _run(program: str, arguments: Sequence[str] | None, afterwards: contextlib.E
     gc.disable()  # imports make much that lasts, and next to no garbage
     try:
         settings_file, settings_error = preferences.load(words, cp_arguments.WITH_A_VALUE)
-        name, options = _parse(program, words)
+        name, options = parse(program, words)
         command = commands.load(name)
         options.program, options.settings_file = program, settings_file
         if options.debug:
@@ -114,7 +115,7 @@ def _run(program: str, arguments: Sequence[str] | None, afterwards: contextlib.E
     return loop.run(run(options))
 
 
-def _parse(program: str, arguments: Sequence[str]) -> tuple[str, CommonOptions]:
+def parse(program: str, arguments: Sequence[str]) -> tuple[str, CommonOptions]:
     """The command, which is "app" if none is named, and its options."""
     if program == "gscp":
         return "cp", cp_arguments.parse_and_warm_up(program, arguments)
@@ -132,6 +133,11 @@ def _parse(program: str, arguments: Sequence[str]) -> tuple[str, CommonOptions]:
         rest, command = rest[: rest.index("--")], rest[rest.index("--") + 1 :]
     for argument in rest:
         foreign_flags.refuse_password(argument)
-    options = module.make_parser().parse_intermixed_args(rest)
+    try:
+        options = module.make_parser().parse(rest)
+    except UsageError:
+        if word == "app":  # the flags may be right for the command that was meant
+            module.refuse_as_typo(list(takewhile(lambda each: each[:1] != "-", rest[at:])))
+        raise
     options.command = command
     return word, options

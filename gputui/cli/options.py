@@ -1,12 +1,13 @@
 """What the command lines of all commands share."""
 
-import argparse
 import os
 from collections.abc import Sequence
 from functools import partial
-from typing import Any, NoReturn, Protocol
+from typing import Any, Protocol
 
 from gputui import __version__
+from gputui.cli.parser import Parser as Parser
+from gputui.cli.parser import UsageError as UsageError
 from gputui.i18n.text import LANGUAGES, _
 from gputui.ssh.config.target import TRANSPORTS, SshOptions
 from gputui.storage.settings.file import SettingsFile
@@ -22,10 +23,6 @@ COMMON_VALUE_FLAGS = (
     "--lang",
     "--transport",
 )
-
-
-class UsageError(Exception):
-    """The command line is wrong. The program exits with 2."""
 
 
 class CommonOptions(Protocol):
@@ -60,20 +57,12 @@ class ChangeOptions(CommonOptions, Protocol):
     dry_run: bool
 
 
-class Parser(argparse.ArgumentParser):
-    def error(self, message: str) -> NoReturn:
-        raise UsageError(
-            _("{error}. See `{program} --help`.").format(error=message, program=self.prog)
-        )
-
-
 def new_parser(program: str, description: str) -> Parser:
+    # Without an empty usage, argparse would put in its own while it parses.
     parser = Parser(
-        prog=program,
-        description=description,
-        formatter_class=argparse.RawDescriptionHelpFormatter,
-        allow_abbrev=False,
+        prog=program, usage="", description=description, allow_abbrev=False, add_help=False
     )
+    parser.set_defaults(settings_file=SettingsFile())  # until `main` gives the user's
     add = parser.add_argument_group(_("common options")).add_argument
     add_repeatable = partial(add, action="append", default=[])
     add("-F", dest="ssh_config", metavar="SSH_CONFIG", help=_("use this ssh config file"))
@@ -94,6 +83,7 @@ def new_parser(program: str, description: str) -> Parser:
     )
     add("--ascii", action="store_true", help=_("draw with ASCII characters only"))
     add("--debug", action="store_true", help=_("write a log for a bug report"))
+    add("-h", "--help", action="help", help=_("show this help message and exit"))
     version = _("show program's version number and exit")
     add("-V", "--version", action="version", version=f"gputui {__version__}", help=version)
     return parser

@@ -8,7 +8,7 @@ import os
 import sys
 
 from gputui.cli.commands import COMMANDS
-from gputui.cli.options import Parser, UsageError, WatchOptions, new_watch_parser
+from gputui.cli.options import Parser, UsageError, WatchOptions, new_watch_parser, ssh_options
 from gputui.i18n.text import _
 
 NEEDS_SETTINGS = LABELS_SIMULATION = True
@@ -19,7 +19,38 @@ def make_parser() -> Parser:
     for name, (arguments, summary) in COMMANDS.items():
         usage = f"  gputui {name} {arguments}"
         lines.append(f"{usage:39}{_(summary)}" if summary else usage)
-    return new_watch_parser("gputui", "\n".join(lines))
+    parser = new_watch_parser("gputui", "\n".join(lines))
+    parser.epilog = _("Each command has help of its own, as in `gputui run --help`.")
+    parser.examples = {
+        "gputui": _("choose hosts the first time, and watch them from then on"),
+        "gputui lab9 me@10.0.0.5:2222": _("watch these hosts"),
+        "gputui --demo": _("try it without a server"),
+    }
+    return parser
+
+
+def refuse_as_typo(words: list[str]) -> None:
+    """Raises a UsageError if one of these words, which stand as hosts, looks like a command."""
+    from gputui.cli import suggestions
+
+    if found := suggestions.command_among(words, COMMANDS):
+        sentence = _(
+            "'{word}' is no command here. Did you mean `{meant}`? For a host of that name, "
+            "write ssh://{word}."
+        )
+        raise UsageError(sentence.format(word=found[0], meant=found[1]))
+
+
+async def _check_for_a_typo(options: WatchOptions) -> None:
+    """A real host wins, however much its name is like a command's."""
+    from gputui.cli import suggestions
+
+    if not (found := suggestions.command_among(options.hosts, COMMANDS)):
+        return
+    word, saved = found[0], options.settings_file.current
+    is_saved = word in saved.hosts or saved.groups_of(word)
+    if options.demo or not (is_saved or await suggestions.is_a_host(word, ssh_options(options))):
+        refuse_as_typo(options.hosts)
 
 
 async def run(options: WatchOptions) -> int:
@@ -29,6 +60,7 @@ async def run(options: WatchOptions) -> int:
     from gputui.ssh.auth.prompter import DeferredPrompter
     from gputui.tui.interpreter import permanent_objects
 
+    await _check_for_a_typo(options)
     early = DeferredPrompter()
     has_terminal = terminal.can_ask() and sys.stdout.isatty()
     session = hosts.open_session(options, hosts.to_watch(options), early, for_app=has_terminal)

@@ -13,15 +13,15 @@ class Options(CommonOptions, Protocol):
 
 
 def make_parser() -> Parser:
-    description = _("Print the script that lets a shell complete gputui and gscp. To load it:")
-    parser = new_parser(
-        "gputui completion",
-        f"{description}\n\n"
-        '  eval "$(gputui completion bash)"      ~/.bashrc\n'
-        '  eval "$(gputui completion zsh)"       ~/.zshrc\n'
-        "  gputui completion fish | source       ~/.config/fish/config.fish\n"
-        "  gputui completion powershell | Out-String | Invoke-Expression    $PROFILE",
-    )
+    description = _("Print the script that lets a shell complete gputui and gscp.")
+    parser = new_parser("gputui completion", description)
+    line_for = _("a line for {file}").format
+    parser.examples = {
+        'eval "$(gputui completion bash)"': line_for(file="~/.bashrc"),
+        'eval "$(gputui completion zsh)"': line_for(file="~/.zshrc"),
+        "gputui completion fish | source": line_for(file="~/.config/fish/config.fish"),
+        "gputui completion powershell | Out-String | Invoke-Expression": line_for(file="$PROFILE"),
+    }
     parser.add_argument("shell", choices=("bash", "zsh", "fish", "powershell"))
     return parser
 

@@ -16,13 +16,17 @@ class Options(ChangeOptions, Protocol):
 
 def make_parser() -> Parser:
     description = _("Run the remedy for a finding, or one remedy by name. It never ends a job.")
-    description += help_listing(_("findings:"), RULES) + help_listing(
-        _("remedies:"), NAMED_REMEDIES
-    )
     parser = new_change_parser("gputui fix", description)
+    listings = help_listing(_("findings:"), RULES), help_listing(_("remedies:"), NAMED_REMEDIES)
+    parser.epilog = "\n\n".join(listings)
     known = one_of((*RULES, *NAMED_REMEDIES))
-    parser.add_argument("what", metavar="FINDING|REMEDY", type=known)
+    text = _("a name from `gputui doctor`, or from the lists below")
+    parser.add_argument("what", metavar="FINDING|REMEDY", type=known, help=text)
     parser.add_argument("--gpu", metavar="INDEX|UUID", help=_("only this GPU"))
+    parser.examples = {
+        "gputui fix lab9 persistence-off --dry-run": _("see the commands first"),
+        "gputui fix lab9 reset --gpu 2": _("reset one GPU"),
+    }
     return parser
 
 

@@ -5,9 +5,13 @@ from gputui.i18n.text import _
 
 
 def make_parser() -> Parser:
-    return new_change_parser(
+    parser = new_change_parser(
         "gputui install-key", _("Install your public key on a host that asks for a password.")
     )
+    parser.examples = {
+        "gputui install-key me@10.0.0.5:2222": _("type the password for the last time"),
+    }
+    return parser
 
 
 async def run(options: ChangeOptions) -> int:

@@ -32,9 +32,20 @@ def make_parser() -> Parser:
         "pid",
         metavar="PID",
         type=whole_number(1, 10**9 - 1, _("use a number from `gputui status`")),
+        help=_("as `gputui status` or `gputui jobs` shows it"),
     )
-    add("--signal", type=_signal_name, choices=SIGNALS, default="TERM", help=_("default: TERM"))
+    add(
+        "--signal",
+        type=_signal_name,
+        choices=SIGNALS,
+        default="TERM",
+        help=_("the signal to send (default: TERM)"),
+    )
     add("--other-user", action="store_true", help=_("allow ending another user's process (sudo)"))
+    parser.examples = {
+        "gputui kill lab9 6441": _("ask the job to end"),
+        "gputui kill lab9 6441 --signal KILL": _("end one that does not respond"),
+    }
     return parser
 
 

@@ -15,6 +15,10 @@ def make_parser() -> Parser:
         "gputui persistence", _("Switch persistence mode, now and at every boot.")
     )
     parser.add_argument("state", choices=("on", "off"))
+    parser.examples = {
+        "gputui persistence lab9 on --dry-run": _("see the commands first"),
+        "gputui persistence lab9,w5 on": _("switch it on for two hosts"),
+    }
     return parser
 
 

@@ -15,6 +15,10 @@ class Options(WatchOptions, Protocol):
 def make_parser() -> Parser:
     parser = new_watch_parser("gputui status", _("Show the current state of every host."))
     add_json(parser)
+    parser.examples = {
+        "gputui status": _("all saved hosts"),
+        "gputui status lab9 w5 --json": _("two hosts, for a script"),
+    }
     return parser
 
 

@@ -16,7 +16,9 @@ from tests.support.screen_text import cells_of, column_of, english_in
 
 COMMANDS = ["", "status", "doctor", "fix", "mps", "persistence", "kill", "install-key", "cp"]
 COMMANDS += ["free", "notify", "record", "replay", "export", "completion"]
-TYPED = "en zh KEY JUMP FILE PORT LIMIT GLOB eval source Out-String Invoke-Expression PROFILE"
+TYPED = (
+    "en zh builtin KEY JUMP FILE PORT LIMIT GLOB eval source Out-String Invoke-Expression PROFILE"
+)
 
 
 @pytest.fixture(autouse=True)
@@ -36,7 +38,6 @@ def help_of(command, capsys):
 
 @pytest.mark.parametrize("command", COMMANDS)
 def test_the_usage_line_is_whole(capsys, command):
-    """argparse may cut seven characters from it, which is the length of "usage: "."""
     assert help_of(command, capsys).split()[:2] == ["用法:", "gputui"]
 
 
@@ -44,7 +45,12 @@ def test_the_usage_line_is_whole(capsys, command):
 def test_help_fits_the_window(capsys, command):
     usage, text = help_of(command, capsys).split("\n\n", 1)
     assert "显示本帮助并退出" in text
-    assert english_in(text, " ".join([usage, TYPED, "FINDING", *REMEDIES, *EventKind])) == set()
+    examples = text.partition("示例")[2].partition("\n\n")[0].splitlines()
+    commands = [line for line in examples if not line.startswith("  #")]
+    assert (
+        english_in(text, " ".join([usage, *commands, TYPED, "FINDING", *REMEDIES, *EventKind]))
+        == set()
+    )
     assert [line for line in text.splitlines() if cells_of(line) > 80] == []
 
 

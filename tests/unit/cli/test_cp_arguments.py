@@ -168,7 +168,7 @@ def test_a_worker_is_started_ahead_only_where_it_may_get_work(line, wanted):
         ("-S plink lab9:a .", 2, "-F, -J or -o"),
         ("-D sftp-server lab9:a .", 2, "two local paths"),
         ("-X nrequests=9 lab9:a .", 2, "--connections"),
-        ("-load lab9 :a .", 2, "~/.ssh/config"),
+        ("-load lab9 :a .", 2, "list of hosts"),
         ("-ls lab9:", 2, "--dry-run"),
         ("-hostkey SHA256:x lab9:a .", 2, "UserKnownHostsFile"),
         ("-pwfile f lab9:a .", 2, "-pwfile is not supported. Log in with a key"),

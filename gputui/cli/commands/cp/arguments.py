@@ -1,6 +1,7 @@
 """The command line of `gputui cp` and `gscp`."""
 
 import argparse
+import os
 import re
 from collections.abc import Iterator, Sequence
 from typing import Protocol, cast
@@ -30,7 +31,7 @@ def parse(program: str, arguments: Sequence[str]) -> Options:
     """The options, with all that concerns the copy itself as `request`."""
     parser = make_parser(program)
     flags, paths = _split_flags(arguments)
-    options = parser.parse_args(flags)
+    options = parser.parse(flags)
     if len(paths) < 2:
         parser.error(_("a source and a target are required"))
     if options.delete and not options.recursive:
@@ -43,6 +44,8 @@ def parse(program: str, arguments: Sequence[str]) -> Options:
             raise UsageError(sentence.format(group=group[0]))
     port = None if options.port is None else parse_port(options.port)
     *sources, target = (operands.parse_operand(path, port) for path in paths)
+    if not any(location.host for location in (*sources, target)):
+        _refuse_full_width_colon(paths)
     options.ssh_settings = [
         *_ssh_settings(options),
         *options.ssh_settings,
@@ -88,6 +91,18 @@ def wants_a_worker(request: Request) -> bool:
         return False
     remote = any(location.host for location in (*request.sources, request.target))
     return request.recursive and remote and request.connections != 0 and not request.dry_run
+
+
+def _refuse_full_width_colon(paths: list[str]) -> None:
+    """Or what was meant as an upload would make a local file, and report success."""
+    for path in paths:
+        first = re.match(r"\w[\w.@-]*\uff1a[^/\\]*", path)
+        if first and not os.path.lexists(first[0]):
+            sentence = _(
+                "'{path}' has a full-width colon. For a host, type an English one. "
+                "For a local file, put ./ before it."
+            )
+            raise UsageError(sentence.format(path=path))
 
 
 def _link_mode(parser: Parser, options: argparse.Namespace) -> LinkMode:
@@ -204,4 +219,11 @@ def make_parser(program: str) -> Parser:
         type=whole_number(0, MAX_CONNECTIONS, _("use 0 to {most}")),
         help=_("open up to N extra connections (default: as many as help)"),
     )
+    parser.examples = {
+        f"{program} -r data lab9:": _("upload a folder to my home on the server"),
+        f"{program} -P 2222 me@10.0.0.5:runs/best.pt .": _("download a file, from another port"),
+        f"{program} -r --skip-existing --gitignore . lab9:code": _(
+            "send only what has changed in a project"
+        ),
+    }
     return parser

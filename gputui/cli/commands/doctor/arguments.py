@@ -20,7 +20,8 @@ class Options(WatchOptions, Protocol):
 
 def make_parser() -> Parser:
     description = _("Show what is wrong with each host. Exits with 1 on a warning or worse.")
-    parser = new_watch_parser("gputui doctor", description + help_listing(_("findings:"), RULES))
+    parser = new_watch_parser("gputui doctor", description)
+    parser.epilog = help_listing(_("findings:"), RULES)
     output = parser.add_mutually_exclusive_group()
     add_json(output)
     output.add_argument(
@@ -46,4 +47,8 @@ def make_parser() -> Parser:
         default=[],
         help=_("this GPU was taken out for good; stop missing it"),
     )
+    parser.examples = {
+        "gputui doctor": _("all saved hosts"),
+        "gputui doctor lab9 --report": _("a report to send to the administrator"),
+    }
     return parser

@@ -45,6 +45,10 @@ def make_parser() -> Parser:
         metavar="IP:PORT",
         type=_address,
         default=_DEFAULT,
-        help=_("default: {address}").format(address=_DEFAULT),
+        help=_("where to serve them (default: {address})").format(address=_DEFAULT),
     )
+    parser.examples = {
+        "gputui export": _("all saved hosts"),
+        "gputui export lab9 --listen 127.0.0.1:9400": _("one host, on another port"),
+    }
     return parser

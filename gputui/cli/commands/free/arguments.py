@@ -64,4 +64,10 @@ def make_parser() -> Parser:
     steady = _("a GPU must stay free for this long (default: 3s)")
     add("--watch", metavar="TIME", default="3s", help=steady)
     add("--json", action="store_true", help=_("print JSON"))
+    parser.examples = {
+        "gputui free --memory 20G": _("a GPU with 20G of free memory"),
+        "gputui free lab9 w5 -n 2 --empty --wait --timeout 2h": _(
+            "wait up to two hours for two empty GPUs"
+        ),
+    }
     return parser

@@ -22,4 +22,8 @@ def make_parser() -> Parser:
         ),
     )
     add_json(parser)
+    parser.examples = {
+        "gputui jobs": _("all saved hosts"),
+        "gputui jobs lab9 --json": _("one host, for a script"),
+    }
     return parser

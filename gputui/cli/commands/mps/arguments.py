@@ -23,7 +23,11 @@ class Options(ChangeOptions, Protocol):
 def make_parser() -> Parser:
     parser = new_change_parser("gputui mps", _("Show, start, stop or limit MPS."))
     add = parser.add_argument
-    add("verb", choices=("status", "start", "stop", "limit"))
+    add(
+        "verb",
+        choices=("status", "start", "stop", "limit"),
+        help=_("what to do; each has options of its own, below"),
+    )
     add("--shared", action="store_true", help=_("the whole machine's daemon (sudo), not your own"))
     add_json(parser.add_argument_group("status"))
     add = parser.add_argument_group("start").add_argument
@@ -39,4 +43,11 @@ def make_parser() -> Parser:
     add = parser.add_argument_group("limit").add_argument
     add("--threads", metavar="PERCENT", help=_("each job's share of a GPU's threads"))
     add("--memory", metavar="SIZE", help=_("each job's memory on a GPU: 8G, 512M or none"))
+    parser.examples = {
+        "gputui mps lab9 status": _("see which daemons run, and their jobs"),
+        "gputui mps lab9 start --gpus 0 --idle-stop 30m": _(
+            "let my jobs share GPU 0, until none has run for 30 minutes"
+        ),
+        "gputui mps lab9 stop --when-idle": _("stop after the last job"),
+    }
     return parser

@@ -59,4 +59,8 @@ def make_parser() -> Parser:
         action="store_true",
         help=_("send a test event to the chat and the command, and exit"),
     )
+    parser.examples = {
+        "gputui notify --job lab9:6441 --once": _("tell me when this job ends"),
+        "gputui notify --test": _("try the chat or the command in my settings"),
+    }
     return parser

@@ -27,4 +27,7 @@ def make_parser() -> Parser:
     add("--to", metavar="FILE", required=True, help=_("a new file, or a recording to continue"))
     add("--for", dest="duration", metavar="TIME", help=_("stop after this long, as in 12h"))
     add("--max-size", type=_size, metavar="SIZE", help=_("stop at this size, as in 2G"))
+    parser.examples = {
+        "gputui record lab9 w5 --to night.gpurec --for 12h": _("record a night"),
+    }
     return parser

@@ -17,4 +17,7 @@ def make_parser() -> Parser:
     add = parser.add_argument
     add("file", metavar="FILE", help=_("a file that `gputui record` wrote"))
     add("--at", metavar="TIME", help=_("pause at this time, as in 03:10 or '2026-03-14 03:10'"))
+    parser.examples = {
+        "gputui replay night.gpurec --at 03:10": _("see what happened at ten past three"),
+    }
     return parser

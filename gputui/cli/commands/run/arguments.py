@@ -32,15 +32,11 @@ def make_parser() -> Parser:
         "gputui run",
         _(
             "Start a command on a free GPU, through your login shell. It goes on when you\n"
-            "disconnect, and gets a log. A command in one word is a line for that shell.\n"
-            "\n"
-            "  gputui run lab9 --dir code -- python train.py --lr 0.1\n"
-            "  gputui run @lab -n 2 --memory 20G -- torchrun --nproc-per-node 2 train.py\n"
-            "  gputui run lab9 --gpus 1 --mps -- 'conda activate nlp && python train.py'\n"
-            "  gputui run lab9 --after 6441 -- SEED=2 python train.py"
+            "disconnect, and gets a log. A command in one word is a line for that shell."
         ),
     )
     parser.usage = _USAGE
+    parser.advice_on_unknown = _(" (put -- before the command)")
     free_arguments.add_size_of_job(parser, default_count=None)
     add = parser.add_argument
     add("--gpus", metavar="0,1", help=_("these GPUs, even beside your own jobs"))
@@ -54,4 +50,16 @@ def make_parser() -> Parser:
     add("--dir", metavar="DIR", default="~", help=_("the folder on the server (default: home)"))
     add_json(parser)
     add_confirmation(parser)
+    parser.examples = {
+        "gputui run lab9 --dir code -- python train.py --lr 0.1": _(
+            "on a free GPU, in the folder ~/code"
+        ),
+        "gputui run -n 2 --memory 20G -- torchrun --nproc-per-node 2 train.py": _(
+            "on two GPUs of any saved host"
+        ),
+        'gputui run lab9 --gpus 1 --mps -- "conda activate nlp && python train.py"': _(
+            "beside my job on GPU 1, under MPS"
+        ),
+        "gputui run lab9 --after 6441 -- SEED=2 python train.py": _("when job 6441 has ended"),
+    }
     return parser
