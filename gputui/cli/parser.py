@@ -60,9 +60,9 @@ class Parser(argparse.ArgumentParser):
                 example = f"{self.prog} {host} {verb}"
                 raise UsageError(sentence.format(verbs=", ".join(verbs), example=example))
         elif is_short and self.examples:
-            names = " ".join(str(action.metavar or action.dest) for action in required)
-            sentence = _("this needs {operands}, as in `{example}`")
-            self.error(sentence.format(operands=names, example=next(iter(self.examples))))
+            names = ", ".join(str(each.metavar or each.dest) for each in required[len(given) :])
+            example = _(" (as in `{example}`)").format(example=next(iter(self.examples)))
+            self.error(_("the following arguments are required: %s") % names + example)
 
     def _advice_on(self, word: str, flags: Mapping[str, argparse.Action]) -> str:
         from gputui.cli import suggestions

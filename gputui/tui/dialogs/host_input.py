@@ -38,7 +38,7 @@ class HostInput(Input):
         start, end = sorted(self.selection)
         is_whole = words.program_in(event.text)
         before, after = ("", "") if is_whole else (self.value[:start], self.value[end:])
-        line, has_left_out = pasted_text.pick(before + event.text)
+        line, has_left_out = pasted_text.pick_from_paste(before + event.text)
         self.value = printable(line.replace("\t", " ")) + after
         self.cursor_position = len(self.value) - len(after)
         if has_left_out:

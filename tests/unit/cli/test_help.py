@@ -70,7 +70,7 @@ def complaint(capsys, monkeypatch, private_home):
         ("fix lab9 persistance-off", "did you mean `persistence-off`?"),
         ("mps lab9", "status, start, stop, limit, as in `gputui mps lab9 status`"),
         ("mps --gpus 0 start lab9", "`gputui mps lab9 start`"),
-        ("kill 123", "needs HOST PID, as in `gputui kill lab9 6441`"),
+        ("kill 123", "PID (as in `gputui kill lab9 6441`"),
         ("status -p 2222 me@h", "host:2222"),
         ("ssh -p 2222 me@h", "`gputui user@host:port`"),
         ("run lab9 python train.py --lr 1", "put -- before"),

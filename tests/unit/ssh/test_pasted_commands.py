@@ -15,7 +15,7 @@ from gputui.ssh.system import program
 
 
 def pasted(text):
-    return command.read(pasted_text.pick(text).line)
+    return command.read(pasted_text.pick_from_paste(text).line)
 
 
 @pytest.mark.parametrize(
@@ -36,6 +36,7 @@ def pasted(text):
             "请用ssh -p 2222 me@h",
         ),
         "\uff53\uff53\uff48\u3000\uff0d\uff50\u3000\uff12\uff12\uff12\uff12\u3000me\uff20h",
+        *("IP: h\nport: 2222\nuser: me", "地址\uff1ah\uff0c端口\uff1a2222\uff0c用户名\uff1ame"),
         "\ufeffssh\xa0\u2013p\t2222 \u201cme@h\u201d\u200b",
     ],
 )
@@ -80,11 +81,17 @@ def test_the_saved_host_means_to_ssh_what_the_command_did(line):
             'ssh me@h S3cret"',
             "ssh me@h -t S3cret",
         ),
+        *(
+            "me@h S3cret",
+            "S3cret\nme@10.0.0.5",
+            "IP: h\nuser: me\nS3cret",
+            "IP:h 账号:me 密码S3cret",
+        ),
         *("Host a\n User me\n Password S3cret", "Host a\n User me\nS3cret", "ssh me@h\n-S3cret"),
     ],
 )
 def test_a_password_is_left_out_and_the_user_is_told(text):
-    line, has_left_out = pasted_text.pick(text)
+    line, has_left_out = pasted_text.pick_from_paste(text)
     assert ("S3cret" in line, "me" in line, has_left_out) == (False, True, True)
 
 
@@ -143,6 +150,8 @@ def test_a_host_block_brings_its_name_and_a_plain_ssh_proxy_is_a_jump_host():
     )
 
 
-@pytest.mark.parametrize("text", ["lab9, w5", "ssh://me@h:22", "my-ssh w5", "实验室\uff1a9号机"])
+@pytest.mark.parametrize(
+    "text", ["lab9, w5", "ssh://me@h:22", "my-ssh w5", "密码学", "server:22", "实验室\uff1a9号机"]
+)
 def test_a_list_of_hosts_is_left_as_it_is(text):
     assert (pasted_text.pick(text), words.is_command(text)) == ((text, False), False)
