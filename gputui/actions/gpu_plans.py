@@ -14,6 +14,7 @@ from gputui.actions.plan import (
     Plan,
     PlanContext,
     Step,
+    Whom,
     always,
 )
 from gputui.doctor.rules.memory import is_significant
@@ -265,6 +266,8 @@ def one_by_one(planner: Callable[[PlanContext, Gpu], Plan]) -> GpuPlanner:
 RESET = Action(
     "reset",
     question=N_("Reset GPU {gpus:indices} of {host}?"),
+    summary=N_("This resets GPU {gpus:indices} of {host}, without a reboot."),
+    whom=Whom.GPU_USERS,
     effect=N_(
         "Nothing runs on it. gputui stops reading this host's GPUs during the reset, and lists who "
         "has the GPU open if the driver refuses."
@@ -277,6 +280,8 @@ RESET = Action(
 OPEN_CONTEXT = Action(
     "open-context",
     question=N_("Open and close a CUDA context on GPU {gpus:indices} of {host}?"),
+    summary=N_("This uses GPU {gpus:indices} of {host} for a moment."),
+    whom=Whom.NOBODY,
     effect=N_("This clears a stuck utilization counter. No job is affected."),
     verb=N_("Open context"),
     success=N_("GPU {gpus:indices} of {host} no longer shows as busy."),
@@ -285,6 +290,8 @@ OPEN_CONTEXT = Action(
 FIND_HOLDERS = Action(
     "find-holders",
     question=N_("Find who has GPU {gpus:indices} of {host} open?"),
+    summary=N_("This lists who has GPU {gpus:indices} of {host} open."),
+    whom=Whom.NOBODY,
     effect=N_("This changes nothing. Root is needed to see other users' open files."),
     verb=N_("Find"),
     success=N_(
@@ -298,6 +305,8 @@ FIND_HOLDERS = Action(
 DEFAULT_MODE = Action(
     "default-mode",
     question=N_("Put GPU {gpus:indices} of {host} in the default compute mode?"),
+    summary=N_("This lets jobs share GPU {gpus:indices} of {host}."),
+    whom=Whom.GPU_USERS,
     effect=N_("Any number of jobs may then use a GPU. Running jobs are not affected."),
     verb=N_("Default mode"),
     success=N_("GPU {gpus:indices} of {host} is in the default compute mode."),
@@ -306,6 +315,8 @@ DEFAULT_MODE = Action(
 EXCLUSIVE_MODE = Action(
     "exclusive-mode",
     question=N_("Put GPU {gpus:indices} of {host} in exclusive mode?"),
+    summary=N_("This keeps jobs from sharing GPU {gpus:indices} of {host}."),
+    whom=Whom.GPU_USERS,
     effect=N_(
         "Until the next reboot, each GPU then accepts only one job or one MPS server. Other jobs "
         "fail."

@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from gputui.actions.plan import Action, NothingToDo, Plan, PlanContext, Proposal, Step, always
+from gputui.actions.plan import Action, NothingToDo, Plan, PlanContext, Proposal, Step, Whom, always
 from gputui.i18n.text import N_, Message
 from gputui.model.errors import ErrorCode, GputuiError
 from gputui.monitor.fleet import Fleet
@@ -11,6 +11,8 @@ from gputui.ssh.command import Command
 INSTALL_KEY = Action(
     "install-key",
     question=N_("Install your key on {host}?"),
+    summary=N_("This adds your public key to your account on {host}."),
+    whom=Whom.ONLY_ME,
     effect=N_("Anyone who has that key can then log in as you there, with no password."),
     verb=N_("Install key"),
     success=N_("Your key is installed on {host}, and a login with only that key worked."),

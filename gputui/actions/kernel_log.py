@@ -2,7 +2,7 @@
 
 import re
 
-from gputui.actions.plan import Action, NothingToDo, Plan, PlanContext, Step, always
+from gputui.actions.plan import Action, NothingToDo, Plan, PlanContext, Step, Whom, always
 from gputui.doctor.rules.xid import READ_WITH_SUDO
 from gputui.i18n.text import N_, Message
 from gputui.model.errors import ErrorCode
@@ -48,6 +48,8 @@ def parse(output: str) -> KernelLog:
 READ_KERNEL_LOG = Action(
     READ_WITH_SUDO,
     question=N_("Read the kernel log of {host} with sudo?"),
+    summary=N_("This looks for GPU errors in the kernel log of {host}."),
+    whom=Whom.NOBODY,
     effect=N_(
         "This changes nothing. gputui remembers the driver's errors in it until the host reboots."
     ),

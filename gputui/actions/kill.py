@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from gputui.actions.plan import Action, Plan, PlanContext, Step
+from gputui.actions.plan import Action, Plan, PlanContext, Step, Whom
 from gputui.doctor.finding import boot_id
 from gputui.i18n.text import N_, Message
 from gputui.model.errors import ErrorCode, GputuiError
@@ -16,6 +16,8 @@ from gputui.ssh.command import Command
 SIGNAL = Action(
     "signal",
     question=N_("End a job on {host}?"),
+    summary=N_("This ends one job on {host}."),
+    whom=Whom.ONLY_ME,
     effect=N_("Its unsaved work will be lost."),
     verb=N_("End job"),
     success=N_("The job on {host} has ended."),
@@ -146,7 +148,6 @@ def plan(context: PlanContext, process: Process, signal: str = "TERM") -> Plan:
     theirs = process.uid != context.sample.machine.uid
     notes = {
         N_("It is sent SIG{signal}."): True,
-        N_("This belongs to {user}, not to you."): theirs,
         N_("It is detached from MPS first, to protect the MPS server's other jobs."): server,
     }
     request = N_("Could you end your job {job:job} on {host}? It is blocking my work.")
@@ -157,6 +158,7 @@ def plan(context: PlanContext, process: Process, signal: str = "TERM") -> Plan:
         is_unchanged,
         is_gone,
         notes=tuple(Message(note, **values) for note, applies in notes.items() if applies),
+        whom=Message(Whom.OWNER, **values) if theirs else None,
         ends=(process,),
         other_owner=(process.user or str(process.uid)) if theirs else None,
         for_owner=Message(request, **values) if theirs else None,

@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import partial
 
 from gputui.actions import kill
-from gputui.actions.plan import Action, Inquire, Plan, PlanContext, Step
+from gputui.actions.plan import Action, Inquire, Plan, PlanContext, Step, Whom
 from gputui.doctor.finding import boot_id
 from gputui.i18n.text import N_, Message
 from gputui.model.errors import ErrorCode, GputuiError
@@ -20,6 +20,8 @@ from gputui.ssh.command import Command
 END_RUN = Action(
     "end-run",
     question=N_("End a whole run on {host}?"),
+    summary=N_("This ends a run on {host}, with all its jobs."),
+    whom=Whom.ONLY_ME,
     effect=N_("Its unsaved work will be lost."),
     verb=N_("End run"),
     success=N_("The run on {host} has ended."),
@@ -28,6 +30,8 @@ END_RUN = Action(
 CANCEL_LAUNCH = Action(
     "cancel-launch",
     question=N_("Cancel a waiting command on {host}?"),
+    summary=N_("This cancels a command that waits on {host}."),
+    whom=Whom.ONLY_ME,
     effect=N_("It will not start, and its GPUs are no longer claimed."),
     verb=N_("Do not start it"),
     success=N_("The waiting command on {host} is cancelled."),
@@ -170,7 +174,6 @@ def _plan(context: PlanContext, processes: Sequence[Process], signal: str) -> Pl
             "Its launcher is sent SIG{signal} first, and then the jobs that it leaves."
         ): is_launcher,
         N_("The signal also reaches what the command has started."): launch and not is_waiting,
-        N_("This belongs to {user}, not to you."): theirs,
         N_("It is detached from MPS first, to protect the MPS server's other jobs."): detaching,
     }
     request = N_("Could you end your job {job:job} on {host}? It is blocking my work.")
@@ -181,6 +184,7 @@ def _plan(context: PlanContext, processes: Sequence[Process], signal: str) -> Pl
         is_unchanged,
         is_gone,
         notes=tuple(Message(note, **values) for note, applies in notes.items() if applies),
+        whom=Message(Whom.OWNER, **values) if theirs else None,
         ends=tuple(processes),
         other_owner=(leader.user or str(leader.uid)) if theirs else None,
         for_owner=Message(request, **values) if theirs else None,

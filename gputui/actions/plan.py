@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from gputui.doctor.finding import Finding
-from gputui.i18n.text import Message
+from gputui.i18n.text import N_, Message
 from gputui.model.errors import ErrorCode, GputuiError
 from gputui.model.gpu import Gpu, Process
 from gputui.model.sample import Sample
@@ -30,6 +30,16 @@ class PlanContext(NamedTuple):
         return self.sample.machine.uid != 0
 
 
+class Whom:
+    """The sentences that say whom a change touches."""
+
+    NOBODY = N_("It disturbs nobody.")
+    ONLY_ME = N_("It concerns only you.")
+    OWNER = N_("It belongs to {user}, not to you.")
+    GPU_USERS = N_("It concerns everyone who uses GPU {gpus:indices}.")
+    HOST_USERS = N_("It concerns everyone who uses that host.")
+
+
 @dataclass(frozen=True, slots=True, eq=False)
 class Action:
     """One kind of change. Its words may use {host} and {gpus:indices}.
@@ -39,9 +49,11 @@ class Action:
 
     id: str  # published in the audit log and in recordings, so it never changes
     question: str  # asked before it runs
+    summary: str  # what it does, in the sentence with which its Plans open
     effect: str  # what it does to the jobs and users of the host
     verb: str  # on the button that confirms it, and on the timeline
     success: str
+    whom: str = Whom.HOST_USERS  # unless a Plan knows better
     # The planner for a finding about the host or MPS.
     for_finding: Callable[[PlanContext, Finding], "Plan"] | None = None
     # The planner for a finding about a GPU, and for `gputui fix HOST REMEDY --gpu N`.
@@ -109,6 +121,7 @@ class Plan:
     outcome: Check  # on a fresh Sample, because an exit status is no proof
     notes: tuple[Message, ...] = ()
     gpus: tuple[Gpu, ...] = ()
+    whom: Message | None = None  # in place of the Action's
     ends: tuple[Process, ...] = ()  # the jobs that it ends
     export_line: str | None = None  # what jobs need once the Plan has run
     other_owner: str | None = None  # whose job it ends, if not the user's own

@@ -17,6 +17,7 @@ from gputui.ssh.command import Command
 RELOAD_DRIVER = Action(
     "reload-driver",
     question=N_("Reload the NVIDIA driver of {host}?"),
+    summary=N_("This loads the installed driver on {host}, without a reboot."),
     effect=N_(
         "This ends no job: it stops if any process uses the driver. As in a reboot, compute modes, "
         "power limits and MIG slices are lost, and containers with GPUs must be restarted."

@@ -95,6 +95,29 @@ class ChangeWorkflow:
         request = requests.set_persistence(on=any(await asyncio.gather(*map(lacks_it, hosts))))
         return await self.run(hosts, request._replace(waits_for_driver=False))
 
+    async def contexts(self, hosts: Sequence[str]) -> tuple[list[PlanContext], list[SkippedHost]]:
+        """What to make Plans from, for a caller that makes them anew as the user changes options.
+
+        It must show them, and pass those that the user has confirmed to `run_confirmed`.
+        """
+
+        async def of_host(host: str) -> PlanContext | SkippedHost:
+            try:
+                context = await self._executor.fresh_context(host)
+                await self._executor.refuse_if_read_only(host)
+                return context
+            except GputuiError as why:
+                return SkippedHost(host, why)
+
+        answers = await asyncio.gather(*map(of_host, hosts))
+        return (
+            [answer for answer in answers if isinstance(answer, PlanContext)],
+            [answer for answer in answers if isinstance(answer, SkippedHost)],
+        )
+
+    async def run_confirmed(self, plans: Sequence[Plan]) -> None:
+        await asyncio.gather(*(self._execute(Proposal(plan)) for plan in plans))
+
     async def _wait_for_driver(self, host: str) -> None:
         if (await self._fleet.fresh_sample(host)).driver.is_hung:
             self._ui.waiting_for_driver(host)

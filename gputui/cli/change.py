@@ -66,9 +66,12 @@ class TerminalUi:
 
     async def confirm(self, shown: Sequence[Plan], skipped: Sequence[SkippedHost]) -> bool:
         (plan,) = shown
-        terminal.say(f"{printable(plan.host)}: " + "\n".join(plans.explanation(plan)))
-        for first, *more in plans.command_lines(plan) if self.shows_commands else ():
-            terminal.say("\n".join([f"  $ {first}", *(f"    {line}" for line in more)]))
+        terminal.say("\n".join(plans.explanation(plan)))
+        if self.shows_commands:
+            for (line,) in plans.command_lines(plan, folded=True):
+                terminal.say(f"  $ {line}")
+            if plans.has_script(plan):
+                terminal.say(_("To see each script in full, add --dry-run."))
         if self._yes and not plan.forces:
             return True
         if not self.can_ask:

@@ -1,12 +1,12 @@
 """The text for a Finding. Its own words are declared with its rule."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from gputui.doctor.catalog import RULES
 from gputui.doctor.finding import Finding, NotChecked, Severity
 from gputui.doctor.free.caveats import Caveats
-from gputui.i18n.text import N_, _
+from gputui.i18n.text import N_, _, ngettext
 from gputui.model.sample import Sample
 from gputui.present.hosts import Phrase, Tone
 from gputui.present.messages import job, say
@@ -44,15 +44,13 @@ def headline(finding: Finding) -> str:
 
 
 def caveat_lines(caveats: Caveats) -> list[str]:
-    """What is wrong with GPUs that are offered, and what could not be checked."""
-    sentence = _("not checked for {what}: {reason}")
-    return [
-        *map(headline, caveats.warnings),
-        *(
-            sentence.format(what=_(RULES[c.id].label), reason=say(c.reason))
-            for c in caveats.unchecked
-        ),
-    ]
+    """What is wrong with GPUs that are offered, and in one line what could not be checked."""
+    lines = list(map(headline, caveats.warnings))
+    if checks := caveats.unchecked:
+        what = ", ".join(dict.fromkeys(_(RULES[check.id].label) for check in checks))
+        reason = "; ".join(dict.fromkeys(say(check.reason) for check in checks))
+        lines.append(_("not checked for {what}: {reason}").format(what=what, reason=reason))
+    return lines
 
 
 def reboot_lines(finding: Finding, sample: Sample) -> list[str]:
@@ -83,3 +81,17 @@ def not_checked_lines(checks: Iterable[NotChecked]) -> list[tuple[str, str]]:
     for check in checks:
         ids[say(check.reason)].append(check.id)
     return [(", ".join(names), reason) for reason, names in ids.items()]
+
+
+def not_checked_count(checks: Iterable[NotChecked]) -> str:
+    count = len({check.id for check in checks})
+    sentence = ngettext("{count} check could not run", "{count} checks could not run", count)
+    return sentence.format(count=count)
+
+
+def not_checked_summary(checks: Sequence[NotChecked]) -> str:
+    """One line for any number of checks. Only a single check has room for its reason."""
+    (ids, reason), *more = not_checked_lines(checks)
+    if not more and len({check.id for check in checks}) == 1:
+        return f"{ids}: {reason}"
+    return _("{checks}; --report says which and why").format(checks=not_checked_count(checks))

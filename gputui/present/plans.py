@@ -4,11 +4,12 @@ from typing import NamedTuple
 
 from gputui.actions.plan import Plan
 from gputui.actions.runner import FailedMidway, Rollback, RollbackState
-from gputui.i18n.text import Message, _, printable
+from gputui.i18n.text import Message, _, ngettext, printable
 from gputui.model.errors import GputuiError
 from gputui.model.sample import Sample
 from gputui.present import daemons, hosts
 from gputui.present.messages import job, say
+from gputui.ssh.command import Command
 
 
 class PlanWords(NamedTuple):
@@ -25,16 +26,41 @@ def words(plan: Plan) -> PlanWords:
     return PlanWords(*(say(Message(t, host=plan.host, gpus=plan.gpus)) for t in templates))
 
 
+def opening(plan: Plan) -> str:
+    """What the Plan does, and whom it touches."""
+    values = {"host": plan.host, "gpus": plan.gpus}
+    whom = plan.whom or Message(plan.action.whom, **values)
+    return f"{say(Message(plan.action.summary, **values))} {say(whom)}"
+
+
+def consequences(plan: Plan) -> str:
+    return " ".join([words(plan).effect, *map(say, plan.notes)])
+
+
+def ended_jobs(plan: Plan) -> list[str]:
+    return [_("Ends: {job}").format(job=job(process)) for process in plan.ends]
+
+
 def explanation(plan: Plan) -> list[str]:
-    """What the Plan will do, and a line for each job that it ends."""
-    lines = [" ".join([words(plan).effect, *map(say, plan.notes)])]
-    return lines + [_("Ends: {job}").format(job=job(process)) for process in plan.ends]
+    """All that is said of a Plan before its commands."""
+    return [opening(plan), consequences(plan), *ended_jobs(plan)]
 
 
-def command_lines(plan: Plan) -> list[list[str]]:
-    """The lines of each command, which may be a script."""
-    scripts = (step.command.shown_line for step in plan.steps)
-    return [[printable(line) for line in script.split("\n")] for script in scripts]
+def command_lines(plan: Plan, *, folded: bool = False) -> list[list[str]]:
+    """The lines of each command. If `folded`, a script is one line that says how long it is."""
+    return [_lines(step.command, folded) for step in plan.steps]
+
+
+def _lines(command: Command, folded: bool) -> list[str]:
+    lines = command.shown_line.split("\n")
+    if folded and (count := len(lines)) > 1:
+        note = ngettext("a script of {count} line", "a script of {count} lines", count)
+        lines = [f"{command.brief}  # {note.format(count=count)}"]
+    return list(map(printable, lines))
+
+
+def has_script(plan: Plan) -> bool:
+    return any(len(lines) > 1 for lines in command_lines(plan))
 
 
 def commands(plan: Plan) -> list[str]:

@@ -1,6 +1,8 @@
 """Short questions and hints that both the app and the commands show."""
 
-from gputui.i18n.text import Message, _, printable
+from collections.abc import Sequence
+
+from gputui.i18n.text import Message, _, ngettext, printable
 from gputui.model.errors import GputuiError
 from gputui.model.host import HostState
 from gputui.present import errors, messages
@@ -18,8 +20,11 @@ def force_question(host: str) -> str:
     return _("Type {host} to end these jobs").format(host=printable(host))
 
 
-def other_user_question(user: str) -> str:
-    return _("Type {user} to end their job").format(user=printable(user))
+def other_users_question(users: Sequence[str]) -> str:
+    sentence = ngettext(
+        "Type {names} to end their job", "Type {names} to end their jobs", len(users)
+    )
+    return sentence.format(names=printable(" ".join(users)))
 
 
 def idle_stop_reminder(host: str) -> str:

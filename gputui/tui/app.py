@@ -3,18 +3,15 @@
 import asyncio
 import os
 import sys
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import AsyncExitStack, suppress
-from functools import partial
 from typing import Any
 
 from textual import events
-from textual.actions import parse
-from textual.app import ComposeResult, SystemCommand
+from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.filter import LineFilter
-from textual.screen import Screen
-from textual.widgets import Button, ContentSwitcher
+from textual.widgets import Button, ContentSwitcher, Input
 
 from gputui.doctor.rules.disks import full_disk_of
 from gputui.doctor.selection import most_pressing
@@ -26,15 +23,15 @@ from gputui.session import quit_warnings
 from gputui.session.notifications import Notifications
 from gputui.session.session import Session
 from gputui.storage.settings.errors import SettingError
-from gputui.tui import registry
+from gputui.tui import palette_entries, registry
 from gputui.tui.away.notice import AwayNotice
 from gputui.tui.away.screen import AwayScreen
-from gputui.tui.base import keymap, keys, theme
+from gputui.tui.base import input_method, keymap, keys, theme
 from gputui.tui.base.ascii_filter import AsciiFilter
 from gputui.tui.base.footer import KeyFooter
 from gputui.tui.base.row_list import RowList
-from gputui.tui.base.selection import Selection
-from gputui.tui.base.textual_internals import CrashSafeApp
+from gputui.tui.base.selection import Selection, Several, lost_row_sentence
+from gputui.tui.base.textual_internals import CrashSafeApp, retype
 from gputui.tui.dialogs.confirm import DialogPrompter
 from gputui.tui.dialogs.forms import Choice
 from gputui.tui.dialogs.help import HelpScreen
@@ -163,6 +160,7 @@ class GputuiApp(CrashSafeApp):
         # The x of "4 x" would then end a job instead of stopping MPS.
         if isinstance(event, events.Key) and not event.is_forwarded:
             self.fleet.input_priority.delay_samples(_KEY_PRIORITY_S)
+            self._undo_input_method(event)
             if self._away:
                 self._away.key_pressed()
             in_order = isinstance(self.focused, RowList | Button | Choice)
@@ -172,6 +170,15 @@ class GputuiApp(CrashSafeApp):
             if bound and await self.run_action(bound.binding.action, bound.node):
                 return
         await super().on_event(event)
+
+    def _undo_input_method(self, event: events.Key) -> None:
+        """Outside a text field, a full-width character acts as its key."""
+        if isinstance(self.focused, Input) or len(character := event.character or "") != 1:
+            return
+        if plain := input_method.ascii_for(character):
+            retype(event, plain)
+        elif input_method.is_composed(character):
+            self.notify(_("Your input method takes the letter keys. Switch it to English."))
 
     def notify(self, message: str, **options: Any) -> None:
         """Shows a toast. It is never markup, because it may hold text from a server."""
@@ -184,28 +191,22 @@ class GputuiApp(CrashSafeApp):
     def get_line_filters(self) -> Sequence[LineFilter]:
         return [*super().get_line_filters(), *self._own_filters]
 
-    def get_system_commands(self, screen: Screen[Any]) -> Iterable[SystemCommand]:
-        """The entries of the command palette: all that can be run in this pane now."""
-        titles = keys.REPLAY, *self._pane.key_groups(), keys.ANYWHERE
-        for key in (key for title in titles for key in keys.in_use[title] if key.in_palette):
-            namespace, action, parameters = parse(key.textual_action)
-            if (self if namespace else self._pane).check_action(action, parameters):
-                run = partial(self.run_action, key.textual_action, self._pane)
-                label = key.label and _("key: {key}").format(key=key.label)
-                yield SystemCommand(_(key.help), label, run)
-
     @property
     def _pane(self) -> Pane:
         return self._top_bar.active
 
     @property
+    def _cover(self) -> DetailScreen | AwayScreen | None:
+        """The screen that has taken the panes' place, and has a Selection of its own."""
+        return self.screen if isinstance(self.screen, DetailScreen | AwayScreen) else None
+
+    @property
     def _selection(self) -> Selection | None:
-        screen = self.screen
-        return (
-            screen.selection
-            if isinstance(screen, DetailScreen | AwayScreen)
-            else self._pane.selection
-        )
+        return (self._cover or self._pane).selection
+
+    def _several_for(self, name: str) -> Several | None:
+        """The selected jobs, if the Key with that name acts on them."""
+        return self._pane.several if keys.by_name[name].takes_several and not self._cover else None
 
     def _hosts_changed(self) -> None:
         self._marked_hosts.intersection_update(self.fleet.hosts)
@@ -256,7 +257,9 @@ class GputuiApp(CrashSafeApp):
         pane = self._switcher.get_child_by_id(name, Pane)
         if pane.TAB.live_only and self.session.is_replay:
             return
-        selection = self._pane.selection or self._panes[0].selection
+        selection = self._selection or self._panes[0].selection
+        if cover := self._cover:
+            cover.dismiss()
         self._switcher.current, self._top_bar.active = name, pane
         if host := (selection.host if selection else next(iter(self.fleet.hosts), None)):
             pane.visit(host)
@@ -277,8 +280,6 @@ class GputuiApp(CrashSafeApp):
         self._show_files(selection.host, job.cwd if job else None)
 
     def _show_files(self, host: str, folder: str | None, *, sizes_its_disk: bool = False) -> None:
-        if isinstance(self.screen, DetailScreen):
-            self.screen.dismiss()
         self.action_show_pane(FilesPane.TAB.name)
         self._switcher.get_child_by_type(FilesPane).browse(
             host, folder, sizes_its_disk=sizes_its_disk
@@ -298,11 +299,14 @@ class GputuiApp(CrashSafeApp):
 
     def action_retry(self) -> None:
         if selection := self._selection:
-            self.fleet.retry(selection.host)
+            for host in self._hosts_to_change(selection):
+                self.fleet.retry(host)
 
     def action_command_palette(self) -> None:
         if not isinstance(self.screen, Palette):
-            self.push_screen(Palette())
+            panes = [p for p in self._panes if not (p.TAB.live_only and self.session.is_replay)]
+            shown = None if self._cover else self._pane
+            self.push_screen(Palette(palette_entries.entries(self, panes, shown)))
 
     def action_away(self) -> None:
         if self._away and not any(isinstance(each, AwayScreen) for each in self.screen_stack):
@@ -340,22 +344,30 @@ class GputuiApp(CrashSafeApp):
         """Hides the keys that change a host, if every host that they would act on is read-only."""
         if action != "change" or (parameters == ("fix",) and self._full_disk):
             return True
+        if (several := self._several_for(str(parameters[0]))) and several.rows:
+            return any(map(self.session.can_change, several.hosts))
         if selection := self._selection:
             return any(map(self.session.can_change, self._hosts_to_change(selection)))
         return not self.session.read_only.everywhere
 
     def action_change(self, name: str) -> None:
         """Runs the flow of the Key with that name."""
-        if not (selection := self._selection):
+        if several := self._several_for(name):
+            if several.rows:
+                self._start_change(name, several.rows[0]._replace(several=several), several.hosts)
+            else:
+                self._pane.tell_of_left_out()
+        elif not (selection := self._selection):
             return
-        hosts = self._hosts_to_change(selection)
-        if name == "fix" and (disk := self._full_disk):
+        elif name == "fix" and (disk := self._full_disk):
             self._show_files(selection.host, disk, sizes_its_disk=True)
-        elif self._pane.has_lost_selection and not isinstance(
-            self.screen, DetailScreen | AwayScreen
-        ):
-            self.notify(_("The row that you selected has gone. Select a row with ↑ or ↓ first."))
-        elif self._changing_hosts.isdisjoint(hosts):
+        elif self._pane.has_lost_selection and not self._cover:
+            self.notify(lost_row_sentence())
+        else:
+            self._start_change(name, selection, self._hosts_to_change(selection))
+
+    def _start_change(self, name: str, selection: Selection, hosts: list[str]) -> None:
+        if self._changing_hosts.isdisjoint(hosts):
             self._changing_hosts.update(hosts)
             self.run_worker(self._change(keys.by_name[name], selection, hosts))
         else:

@@ -15,7 +15,12 @@ from gputui.tui.panes.pane import Pane
 PANES: list[type[Pane]] = [FleetPane, JobsPane, DoctorPane, MpsPane, FilesPane]
 
 _PALETTE = Key(
-    "palette", "ctrl+p,colon", "app.command_palette", N_("Search all commands"), in_palette=False
+    "palette",
+    "ctrl+p,colon",
+    "app.command_palette",
+    N_("Search all commands"),
+    N_("more"),
+    in_palette=False,
 )
 _HELP_AND_QUIT = (
     Key("help", "question_mark", "app.help", N_("Help"), N_("help")),
@@ -46,5 +51,6 @@ def declared_keys() -> KeyGroups:
     for pane in PANES:
         for title, group in pane.key_groups().items():
             groups[title] = [k._replace(live_only=k.live_only or pane.TAB.live_only) for k in group]
-    groups[keys.AWAY_SCREEN] = [*away.AwayScreen.KEYS, *_HELP_AND_QUIT]
-    return groups | {keys.DETAIL_SCREEN: [*DetailScreen.KEYS, *_HELP_AND_QUIT]}
+    over_panes = [*(key._replace(is_guest=True) for key in (*tabs, _PALETTE)), *_HELP_AND_QUIT]
+    groups[keys.AWAY_SCREEN] = [*away.AwayScreen.KEYS, *over_panes]
+    return groups | {keys.DETAIL_SCREEN: [*DetailScreen.KEYS, *over_panes]}

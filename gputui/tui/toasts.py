@@ -1,22 +1,17 @@
 """Shows the Session's notifications as toasts, and rings the bell."""
 
-from collections import deque
 from typing import Any
 
 from textual.app import App
 from textual.notifications import SeverityLevel
-from textual.timer import Timer
 
 from gputui.i18n.text import _
 from gputui.notify.event import Event
 from gputui.present import events, jobs
 from gputui.tui.base import keys
-from gputui.tui.dialogs.modal import Modal
 
 _TOAST_S = 15
 _TOAST_LINES = 3
-_MAX_PENDING = 5
-_DIALOG_POLL_S = 0.5
 
 
 class Toasts:
@@ -24,28 +19,15 @@ class Toasts:
 
     def __init__(self, app: App[Any]) -> None:
         self._app = app
-        self._pending: deque[Event] = deque(maxlen=_MAX_PENDING)
-        self._retry: Timer | None = None
 
     def show_event(self, event: Event, *, ring_bell: bool) -> None:
         if ring_bell:
             self._app.bell()
         if not event.transfer:  # the Files pane reports a transfer itself
-            self._pending.append(event)
-            self._app.call_later(self._show_pending)  # we may be outside Textual's context
+            self._app.call_later(self._toast, event)  # we may be outside Textual's context
 
     def show_error(self, text: str) -> None:
         self._app.notify(text, severity="error", timeout=_TOAST_S)
-
-    def _show_pending(self) -> None:
-        """Waits until no dialog is open: a toast might hide the command that is to be confirmed."""
-        if self._retry:
-            self._retry.stop()
-        if any(isinstance(screen, Modal) for screen in self._app.screen_stack):
-            self._retry = self._app.set_timer(_DIALOG_POLL_S, self._show_pending)
-            return
-        while self._pending:
-            self._toast(self._pending.popleft())
 
     def _toast(self, event: Event) -> None:
         lines, title = events.brief(event, _TOAST_LINES), events.title(event)

@@ -74,7 +74,12 @@ class TopBar(Widget):
             arrow = running.direction.value, colours().blue
             yield Text.assemble(arrow, " ", transfer_lines.rate(running))
         if marked := len(self._marked_hosts):
-            yield Text(_("{count} marked").format(count=marked), f"bold {colours().pink}")
+            yield Text(
+                ngettext("{count} host selected", "{count} hosts selected", marked).format(
+                    count=marked
+                ),
+                f"bold {colours().pink}",
+            )
         if self._session.read_only.everywhere:
             yield Text(_("read-only"), colours().yellow)
         gpus = [gpu for state in states if state.sample for gpu in state.sample.gpus or ()]

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from gputui.actions import gpu_plans
 from gputui.actions.launch.request import LaunchRequest
+from gputui.actions.plan import Whom
 from gputui.doctor.block_reason import BlockReason
 from gputui.doctor.desktops import is_desktop
 from gputui.doctor.engine import Diagnosis
@@ -97,6 +98,16 @@ def notes(placement: Placement, sample: Sample) -> Iterator[Message]:
         if others := [p for p in (*jobs_on(device), *claimants) if p.identity not in ending]:
             sentence = N_("It shares GPU {gpu} with {jobs:jobs}.")
             yield Message(sentence, gpu=name_of(device), jobs=others[:8])
+
+
+def whom(placement: Placement, sample: Sample) -> Message:
+    """A launch touches the other users whose jobs it shares its devices with."""
+    shared = {
+        device.gpu.index: device.gpu
+        for device in placement.devices
+        if any(job.uid != sample.machine.uid for job in jobs_on(device))
+    }
+    return Message(Whom.GPU_USERS if shared else Whom.ONLY_ME, gpus=tuple(shared.values()))
 
 
 def name_of(device: Device) -> str:

@@ -132,6 +132,7 @@ def plan(
         always,  # the Step itself watches the start, and a command may rightly end at once
         tuple(notes),
         tuple(device.gpu for device in devices),
+        whom=placement.whom(place, sample),
         starts=starts_mps.starts if starts_mps else None,
     )
 

@@ -1,10 +1,11 @@
 """What the Plans for MPS share: finding a daemon again, talking to it, and what we changed."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
-from gputui.actions.plan import PlanContext, StartedDaemon
+from gputui.actions.plan import PlanContext, StartedDaemon, Whom
 from gputui.doctor.finding import Finding
-from gputui.i18n.text import printable
+from gputui.i18n.text import Message, printable
 from gputui.model.errors import ErrorCode, GputuiError
 from gputui.model.gpu import Gpu
 from gputui.model.mps import MpsDaemon
@@ -119,3 +120,12 @@ def lacks_idle_stop(context: PlanContext) -> bool:
     if not daemon or daemon.idle_stops or daemon.multi_user:
         return False
     return bool(daemon.pid and _record(context, daemon))
+
+
+def whom(context: PlanContext, daemon: MpsDaemon, exclusive: Sequence[Gpu] = ()) -> Message:
+    """Whom a change to the daemon touches, if it also changes the mode of the `exclusive` GPUs."""
+    if daemon.shared is not False:
+        return Message(Whom.HOST_USERS)
+    if daemon.uid != context.sample.machine.uid:
+        return Message(Whom.OWNER, user=daemon.user)
+    return Message(Whom.GPU_USERS if exclusive else Whom.ONLY_ME, gpus=exclusive)

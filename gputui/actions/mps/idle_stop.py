@@ -135,13 +135,14 @@ def plan(context: PlanContext, daemon: MpsDaemon, after_s: int | None) -> Plan:
             check(seen, after_s)
 
     end_old = tuple(kill.end_step(context, stop.process) for stop in daemon.idle_stops)
-    if after_s is None:
-        return Plan(CANCEL_IDLE_STOP, context.host, end_old, still_runs, is_set)
     exclusive = daemons.made_exclusive(context, daemon)
+    whom = daemons.whom(context, daemon, exclusive)
+    if after_s is None:
+        return Plan(CANCEL_IDLE_STOP, context.host, end_old, still_runs, is_set, whom=whom)
     steps = (start_step(context, daemon, after_s, exclusive), *end_old)
     hidden = [Message(_MAY_BE_HIDDEN)] if daemon.pid is None else []
     all_notes = (*notes(daemon, after_s, exclusive), *hidden)
-    return Plan(SET_IDLE_STOP, context.host, steps, still_runs, is_set, all_notes)
+    return Plan(SET_IDLE_STOP, context.host, steps, still_runs, is_set, all_notes, whom=whom)
 
 
 def _for_finding(context: PlanContext, finding: Finding) -> Plan:
@@ -155,6 +156,7 @@ def _for_finding(context: PlanContext, finding: Finding) -> Plan:
 SET_IDLE_STOP = Action(
     "set-idle-stop",
     question=N_("Stop MPS on {host} when it is idle?"),
+    summary=N_("This makes an MPS daemon on {host} stop once it has no jobs."),
     effect=N_("Its jobs keep running."),
     verb=N_("Stop when idle"),
     success=N_("MPS on {host} will stop when it is idle."),
@@ -164,6 +166,7 @@ SET_IDLE_STOP = Action(
 CANCEL_IDLE_STOP = Action(
     "cancel-idle-stop",
     question=N_("Cancel the idle stop on {host}?"),
+    summary=N_("This keeps an MPS daemon on {host} from stopping by itself."),
     effect=N_("MPS then stays on until someone stops it."),
     verb=N_("Leave MPS on"),
     success=N_("The idle stop on {host} is cancelled."),

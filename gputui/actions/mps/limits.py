@@ -14,6 +14,7 @@ from gputui.ssh.command import Command
 LIMIT_MPS = Action(
     "limit-mps",
     question=N_("Set the limits of MPS on {host}?"),
+    summary=N_("This limits what each job of an MPS daemon on {host} may take."),
     effect=N_(
         "The limits apply only to jobs that start from now on, and last until the daemon stops."
     ),
@@ -95,4 +96,5 @@ def plan(context: PlanContext, daemon: MpsDaemon, wanted: MpsLimits) -> Plan:
     command, undo = tell(lambda server: wanted), tell(before)
     step = Step(command, undo, is_busy=_is_unanswered, undo_is_busy=_is_unanswered)
     note = Message(N_("For each job: {limits:limits}."), limits=after)
-    return Plan(LIMIT_MPS, context.host, (step,), is_unchanged, reads_back, (note,))
+    whom = daemons.whom(context, daemon)
+    return Plan(LIMIT_MPS, context.host, (step,), is_unchanged, reads_back, (note,), whom=whom)

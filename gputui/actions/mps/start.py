@@ -6,7 +6,16 @@ from dataclasses import dataclass, replace
 
 from gputui.actions import gpu_plans
 from gputui.actions.mps import daemons, idle_stop, note
-from gputui.actions.plan import Action, Check, NothingToDo, Plan, PlanContext, StartedDaemon, Step
+from gputui.actions.plan import (
+    Action,
+    Check,
+    NothingToDo,
+    Plan,
+    PlanContext,
+    StartedDaemon,
+    Step,
+    Whom,
+)
 from gputui.i18n.text import N_, Message
 from gputui.model import multi_user
 from gputui.model.errors import ErrorCode, GputuiError
@@ -19,6 +28,8 @@ from gputui.ssh.command import Command
 START_MPS = Action(
     "start-mps",
     question=N_("Start MPS for your jobs on {host}?"),
+    summary=N_("This starts MPS on {host}, so that your jobs can share a GPU."),
+    whom=Whom.ONLY_ME,
     effect=N_("Other users' jobs never reach it, and running jobs are not affected."),
     verb=N_("Start MPS"),
     success=N_("MPS is running on {host}."),
@@ -27,6 +38,7 @@ START_MPS = Action(
 START_SHARED_MPS = Action(
     "start-shared-mps",
     question=N_("Start MPS for the whole of {host}?"),
+    summary=N_("This starts one MPS daemon for all jobs on {host}."),
     effect=N_(
         "Every new CUDA job will use it, and it serves ONE USER AT A TIME: other users' jobs wait, "
         "with no message. Running jobs are not affected."
@@ -37,6 +49,7 @@ START_SHARED_MPS = Action(
 START_MULTI_USER_MPS = Action(
     "start-multi-user-mps",
     question=N_("Start multi-user MPS for the whole of {host}?"),
+    summary=N_("This starts one MPS daemon for all jobs on {host}."),
     effect=N_(
         "Every new CUDA job will use it, and the jobs of all users run at once. USERS ARE NOT "
         "ISOLATED from each other, or from root: all share one server that runs as root, and a "
@@ -216,5 +229,6 @@ def _plan_start(context: PlanContext, options: StartOptions, gpus: tuple[Gpu, ..
         tuple(notes),
         gpus,
         export_line=None if shared else export_line(pipe_dir),
+        whom=daemons.whom(context, daemon, exclusive),
         starts=StartedDaemon(pipe_dir, tuple(gpu.uuid or "" for gpu in exclusive)),
     )

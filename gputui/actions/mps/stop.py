@@ -135,6 +135,7 @@ def _plan(context: PlanContext, daemon: MpsDaemon, precondition: Check, *, force
         precondition,
         is_restored,
         notes=_notes(daemon, exclusive),
+        whom=daemons.whom(context, daemon, exclusive),
         ends=jobs_of(daemon, context.sample),
         follow_up=offer_default_mode,
         forces=force,
@@ -216,6 +217,7 @@ def _for_finding(context: PlanContext, finding: Finding) -> Plan:
 STOP_MPS = Action(
     "stop-mps",
     question=N_("Stop MPS on {host}?"),
+    summary=N_("This stops an MPS daemon on {host}."),
     effect=N_("No job is using it, so none is affected."),
     verb=N_("Stop MPS"),
     success=N_("MPS is stopped on {host}."),
@@ -224,6 +226,7 @@ STOP_MPS = Action(
 FORCE_STOP_MPS = Action(
     "force-stop-mps",
     question=N_("Force MPS to stop on {host}?"),
+    summary=N_("This stops an MPS daemon on {host}, and ends its jobs."),
     effect=N_("Every job that uses it or waits for it fails."),
     verb=N_("Force"),
     success=N_("MPS is stopped on {host}."),
@@ -231,6 +234,7 @@ FORCE_STOP_MPS = Action(
 END_MPS_SERVER = Action(
     "end-mps-server",
     question=N_("End the leftover MPS server on {host}?"),
+    summary=N_("This ends an MPS server on {host} whose daemon has died."),
     effect=N_("The driver lists no job that uses it."),
     verb=N_("End server"),
     success=N_("The leftover server on {host} has ended."),

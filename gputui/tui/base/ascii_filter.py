@@ -9,7 +9,7 @@ _TO_ASCII = {
     **dict.fromkeys(range(0x2500, 0x2580), "+"),
     **dict.fromkeys(range(0x2580, 0x25A0), "|"),
     **dict(zip(map(ord, "▁▂▃▄▅▆▇█"), "_.-:=*%#", strict=True)),
-    **dict(zip(map(ord, "━╸─░│▔▌●○▴▾↑↓→←✓×·°…"), "#>-?|->*o^v^v><+x- ~", strict=True)),
+    **dict(zip(map(ord, "━╸─░│▔▌●○▴▾▸↑↓→←✓×·°…"), "#>-?|->*o^v>^v><+x- ~", strict=True)),
     ord("🔎"): "> ",
 }
 

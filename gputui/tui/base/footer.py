@@ -14,17 +14,24 @@ _DROP_ORDER = (
     "app.change('end_job')",
     "app.change('persistence')",
     "app.shell",
-    "app.change('toggle_mps')",
     "sort",
     "sizes",
     "app.browse",
+    "app.change('toggle_mps')",
     "app.change('run_again')",
+    "by_user",
+    "mine",
     "app.follow_log",
+    "app.command_palette",
 )
 
 
 class KeyFooter(Footer):
-    """In a narrow window it leaves out the keys that are easiest to guess, and never the help."""
+    """In a narrow window it leaves out the keys that are easiest to guess, and never the help.
+
+    The palette goes last, because a mouse reaches the others through it. A pane names in
+    `KEPT_HINTS` the actions that matter more there than elsewhere.
+    """
 
     DEFAULT_CSS = f"""
     KeyFooter {{ padding-left: 1; }}
@@ -47,13 +54,15 @@ class KeyFooter(Footer):
             super().bindings_changed(screen)
 
     def compose(self) -> ComposeResult:
-        shown = (each.binding for each in self.screen.active_bindings.values())
+        active = self.screen.active_bindings.values()
+        shown = [each.binding for each in active]
+        kept = {action for each in active for action in getattr(each.node, "KEPT_HINTS", ())}
         widths = {
             binding.action: cell_len(f"{self.app.get_key_display(binding)} {binding.description}")
-            for binding in shown
+            for binding in reversed(shown)  # of an action's keys, the footer shows the first
             if binding.show
         }
-        for action in _DROP_ORDER:
+        for action in sorted(_DROP_ORDER, key=kept.__contains__):
             if sum(widths.values()) + _GAP * (len(widths) - 1) >= self.app.size.width:
                 widths.pop(action, None)
         yield from (hint for hint in super().compose() if getattr(hint, "action", "") in widths)

@@ -34,6 +34,7 @@ class Key(NamedTuple):
     # The command's home is another group. Here, a key that the user chose for it applies only if
     # no other command has that key.
     is_guest: bool = False
+    takes_several: bool = False  # its flow acts on all jobs that `space` has selected
 
     @property
     def changes_a_host(self) -> bool:

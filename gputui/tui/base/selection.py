@@ -1,8 +1,10 @@
 """What the cursor is on, which is what a key acts on."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from gputui.doctor.finding import Finding
+from gputui.i18n.text import _, ngettext
 from gputui.jobs.history.run_history import EndedRun
 from gputui.jobs.usage import is_mine, launches_on
 from gputui.model.gpu import Gpu, Process
@@ -21,11 +23,41 @@ class Selection(NamedTuple):
     checks: bool = False  # it is on the host's checks that could not run
     is_rank: bool = False  # `process` stands for itself alone, even if it leads a run
     ended: EndedRun | None = None
+    several: "Several | None" = None  # for a key that takes all that `space` has selected
 
     def gpus(self, fleet: Fleet) -> list[Gpu]:
         """The selected GPU, or else all GPUs of the host, as the screen shows them now."""
         sample = fleet.states[self.host].sample
         return [g for g in (sample and sample.gpus) or () if self.gpu_index in (None, g.index)]
+
+
+class Several(NamedTuple):
+    """The selected rows that are listed, and how many more were selected."""
+
+    rows: Sequence[Selection]
+    hidden: int = 0  # by a filter
+    gone: int = 0
+
+    @property
+    def hosts(self) -> list[str]:
+        return list(dict.fromkeys(row.host for row in self.rows))
+
+    def left_out(self) -> list[str]:
+        """The sentences about those that no key acts on."""
+        hidden = ngettext(
+            "{count} selected job is hidden by the filter, and is left alone.",
+            "{count} selected jobs are hidden by the filter, and are left alone.",
+            self.hidden,
+        )
+        gone = ngettext(
+            "{count} selected job has gone.", "{count} selected jobs have gone.", self.gone
+        )
+        pairs = (hidden, self.hidden), (gone, self.gone)
+        return [sentence.format(count=count) for sentence, count in pairs if count]
+
+
+def lost_row_sentence() -> str:
+    return _("The row that you selected has gone. Select a row with ↑ or ↓ first.")
 
 
 def _named_by(finding: Finding) -> list[Process]:

@@ -2,7 +2,7 @@
 
 import codecs
 import logging
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any, TypeVar
 
 from rich.traceback import Traceback
@@ -12,11 +12,16 @@ from textual.binding import Binding, BindingsMap
 from textual.dom import DOMNode
 from textual.events import Event, Key, MouseEvent
 from textual.geometry import Size
+from textual.keys import _character_to_key
 from textual.message import Message
+from textual.notifications import Notification, Notifications
 from textual.screen import ModalScreen, Screen
 from textual.strip import Strip
+from textual.widgets._toast import ToastRack
 
 Result = TypeVar("Result")
+
+_MAX_HELD_TOASTS = 5
 
 
 class SteadyScreen(Screen[Result]):
@@ -35,6 +40,7 @@ class CrashSafeApp(App[None]):
 
     _keyed_screen: Screen[Any] | None = None  # the one that got the latest key
     _keyed_since = 0.0
+    _held_toasts: Sequence[tuple[Notification, float]] = ()  # each with its seconds left
 
     def get_default_screen(self) -> Screen[None]:
         return SteadyScreen(id="_default")
@@ -62,6 +68,27 @@ class CrashSafeApp(App[None]):
             self.screen is self._keyed_screen and key.time >= self._keyed_since
         )
 
+    def _refresh_notifications(self) -> None:
+        """Holds toasts back while a dialog is open, and stops their clocks.
+
+        Textual calls this for each new toast, and whenever another screen comes to the top.
+        """
+        screens, shown = self.screen_stack, self._notifications
+        if screens and getattr(screens[-1], "is_dialog", False):
+            waiting = [*self._held_toasts, *((each, each.time_left) for each in shown)]
+            self._held_toasts = waiting[-_MAX_HELD_TOASTS:]
+            shown.clear()
+        else:
+            for toast, left_s in self._held_toasts:
+                shown.add(Notification(toast.message, toast.title, toast.severity, left_s))
+            self._held_toasts = ()
+        latest = {(toast.title, toast.message): toast for toast in shown}
+        for repeated in [toast for toast in shown if toast not in latest.values()]:
+            del shown[repeated]
+        for screen in screens:  # those under a dialog show through
+            for rack in screen.query_children(ToastRack):
+                self.call_later(rack.show, shown if screen is screens[-1] else Notifications())
+
     def exit(self, *arguments: Any, **options: Any) -> None:
         super().exit(*arguments, **options)
         self._exit = False  # with this flag set, a widget that is being built raises MountError
@@ -83,6 +110,8 @@ class CrashSafeApp(App[None]):
 
 class FilteringScreen(ModalScreen[Result], SteadyScreen[Result]):
     """A screen that may refuse a message when its turn comes. Textual asks only as it is posted."""
+
+    is_dialog = False  # no toast is shown while it is on top
 
     def accepts(self, message: Message) -> bool:
         raise NotImplementedError
@@ -109,6 +138,11 @@ class InputParser(XTermParser):
         if not (self.terminal_size and self.terminal_pixel_size):  # an empty Size is false
             self.mouse_pixels = False
         return super().parse_mouse_code(code)
+
+
+def retype(event: Key, character: str) -> None:
+    """Makes the event that of the key with this character."""
+    event.key, event.character = _character_to_key(character), character
 
 
 def add_bindings(node: DOMNode, bindings: Iterable[Binding]) -> None:

@@ -24,8 +24,8 @@ _NEWS_S = 60  # it may hold a link to type
 _LABEL_CELLS = 36
 
 
-class ConfirmDialog(Modal[bool]):
-    """A question with the answers yes and no, or a notice."""
+class Question(Modal[Answer]):
+    """A dialog that the user confirms or cancels. A subclass defines `action_submit`."""
 
     BINDINGS: ClassVar = [
         Binding("enter", "answer_by_focus", show=False, priority=True),
@@ -50,10 +50,20 @@ class ConfirmDialog(Modal[bool]):
 
     def action_answer_by_letter(self, yes: bool) -> None:
         if self._letters:
-            self.action_answer(yes)
+            self._answer(yes)
 
     def action_answer_by_focus(self) -> None:
-        self.action_answer(self.focused is not None and self.focused.id == "confirm")
+        self._answer(self.focused is not None and self.focused.id == "confirm")
+
+    def _answer(self, yes: bool) -> None:
+        if yes:
+            self.action_submit()
+        else:
+            self.action_answer(None)
+
+
+class ConfirmDialog(Question[bool]):
+    """A question with the answers yes and no, or a notice."""
 
     def action_submit(self) -> None:
         self.action_answer(True)
@@ -74,25 +84,25 @@ class DialogPrompter(Prompter):
         """Whether the user confirms. Without a `verb`, it is a notice."""
 
         def dialog() -> ConfirmDialog:
-            return ConfirmDialog(title, paragraphs, verb, letters=letters and not self._is_typing)
+            return ConfirmDialog(title, paragraphs, verb, letters=letters and not self.is_typing)
 
-        return bool(await self._show(dialog))
+        return bool(await self.show(dialog))
 
     async def choose(
         self, title: str, paragraphs: Sequence[Paragraph], options: Sequence[Option]
     ) -> str | None:
         """The key of the option that the user chooses, or None if they cancel."""
-        return await self._show(
-            lambda: OptionsDialog(title, paragraphs, options, letters=not self._is_typing)
+        return await self.show(
+            lambda: OptionsDialog(title, paragraphs, options, letters=not self.is_typing)
         )
 
     @property
-    def _is_typing(self) -> bool:
+    def is_typing(self) -> bool:
         return isinstance(self.app.focused, Input)  # the y of "python" must not say yes
 
     async def fill(self, form: Form[Filled]) -> Filled | None:
         """Shows a form. Returns what its `read` made of it, or None if the user cancels."""
-        return await self._show(lambda: FormDialog(form))
+        return await self.show(lambda: FormDialog(form))
 
     async def show_copied(self, title: str, explanation: str, text: str) -> None:
         """Copies text to the clipboard, and shows it, since some terminals refuse to copy."""
@@ -133,7 +143,8 @@ class DialogPrompter(Prompter):
         form = Form(title, paragraphs, fields, _("Log in"), lambda *texts: list(map(Secret, texts)))
         return await self.fill(form)
 
-    async def _show(self, make: Callable[[], Modal[Answer]]) -> Answer | None:
+    async def show(self, make: Callable[[], Modal[Answer]]) -> Answer | None:
+        """Makes the dialog when its turn comes, and returns its answer."""
         answers: asyncio.Queue[Answer | None] = asyncio.Queue()
         async with self._one_at_a_time:
             self.app.push_screen(make(), answers.put_nowait)

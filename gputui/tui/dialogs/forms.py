@@ -1,6 +1,6 @@
 """A dialog with fields to fill in."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import ClassVar, Generic, NamedTuple, TypeVar
 
 from rich.cells import cell_len
@@ -60,9 +60,15 @@ class Choice(Widget, can_focus=True):
     ]
 
     def __init__(
-        self, options: Mapping[str, str], value: str = "", lines: int = _MAX_LINES
+        self,
+        options: Mapping[str, str],
+        value: str = "",
+        lines: int = _MAX_LINES,
+        on_change: Callable[[], None] = lambda: None,
     ) -> None:
+        """`on_change` is called at once. A message could come after the key that confirms."""
         super().__init__()
+        self._changed = on_change
         self._options = list(options.items())
         self._at = list(options).index(value) if value in options else 0
         self._lines = lines
@@ -93,6 +99,7 @@ class Choice(Widget, can_focus=True):
     def action_step(self, by: int) -> None:
         self._at = (self._at + by) % len(self._options)
         self.refresh()
+        self._changed()
 
     def action_move(self, by: int) -> None:
         if not self._inline and 0 <= self._at + by < len(self._options):
@@ -102,6 +109,15 @@ class Choice(Widget, can_focus=True):
 
     def on_click(self, event: events.Click) -> None:
         self.action_step(event.style.meta.get("option", self._at) - self._at)
+
+
+def labelled(fields: Sequence[tuple[str, Widget]]) -> Iterator[Horizontal]:
+    """A line for each field, after its label."""
+    width = max(cell_len(name) for name, _widget in fields) + 2
+    for name, widget in fields:
+        label = Static(Text(name))
+        label.styles.width = width
+        yield Horizontal(label, widget, classes="field")
 
 
 class FieldsDialog(Modal[Answer]):
@@ -118,11 +134,7 @@ class FieldsDialog(Modal[Answer]):
     fields: Sequence[tuple[str, Choice | Input]]
 
     def compose_body(self) -> ComposeResult:
-        width = max(cell_len(name) for name, _widget in self.fields) + 2
-        for name, widget in self.fields:
-            label = Static(Text(name))
-            label.styles.width = width
-            yield Horizontal(label, widget, classes="field")
+        yield from labelled(self.fields)
         yield Static(id="error")
 
     def show_error(self, error: str | None) -> None:

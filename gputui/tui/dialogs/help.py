@@ -35,6 +35,7 @@ class HelpScreen(Overlay[None]):
     }
     """
     BINDINGS: ClassVar = [Binding("escape,q,question_mark,enter", "dismiss")]
+    is_dialog = True
 
     def __init__(self, first: Sequence[str]) -> None:
         """`first` has the titles of the current pane's key groups."""

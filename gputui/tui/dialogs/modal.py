@@ -30,10 +30,12 @@ class DialogLine(NamedTuple):
 class Paragraph(NamedTuple):
     explanation: str
     lines: Sequence[str | DialogLine] = ()  # verbatim: commands, a fingerprint, file names
+    lead: str = ""  # in bold, before the explanation
 
 
 def _rendered(paragraph: Paragraph, is_first: bool) -> RenderableType:
     parts: list[RenderableType] = [] if is_first else [Text()]
+    parts += [Text(paragraph.lead, f"bold {colours().bright}")] if paragraph.lead else []
     parts += [Text(paragraph.explanation)] if paragraph.explanation else []
     if paragraph.lines:
         grid = Table.grid()
@@ -47,13 +49,20 @@ def _rendered(paragraph: Paragraph, is_first: bool) -> RenderableType:
     return Group(*parts)
 
 
+def _joined(paragraphs: Sequence[Paragraph]) -> Group:
+    return Group(*(_rendered(each, is_first=at == 0) for at, each in enumerate(paragraphs)))
+
+
 class Paragraphs(VerticalScroll, can_focus=False):
     """The text of a dialog. If it does not fit, the dialog's border shows `scroll_hint`."""
 
     def __init__(self, paragraphs: Sequence[Paragraph], scroll_hint: str) -> None:
-        rendered = (_rendered(each, is_first=at == 0) for at, each in enumerate(paragraphs))
-        super().__init__(Static(Group(*rendered)))
+        self._text = Static(_joined(paragraphs))
+        super().__init__(self._text)
         self._scroll_hint = scroll_hint
+
+    def show(self, paragraphs: Sequence[Paragraph]) -> None:
+        self._text.update(_joined(paragraphs))
 
     def on_mount(self) -> None:
         self.watch(self, "show_vertical_scrollbar", self._show_scroll_hint)
@@ -81,6 +90,7 @@ class Modal(Overlay[Answer | None]):
     """
     BINDINGS: ClassVar = [("escape,ctrl+c", "answer(None)")]
 
+    is_dialog = True
     scroll_hint = ""
     confirm_keys = "enter"  # as the button shows them
     reserved_height = 6  # the lines that are not text: the border, the padding and the buttons
@@ -96,12 +106,17 @@ class Modal(Overlay[Answer | None]):
             yield Paragraphs(self._paragraphs, self.scroll_hint and _(self.scroll_hint))
             yield from self.compose_body()
             with Horizontal(id="buttons"):
+                yield from self.compose_first_buttons()
                 yield Button(Text(f"{self.close_label} (esc)"), id="cancel", compact=True)
                 yield from self.compose_buttons()
 
     @property
     def close_label(self) -> str:
         return _("Cancel") if self._verb else _("Close")
+
+    def compose_first_buttons(self) -> ComposeResult:
+        """The buttons before the one that cancels."""
+        return ()
 
     def compose_buttons(self) -> ComposeResult:
         """The buttons after the one that cancels."""

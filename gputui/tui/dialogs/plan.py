@@ -14,10 +14,11 @@ from gputui.present import errors, plans, prompts, report
 from gputui.present.messages import say
 from gputui.session.session import Session
 from gputui.ssh.command import Secret
-from gputui.tui.base.theme import colours
 from gputui.tui.dialogs.confirm import DialogPrompter
 from gputui.tui.dialogs.forms import Form, FormField
-from gputui.tui.dialogs.modal import DialogLine, Paragraph
+from gputui.tui.dialogs.modal import Paragraph
+from gputui.tui.dialogs.plan_dialog import PlanDialog
+from gputui.tui.dialogs.plan_text import Offer
 
 
 def _reason(why: GputuiError | NothingToDo) -> str:
@@ -26,16 +27,8 @@ def _reason(why: GputuiError | NothingToDo) -> str:
     return "\n".join([errors.describe(why), *plans.state_after_failure(why)])
 
 
-def _listed(skipped: Sequence[SkippedHost]) -> list[Paragraph]:
+def listed(skipped: Sequence[SkippedHost]) -> list[Paragraph]:
     return [Paragraph(f"{printable(host)}: {_reason(why)}") for host, why in skipped]
-
-
-def _described(plan: Plan, *, with_question: bool) -> Paragraph:
-    effect, *ends = plans.explanation(plan)
-    lines = [DialogLine(end, colour=colours().yellow) for end in ends]
-    for first, *more in plans.command_lines(plan):
-        lines += [DialogLine(first, "$ "), *map(DialogLine, more)]
-    return Paragraph(f"{plans.words(plan).question} {effect}" if with_question else effect, lines)
 
 
 class PlanDialogs:
@@ -81,26 +74,25 @@ class PlanDialogs:
         if len(hosts) == 1:
             await self.tell(hosts[0].host, _reason(hosts[0].why))
         elif hosts:
-            await self.prompter.ask(_("Nothing was changed."), _listed(hosts))
+            await self.prompter.ask(_("Nothing was changed."), listed(hosts))
 
     async def confirm(self, shown: Sequence[Plan], skipped: Sequence[SkippedHost]) -> bool:
-        return await self._ask(shown, _listed(skipped))
+        return bool(await self.offer(lambda: Offer(shown, left_out=listed(skipped))))
 
-    async def _ask(self, shown: Sequence[Plan], preface: Sequence[Paragraph]) -> bool:
-        words, several = plans.words(shown[0]), len(shown) > 1
-        paragraphs = [*preface, *(_described(plan, with_question=several) for plan in shown)]
-        if shown[0].forces or shown[0].other_owner:
-            (plan,) = shown
-            name = printable(plan.other_owner or plan.host)
-            ask = prompts.other_user_question if plan.other_owner else prompts.force_question
-            title, fields = words.question, [FormField(ask(name))]
-            form = Form(title, paragraphs, fields, words.verb, lambda t: t.strip() == name or None)
-            return bool(await self.prompter.fill(form))
-        if not several:
-            return await self.prompter.ask(words.question, paragraphs, words.verb)
-        hosts = printable(", ".join(dict.fromkeys(plan.host for plan in shown)))
-        title = _("Run {count} plans on {hosts}?").format(count=len(shown), hosts=hosts)
-        return await self.prompter.ask(title, paragraphs, _("Run"))
+    async def offer(
+        self, offer_for: Callable[..., Offer], fields: Sequence[FormField] = ()
+    ) -> Sequence[Plan]:
+        """Shows what `offer_for` makes of the fields. Returns the Plans that the user confirms."""
+        prompter = self.prompter
+        return (
+            await prompter.show(
+                lambda: PlanDialog(offer_for, fields, letters=not prompter.is_typing)
+            )
+            or ()
+        )
+
+    async def _offer_next(self, plan: Plan, why: str) -> bool:
+        return bool(await self.offer(lambda: Offer([plan], [Paragraph(why)])))
 
     async def sudo_password(self, state: HostState) -> Secret | None:
         advice = _("The password is sent only to sudo, is tried once, and is not stored.")
@@ -117,11 +109,11 @@ class PlanDialogs:
             await self.prompter.ask(printable(plan.host), [Paragraph(success, found)])
         else:
             self.prompter.app.notify(success)
-        return offer is not None and await self._ask([offer], [Paragraph(success)])
+        return offer is not None and await self._offer_next(offer, success)
 
     async def failed(self, plan: Plan, error: GputuiError, offer: Plan | None) -> bool:
         if offer:
-            return await self._ask([offer], [Paragraph(_reason(error))])
+            return await self._offer_next(offer, _reason(error))
         await self.tell(plan.host, _reason(error))
         return False
 

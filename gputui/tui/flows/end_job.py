@@ -1,20 +1,25 @@
-"""`x`: asks what to end and with which signal. That may be a job, a whole run or a launch."""
+"""`x`: ends a job, a whole run or a launch, or all that are selected. One dialog does it all."""
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import NamedTuple
 
 from gputui.actions import kill, kill_run
-from gputui.actions.plan import Plan, PlanContext, Planner
+from gputui.actions.executor import PlanResult
+from gputui.actions.plan import Plan, PlanContext
 from gputui.i18n import units
 from gputui.i18n.text import _, ngettext, printable
 from gputui.jobs.usage import launches_on
+from gputui.model.errors import GputuiError
 from gputui.model.gpu import SIGNALS, Process
 from gputui.model.sample import Sample
+from gputui.present import errors
 from gputui.present.messages import job
-from gputui.tui.base.selection import Selection
+from gputui.tui.base.selection import Selection, Several
 from gputui.tui.dialogs.forms import FormField
 from gputui.tui.dialogs.modal import Paragraph
-from gputui.tui.dialogs.plan import PlanDialogs
+from gputui.tui.dialogs.plan import PlanDialogs, listed
+from gputui.tui.dialogs.plan_text import Offer
 
 
 class Target(NamedTuple):
@@ -77,25 +82,85 @@ def targets(selection: Selection, sample: Sample) -> list[Target]:
     return list({(t.process.pid, t.plan): t for t in found if t.process.pid}.values())
 
 
+def offer_to_end(
+    chosen: Sequence[tuple[PlanContext, Target]],
+    left_out: Sequence[Paragraph],
+    signal: str = "TERM",
+) -> Offer:
+    """A Plan for each target, except for a job that the Plan for its run ends too."""
+    planned, refused = [], []
+    for context, target in chosen:
+        try:
+            planned.append(target.plan(context, target.process, signal))
+        except GputuiError as error:
+            name = f"{printable(context.host)}, pid {target.process.pid}"
+            refused.append(Paragraph(f"{name}: {errors.describe(error)}"))
+    ends = {frozenset((plan.host, p.identity) for p in plan.ends): plan for plan in planned}
+    needed = [plan for own, plan in ends.items() if not any(own < other for other in ends)]
+    return Offer(needed, left_out=[*left_out, *refused])
+
+
+def _signal_field(chosen: Sequence[tuple[PlanContext, Target]]) -> list[FormField]:
+    """The field for the signal, unless none of these targets would get one that matters."""
+    if not any(offer_to_end([each], ()).plans for each in chosen if not each[1].waits):
+        return []
+    advice = _(
+        "TERM asks the job to end, INT is like Ctrl+C, and KILL ends it with no chance to save."
+    )
+    return [FormField(_("Signal"), advice, {name: name for name in SIGNALS})]
+
+
+class _EndingDialogs(PlanDialogs):
+    """Counts the Plans that have worked. A toast for each would fill a small window."""
+
+    ended = 0
+
+    async def succeeded(self, plan: Plan, result: PlanResult, offer: Plan | None) -> bool:
+        self.ended += 1
+        return False
+
+
 async def end_job(ui: PlanDialogs, selection: Selection, hosts: Sequence[str]) -> None:
+    await (_end_several(ui, selection.several) if selection.several else _end_one(ui, selection))
+
+
+async def _end_one(ui: PlanDialogs, selection: Selection) -> None:
     host, sample = selection.host, ui.session.fleet.states[selection.host].sample
     if not (found := targets(selection, sample) if sample else []):
         await ui.tell(host, _("No visible job runs here."))
         return
-
-    def read(at: str, signal: str) -> Planner:
-        target = found[int(at)]
-        return lambda context: target.plan(context, target.process, signal)
-
-    if len(found) == 1 and found[0].waits:
-        await ui.run([host], read("0", "TERM"))
+    contexts, skipped = await ui.workflow.contexts([host])
+    if skipped:
+        await ui.skipped(skipped)
         return
-    title = _("End a job on {host}").format(host=printable(host))
-    advice = _(
-        "TERM asks the job to end, INT is like Ctrl+C, and KILL ends it with no chance to save."
-    )
-    fields = [
-        FormField(_("Job"), options={str(at): target.label for at, target in enumerate(found)}),
-        FormField(_("Signal"), options={name: name for name in SIGNALS}),
-    ]
-    await ui.run_form([host], title, Paragraph(advice), fields, read)
+    choices = [(contexts[0], target) for target in found]
+
+    def offer_for(at: str, *signal: str) -> Offer:
+        return offer_to_end([choices[int(at)]], (), *signal)
+
+    fields = _signal_field(choices)
+    if len(found) == 1:
+        confirmed = await ui.offer(partial(offer_for, "0"), fields)
+    else:
+        options = {str(at): target.label for at, target in enumerate(found)}
+        confirmed = await ui.offer(offer_for, [FormField(_("Job"), options=options), *fields])
+    await ui.workflow.run_confirmed(confirmed)
+
+
+async def _end_several(ui: PlanDialogs, several: Several) -> None:
+    contexts, skipped = await ui.workflow.contexts(several.hosts)
+    chosen, over = [], 0
+    for context in contexts:
+        for row in (row for row in several.rows if row.host == context.host):
+            found = targets(row, context.sample)
+            chosen += [(context, target) for target in found[:1]]
+            over += not found
+    remarks = several._replace(gone=several.gone + over).left_out()
+    left_out = [*map(Paragraph, remarks), *listed(skipped)]
+    offer_for = partial(offer_to_end, chosen, left_out)
+    counting = _EndingDialogs(ui.session, ui.prompter)
+    counting.interruptions = ui.interruptions
+    await counting.workflow.run_confirmed(await ui.offer(offer_for, _signal_field(chosen)))
+    if count := counting.ended:
+        sentence = ngettext("{count} job has ended.", "{count} jobs have ended.", count)
+        ui.prompter.app.notify(sentence.format(count=count))

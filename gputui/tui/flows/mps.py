@@ -171,7 +171,9 @@ async def show_way_out(ui: PlanDialogs, finding: Finding, sample: Sample) -> boo
     return await ui.prompter.ask(_("Your job waits for MPS"), paragraphs, verb) and bool(verb)
 
 
-TOGGLE = Key("toggle_mps", "m", _toggle, N_("Start or stop MPS for my jobs"), N_("MPS"))
+TOGGLE = Key(
+    "toggle_mps", "m", _toggle, N_("Start or stop MPS for my jobs"), N_("MPS"), takes_several=True
+)
 START = Key("start_mps", "s", _start, N_("Start MPS, for me or for all"), N_("start"))
 STOP = Key("stop_mps", "x", _stop, N_("Stop this daemon: now, or when idle"), N_("stop"))
 LIMIT = Key("limit_mps", "L", _limit, N_("Limit each job's threads and memory"), N_("limits"))

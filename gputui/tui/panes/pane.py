@@ -14,7 +14,7 @@ from gputui.session.session import Session
 from gputui.tui.base import keys
 from gputui.tui.base.keys import Key, KeyGroups
 from gputui.tui.base.row_list import RowList
-from gputui.tui.base.selection import Selection
+from gputui.tui.base.selection import Selection, Several
 from gputui.tui.dialogs.confirm import DialogPrompter
 
 DETAILS = Key("details", "enter", "details", N_("Show the details"), N_("details"))
@@ -22,7 +22,11 @@ COPY_EXPORT = Key(
     "copy_export", "y", "app.copy_export", N_("Copy the export line of my MPS daemon")
 )
 MARK_HOST = Key(
-    "mark", "space", "app.mark_host", N_("Mark this host; keys act on all marked"), live_only=True
+    "mark",
+    "space",
+    "app.mark_host",
+    N_("Select this host; keys act on all selected"),
+    live_only=True,
 )
 BROWSE = Key("browse", "d", "app.browse", N_("Open the job's folder"), N_("files"), live_only=True)
 LOG = Key(
@@ -80,6 +84,14 @@ class Pane(Vertical):
     @property
     def selection(self) -> Selection | None:
         raise NotImplementedError
+
+    @property
+    def several(self) -> Several | None:
+        """The jobs that are selected with `space`, if any are."""
+        return None
+
+    def tell_of_left_out(self) -> None:
+        """Called for a key that takes `several`, if none of them is listed."""
 
     @property
     def full_size(self) -> Size:

@@ -216,7 +216,7 @@ async def test_a_startup_file_may_run_another_shell_or_fail(lab):
         assert read(server, started.log).count("once") == 1
         put(server, ".bashrc", f"{guard}\nexec false\n")  # as `exec tmux` does with no terminal
         plan = await plan_of(session, "./show", gpus=("0",))
-        assert "such as conda, may be missing" in plans.explanation(plan)[0]
+        assert "such as conda, may be missing" in plans.consequences(plan)
         assert planner.started(plan, (await session.executor.run(plan, None)).output).has_ended
 
 
@@ -307,7 +307,7 @@ async def test_the_plan_finds_a_folder_under_the_local_home_and_warns_of_logind(
     async def explanation(setting):
         server.run(f"printf '[Login]\\n{setting}\\n' >/etc/systemd/logind.conf", "root")
         plan = await plan_of(session, "train", folder=str(Path.home() / "code"))
-        return plans.explanation(plan)[0]
+        return plans.consequences(plan)
 
     async with session.fleet:
         assert (await explanation("#KillUserProcesses=yes")).endswith(" in /home/me/code.")

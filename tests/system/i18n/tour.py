@@ -27,7 +27,7 @@ PANES = {
     "compact": ("z", "逐卡显示"),
     "jobs": ("z home 2", "16 / 16"),
     "by user": ("g", "台主机"),
-    "mine": ("g u space", "结束时会通知你"),
+    "mine": ("g u b", "结束时会通知你"),
     "doctor": ("3", "gpu-lost"),
     "mps": ("4", "共享守护进程"),
     "files": ("5", "下载 checkpoints"),
@@ -35,7 +35,7 @@ PANES = {
 }
 DIALOGS = {
     "plan": ("p", "的持久模式"),
-    "end job": ("escape x", "查看方案"),
+    "end job": ("escape x", "信号"),
     "help": ("escape escape question_mark", "查看详情"),
     "mps form": ("escape 4 s", "仅我的任务"),
     "hosts": ("escape 5 H", "这一侧显示"),

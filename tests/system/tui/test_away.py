@@ -70,7 +70,7 @@ async def test_a_run_that_ends_in_view_is_announced_once_and_stays_listed(
         await screen.press("2")
         await screen.hides("Ended:")
         await screen.shows(str(pid), "(ended)", "trainer.py")
-        await screen.press("down", "space")
+        await screen.press("down", "b")
         await screen.hides("(ended)")
     async with running(lab_app(isolated_lab)) as screen:
         await screen.shows("lab9", "cpu")

@@ -100,7 +100,7 @@ async def test_a_key_acts_on_all_marked_hosts_after_one_question(lab):
     async with running(lab_app(lab)) as screen:
         await screen.shows("3 free")
         await screen.press("space", "end", "space", "up", "up", "p")
-        await screen.shows("2 marked")
+        await screen.shows("2 hosts selected")
         await screen.shows("Turn persistence off for c?")
         await confirm(screen, "Run 2 plans on a, c?", "Doctor (2)")
         await screen.settles()
@@ -192,7 +192,6 @@ async def test_x_ends_the_job_that_was_selected_even_if_the_list_changes(lab):
         await screen.press("down", "x")
         await screen.shows("(●) TERM")
         server.set_gpus([fake_gpu(compute=[(second, GIB), (first, GIB)])])
-        await screen.press("enter")
         await confirm(screen, f"Ends: pid {second}", "has ended")
     assert (server.is_alive(first), server.is_alive(second)) == (True, False)
 
@@ -309,7 +308,7 @@ async def test_the_scroll_hint_follows_the_cursor_without_a_new_sample(monkeypat
         await screen.shows("waiting: pid")
         monkeypatch.setattr(screen.app, "_redraw", lambda: None)
         await screen.press("end")
-        await screen.shows("· not checked")
+        await screen.shows("─ not checked")
         await screen.hides("there is more")
         await screen.press("home", "down", "down", "down", "down")
         await screen.shows("waiting: pid")

@@ -1,5 +1,7 @@
 """`x` ends only a job that the user chose, and another user's only once their name is typed."""
 
+import re
+
 from tests.rig.gpus import GIB, fake_gpu
 from tests.rig.screen import lab_app, running
 
@@ -28,8 +30,6 @@ async def test_the_keys_that_end_my_job_do_not_end_the_job_that_takes_its_place(
         assert not screen.line_with("End a job")
 
         await screen.press("home", "x")
-        await screen.shows("(●) TERM")
-        await screen.press("enter")
         await screen.shows("Type other to end their job")
         await screen.press("y", "enter")
         await screen.shows("Does not match.")
@@ -37,3 +37,65 @@ async def test_the_keys_that_end_my_job_do_not_end_the_job_that_takes_its_place(
         await screen.press("backspace", *"other", "enter")
         await screen.shows("has ended")
     assert not server.is_alive(theirs)
+
+
+async def test_one_dialog_ends_my_job_with_the_signal_that_it_shows(lab):
+    server = lab.add()
+    job = server.start("train mine")
+    server.set_gpus([fake_gpu(compute=[(job, GIB)])])
+    async with running(app := lab_app(lab), size=(80, 24)) as screen:
+        await screen.press("2")
+        await screen.shows("▌", "train mine")
+        await screen.press("x")
+        await screen.shows("This ends one job on lab9. It concerns only you.")
+        await screen.shows("TERM  # a script of 6 lines")
+        await screen.press("enter", "enter")  # choosing is not confirming
+        await screen.settles()
+        assert server.is_alive(job) and len(app.screen_stack) == 1
+        await screen.press("x")
+        await screen.click("Show scripts")
+        await screen.shows("kill -s $3 $1")
+        await screen.click("KILL", "TERM", "HUP")
+        await screen.shows("It is sent SIGKILL.")
+        ran = []
+        app.session.executor.listeners.append(lambda plan, _result: ran.append(plan))
+        await screen.press("y")
+        await screen.shows("The job on lab9 has ended")
+    assert ran[0].steps[0].command.argv[-1] == "KILL" and not server.is_alive(job)
+
+
+async def test_x_ends_the_selected_jobs_that_are_listed_and_no_other(lab):
+    server = lab.add_managed()
+    owners = {"a": "me", "b": "other", "hidden": "me", "gone": "other", "spared": "me"}
+    pids = {n: server.start(f"train {n}" + " seen" * (n != "hidden"), u) for n, u in owners.items()}
+
+    def keep(*names):
+        server.set_gpus([fake_gpu(compute=[(pids[name], GIB) for name in names])])
+
+    keep(*pids)
+    async with running(lab_app(lab), size=(100, 40)) as screen:
+        await screen.press("2")
+        await screen.shows("5 of 5")
+        await screen.click("gone", "other")
+        await screen.press("space")
+        keep("a", "b", "hidden", "spared")
+        await screen.shows("1 gone")
+        await screen.press("x")  # it must not fall on the job under the cursor
+        await screen.shows("1 selected job has gone.")
+        assert len(screen.app.screen_stack) == 1
+
+        await screen.press("a", "end", "space", "slash", *"seen", "enter")
+        await screen.shows("2 selected, 1 hidden")
+        await screen.press("x")
+        await screen.shows("End 2 jobs on lab9?")
+        await screen.shows("1 selected job is hidden by the filter")
+        listed = re.findall(r"lab9  pid (\d+)", "\n".join(screen.dialog_lines))
+        assert listed == [str(pids["a"]), str(pids["b"])]
+        await screen.press("y", "enter")
+        await screen.shows("Does not match.")
+        await screen.press("backspace", *"other", "enter")
+        await screen.shows("2 jobs have ended.")
+        await screen.press("x")
+        await screen.shows("1 selected job is hidden")
+        assert len(screen.app.screen_stack) == 1
+    assert [name for name, pid in pids.items() if not server.is_alive(pid)] == ["a", "b"]

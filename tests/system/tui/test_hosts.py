@@ -74,7 +74,7 @@ async def test_hosts_are_added_removed_and_grouped(path):
         assert not screen.line_with("w5")
         for key in "g2345":
             await screen.press(key)
-            assert "lab9" not in screen.text and "marked" not in screen.text
+            assert "lab9" not in screen.text and "selected" not in screen.text
     assert path.read_text().startswith('hosts = ["w5", "a100", "h100"]  # mine\n')
     assert SettingsFile(path).load().groups == {"big": ("h100",)}
 

@@ -117,7 +117,7 @@ async def test_my_log_is_followed_and_the_end_of_my_marked_job_is_notified(isola
     async with running(app, (80, 24)) as screen:
         await screen.press("2")
         await screen.shows("1 of 1")
-        await screen.press("space", "l")
+        await screen.press("b", "l")
         await screen.shows("stdout: /home/me/out.log")
         await screen.shows("No output yet")
         lines = "".join(f"line {n}\n" for n in range(99))
@@ -156,7 +156,7 @@ async def test_my_log_is_followed_and_the_end_of_my_marked_job_is_notified(isola
         await screen.shows("RuntimeError: [rank0] it broke")
         await screen.press("pageup", "pageup", "pageup")
         await screen.shows("stdout: /home/me/out.log")
-        await screen.press("escape", "space")
+        await screen.press("escape", "b")
         await screen.shows("No jobs to show.")
 
 
@@ -170,7 +170,7 @@ async def test_the_demo_has_logs_and_job_exits_but_runs_no_command(tmp_path):
         await screen.shows("only to its owner")
         await screen.press("escape", "up", "l")
         await screen.shows("goes to the terminal /dev/pts/3")
-        await screen.press("escape", "up", "space", "l")
+        await screen.press("escape", "up", "b", "l")
         await screen.shows("Epoch 2/40", "it/s")
         simulated = app.fleet.hosts["w5"].link
         cards = tuple(replace(each, jobs=each.jobs[1:]) for each in simulated.server.gpus)
@@ -190,8 +190,8 @@ async def test_a_critical_finding_is_notified_but_not_in_a_replay(tmp_path, repl
     async with running(app) as screen:
         await screen.press("2")
         await screen.shows("1 of 1")
-        await screen.shows("u mine")
-        assert bool(screen.line_with("l log", "space mark")) is not replaying
+        await screen.shows("/ filter")
+        assert bool(screen.line_with("l log", "b notify")) is not replaying
         if not replaying:
             await screen.shows("[/x]: GPU 0: Memory errors")
             await until(lambda: (tmp_path / "a").exists())

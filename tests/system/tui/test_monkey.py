@@ -22,7 +22,7 @@ from gputui.tui import registry
 from gputui.tui.app import GputuiApp
 from gputui.tui.base.overlay import Overlay
 from gputui.tui.base.textual_internals import FilteringScreen, SteadyScreen
-from gputui.tui.dialogs.confirm import DialogPrompter
+from gputui.tui.dialogs.confirm import DialogPrompter, Question
 from gputui.tui.dialogs.forms import FieldsDialog
 from gputui.tui.dialogs.modal import Modal
 from gputui.tui.replay.app import ReplayApp
@@ -92,6 +92,13 @@ def test_the_monkey_has_a_route_to_every_pane_and_screen():
         kinds = {deeper for kind in base.__subclasses__() for deeper in (kind, *our_kinds_of(kind))}
         return {kind for kind in kinds if kind.__module__.startswith("gputui.")}
 
-    screens = our_kinds_of(Screen) - {SteadyScreen, FilteringScreen, Overlay, Modal, FieldsDialog}
+    screens = our_kinds_of(Screen) - {
+        SteadyScreen,
+        FilteringScreen,
+        Overlay,
+        Modal,
+        FieldsDialog,
+        Question,
+    }
     assert {*routes.LIVE, *routes.REPLAY} == {*screens, *registry.PANES}
     assert all(issubclass(screen, Overlay) for screen in screens)

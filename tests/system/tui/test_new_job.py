@@ -133,6 +133,7 @@ async def test_a_job_comes_back_as_it_was_started_and_no_secret_shows(isolated_l
         await screen.press("2", "N")
         await screen.shows("environment my env")
         await screen.press(*" -x", "enter")
+        await screen.click("Show scripts")
         await screen.shows("GPUTUI_KEPT='***'")
         assert SECRET not in screen.text
         assert not screen.line_with("Ends:")

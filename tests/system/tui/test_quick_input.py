@@ -15,13 +15,13 @@ from tests.rig.screen import demo_app, running
 
 async def test_two_enters_in_the_palette_run_its_command_once():
     async with running(app := demo_app()) as screen:
-        await screen.press("colon", *"Mark")
+        await screen.press("colon", *"all", "space", *"act")
         await screen.shows("key: space")
         await screen.hides("key: q")
         raw.RawInput(app).write(raw.keys("enter", "enter", "enter"))
-        await screen.shows("1 marked")
+        await screen.shows("1 host selected")
         await screen.pilot.pause()
-        assert screen.line_with("1 marked")
+        assert screen.line_with("1 host selected")
 
 
 async def test_a_palette_that_has_no_room_for_its_list_can_be_paged():
@@ -97,7 +97,7 @@ async def test_a_key_does_not_act_on_a_screen_that_a_later_key_has_opened():
         await screen.shows("LOST")
         raw.RawInput(app).write(raw.keys("escape", "colon"))
         await screen.pilot.pause()
-        await screen.press(*"Mark")
+        await screen.press(*"all", "space", *"act")
         await screen.shows("key: space")
 
 

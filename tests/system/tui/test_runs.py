@@ -68,13 +68,13 @@ async def test_the_ranks_of_a_run_can_be_listed_found_and_marked(app):
         await screen.shows("▌", " 202 ", "8.0G")
         await screen.press("e")
         await screen.shows("▌w5", "0-2")
-        await screen.press("slash", *"203", "enter", "down", "space")
+        await screen.press("slash", *"203", "enter", "down", "b")
         await screen.shows("3 of 10")
         assert not screen.line_with(" 202 ")
         await screen.press("slash", "escape")
         await screen.shows("10 of 10")
         await screen.shows("▌×", " 203 ")  # this machine, which stands for w5, has no such job
-        await screen.press("up", "space")
+        await screen.press("up", "b")
         launcher = app.notifications.watchlist.on("w5")[200, 200]
         # Its end is explained by the Xids of its ranks' GPUs, and the sums are not its own.
         assert (sorted(launcher.gpus), launcher.job.memory_bytes) == ([0, 1, 2], None)
@@ -106,7 +106,7 @@ async def test_l_follows_my_job_from_every_pane_and_asks_only_if_there_are_sever
         await screen.shows("No job of yours runs here.")
         assert await follow("end", "up", "l") == ("w5", 200)
         assert await follow("4", "home", "down", "down", "l") == ("lab9", 101)
-        await screen.press("3", "end", "l")
+        await screen.press("3", "end", "enter", "end", "l")
         await screen.shows("Follow a job on w5")
         await screen.shows("pid 103", "train.py … --lr 1e-4")
         assert await follow("enter") == ("w5", 200)

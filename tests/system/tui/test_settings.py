@@ -51,7 +51,8 @@ async def test_a_default_key_that_the_user_has_taken_is_only_in_the_palette(sett
         await screen.press("m", "question_mark")
         assert "m  Start" not in await screen.shows("Start or stop MPS for my jobs")
         await screen.press("escape", "ctrl+p", *"stop", "space", *"MPS")
-        await screen.hides("key: ")
+        await screen.hides("key: q")
+        assert "key: " not in await screen.shows("Start or stop MPS for my jobs")
         await screen.press("enter")
         await screen.shows("Start MPS for your jobs on")
         await screen.press("escape", "2")
@@ -75,7 +76,8 @@ async def test_a_new_pane_whose_default_keys_are_taken_breaks_no_settings(settin
         await screen.click("Notes")
         await screen.shows("WAITING")
         assert "erase" not in await screen.shows("Q quit")
-        assert "Erase the notes" in [entry.title for entry in app.get_system_commands(app.screen)]
+        await screen.press("colon")
+        await screen.shows("Erase the notes")
 
 
 @pytest.mark.parametrize(

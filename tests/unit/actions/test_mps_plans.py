@@ -227,9 +227,13 @@ def test_any_users_job_may_be_the_client_of_a_silent_multi_user_server():
 
 def test_the_plan_for_a_blocked_job_says_first_how_to_run_it_now():
     sample = host(mps=(shared_daemon(server("other", THEIRS), waiting=(MINE,)),))
-    assert explanation(fix(sample, "mps-blocking")).startswith(
-        "This does not free a job that is waiting. To run a waiting job now, outside MPS, "
-        "restart it after `export CUDA_MPS_PIPE_DIRECTORY=/nonexistent`."
+    assert (
+        explanation(fix(sample, "mps-blocking"))
+        .split("\n")[1]
+        .startswith(
+            "This does not free a job that is waiting. To run a waiting job now, outside MPS, "
+            "restart it after `export CUDA_MPS_PIPE_DIRECTORY=/nonexistent`."
+        )
     )
 
 

@@ -96,8 +96,8 @@ def _text(session: Session, host: str, result: Diagnosis | GputuiError) -> str:
         lines += () if finding.acknowledged else _details(host, finding, result.sample)
     if not result.findings:
         lines.append("  " + _("Nothing was found."))
-    for ids, reason in findings.not_checked_lines(result.not_checked):
-        lines += _wrapped(f"{_('not checked')}  {ids}: {reason}", "  ")
+    if checks := result.not_checked:
+        lines += _wrapped(f"{_('not checked')}  {findings.not_checked_summary(checks)}", "  ")
     return "\n".join(lines).rstrip() + "\n"
 
 

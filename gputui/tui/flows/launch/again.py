@@ -32,19 +32,28 @@ _ONLY_THE_REMEDY = "remedy"
 
 
 async def _run_again(ui: PlanDialogs, selection: Selection, hosts: Sequence[str]) -> None:
+    """Nothing is started unless all selected jobs can be. Each then has its form and its Plan."""
+    drafts: dict[str, dict[object, Draft]] = {}  # by host, and one for all ranks of a run
+    for row in selection.several.rows if selection.several else [selection]:
+        if not (await submit.may_start(ui, row.host) and (draft := await _draft_for(ui, row))):
+            return
+        drafts.setdefault(row.host, {})[draft.earlier and draft.earlier.leader.identity] = draft
+    for host, on_host in drafts.items():
+        if not await submit.start(ui, host, *on_host.values()):
+            return
+
+
+async def _draft_for(ui: PlanDialogs, selection: Selection) -> Draft | None:
     host, sample = selection.host, ui.session.fleet.states[selection.host].sample
-    if not await submit.may_start(ui, host):
-        return
     jobs = implied_jobs(selection, sample) if sample else []
     if ended := selection.ended or _ended_run(ui.session, selection):
-        if draft := await _draft_from(ui, host, _as_remembered(ended)):
-            await submit.start(ui, host, draft)
-    elif not (sample and jobs and is_mine(jobs[0], sample)):
+        return await _draft_from(ui, host, _as_remembered(ended))
+    if not (sample and jobs and is_mine(jobs[0], sample)):
         await ui.tell(host, _("Select one of your own jobs to run it again."))
     elif chosen := await _choose(ui, host, jobs):
         leader = run.process if (run := sample.run_of(chosen)) else chosen
-        if draft := await _draft_of(ui, host, leader, sample):
-            await submit.start(ui, host, draft)
+        return await _draft_of(ui, host, leader, sample)
+    return None
 
 
 def _ended_run(session: Session, selection: Selection) -> EndedRun | None:
@@ -146,4 +155,6 @@ async def _move(
     await submit.start(ui, host, *drafts)
 
 
-RUN_AGAIN = Key("run_again", "N", _run_again, N_("Run my job again"), N_("run again"))
+RUN_AGAIN = Key(
+    "run_again", "N", _run_again, N_("Run my job again"), N_("run again"), takes_several=True
+)

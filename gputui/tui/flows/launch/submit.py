@@ -42,7 +42,7 @@ class _LaunchDialogs(PlanDialogs):
         return is_confirmed
 
     def _say_if_still_starting(self) -> None:
-        if not (self.success or self.error):  # or the toast would cover the next Plan's buttons
+        if not (self.success or self.error):
             self.prompter.app.notify(_("Starting the job…"), timeout=2)
 
     async def failed(self, plan: Plan, error: GputuiError, offer: Plan | None) -> bool:
@@ -73,20 +73,20 @@ async def may_start(ui: PlanDialogs, host: str) -> bool:
     return True
 
 
-async def start(ui: PlanDialogs, host: str, *jobs: Draft) -> None:
-    """Starts the jobs in turn, until the user gives one up."""
+async def start(ui: PlanDialogs, host: str, *jobs: Draft) -> bool:
+    """Starts the jobs in turn, until the user gives one up. Returns whether all have started."""
     successes = []
     for draft in jobs:
         if not (success := await _start_one(ui, host, draft)):
             break
         successes.append(success)
-    # Only now, because a toast would cover the next Plan's buttons.
     if len(successes) == 1:
         ui.prompter.app.notify(successes[0], timeout=_SUCCESS_SHOWN_S)
     elif successes:  # one for each would hide their rows in a small window
         count = len(successes)
         started = ngettext("{count} job has started.", "{count} jobs have started.", count)
         ui.prompter.app.notify(started.format(count=count))
+    return len(successes) == len(jobs)
 
 
 async def _start_one(ui: PlanDialogs, host: str, draft: Draft) -> str | None:

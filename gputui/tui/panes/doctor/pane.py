@@ -1,6 +1,7 @@
 """What is wrong with each host, and under the list a full description of the selected finding."""
 
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 
 from rich.cells import cell_len
 from rich.console import Group, RenderableType
@@ -10,9 +11,9 @@ from textual.app import ComposeResult
 from textual.containers import VerticalScroll
 from textual.widgets import Static
 
-from gputui.doctor.finding import Finding
+from gputui.doctor.finding import Finding, NotChecked
 from gputui.doctor.rules.disks import full_disk_of
-from gputui.i18n.text import N_, _, ngettext, printable
+from gputui.i18n.text import N_, _, printable
 from gputui.model.errors import GputuiError
 from gputui.present import errors, findings, hosts, report
 from gputui.present.messages import say
@@ -26,6 +27,8 @@ from gputui.tui.flows import changes, shell
 from gputui.tui.panes.lines import alarm_style
 from gputui.tui.panes.pane import LOG, REFRESH, AppServices, Tab
 from gputui.tui.panes.table_pane import Row, TablePane
+
+_FOLD = "not checked"  # the key of the row that stands for several hosts
 
 
 def _fix_hint() -> Text:
@@ -58,6 +61,7 @@ class DoctorPane(TablePane):
         super().__init__(session, services)
         self._host_width = 5
         self._had_findings = False
+        self._is_unfolded = False
         self._description = Static()
         self._scroller = VerticalScroll(self._description)
 
@@ -91,11 +95,57 @@ class DoctorPane(TablePane):
         # The hosts' own rows are there before any finding, so move the cursor to the first one.
         first = rows[0].key if rows and not self._had_findings else None
         self._had_findings = bool(rows)
-        self.rows.show(rows + list(map(self._host_row, self.fleet.states)), first)
+        self.rows.show(rows + self._host_rows(), first)
         if at := self.selection:
             title = f"{printable(at.host)} · {at.finding.id if at.finding else _('not checked')}"
             self._scroller.border_title = dim(title)
             self._description.update(Group(*self._describe(at)))
+        elif self._is_on_the_fold:
+            self._scroller.border_title = dim(_("not checked"))
+            self._description.update(Group(*self._describe_unchecked()))
+
+    @property
+    def _unchecked(self) -> dict[str, Sequence[NotChecked]]:
+        """The hosts on which some checks could not run, each with those checks."""
+        diagnoses = ((host, self.session.doctor.diagnoses.get(host)) for host in self.fleet.states)
+        return {host: each.not_checked for host, each in diagnoses if each and each.not_checked}
+
+    @property
+    def _is_on_the_fold(self) -> bool:
+        return bool(self.rows.current and self.rows.current.key == _FOLD)
+
+    def _host_rows(self) -> list[Row]:
+        """Several hosts with checks that could not run share one row, until it is unfolded."""
+        if len(unchecked := self._unchecked) < 2:
+            return list(map(self._host_row, self.fleet.states))
+        sentence = _("some checks could not run on {count} hosts").format(count=len(unchecked))
+        how = _("{key} hides them") if self._is_unfolded else _("{key} lists them")
+        fold: dict[str, Text | str] = {
+            "level": self._level_of(*unchecked),
+            "host": "▾" if self._is_unfolded else "▸",
+            "text": dim(f"{sentence} · {how.format(key=keys.shown('details'))}"),
+        }
+        return [
+            *(self._host_row(host) for host in self.fleet.states if host not in unchecked),
+            Row(_FOLD, None, fold),
+            *(map(self._host_row, unchecked) if self._is_unfolded else ()),
+        ]
+
+    def _describe_unchecked(self) -> Iterator[Text]:
+        """A whole lab often has the same blind spot, so each is named once."""
+        hosts_by_line = defaultdict(list)
+        for host, checks in self._unchecked.items():
+            for line in findings.not_checked_lines(checks):
+                hosts_by_line[line].append(printable(host))
+        for (ids, reason), names in hosts_by_line.items():
+            yield Text.assemble((", ".join(names), "bold"), dim(f"  {ids}: "), reason)
+
+    def action_details(self) -> None:
+        if self._is_on_the_fold:
+            self._is_unfolded = not self._is_unfolded
+            self.redraw()
+        else:
+            super().action_details()
 
     def _show_scroll_hint(self, overflows: bool) -> None:
         hint = _("tab, ↓: there is more") if overflows else ""
@@ -140,12 +190,14 @@ class DoctorPane(TablePane):
         if not (diagnosis := self.session.doctor.diagnoses.get(host)):
             connection = hosts.connection(self.fleet.states[host], self.fleet.clock())
             return self._row(host, None, level="?", text=styled(connection) if connection else "")
-        count = len({check.id for check in diagnosis.not_checked})
-        skipped = ngettext("{count} check could not run", "{count} checks could not run", count)
-        text = skipped.format(count=count) if count else _("every check ran")
-        level = Text() if diagnosis.findings else Text(_("no fault"), colours().green)
+        checks = diagnosis.not_checked
+        text = findings.not_checked_count(checks) if checks else _("every check ran")
         key = _fix_hint() if diagnosis.unblocking_remedy and self.session.can_change(host) else ""
-        return self._row(host, None, level=level, text=dim(text), key=key)
+        return self._row(host, None, level=self._level_of(host), text=dim(text), key=key)
+
+    def _level_of(self, *names: str) -> Text:
+        has_findings = any(map(self.session.doctor.findings, names))
+        return Text() if has_findings else Text(_("no fault"), colours().green)
 
     def _describe(self, at: Selection) -> Iterator[RenderableType]:
         state = self.fleet.states[at.host]

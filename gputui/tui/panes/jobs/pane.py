@@ -15,9 +15,11 @@ from gputui.model.gpu import Process
 from gputui.present.messages import say
 from gputui.present.sweeps import Sweeps
 from gputui.session.session import Session
+from gputui.tui.base import keys
+from gputui.tui.base.input_method import folded
 from gputui.tui.base.keys import Key
 from gputui.tui.base.line_input import LineInput
-from gputui.tui.base.selection import Selection
+from gputui.tui.base.selection import Selection, Several, lost_row_sentence
 from gputui.tui.base.theme import colours, dim
 from gputui.tui.flows import changes, mps, shell
 from gputui.tui.flows.launch.again import RUN_AGAIN
@@ -26,11 +28,15 @@ from gputui.tui.panes.jobs.log_screen import LogScreen
 from gputui.tui.panes.jobs.preview import Preview
 from gputui.tui.panes.jobs.report import JobReport
 from gputui.tui.panes.jobs.rows import JobList
+from gputui.tui.panes.jobs.selected import SelectedJobs
 from gputui.tui.panes.pane import BROWSE, COPY_EXPORT, DETAILS, LOG, AppServices, Pane, Tab
 
 _REBUILD_EVERY_S = 1.0
-_WATCH = Key(
-    "mark", "space", "watch", N_("Mark this job; notify when it ends"), N_("mark"), live_only=True
+_SELECTING = (
+    Key("mark", "space", "select", N_("Select this job; keys act on all selected"), N_("select")),
+    Key("mark_all", "a", "select_all", N_("Select all listed jobs, or none"), is_guest=True),
+    Key("unselect", "escape", "unselect", N_("Unselect all jobs")),
+    Key("watch", "b", "watch", N_("Mark this job; notify when it ends"), N_("notify")),
 )
 
 
@@ -45,7 +51,7 @@ class JobsPane(Pane):
         Key("mine", "u", "mine", N_("Show only my jobs, or all"), N_("mine")),
         Key("ranks", "e", "ranks", N_("List the jobs of this run, or hide them")),
         LOG._replace(action="follow_log", is_guest=False),
-        _WATCH,
+        *(key._replace(live_only=True) for key in _SELECTING),
         NEW_JOB._replace(hint=""),
         RUN_AGAIN,
         mps.TOGGLE,
@@ -54,6 +60,7 @@ class JobsPane(Pane):
         BROWSE,
         shell.SHELL,
     )
+    KEPT_HINTS = (changes.END_JOB.textual_action,)
 
     def __init__(self, session: Session, services: AppServices) -> None:
         super().__init__(session, services)
@@ -61,7 +68,11 @@ class JobsPane(Pane):
         self._just_ended = JustEnded(session.run_history, session.fleet.clock())
         hint = _("filter by user, host, pid or command")
         self._filter = LineInput(Text("/", colours().green), hint)
-        self._list = JobList(on_sorted=self.rebuild)
+        self._selected = SelectedJobs()
+        session.executor.listeners.append(
+            lambda plan, _result: self._selected.forget_ended(plan.host, plan.ends)
+        )
+        self._list = JobList(self._selected, on_sorted=self.rebuild)
         self._preview = Preview()
         self._sweeps = Sweeps()
         self._only_mine = False
@@ -74,9 +85,20 @@ class JobsPane(Pane):
 
     @property
     def selection(self) -> Selection | None:
-        if not (job := self._list.job):
+        return _selection_of(job) if (job := self._list.job) else None
+
+    @property
+    def several(self) -> Several | None:
+        if not self._selected:
             return None
-        return Selection(job.host, job.gpu_index, _as_read(job), is_rank=job.is_rank)
+        listed, hidden, gone = self._selected.census(self._list.jobs)
+        return Several(list(map(_selection_of, listed)), hidden, gone)
+
+    def tell_of_left_out(self) -> None:
+        if (several := self.several) and (sentences := several.left_out()):
+            self.notify(" ".join(sentences))
+            self._selected.forget_gone()
+            self.rebuild()
 
     def visit(self, host: str) -> None:
         self.rebuild()
@@ -95,7 +117,7 @@ class JobsPane(Pane):
             self._rebuilding.stop()
         self._built_at, self._built_for = time.monotonic(), list(self.fleet.states)
         self._rebuilding = None
-        now, words = self.fleet.clock(), self._filter.field.value.casefold().split()
+        now, words = self.fleet.clock(), folded(self._filter.field.value).split()
         found: list[Job] = []
         unread = []
         for host, state in self.fleet.states.items():
@@ -103,6 +125,7 @@ class JobsPane(Pane):
                 unread.append(printable(host))
             marked = self._watchlist.on(host) if self._watchlist else {}
             found += jobs_of(state, now, self._just_ended.beside(host, marked))
+        self._selected.existing = found
         shown = [job for job in found if job.is_mine] if self._only_mine else found
         empty = _("You have no job.") if found and not shown else _("No jobs to show.")
         self._list.when_empty = dim(_("No job matches.") if shown else empty)
@@ -110,15 +133,33 @@ class JobsPane(Pane):
         self._sweeps.update(self.fleet.states.values())
         self._list.sweeps = self._sweeps.labels
         self._list.has_runs = has_runs = any(job.run or job.launch for job in found)
-        self._list.show_sorted(shown, partial(_is_sought, words=words), reveal=reveal)
+        self._list.show_sorted(shown, partial(self._is_sought, words=words), reveal=reveal)
         self._preview.make_room(self.full_size.height, has_runs=has_runs)
         counts = {"shown": _processes(shown), "total": _processes(found)}
         count = _("{shown} of {total} processes").format(**counts)
         mine = ("  " + _("mine only"), f"bold {colours().green}") if self._only_mine else ""
-        self._preview.border_title = Text.assemble(dim(count), mine)
+        self._preview.border_title = Text.assemble(dim(count), mine, self._selected_note())
         missing = _("not read: {hosts}").format(hosts=", ".join(unread)) if unread else ""
         self._preview.border_subtitle = Text(missing, colours().yellow)
         self._show_preview()
+
+    def _is_sought(self, rank: Job, run: Job, words: list[str]) -> bool:
+        """A job is listed under its run if it is selected or marked, or is why the run matches."""
+        if rank in self._selected or (rank.watched and rank.watched is not run.watched):
+            return True
+        return any(w in _searched_text(rank) and w not in _searched_text(run) for w in words)
+
+    def _selected_note(self) -> Text:
+        if not (several := self.several):
+            return Text()
+        counts = {
+            N_("{count} selected"): len(several.rows),
+            N_("{count} hidden"): several.hidden,
+            N_("{count} gone"): several.gone,
+        }
+        note = ", ".join(_(text).format(count=count) for text, count in counts.items() if count)
+        how = _("{key} unselects").format(key=keys.shown("unselect"))
+        return Text.assemble("  ", (note, f"bold {colours().green}"), dim(f" · {how}"))
 
     def on_resize(self) -> None:
         self.rebuild()
@@ -157,17 +198,49 @@ class JobsPane(Pane):
         if self._list.toggle_ranks():
             self.rebuild(reveal=True)
 
+    def action_select(self) -> None:
+        if self.has_lost_selection and self._list.job:
+            self.notify(lost_row_sentence())
+        elif job := self._list.job:
+            self._selected.toggle([job])
+            self._list.action_move(1)
+            self.rebuild()
+
+    def action_select_all(self) -> None:
+        self._selected.toggle(self._list.jobs)
+        self._selection_changed()
+
+    def action_unselect(self) -> None:
+        self._selected.clear()
+        self._selection_changed()
+
+    def _selection_changed(self) -> None:
+        self.rebuild()
+        self.refresh_bindings()
+
     def action_watch(self) -> None:
-        if not (self._watchlist and (job := self._list.job)):
+        """Marks the selected jobs, or else the one under the cursor."""
+        jobs = [self._list.job] if self._list.job else []
+        if self._selected:
+            jobs = self._selected.census(self._list.jobs).listed
+            self.tell_of_left_out()
+            self._selected.toggle(jobs)
+        self._toggle_marks(jobs)
+        self._selection_changed()
+
+    def _toggle_marks(self, jobs: list[Job]) -> None:
+        if not self._watchlist:
             return
-        if job.watched:
-            self._just_ended.remove(job.watched)
-        toggle = self._watchlist.remove if job.watched else self._watchlist.add
+        unmarks = all(job.watched for job in jobs)
         try:
-            toggle(job.host, _as_read(job))
+            for job in jobs:
+                if job.watched and unmarks:
+                    self._just_ended.remove(job.watched)
+                    self._watchlist.remove(job.host, _as_read(job))
+                elif not job.watched:
+                    self._watchlist.add(job.host, _as_read(job))
         except CannotWatch as error:
             self.notify(say(error.reason), severity="warning")
-        self.rebuild()
 
     def action_details(self) -> None:
         if (job := self._list.job) and job.watched and job.watched.exit:
@@ -182,6 +255,10 @@ class JobsPane(Pane):
             self.app.push_screen(LogScreen(self.session, job.host, _as_read(job)))
 
 
+def _selection_of(job: Job) -> Selection:
+    return Selection(job.host, job.gpu_index, _as_read(job), is_rank=job.is_rank)
+
+
 def _as_read(job: Job) -> Process:
     """The row's process, without the sums that a run's row shows."""
     return job.run.process if job.run and job.ranks else job.process
@@ -194,17 +271,10 @@ def _processes(rows: list[Job]) -> int:
 def _searched_text(job: Job) -> str:
     process = job.process
     fields = (job.host, str(process.pid), process.user, process.kind, process.cwd, process.command)
-    return " ".join(filter(None, (*fields, process.container, process.slurm_job))).casefold()
+    return folded(" ".join(filter(None, (*fields, process.container, process.slurm_job))))
 
 
 def _matches(job: Job, words: list[str]) -> bool:
     """A run also matches by the words of its jobs."""
     text = " ".join(map(_searched_text, (job, *job.ranks)))
     return all(map(text.__contains__, words))
-
-
-def _is_sought(rank: Job, run: Job, words: list[str]) -> bool:
-    """Whether a job is listed under its run, because it is marked or is why the run matches."""
-    if rank.watched and rank.watched is not run.watched:
-        return True
-    return any(w in _searched_text(rank) and w not in _searched_text(run) for w in words)

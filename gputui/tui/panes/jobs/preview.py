@@ -101,7 +101,7 @@ def _watch_status(watched: WatchedJob) -> str:
     if watched.exit:
         sentence = _("{when} {details} shows its last lines; {mark} removes it.")
         when = jobs.ended_when(watched.exit)
-        return sentence.format(when=when, details=keys.shown("details"), mark=keys.shown("mark"))
+        return sentence.format(when=when, details=keys.shown("details"), mark=keys.shown("watch"))
     if watched.outputs and all(output.why_unreadable for output in watched.outputs):
         return _("Marked: you will be notified when it ends, but its output cannot be read.")
     return _("Marked: you will be notified when it ends.")

@@ -19,6 +19,7 @@ from gputui.tui.base.row_list import RowList
 from gputui.tui.base.table import Column, Sorting, Table, fit, spread
 from gputui.tui.base.theme import colours, dim
 from gputui.tui.panes import run_cells
+from gputui.tui.panes.jobs.selected import SelectedJobs
 from gputui.tui.panes.lines import greyed
 
 _SORT_KEYS: dict[str, Callable[[Job], Any]] = {
@@ -46,8 +47,9 @@ _MAX_GPU_CELLS = 9
 class JobList(RowList[Job | Usage]):
     """Jobs, and when they are grouped a heading with each user's Usage."""
 
-    def __init__(self, on_sorted: Callable[[], None]) -> None:
+    def __init__(self, selected: SelectedJobs, on_sorted: Callable[[], None]) -> None:
         super().__init__()
+        self._selected = selected
         self._on_sorted = on_sorted
         self.sorting = Sorting("host")
         self.is_grouped = False
@@ -61,6 +63,10 @@ class JobList(RowList[Job | Usage]):
     @property
     def job(self) -> Job | None:
         return self.current if isinstance(self.current, Job) else None
+
+    @property
+    def jobs(self) -> list[Job]:
+        return [item for item in self.items if isinstance(item, Job)]
 
     def is_job(self, item: Job | Usage) -> bool:
         return isinstance(item, Job)
@@ -126,7 +132,7 @@ class JobList(RowList[Job | Usage]):
     @property
     def _layout(self) -> object:
         optional = self._has_watched_jobs, self._has_runs_in, self.has_runs, self.sorting.column
-        return self.is_grouped, self._host_width, self._gpu_width, optional
+        return self.is_grouped, bool(self._selected), self._host_width, self._gpu_width, optional
 
     def table(self, width: int) -> Table:
         if self._cached_table[0] != (width, self._layout):
@@ -138,6 +144,7 @@ class JobList(RowList[Job | Usage]):
         gap = 2 if width >= _WIDE else 1
         user = Column("user", _("USER"), 12 if width >= _WIDE else 8, gap=2)
         columns = [
+            bool(self._selected) and Column("selected", "", 2, gap=0),
             self._has_watched_jobs and Column("watched", "", 2, gap=0),
             Column("host", _("HOST"), max(self._host_width, 5), gap=2 * self.is_grouped),
             Column("gpu", _("GPU"), self._gpu_width, right=True, gap=gap - 1),
@@ -183,7 +190,10 @@ class JobList(RowList[Job | Usage]):
 
     def fingerprint_of(self, item: Job | Usage) -> object:
         has_ended = isinstance(item, Job) and item.watched and item.watched.exit
-        return self._layout, item, bool(has_ended), self.sweeps
+        return self._layout, item, bool(has_ended), self._is_selected(item), self.sweeps
+
+    def _is_selected(self, item: Job | Usage) -> bool:
+        return isinstance(item, Job) and item in self._selected
 
     def background_of(self, item: Job | Usage) -> str:
         return colours().panel if isinstance(item, Usage) else colours().background
@@ -196,7 +206,8 @@ class JobList(RowList[Job | Usage]):
         table = self.table(width)
         if isinstance(item, Job):
             command = _command(item, self.sweeps, table, width)
-            line = table.line(**_cells(item), command=command)
+            tick = Text("✓" * self._is_selected(item), f"bold {colours().green}")
+            line = table.line(**_cells(item), selected=tick, command=command)
         else:
             line = _heading(item, table)
         return line if item.is_live else greyed(line)

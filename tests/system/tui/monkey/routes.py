@@ -12,6 +12,7 @@ from gputui.tui.dialogs.help import HelpScreen
 from gputui.tui.dialogs.host_picker import HostPicker
 from gputui.tui.dialogs.options import OptionsDialog
 from gputui.tui.dialogs.palette import Palette
+from gputui.tui.dialogs.plan_dialog import PlanDialog
 from gputui.tui.panes.files.file_list import FileList
 from gputui.tui.panes.files.file_side import FileSide
 from gputui.tui.panes.files.preview import PreviewScreen
@@ -33,7 +34,7 @@ def _by_keys(*names):
 
 
 async def _to_a_job_report(monkey):
-    await monkey.type("2", "home", "space")
+    await monkey.type("2", "home", "b")
     app = monkey.app
     await monkey.until(lambda: app.query_one(JobsPane).selection)
     job = app.query_one(JobsPane).selection
@@ -95,7 +96,8 @@ LIVE = {
     Palette: _by_keys("colon"),
     DetailScreen: _by_keys("1", "home", "down", "enter"),
     HostPicker: _by_keys("1", "h"),
-    ConfirmDialog: _by_keys("3", "home", "f"),
+    ConfirmDialog: _by_keys("3", "home", "y"),
+    PlanDialog: _by_keys("2", "a", "x"),
     FormDialog: _by_keys("4", "s"),
     LogScreen: _by_keys("2", "u", "l"),
     JobReport: _to_a_job_report,

@@ -1,0 +1,86 @@
+"""What a new user tries: the palette, the number keys, an input method, and selecting jobs."""
+
+import asyncio
+
+from tests.rig import raw_input as raw
+from tests.rig.screen import demo_app, running
+
+
+def lab7():
+    return running(demo_app(hosts=["lab7"]), size=(80, 24))
+
+
+async def search(screen, words, sign):
+    await screen.press("colon")
+    screen.app.focused.value = words
+    await screen.shows(sign)
+    await screen.hides("key: q")
+    await screen.press("enter")
+
+
+async def test_the_palette_runs_another_panes_command_but_never_on_a_row_that_is_not_seen():
+    async with lab7() as screen:
+        await search(screen, "user group", "Jobs · key: g")
+        await screen.shows("demo", "4 GPUs")
+        await search(screen, "persistence", "Fleet · key: p")
+        await screen.shows("Turn persistence off for lab7?")
+        await screen.press("escape")
+        await search(screen, "download", "Files · key: d")
+        await screen.shows("Choose a row here")
+        await screen.shows("d download")
+        assert not screen.app.session.transfers.items
+
+
+async def test_full_width_keys_work_and_a_number_leaves_the_details():
+    async with lab7() as screen:
+        await screen.press("down", "enter")
+        await screen.shows("lab7 · GPU 0")
+        terminal = raw.RawInput(screen.app)
+        terminal.write("\uff1f".encode())
+        await screen.shows("Help")
+        terminal.write("\uff1f".encode())
+        await screen.hides("Help")
+        terminal.write("\uff12".encode())
+        await screen.shows("5 of 5 processes")
+        terminal.write("啊、\uff53\uff45\uff45\uff44".encode())
+        await screen.shows("2 of 5 processes")
+        await screen.shows("Your input method")
+        assert screen.line_with("/ \uff53\uff45\uff45\uff44")  # a field keeps what is typed
+
+
+async def test_a_toast_gives_way_to_a_dialog_and_does_not_run_out_meanwhile():
+    async with lab7() as screen:
+        screen.app.notify("earlier", timeout=60)
+        await screen.shows("earlier")
+        await screen.press("question_mark")
+        await screen.hides("earlier")
+        screen.app.notify("later", timeout=1.5)
+        await asyncio.sleep(1.6)
+        assert not screen.line_with("later")
+        await screen.press("escape")
+        await screen.shows("later")
+        await screen.shows("earlier")
+
+
+async def test_marking_and_running_again_take_all_selected_jobs():
+    async with lab7() as screen:
+        await screen.press("2", "space", "space", "b")
+        watchlist = screen.app.notifications.watchlist
+        assert [each.job.pid for each in watchlist] == [20114, 20188]
+        await screen.press("home", "space", "space", "N")
+        for pid in (20114, 20188):
+            await screen.shows(f"Run pid {pid} again")
+            await screen.press("enter")
+            await screen.shows("(y)")
+            await screen.press("y")
+        await screen.shows("2 jobs have started")
+
+
+async def test_the_checks_that_could_not_run_are_one_line_until_it_is_opened():
+    async with running(demo_app(hosts=["w5", "attic"]), size=(80, 40)) as screen:
+        await screen.press("3", "end")
+        await screen.shows("some checks could not run on 2 hosts")
+        await screen.shows("w5, attic  memory-errors: a GPU has no ECC")
+        assert not screen.line_with("1 check could not run")
+        await screen.press("enter")
+        await screen.shows("attic", "1 check could not run")
