@@ -22,7 +22,7 @@ from gputui.ssh.command import Command
 PERSISTENCE_ON = Action(
     "persistence-on",
     question=N_("Turn persistence on for {host}?"),
-    summary=N_("This keeps the driver of {host} loaded while its GPUs are idle."),
+    summary=N_("This turns persistence on, so that the idle GPUs of {host} stay ready."),
     effect=N_("Running jobs are not affected, and an idle GPU draws a few watts more."),
     verb=N_("Turn on"),
     success=N_("Persistence is on for {host}."),
@@ -33,7 +33,7 @@ PERSISTENCE_ON = Action(
 PERSISTENCE_OFF = Action(
     "persistence-off",
     question=N_("Turn persistence off for {host}?"),
-    summary=N_("This lets the driver of {host} shut its GPUs down while they are idle."),
+    summary=N_("This turns persistence off, so that the idle GPUs of {host} shut down."),
     effect=N_("Running jobs are not affected. Later ones start more slowly."),
     verb=N_("Turn off"),
     success=N_("Persistence is off for {host}."),

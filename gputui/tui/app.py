@@ -328,6 +328,11 @@ class GputuiApp(CrashSafeApp):
             self.refresh_bindings()
             self._redraw()
 
+    def action_unmark_hosts(self) -> None:
+        self._marked_hosts.clear()
+        self.refresh_bindings()
+        self._redraw()
+
     def _hosts_to_change(self, selection: Selection) -> list[str]:
         return [host for host in self.fleet.hosts if host in self._marked_hosts] or [selection.host]
 

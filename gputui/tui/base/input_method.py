@@ -17,7 +17,7 @@ def ascii_for(character: str) -> str | None:
     """The character of the same key without the input method. None if it is no such character."""
     plain = _PUNCTUATION.get(character)
     if not plain and unicodedata.east_asian_width(character) == "F":
-        plain = unicodedata.normalize("NFKC", character)
+        plain = narrowed(character)
     return plain if plain and len(plain) == 1 and plain.isascii() else None
 
 
@@ -26,6 +26,11 @@ def is_composed(character: str) -> bool:
     return character.isalpha() and unicodedata.east_asian_width(character) == "W"
 
 
+def narrowed(text: str) -> str:
+    """The text with ASCII in place of full-width forms."""
+    return unicodedata.normalize("NFKC", text)
+
+
 def folded(text: str) -> str:
     """The text as a search compares it: without case, and with no full-width forms."""
-    return unicodedata.normalize("NFKC", text).casefold()
+    return narrowed(text).casefold()

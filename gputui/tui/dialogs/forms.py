@@ -15,7 +15,9 @@ from textual.widgets import Input, Static
 from gputui.i18n.text import N_, _
 from gputui.model.errors import GputuiError
 from gputui.present import errors
-from gputui.tui.base.theme import colours
+from gputui.tui.base.input_method import narrowed
+from gputui.tui.base.table import fit
+from gputui.tui.base.theme import colours, dim
 from gputui.tui.dialogs.modal import Answer, Modal, Paragraph
 
 Filled = TypeVar("Filled")
@@ -33,6 +35,7 @@ class FormField(NamedTuple):
     value: str = ""  # what it holds at first
     is_replaced_by_typing: bool = True  # otherwise typing adds to that
     max_length: int | None = 1024
+    is_amount: bool = False  # so that full-width digits and units can be read as ASCII
 
 
 class Form(NamedTuple, Generic[Filled]):
@@ -71,8 +74,8 @@ class Choice(Widget, can_focus=True):
         self._changed = on_change
         self._options = list(options.items())
         self._at = list(options).index(value) if value in options else 0
-        self._lines = lines
         self._inline = sum(cell_len(label) + 6 for label in options.values()) <= _INLINE_CELLS
+        self._lines = len(options) if self._inline else lines
 
     @property
     def value(self) -> str:
@@ -91,7 +94,16 @@ class Choice(Widget, can_focus=True):
             part = Text(f"({'●' if chosen else ' '}) {label}", style)
             part.truncate(max(self.size.width, 20), overflow="ellipsis")
             parts.append(part)
+        if first:
+            parts[0] = self._with_more(parts[0], f"↑ +{first}", first - 1)
+        if (end := first + len(parts)) < len(self._options):
+            parts[-1] = self._with_more(parts[-1], f"↓ +{len(self._options) - end}", end)
         return Text("  " if self._inline else "\n").join(parts)
+
+    def _with_more(self, line: Text, sign: str, nearest: int) -> Text:
+        """Ends the line with a sign of the options out of view. A click on it goes there."""
+        (more := dim(f" {sign}")).apply_meta({"option": nearest})
+        return fit(line, self.size.width - more.cell_len) + more
 
     def get_content_height(self, *sizes: object) -> int:
         return 1 if self._inline else min(len(self._options), self._lines)
@@ -159,6 +171,9 @@ class FormDialog(FieldsDialog[Filled]):
     def __init__(self, form: Form[Filled]) -> None:
         super().__init__(form.title, form.paragraphs, form.verb)
         self._read = form.read
+        self._readers: list[Callable[[str], str]] = [
+            narrowed if field.is_amount else str for field in form.fields
+        ]
         self.set_class(form.is_dense, "dense")
         lines = _MAX_DENSE_LINES if form.is_dense else _MAX_LINES
         self.fields = [(field.label, _widget_for(field, lines)) for field in form.fields]
@@ -167,8 +182,11 @@ class FormDialog(FieldsDialog[Filled]):
         self.reserved_height += sum(height + gap for height in heights) + 1 - gap + _ERROR_LINES
 
     def action_submit(self) -> None:
+        typed = (widget.value for _label, widget in self.fields)
         try:
-            filled = self._read(*(widget.value for _label, widget in self.fields))
+            filled = self._read(
+                *(read(text) for read, text in zip(self._readers, typed, strict=True))
+            )
         except GputuiError as error:
             self.show_error(errors.describe(error))
             return

@@ -64,6 +64,11 @@ class PlanDialogs:
     async def tell(self, host: str, text: str) -> None:
         await self.prompter.ask(printable(host), [Paragraph(text)])
 
+    async def tell_of_none(self, host: str, text: str) -> None:
+        """Says that the host has no such thing, or else why it cannot be seen."""
+        error = self.session.fleet.states[host].error
+        await self.tell(host, errors.describe(error) if error else text)
+
     def waiting_for_driver(self, host: str) -> None:
         self.prompter.app.notify(prompts.waiting_for_driver(host))
 

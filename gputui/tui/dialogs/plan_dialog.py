@@ -1,6 +1,5 @@
 """The dialog in which the user sees Plans, chooses their options, and confirms them."""
 
-import unicodedata
 from collections.abc import Callable, Sequence
 from typing import ClassVar
 
@@ -13,6 +12,7 @@ from gputui.actions import values
 from gputui.actions.plan import Plan
 from gputui.i18n.text import N_, _
 from gputui.present import plans, prompts
+from gputui.tui.base.input_method import narrowed
 from gputui.tui.base.theme import colours, dim
 from gputui.tui.dialogs.confirm import Question
 from gputui.tui.dialogs.forms import Choice, FormField, labelled, text_input
@@ -151,4 +151,4 @@ class PlanDialog(Question[Sequence[Plan]]):
 
 
 def _words(text: str) -> set[str]:
-    return set(values.names(unicodedata.normalize("NFKC", text)))
+    return set(values.names(narrowed(text)))

@@ -68,8 +68,8 @@ def _whole(plan: Plan, folded: bool) -> Paragraph:
 
 
 def _headed(plan: Plan) -> str:
-    pid = f", pid {plan.ends[0].pid}" if plan.ends else ""
-    return f"{printable(plan.host)}{pid}: {plans.consequences(plan)}"
+    name = f"{printable(plan.host)}, pid {plan.ends[0].pid}:" if plan.ends else ""
+    return f"{name or plans.words(plan).question} {plans.consequences(plan)}"
 
 
 def _commands(plan: Plan, folded: bool) -> list[DialogLine]:

@@ -24,7 +24,7 @@ async def _fix(ui: PlanDialogs, selection: Selection, hosts: Sequence[str]) -> N
     if remedy and (request := requests.apply_to_host(remedy)):
         await ui.workflow.run(hosts, request)
     elif chosen is None or state.sample is None:
-        await ui.tell(state.name, _("There is nothing to fix here."))
+        await ui.tell_of_none(state.name, _("There is nothing to fix here."))
     elif list(hosts) == [state.name] and mps.blocks_my_job(chosen, state.sample):
         if await mps.show_way_out(ui, chosen, state.sample):
             await ui.workflow.run(hosts, requests.fix_selected(chosen, whole_kind=False))

@@ -127,7 +127,7 @@ async def end_job(ui: PlanDialogs, selection: Selection, hosts: Sequence[str]) -
 async def _end_one(ui: PlanDialogs, selection: Selection) -> None:
     host, sample = selection.host, ui.session.fleet.states[selection.host].sample
     if not (found := targets(selection, sample) if sample else []):
-        await ui.tell(host, _("No visible job runs here."))
+        await ui.tell_of_none(host, _("No visible job runs here."))
         return
     contexts, skipped = await ui.workflow.contexts([host])
     if skipped:

@@ -76,9 +76,9 @@ async def _start(ui: PlanDialogs, selection: Selection, hosts: Sequence[str]) ->
     scopes, advice = _scopes(ui, hosts)
     fields = [
         FormField(_("For"), options=scopes),
-        FormField(_("GPUs"), _("all, or as in 0,1")),
+        FormField(_("GPUs"), _("all, or as in 0,1"), is_amount=True),
         FormField(_("Exclusive"), options={"no": _("no"), "yes": _("yes (sudo)")}),
-        FormField(_("Idle stop"), _("30m for the whole machine, else off")),
+        FormField(_("Idle stop"), _("30m for the whole machine, else off"), is_amount=True),
     ]
     await ui.run_form(hosts, title, Paragraph(advice), fields, read)
 
@@ -127,8 +127,8 @@ async def _limit(ui: PlanDialogs, selection: Selection, hosts: Sequence[str]) ->
         "An empty field keeps its current value."
     )
     fields = [
-        FormField(_("Threads"), _("1 to 100 percent")),
-        FormField(_("Memory"), _("8G, 512M or none")),
+        FormField(_("Threads"), _("1 to 100 percent"), is_amount=True),
+        FormField(_("Memory"), _("8G, 512M or none"), is_amount=True),
     ]
     await ui.run_form(hosts, title, Paragraph(advice), fields, read)
 
@@ -140,7 +140,7 @@ async def _set_idle_stop(ui: PlanDialogs, selection: Selection, hosts: Sequence[
 
     title = _("Idle stop of MPS on {host}").format(host=printable(", ".join(hosts)))
     advice = _("The daemon quits after this long without a job.")
-    fields = [FormField(_("After"), _("30m; or 90s, 2h, off"))]
+    fields = [FormField(_("After"), _("30m; or 90s, 2h, off"), is_amount=True)]
     await ui.run_form(hosts, title, Paragraph(advice), fields, read)
 
 

@@ -28,6 +28,9 @@ MARK_HOST = Key(
     N_("Select this host; keys act on all selected"),
     live_only=True,
 )
+UNMARK_HOSTS = Key(
+    "unselect", "escape", "app.unmark_hosts", N_("Unselect all hosts"), live_only=True
+)
 BROWSE = Key("browse", "d", "app.browse", N_("Open the job's folder"), N_("files"), live_only=True)
 LOG = Key(
     "log",

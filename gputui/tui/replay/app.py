@@ -119,7 +119,8 @@ class ReplayApp(GputuiApp):
 
     async def _ask_for_a_time(self) -> None:
         recording = self.player.recording
-        span, field = Paragraph(recordings.span(recording)), FormField(_("Time"), "03:10")
+        span = Paragraph(recordings.span(recording))
+        field = FormField(_("Time"), "03:10", is_amount=True)
         form = Form(_("Go to a time"), [span], [field], _("Go"), str)
         if text := await self._prompter.fill(form):
             try:

@@ -234,7 +234,7 @@ def test_racing_runs_get_a_gpu_each_and_outlive_their_clients(lab):
     assert "lab9: GPU 0,1: claimed by a starting or waiting job" in refused.splitlines()[-1]
     started = [json.loads(stdout) for (stdout, _), _ in winners]
     for (_, said), _ in winners:
-        assert said.startswith("lab9: The job gets GPU")
+        assert said.startswith("This starts your command on lab9. It concerns only you.\nThe job")
         assert "setsid" not in said
     assert sorted((job["host"], job["devices"]) for job in started) == [
         ("lab9", "0"),

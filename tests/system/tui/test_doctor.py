@@ -137,7 +137,7 @@ async def test_shared_mps_from_its_form_to_its_limits_and_a_reminder_on_quitting
         await screen.shows("that you started on lab9 has no idle stop")
         await screen.press("escape", "down", "L")
         await screen.shows("Limits of MPS")
-        await screen.press(*"40", "tab", *"8g", "enter")
+        await screen.press(*"\uff14\uff10", "tab", *"8\uff47", "enter")
         await confirm(screen, "Set the limits", "limits on lab9 are set")
         await screen.shows("threads 40%, memory 8.0G")
         await screen.press("i")

@@ -2,8 +2,9 @@
 
 import asyncio
 
+from gputui.present import errors
 from tests.rig import raw_input as raw
-from tests.rig.screen import demo_app, running
+from tests.rig.screen import NOON, demo_app, running
 
 
 def lab7():
@@ -84,3 +85,25 @@ async def test_the_checks_that_could_not_run_are_one_line_until_it_is_opened():
         assert not screen.line_with("1 check could not run")
         await screen.press("enter")
         await screen.shows("attic", "1 check could not run")
+
+
+async def test_a_click_reaches_the_options_that_do_not_fit():
+    async with lab7() as screen:
+        await screen.press("x")
+        await screen.shows("↓ +1")
+        await screen.pilot.pause()
+        await screen.click("↓ +1")
+        await screen.shows("Ends: pid 23166")
+        await screen.shows("↑ +1")
+
+
+async def test_a_host_that_is_down_is_not_said_to_have_no_job():
+    now = NOON
+    async with running(demo_app(lambda: now, hosts=["attic"]), size=(120, 30)) as screen:
+        await screen.shows("free")
+        now += 65
+        await screen.shows("attic", "unreachable")
+        await screen.press("down", "down", "x")
+        await screen.shows("Close (esc)")
+        reason = errors.describe(screen.app.fleet.states["attic"].error)
+        assert reason[:30] in "".join(screen.dialog_lines)

@@ -22,6 +22,8 @@ async def test_two_enters_in_the_palette_run_its_command_once():
         await screen.shows("1 host selected")
         await screen.pilot.pause()
         assert screen.line_with("1 host selected")
+        await screen.press("escape")
+        await screen.hides("host selected")
 
 
 async def test_a_palette_that_has_no_room_for_its_list_can_be_paged():

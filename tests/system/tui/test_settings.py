@@ -43,7 +43,7 @@ async def test_a_moved_key_moves_in_the_footer_the_help_and_the_hints(settings):
 
 async def test_a_default_key_that_the_user_has_taken_is_only_in_the_palette(settings):
     text = '[keys]\nfree = "m"\nsort = "3"\nacknowledge = "f"\n'
-    async with running(demo_app(settings=settings(text)), size=(130, 60)) as screen:
+    async with running(demo_app(settings=settings(text)), size=(150, 60)) as screen:
         footer = await screen.shows("m free", "q quit")
         assert ("MPS" in footer, "3 Doctor" in screen.lines[0]) == (False, False)
         await screen.press("m")

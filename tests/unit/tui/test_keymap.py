@@ -105,3 +105,9 @@ def test_the_limits_of_mps_can_have_their_old_key_back():
     applied = keys_with({"limit_mps": ["l"]})
     assert (applied["MPS", "limit_mps"], applied["MPS", "log"]) == ("l", "")
     assert applied["Jobs", "log"] == "l"
+
+
+def test_space_can_mark_a_job_again_and_still_selects_hosts():
+    applied = keys_with({"watch": ["space"]})
+    assert (applied["Jobs", "watch"], applied["Jobs", "mark"]) == ("space", "")
+    assert applied["Fleet", "mark"] == "space"

@@ -143,7 +143,7 @@ def form(
             max_length=None,
         ),
         FormField(_("Folder"), "~", value=folder, max_length=None),
-        FormField(_("GPUs"), _("a free one, or as in 0,1"), value=draft.gpus),
+        FormField(_("GPUs"), _("a free one, or as in 0,1"), value=draft.gpus, is_amount=True),
         mps_field(draft.mps),
         _start_field(draft, sample),
     ]

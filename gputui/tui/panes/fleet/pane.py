@@ -59,6 +59,7 @@ class FleetPane(Pane):
         pane.LOG,
         pane.COPY_EXPORT,
         pane.MARK_HOST,
+        pane.UNMARK_HOSTS,
         pane.BROWSE._replace(help=N_("Browse this host's files")),
         shell.SHELL,
         changes.INSTALL_KEY,

@@ -20,7 +20,15 @@ from gputui.tui.flows.launch.new import NEW_JOB
 from gputui.tui.panes.lines import host_name
 from gputui.tui.panes.mps import rows
 from gputui.tui.panes.mps.description import describe
-from gputui.tui.panes.pane import COPY_EXPORT, LOG, MARK_HOST, REFRESH, AppServices, Tab
+from gputui.tui.panes.pane import (
+    COPY_EXPORT,
+    LOG,
+    MARK_HOST,
+    REFRESH,
+    UNMARK_HOSTS,
+    AppServices,
+    Tab,
+)
 from gputui.tui.panes.table_pane import Row, TablePane
 
 
@@ -38,6 +46,7 @@ class MpsPane(TablePane):
         LOG,
         COPY_EXPORT,
         MARK_HOST,
+        UNMARK_HOSTS,
         REFRESH,
     )
 
