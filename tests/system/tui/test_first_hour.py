@@ -80,7 +80,7 @@ async def test_marking_and_running_again_take_all_selected_jobs():
 async def test_the_checks_that_could_not_run_are_one_line_until_it_is_opened():
     async with running(demo_app(hosts=["w5", "attic"]), size=(80, 40)) as screen:
         await screen.press("3", "end")
-        await screen.shows("some checks could not run on 2 hosts")
+        await screen.shows("checks could not run on 2 hosts")
         await screen.shows("w5, attic  memory-errors: a GPU has no ECC")
         assert not screen.line_with("1 check could not run")
         await screen.press("enter")

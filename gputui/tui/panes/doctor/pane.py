@@ -118,7 +118,7 @@ class DoctorPane(TablePane):
         """Several hosts with checks that could not run share one row, until it is unfolded."""
         if len(unchecked := self._unchecked) < 2:
             return list(map(self._host_row, self.fleet.states))
-        sentence = _("some checks could not run on {count} hosts").format(count=len(unchecked))
+        sentence = _("checks could not run on {count} hosts").format(count=len(unchecked))
         how = _("{key} hides them") if self._is_unfolded else _("{key} lists them")
         fold: dict[str, Text | str] = {
             "level": self._level_of(*unchecked),
