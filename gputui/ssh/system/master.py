@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import itertools
 import os
+from dataclasses import replace
 from pathlib import Path
 from typing import Self
 
@@ -83,9 +84,12 @@ class MasterLogin(SystemLogin):
                 on_failure.pop_all()
                 return client
         said = " ".join(client.transcript.said())
-        if "session request failed" in said or "refused session" in said:
+        self._has_lost_master = not has_a_live_master(
+            replace(self.config, control_path=self._socket)
+        )
+        # For a closed connection too, as asyncssh does, so that a ChannelPool replaces it.
+        if self.is_closed or "session request failed" in said or "refused session" in said:
             raise asyncssh.ChannelOpenError(asyncssh.OPEN_CONNECT_FAILED, "Session open refused")
-        self._has_lost_master = not (self._master or has_a_live_master(self.config))
         raise ConnectionError(said)
 
     async def _opens(self, client: SshProcess) -> bool:

@@ -17,7 +17,7 @@ from gputui.ssh.system.logged_in import SystemLogin
 from gputui.ssh.system.stream import Stream
 from gputui.ssh.transfer_route import LoginBudget, destination_of, login_failure
 from gputui.transfer.types.failure import FailureReason, TransferError
-from gputui.transfer.types.route import ByteChannel, Destination, Hop, Route
+from gputui.transfer.types.route import ByteChannel, Destination, Route
 
 _READ_HOST_KEYS = Command(("sh", "-c", "cat /etc/ssh/ssh_host_*_key.pub"))
 
@@ -107,9 +107,9 @@ class SystemRoute:
             stream = await (self._open_alone if self.has_own_login else self._open)(command)
         except GputuiError as error:
             raise login_failure(error, None) from error
-        except asyncssh.ChannelOpenError as error:
-            raise TransferError(FailureReason.NO_SFTP, detail=error.reason) from error
-        except OSError as error:
+        except (asyncssh.ChannelOpenError, OSError) as error:
+            if isinstance(error, asyncssh.ChannelOpenError) and self.is_alive:
+                raise TransferError(FailureReason.NO_SFTP, detail=error.reason) from error
             raise TransferError(FailureReason.CONNECTION_LOST) from error
         stream.listen(on_data, on_close)
         return stream
@@ -147,20 +147,3 @@ class SystemRoute:
 
     def may_log_in(self, ignore_login_limit: bool) -> bool:
         return False
-
-    # Only workers need the rest, and `may_log_in` keeps them away.
-
-    def claim_login(self) -> tuple[Hop, ...]:
-        return ()
-
-    def settle_login(self) -> None:
-        pass
-
-    async def sign(self, hop: int, data: bytes) -> bytes | None:
-        return None
-
-    def password(self, hop: int) -> str | None:
-        return None
-
-    def note_refusal(self) -> None:
-        pass

@@ -3,13 +3,14 @@
 import asyncio
 import time
 from collections.abc import Callable
-from typing import Any
+from typing import Any, cast
 
 from gputui.transfer.endpoints.remote_session import RemoteSession
 from gputui.transfer.scheduler.shared_stream import Sessions, delay_of
 from gputui.transfer.scheduler.stream import Stream
 from gputui.transfer.scheduler.work_queue import WorkQueue
 from gputui.transfer.scheduler.worker_process import WorkerProcess
+from gputui.transfer.types.route import WorkerRoute
 from gputui.transfer.worker import messages
 from gputui.transfer.worker.messages import LoginRefused, PasswordRequest, SignRequest
 
@@ -41,7 +42,9 @@ class WorkerStream(Stream):
         super().__init__(work)
         self.process = process
         self._on_change = on_change
-        self._routes = {side: each.route for side, each in enumerate(sessions) if each}
+        self._routes = {
+            side: cast(WorkerRoute, each.route) for side, each in enumerate(sessions) if each
+        }
         self._hops = {side: route.claim_login() for side, route in self._routes.items()}
         self._unsettled = set(self._routes)  # the sides whose server may not have seen us yet
         self._signing: asyncio.Task[None] | None = None

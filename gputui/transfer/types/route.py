@@ -90,7 +90,11 @@ class Route(Protocol):
         """
 
     def may_log_in(self, ignore_login_limit: bool) -> bool:
-        """Whether a worker may open one more connection now."""
+        """Whether a worker may open one more connection now. Only a WorkerRoute says yes."""
+
+
+class WorkerRoute(Route, Protocol):
+    """A Route whose login a worker can repeat."""
 
     def claim_login(self) -> tuple[Hop, ...]:
         """Counts one login against the limit. Returns the jump hosts and then the server."""

@@ -36,7 +36,7 @@ async def test_what_the_config_asks_of_a_shell_stays_out_of_our_sessions(lab, li
         lines = [
             *("RemoteCommand exit 7", "RequestTTY force", "SessionType none", "StdinNull yes"),
             *("PermitLocalCommand yes", f"LocalCommand touch {ran}", "ForwardAgent yes"),
-            *(f"LocalForward {taken.getsockname()[1]} 127.0.0.1:1", "ExitOnForwardFailure yes"),
+            *(f"LocalForward 127.0.0.1:{taken.getsockname()[1]} h:1", "ExitOnForwardFailure yes"),
             *("ControlMaster auto", f"ControlPath {ran}", "ControlPersist 5m", "LogLevel QUIET"),
             "ForkAfterAuthentication yes",
         ]
@@ -75,18 +75,20 @@ async def test_a_lost_connection_is_noticed_and_replaced(lab, links):
 
 
 @pytest.mark.parametrize(
-    ("transport", "options"),
-    [("ssh", {"sshd": ["MaxSessions 1"]}), (UNSHARED, {"python": False})],
+    ("transport", "options", "logins"),
+    [("ssh", {"sshd": ["MaxSessions 1"]}, 3), (UNSHARED, {"python": False}, 4)],
     ids=["a full master", "no Python for a carrier"],
 )
 async def test_a_second_login_is_made_if_the_first_has_no_room(
-    lab, links, monkeypatch, transport, options
+    lab, links, monkeypatch, transport, options, logins
 ):
     lab.use(transport, monkeypatch)
     server, link = lab.add(**options), links()
     await link.open_sh()
-    assert (await link.run(HELLO)).output == "hi\n"
-    assert server.listener.connections == 2
+    assert [(await link.run(HELLO)).output for _ in range(2)] == ["hi\n"] * 2
+    server.listener.cut(slice(1, None))
+    await until(lambda: not server.listener.pids("sshd", slice(1, None)))
+    assert ((await link.run(HELLO)).output, server.listener.connections) == ("hi\n", logins)
 
 
 @pytest.mark.usefixtures("by_ssh")
