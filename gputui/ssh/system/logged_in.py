@@ -35,6 +35,7 @@ class SystemLogin(ABC):
         self.could_use_a_key = bool(
             transcript
             and self.password
+            and self.is_repeatable
             and "publickey" in transcript.server_methods
             and not transcript.had_several_factors
         )

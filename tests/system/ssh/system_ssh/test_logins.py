@@ -52,6 +52,7 @@ async def test_one_password_and_one_code_serve_commands_and_a_copy(lab, links, t
     assert await download(link, tmp_path, connections=2) == data
     prompts = [[prompt.text for prompt in question.prompts] for question in user.questions]
     assert prompts == [[], ["Verification code: "]]
+    assert not link.login.could_use_a_key
     assert (server.listener.connections, failures(server)) == (1, 0)
 
 
