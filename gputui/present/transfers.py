@@ -6,11 +6,13 @@ from gputui.i18n import units
 from gputui.i18n.text import N_, _, ngettext, printable
 from gputui.model.errors import GputuiError
 from gputui.present import errors
+from gputui.ssh.auth.server_text import in_one_line
 from gputui.transfer.types.failure import Failure, FailureReason
 from gputui.transfer.types.notice import Notice, NoticeKind
 from gputui.transfer.types.progress import Progress, Summary
 from gputui.transfer.types.removal import RemovalPlan, RemovalResult
 from gputui.transfer.types.request import Location
+from gputui.transfer.types.route import OneConnectionReason
 
 SENTENCES = {
     FailureReason.MISSING: N_("{path}: no such file or folder. Check the path."),
@@ -153,7 +155,8 @@ SENTENCES = {
     ),
     FailureReason.ALREADY_RUNNING: N_("The same copy is already running. Wait for it, or stop it."),
     FailureReason.NO_SFTP: N_(
-        "The server refused SFTP ({detail}). Ask its administrator to enable it."
+        "The server refused SFTP, and gputui could not bring its own, which needs a shell and "
+        "Python 3.6+ there. The server said: {detail}"
     ),
     FailureReason.SFTP_SILENT: N_(
         "SFTP did not start on the server. Check that the home directory is accessible and that "
@@ -267,9 +270,20 @@ NOTICES = {
     ),
     NoticeKind.IGNORED_SOURCE: N_("{path} is ignored by git, and was skipped."),
     NoticeKind.CONNECTION_ADDED: N_("Opening connection {detail}."),
+    NoticeKind.ONE_CONNECTION: N_("Using only one connection, because {detail}."),
     NoticeKind.COMPRESSED: N_("Compression saved {detail} of the data."),
     NoticeKind.SFTP_ONLY: N_(
         "Using only SFTP, because the helper cannot run on the server ({detail})."
+    ),
+}
+_ONE_CONNECTION_REASONS = {
+    OneConnectionReason.NEEDS_USER: N_("each login needs a code, a tap or a touch"),
+    OneConnectionReason.PROXY_NEEDS_USER: N_(
+        "the ProxyCommand showed a link or was slow to connect, so it may need you each time"
+    ),
+    OneConnectionReason.NO_ALGORITHM: N_(
+        "the server and your ssh config allow only algorithms that extra connections lack, such as "
+        "ChaCha20"
     ),
 }
 
@@ -303,6 +317,8 @@ def describe(failure: Failure | GputuiError) -> str:
     values = {"path": shown_path(failure.path), "detail": shown_path(failure.detail)}
     if failure.reason.is_about_direct_login:  # these name both hosts themselves
         return printable(_(SENTENCES[failure.reason]).format(host=failure.host, **values))
+    if failure.reason is FailureReason.NO_SFTP:
+        values["detail"] = in_one_line(failure.detail.encode(errors="surrogateescape"))
     if failure.reason is FailureReason.NO_SPACE:
         values |= {
             "needed": units.size(failure.needed_bytes),
@@ -314,9 +330,10 @@ def describe(failure: Failure | GputuiError) -> str:
 
 
 def notice(notice: Notice) -> str:
-    sentence = _(NOTICES[notice.kind]).format(
-        path=shown_path(notice.path), detail=shown_path(notice.detail)
-    )
+    detail = shown_path(notice.detail)
+    if notice.kind is NoticeKind.ONE_CONNECTION:
+        detail = _(_ONE_CONNECTION_REASONS[OneConnectionReason(detail)])
+    sentence = _(NOTICES[notice.kind]).format(path=shown_path(notice.path), detail=detail)
     return _on(notice.host, sentence)
 
 
@@ -324,6 +341,7 @@ def is_detail(notice: Notice) -> bool:
     """Whether the notice is shown only with -v."""
     return notice.kind in (
         NoticeKind.CONNECTION_ADDED,
+        NoticeKind.ONE_CONNECTION,
         NoticeKind.COMPRESSED,
         NoticeKind.SFTP_ONLY,
         NoticeKind.ONE_WRITER,

@@ -86,6 +86,14 @@ async def ping(connection: Any) -> None:
     await connection._make_global_request(b"keepalive@openssh.com")
 
 
+def offered_algorithms(connection: Any) -> set[str]:
+    """The key exchanges, host key types, ciphers and MACs that the server has offered."""
+    from asyncssh.packet import SSHPacket
+
+    offer = SSHPacket(connection._server_kexinit[17:])  # after its type and a random cookie
+    return {name.decode(errors="replace") for _ in range(6) for name in offer.get_namelist()}
+
+
 def announced_signatures(connection: Any) -> list[str]:
     """The server's `server-sig-algs` (RFC 8308), or nothing if it sent none."""
     return [name.decode(errors="replace") for name in connection._server_sig_algs]

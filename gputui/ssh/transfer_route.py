@@ -16,13 +16,23 @@ from gputui.ssh.auth import agents, keys, revocations, signatures
 from gputui.ssh.auth.logged_in import Login
 from gputui.ssh.channel_pool import ChannelPool
 from gputui.ssh.config.resolver import HostConfig
+from gputui.ssh.config.ssh_as_proxy import in_batch_mode
 from gputui.ssh.link import Link
 from gputui.transfer.types.failure import FailureReason, TransferError
-from gputui.transfer.types.route import ByteChannel, Connect, Destination, Hop, Route
+from gputui.transfer.types.route import (
+    WORKER_ALGORITHMS,
+    ByteChannel,
+    Connect,
+    Destination,
+    Hop,
+    OneConnectionReason,
+    Route,
+)
 
 _WINDOW_BYTES = 32 << 20
 _PACKET_BYTES = 256 << 10
 OPEN_TIMEOUT_S = 30.0
+_KEPT_STDERR_BYTES = 8000
 
 
 class LoginBudget:
@@ -58,6 +68,7 @@ class _StreamChannel(asyncssh.SSHClientSession[bytes]):
     def __init__(self, on_data: Callable[[bytes], None], on_close: Callable[[], None]) -> None:
         self._on_data = on_data
         self._on_close = on_close
+        self._stderr = b""
 
     def connection_made(self, chan: asyncssh.SSHClientChannel[bytes]) -> None:
         self._channel = chan
@@ -65,6 +76,11 @@ class _StreamChannel(asyncssh.SSHClientSession[bytes]):
     def data_received(self, data: bytes, datatype: asyncssh.DataType) -> None:
         if datatype is None:
             self._on_data(data)
+        else:
+            self._stderr = (self._stderr + data)[-_KEPT_STDERR_BYTES:]
+
+    def last_words(self) -> bytes:
+        return self._stderr
 
     def connection_lost(self, exc: Exception | None) -> None:
         self._on_close()
@@ -96,6 +112,19 @@ class SshRoute:
     @property
     def is_alive(self) -> bool:
         return not self._login.connection.is_closed()
+
+    @property
+    def patience_s(self) -> float:
+        return self._login.patience_s
+
+    @property
+    def why_one_connection(self) -> OneConnectionReason | None:
+        chain = self._login.chain
+        if not all(login.repeat_methods for login in chain):
+            return OneConnectionReason.NEEDS_USER
+        if not self._login.is_repeatable:
+            return OneConnectionReason.PROXY_NEEDS_USER
+        return None if all(map(_hop, chain)) else OneConnectionReason.NO_ALGORITHM
 
     @property
     def account(self) -> str:
@@ -229,7 +258,7 @@ def _hop(login: Login) -> Hop | None:
     key, config, host_key = login.key, login.config, login.connection.get_server_host_key()
     # A worker dials the address, because with round-robin DNS the name may be another machine.
     peer = login.connection.get_extra_info("peername")
-    if login.via:
+    if login.via or login.proxy:
         peer = config.hostname, config.port
     if not (login.is_repeatable and host_key and peer):
         return None
@@ -237,7 +266,7 @@ def _hop(login: Login) -> Hop | None:
     # The pinned key itself if that is allowed, or else its certificate.
     host_key_algorithms = [name for name in allowed.host_keys if signatures.plain(name) in for_host]
     for_key = signatures.allowed_for(key.public_data, allowed.user_keys) if key else []
-    return Hop(
+    hop = Hop(
         address=peer[0],
         port=peer[1],
         user=config.user,
@@ -250,7 +279,17 @@ def _hop(login: Login) -> Hop | None:
         signature_algorithms=tuple(map(signatures.plain, for_key)),
         compress=config.compress,
         methods=login.repeat_methods,
+        proxy_command=config.proxy_command and in_batch_mode(config.proxy_command),
     )
+    return hop if _can_agree(hop, asyncssh_internals.offered_algorithms(login.connection)) else None
+
+
+def _can_agree(hop: Hop, offered: set[str]) -> bool:
+    """Whether a worker has an allowed algorithm of each kind in common with the server."""
+    host_keys = [signatures.plain(name) for name in hop.host_key_algorithms if name in offered]
+    kinds = [offered.intersection(names) for names in (hop.kex, hop.ciphers, hop.macs)]
+    user_keys = [hop.signature_algorithms] if hop.public_key else []
+    return all(map(WORKER_ALGORITHMS.intersection, (*kinds, host_keys, *user_keys)))
 
 
 def connector(links: Callable[[str], Link]) -> Connect:

@@ -59,11 +59,11 @@ class Login:
 
     @property
     def is_repeatable(self) -> bool:
-        """Whether this login can be repeated without asking the user.
-
-        A ProxyCommand rules that out, because it may open a browser or log in somewhere itself.
-        """
-        return all(login.repeat_methods and not login.proxy for login in self.chain)
+        """Whether this login can be repeated without asking the user."""
+        return all(
+            login.repeat_methods and not (login.proxy and login.proxy.may_have_asked)
+            for login in self.chain
+        )
 
     @property
     def patience_s(self) -> float:

@@ -10,6 +10,7 @@ from typing import TypeVar
 from gputui.transfer.endpoints.endpoint import Endpoint
 from gputui.transfer.endpoints.helper.client import HelperClient
 from gputui.transfer.endpoints.protocol import wire
+from gputui.transfer.endpoints.protocol.channel import EndedAtOnce
 from gputui.transfer.endpoints.remote_session import RemoteSession, abandon
 from gputui.transfer.endpoints.sftp import removing, trials
 from gputui.transfer.endpoints.sftp.client import SftpClient
@@ -67,7 +68,7 @@ class RemoteEndpoint(Endpoint):
         self._connecting = asyncio.Lock()
         self._given_up: Failure | None = None
         self._early_helper: asyncio.Task[HelperClient] | None = None
-        self._has_tried_helper = self._has_tried_reopening = False
+        self._has_tried_helper = self._has_tried_reopening = self._uses_our_server = False
         self._trying = asyncio.Lock()
 
     @property
@@ -88,7 +89,7 @@ class RemoteEndpoint(Endpoint):
             return
         ignore_login_limit = True  # the first login is always needed
         route = await self._connect(self.host, ignore_login_limit)
-        opening = asyncio.create_task(self._open_session(route))
+        opening = asyncio.create_task(self._open_first_session(route))
         if expect_helper:  # it starts second, because a server may allow only one channel
             self._early_helper = asyncio.create_task(HelperClient.open(route, self.host))
         try:
@@ -101,6 +102,8 @@ class RemoteEndpoint(Endpoint):
         finally:
             opening.cancel()
         self.account, self.address = route.account, route.address
+        if reason := route.why_one_connection:
+            self._notify(Notice(NoticeKind.ONE_CONNECTION, detail=reason, host=self.host))
 
     def prepare_helper(self, writes: bool) -> None:
         """If the helper is starting already, asks now what `use_helper` will need to know."""
@@ -113,7 +116,7 @@ class RemoteEndpoint(Endpoint):
         async def start(session: RemoteSession) -> str | None:
             early, self._early_helper = self._early_helper, None
             self._helper_is_needed.set()
-            if early and early.done() and _was_refused(early):
+            if early and early.done() and _is_refusal(early.exception()):
                 early = None  # SFTP may have moved to a connection that has room
             opening = early or asyncio.create_task(HelperClient.open(session.route, self.host))
             try:
@@ -192,8 +195,25 @@ class RemoteEndpoint(Endpoint):
             self.is_reconnecting = False
             self.on_failure()
 
+    async def _open_first_session(self, route: Route) -> RemoteSession:
+        """Brings an SFTP server along if the host has none.
+
+        Only the first session decides that, so that a host's own restrictions cannot be passed by
+        when it refuses a channel later.
+        """
+        try:
+            return await self._open_session(route)
+        except TransferError as error:
+            if not (isinstance(error, EndedAtOnce) or _is_refusal(error)):
+                raise
+        self._uses_our_server = True
+        try:
+            return await self._open_session(await self._connect(self.host, True))
+        except EndedAtOnce as error:
+            raise self.error(FailureReason.NO_SFTP, "", error.words or "python3") from error
+
     async def _open_session(self, route: Route) -> RemoteSession:
-        sftp = await SftpClient.open(route, self.host)
+        sftp = await SftpClient.open(route, self.host, self._uses_our_server)
         return RemoteSession(route, sftp, lambda: self.on_failure())
 
     async def _reopen_session(self) -> RemoteSession:
@@ -396,6 +416,5 @@ class RemoteEndpoint(Endpoint):
         return await self._call(lambda session: session.client.digests(ranges))
 
 
-def _was_refused(opening: asyncio.Task[HelperClient]) -> bool:
-    error = opening.exception()
+def _is_refusal(error: BaseException | None) -> bool:
     return isinstance(error, TransferError) and error.failure.reason is FailureReason.NO_SFTP

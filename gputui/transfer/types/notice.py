@@ -29,6 +29,7 @@ class NoticeKind(StrEnum):
     IGNORED_SOURCE = "ignored-source"  # path: a source that --gitignore leaves out
     # The rest are shown only with --verbose.
     CONNECTION_ADDED = "connection-added"
+    ONE_CONNECTION = "one-connection"  # detail: a OneConnectionReason
     COMPRESSED = "compressed"  # detail: the part of the data that was saved, as a percentage
     SFTP_ONLY = "sftp-only"  # detail: why the helper is not used
     ONE_WRITER = "one-writer"  # the server takes each file only in order, through one handle

@@ -3,7 +3,31 @@
 from collections.abc import Awaitable, Callable
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
+from enum import StrEnum
 from typing import Protocol
+
+# The key exchanges, ciphers, MACs and signatures that paramiko has. A test compares the two.
+WORKER_ALGORITHMS = frozenset(
+    """
+    mlkem768x25519-sha256 curve25519-sha256 curve25519-sha256@libssh.org
+    ecdh-sha2-nistp256 ecdh-sha2-nistp384 ecdh-sha2-nistp521 diffie-hellman-group16-sha512
+    diffie-hellman-group-exchange-sha256 diffie-hellman-group14-sha256
+    aes128-gcm@openssh.com aes256-gcm@openssh.com aes128-ctr aes192-ctr aes256-ctr
+    aes128-cbc aes192-cbc aes256-cbc 3des-cbc
+    hmac-sha2-256 hmac-sha2-512 hmac-sha2-256-etm@openssh.com hmac-sha2-512-etm@openssh.com
+    hmac-sha1 hmac-sha1-96 hmac-md5 hmac-md5-96
+    ssh-ed25519 ecdsa-sha2-nistp256 ecdsa-sha2-nistp384 ecdsa-sha2-nistp521
+    rsa-sha2-512 rsa-sha2-256
+    """.split()  # noqa: SIM905
+)
+
+
+class OneConnectionReason(StrEnum):
+    """Why a login cannot be repeated for an extra connection."""
+
+    NEEDS_USER = "needs-user"
+    PROXY_NEEDS_USER = "proxy-needs-user"
+    NO_ALGORITHM = "no-algorithm"
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,7 +49,8 @@ class Hop:
     host_key_algorithms: tuple[str, ...]
     signature_algorithms: tuple[str, ...]  # for `public_key`
     compress: bool = False
-    methods: tuple[str, ...] = ("publickey",)  # or "password" or "keyboard-interactive", in order
+    methods: tuple[str, ...] = ("publickey",)  # or "password", "keyboard-interactive" or "none"
+    proxy_command: str | None = None  # it takes the place of the address
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,6 +75,9 @@ class ByteChannel(Protocol):
 
     def write(self, data: bytes) -> None: ...
 
+    def last_words(self) -> bytes:
+        """The end of what the command has written to stderr."""
+
     def close(self) -> None: ...
 
 
@@ -58,6 +86,14 @@ class Route(Protocol):
 
     @property
     def is_alive(self) -> bool: ...
+
+    @property
+    def patience_s(self) -> float:
+        """The silence that the connection sits out, if that is longer than usual, or else 0."""
+
+    @property
+    def why_one_connection(self) -> OneConnectionReason | None:
+        """None if there can be extra connections."""
 
     @property
     def account(self) -> str:

@@ -51,9 +51,8 @@ def log_in(
 
     `at_the_end` gets a function that cuts the connection, which a failed login needs too.
     """
-    connection = socket.create_connection((hops[0].address, hops[0].port), _TIMEOUT_S)
+    connection = _connect(hops[0])
     at_the_end(bind(_cut, connection))
-    connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     transport = _log_in_over(connection, hops[0], bind(ask, 0))
     for index, hop in enumerate(hops[1:], 1):
         tunnel = transport.open_channel(
@@ -61,6 +60,16 @@ def log_in(
         )
         transport = _log_in_over(tunnel, hop, bind(ask, index))
     return transport
+
+
+def _connect(hop: Hop) -> socket.socket:
+    if hop.proxy_command:
+        from gputui.transfer.worker.proxy import start_proxy  # late: few hosts need it
+
+        return start_proxy(hop.proxy_command)
+    connection = socket.create_connection((hop.address, hop.port), _TIMEOUT_S)
+    connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return connection
 
 
 def _cut(connection: socket.socket) -> None:
@@ -80,6 +89,8 @@ def _log_in_over(connection: Any, hop: Hop, ask: Ask) -> paramiko.Transport:
     for method in hop.methods:
         if method == "publickey":
             _offer_key(transport, hop.user, _ParentsKey(hop.public_key, ask))
+        elif method == "none":
+            transport.auth_none(hop.user)
         elif method == "password":
             transport.auth_password(hop.user, ask(None), fallback=False)
         else:

@@ -26,6 +26,14 @@ _DATA_HEADER = struct.Struct(">BBII")  # padding, message type, channel, length
 Sink = Callable[[bytes | memoryview], None]
 
 
+def _lenient_text(message: paramiko.Message) -> str:
+    return message.get_string().decode(errors="replace")
+
+
+# A server's prompt may be in GBK, over which paramiko would give up the login.
+paramiko.Message.get_text = _lenient_text  # type: ignore[method-assign, assignment]
+
+
 class FastPacketizer(Packetizer):
     """Encrypts and decrypts AES-GCM packets with few copies. Other ciphers are left to paramiko."""
 

@@ -2,10 +2,12 @@
 
 import re
 import shutil
+import socket
 
-import paramiko
 import pytest
 
+from gputui.transfer.types.route import WORKER_ALGORITHMS
+from gputui.transfer.worker.paramiko_internals import FastTransport
 from tests.rig.logins import accepted, certify_host, configure, put_behind
 from tests.rig.server import make_key, public_key
 from tests.system.ssh.attempts import log_in_as_worker, login_error, ssh_gets_in
@@ -128,13 +130,18 @@ async def test_each_hop_keeps_to_its_own_lists_and_aes_gcm_comes_first(isolated_
     "setting", ["Ciphers chacha20-poly1305@openssh.com", "MACs umac-64@openssh.com"]
 )
 async def test_a_worker_that_has_nothing_allowed_stays_out(lab, setting):
-    server = lab.add()
+    lab.add()
     configure(lab, setting)
     route = await (link := lab.link()).route()
-    with pytest.raises(paramiko.SSHException, match=setting.split()[0]):
-        await log_in_as_worker(route)
+    assert (route.may_log_in(True), route.why_one_connection) == (False, "no-algorithm")
     await link.close()
-    assert accepted(server) == 1
+
+
+def test_the_algorithms_that_we_expect_of_a_worker_are_those_of_paramiko():
+    with socket.socket() as unconnected:
+        has = FastTransport(unconnected).get_security_options()
+    by_build = {"mlkem768x25519-sha256"}  # it depends on the version of cryptography
+    assert {*has.kex, *has.ciphers, *has.digests, *has.key_types} | by_build == WORKER_ALGORITHMS
 
 
 async def test_an_aead_cipher_needs_no_mac(lab):

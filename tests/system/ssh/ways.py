@@ -10,6 +10,7 @@ from tests.rig.logins import (
     add_with_password,
     configure,
     put_behind,
+    set_pam,
 )
 from tests.rig.server import make_key, public_key
 
@@ -125,7 +126,20 @@ def proxy_command(lab, agent):
     (lab.folder / "relay.py").write_text(RELAY)
     configure(lab, f"ProxyCommand {sys.executable} {lab.folder}/relay.py 127.0.0.1 %p")
     configure(lab, f"HostName 127.0.0.2\nHostKeyAlias {lab.known_hosts.read_text().split()[0]}")
-    return Expected(has_workers=False)
+    return Expected()
+
+
+def no_method_at_all(lab, agent):
+    server = add_with_password(lab, sshd=["PermitEmptyPasswords yes"])
+    (server.root / "etc/shadow").write_text("me::19000::::::\n")
+    return Expected()
+
+
+def password_after_a_message_in_gbk(lab, agent):
+    server = add_with_pam(lab, [])
+    (server.folder / "notice").write_bytes("欢迎\n".encode("gbk"))
+    set_pam(server, "auth optional pam_echo.so file=/run/rig/notice", "auth required pam_unix.so")
+    return Expected(("Password",))
 
 
 WAYS = [
@@ -133,4 +147,5 @@ WAYS = [
     certificate_beside_a_key_in_the_agent,
     *(password, password_through_pam, key_and_password, password_and_code, key_and_code),
     *(passwords_at_a_jump_host_too, code_at_a_jump_host_named_by_ssh_w, proxy_command),
+    *(no_method_at_all, password_after_a_message_in_gbk),
 ]

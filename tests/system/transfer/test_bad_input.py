@@ -70,17 +70,10 @@ def test_sources_of_one_name_do_not_overwrite_each_other(lab, tmp_path):
     assert tree(tmp_path) == {"a": first}
 
 
-@pytest.mark.parametrize(
-    ("setting", "words"),
-    [
-        ("Subsystem sftp {sftp_server}", "prints text (Welcome!)"),
-        ("#no sftp", "refused SFTP"),
-        ("Subsystem sftp /nonexistent 2>/dev/null", "SFTP did not start"),
-    ],
-)
-def test_a_server_where_sftp_cannot_work_is_explained(lab, tmp_path, setting, words):
-    (lab.add(sshd=[setting]).home / ".bashrc").write_text("echo Welcome!\n" * ("Welcome" in words))
-    assert words in only_complaint(lab.gputui("cp", "lab9:a", tmp_path))
+def test_a_server_with_neither_sftp_nor_python_is_explained(lab, tmp_path):
+    lab.add(sshd=["#no sftp"], python=False)
+    line = only_complaint(lab.gputui("cp", "lab9:a", tmp_path))
+    assert ("refused SFTP" in line, "python3" in line.partition("said:")[2]) == (True, True)
 
 
 def test_a_terminal_shows_progress_rate_and_time_left(lab, tmp_path):

@@ -1,4 +1,4 @@
-"""One suite for every kind of server on which scp works."""
+"""One suite for every kind of server on which scp works, and for one that has only a shell."""
 
 import os
 import signal
@@ -16,6 +16,7 @@ MIB = 1 << 20
 SERVERS = {
     "OpenSSH": {},
     "OpenSSH without a shell": {"kind": NoShell},
+    "OpenSSH without SFTP": {"sshd": ["#no sftp"]},
     "dropbear": {"kind": Dropbear},
     "ProFTPD": {"kind": Proftpd},
     "ProFTPD with AllowOverwrite": {"kind": Proftpd, "allow_overwrite": True},
@@ -63,7 +64,7 @@ def contents(folder):
     return {name: data for name, data in tree(folder).items() if name.split("/")[0] != ".ssh"}
 
 
-@on_every_server("upload", transports=["builtin"])
+@on_every_server("upload", but=["OpenSSH without SFTP"], transports=["builtin"])
 def test_the_server_is_one_on_which_scp_works(trip, server):
     def scp(source, target):
         command = [

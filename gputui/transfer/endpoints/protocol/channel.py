@@ -16,6 +16,15 @@ from gputui.transfer.types.route import ByteChannel, Route
 # A channel that owes a reply is closed after this much silence, which is checked at every tick.
 STALL_S = 60.0
 TICK_S = 1.0
+_MAX_WORDS_BYTES = 8000
+
+
+class EndedAtOnce(TransferError):
+    """The server's program ended before its greeting. `words` is the last that it printed."""
+
+    def __init__(self, host: str, output: bytes) -> None:
+        super().__init__(FailureReason.SFTP_SILENT, host=host)
+        self.words = output[-_MAX_WORDS_BYTES:].decode(errors="surrogateescape").strip()
 
 
 class SftpChannel:
@@ -29,7 +38,7 @@ class SftpChannel:
         self._waiters: set[asyncio.Future[Any]] = set()
         self.failure: Failure | None = None
         self._version_reply, on_version = self._expect_reply()
-        self._silent_s, self._unsent_bytes = 0.0, 0
+        self._silent_s, self._unsent_bytes, self._patience_s = 0.0, 0, 0.0
         self._watchdog = self._loop.call_later(TICK_S, self._check_stall)
         self.host = host
         self.session = (launch.session if launch else SftpSession)(self._flush_soon, on_version)
@@ -65,18 +74,20 @@ class SftpChannel:
             self._stream = await route.open_stream(command, self._on_data, self.close)
         except TransferError as error:
             raise TransferError.of(replace(error.failure, host=self.host)) from error
+        self._patience_s = route.patience_s
         if is_needed:
             with contextlib.suppress(TimeoutError):  # before the wait could count as a stall
                 await asyncio.wait_for(is_needed.wait(), STALL_S / 4)
         self._flush()
         try:
-            async with asyncio.timeout(start_s):
+            async with asyncio.timeout(max(start_s, self._patience_s)):
                 self.version = await self._version_reply
         except TimeoutError:
             raise TransferError(FailureReason.SFTP_SILENT, host=self.host) from None
         except TransferError as error:
             if error.failure.reason is FailureReason.CONNECTION_LOST and route.is_alive:
-                raise TransferError(FailureReason.SFTP_SILENT, host=self.host) from None
+                output = self.session.noise + self._stream.last_words()
+                raise EndedAtOnce(self.host, output) from None
             raise
 
     def close(self) -> None:
@@ -138,7 +149,8 @@ class SftpChannel:
         # Count ticks and not clock time, since time that we spend suspended is not the server's
         # silence.
         self._silent_s = self._silent_s + TICK_S if waiting else 0
-        if self._silent_s > STALL_S:
+        # A connection that is dead must close first, or we would take the server for stuck.
+        if self._silent_s > max(STALL_S, self._patience_s and self._patience_s + 5 * TICK_S):
             self.has_stalled = True
             self.close()
 

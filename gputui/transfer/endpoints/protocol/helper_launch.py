@@ -45,8 +45,16 @@ class HelperLaunch(NamedTuple):
     @classmethod
     def new(cls, *more_modules: str) -> "HelperLaunch":
         """The `main` of the last module is run."""
+        return cls._of(*_MODULES, *more_modules)
+
+    @classmethod
+    def of_sftp_server(cls) -> "HelperLaunch":
+        return cls._of("sftp_server")
+
+    @classmethod
+    def _of(cls, *modules: str) -> "HelperLaunch":
         marker, sources = os.urandom(8).hex().encode(), [(fileops.__name__, b"")]
-        for name in (*_MODULES, *more_modules):
+        for name in modules:
             with open(os.path.join(fileops.__path__[0], f"{name}.py"), "rb") as file:
                 sources.append((f"{fileops.__name__}.{name}", file.read()))
         program = _LOADER % (sources, marker)

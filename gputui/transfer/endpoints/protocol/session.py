@@ -1,5 +1,6 @@
 """Matches replies to requests. It does no I/O, so it runs over paramiko and asyncssh alike."""
 
+import re
 import struct
 from collections.abc import Callable, Sequence
 
@@ -10,6 +11,7 @@ MAX_PACKET_BYTES = 1 << 20
 _MAX_NOISE_BYTES = 1 << 20
 _BULK_BYTES = 16 << 10
 _HEADER = struct.Struct(">IBI")
+_BEFORE_VERSION = rb"(?s)(?=\x00\x00..\x02\x00\x00\x00.)"
 
 OnReply = Callable[[wire.Reply], None]
 Body = bytes | Sequence[bytes | memoryview]
@@ -28,13 +30,14 @@ class SftpSession:
     ) -> None:
         """`on_output` is called when `take_output` gets its first request, or `has_bulk`.
 
-        `prelude` is sent first. Whatever comes before `marker` is dropped.
+        `prelude` is sent first. Whatever a login script prints is dropped: all up to the end of
+        `marker` or, if there is none, all before the server's first packet.
         """
         self._on_output = on_output
         self._on_version: OnReply | None = on_version
         self._output = [prelude + _HEADER.pack(5, wire.INIT, 3)]
-        self._marker = marker
-        self._noise = b""
+        self._end_of_noise: re.Pattern[bytes] | None = re.compile(marker or _BEFORE_VERSION)
+        self.noise = b""
         self._max_packet_bytes = max_packet_bytes
         self._waiting: dict[int, OnReply] = {}
         self._last_id = 0
@@ -69,8 +72,8 @@ class SftpSession:
 
     def feed(self, data: bytes | memoryview) -> None:
         """Takes bytes from the server. After a TransferError the session is of no further use."""
-        if self._marker:
-            data = self._past_the_marker(data)
+        if self._end_of_noise:
+            data = self._past_the_noise(data, self._end_of_noise)
         end = self._filled + len(data)
         if end > len(self._buffer):
             larger = memoryview(bytearray(max(end, self._needed) + (1 << 18)))
@@ -81,13 +84,14 @@ class SftpSession:
         if end >= self._needed:
             self._dispatch_whole_packets()
 
-    def _past_the_marker(self, data: bytes | memoryview) -> bytes:
-        self._noise, found, rest = (self._noise + data).partition(self._marker)
-        if found:
-            self._marker = self._noise = b""
-        elif len(self._noise) > _MAX_NOISE_BYTES:
-            raise _noisy(self._noise)
-        return rest
+    def _past_the_noise(self, data: bytes | memoryview, end: re.Pattern[bytes]) -> bytes:
+        self.noise += data
+        if found := end.search(self.noise):
+            rest, self.noise, self._end_of_noise = self.noise[found.end() :], b"", None
+            return rest
+        if len(self.noise) > _MAX_NOISE_BYTES:
+            raise _noisy(self.noise)
+        return b""
 
     def _dispatch_whole_packets(self) -> None:
         buffer, start = self._buffer, 0

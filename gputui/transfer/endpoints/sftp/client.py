@@ -13,6 +13,7 @@ from typing import Any, Self
 
 from gputui.transfer.endpoints.protocol import wire
 from gputui.transfer.endpoints.protocol.channel import SftpChannel
+from gputui.transfer.endpoints.protocol.helper_launch import HelperLaunch
 from gputui.transfer.endpoints.sftp import procfs
 from gputui.transfer.endpoints.sftp.data_io import SftpIO
 from gputui.transfer.endpoints.sftp.jobs import Result, Steps
@@ -47,8 +48,9 @@ class SftpClient:
         self._asked_at = self._read_proc_at = 0.0
 
     @classmethod
-    async def open(cls, route: Route, host: str) -> Self:
-        channel = await SftpChannel.open(route, host, START_S)
+    async def open(cls, route: Route, host: str, use_our_server: bool = False) -> Self:
+        launch = HelperLaunch.of_sftp_server() if use_our_server else None
+        channel = await SftpChannel.open(route, host, START_S, launch)
         try:
             asking = channel.ask(wire.REALPATH, wire.path("."))
             features, home = await asyncio.gather(_features(channel), asking)

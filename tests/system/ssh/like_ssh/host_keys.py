@@ -77,3 +77,8 @@ def strong_algorithms_and_a_server_with_only_sha1(lab):
     lab.add(sshd=["KexAlgorithms diffie-hellman-group14-sha1", "MACs hmac-sha1"])
     configure(lab, "KexAlgorithms curve25519-sha256\nCiphers aes256-gcm@openssh.com")
     return Case(gets_in=False, says=("KexAlgorithms",))
+
+
+def server_with_only_chacha20(lab):
+    lab.add(sshd=["Ciphers chacha20-poly1305@openssh.com"])
+    return Case(copy_says=("only one connection, because", "ChaCha20"))

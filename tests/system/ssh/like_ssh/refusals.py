@@ -53,3 +53,15 @@ def too_many_keys(lab):
     lab.add(key=False, sshd=["MaxAuthTries 1"])
     configure(lab, f"IdentityFile {make_key(lab.folder / 'wrong')}")
     return Case(gets_in=False, says=("The server said: Too many authentication failures",))
+
+
+def nologin_in_gbk(isolated_lab):
+    (isolated_lab.add().root / "etc/nologin").write_bytes("维护中\n明天恢复\n".encode("gbk"))
+    return Case(gets_in=False, says=("维护中 明天恢复",))
+
+
+def expired_password(lab):
+    server = add_with_pam(lab, [], key=True)
+    (shadow := server.root / "etc/shadow").write_text(shadow.read_text().replace(":19000:", ":0:"))
+    set_pam(server, "account required pam_unix.so")
+    return Case(gets_in=False, says=("Your password has expired",))

@@ -37,7 +37,8 @@ def proxy_that_waits_for_a_sign_in(lab, monkeypatch):
     monkeypatch.setattr(timeouts, "TCP_CONNECT_S", 1)
     monkeypatch.setattr(timeouts, "HANDSHAKE_S", 1)
     _slow_proxy(lab, "print('Open https://sso.example/1', file=sys.stderr); time.sleep(1.5)")
-    return Case(says=("The login is waiting: Open https://sso.example/1",))
+    says = ("The login is waiting: Open https://sso.example/1",)
+    return Case(says=says, copy_says=("only one connection, because the ProxyCommand",))
 
 
 def proxy_that_outlasts_connect_timeout(lab):
