@@ -196,6 +196,22 @@ def sshpass():
 
 
 @part
+def kerberos():
+    return _unpacked("kerberos", _with_what_they_need("krb5-kdc", "krb5-admin-server", "krb5-user"))
+
+
+@part
+def softhsm():
+    return _unpacked("softhsm", _with_what_they_need("softhsm2"))
+
+
+@part
+def security_key():
+    """The FIDO device in software with which OpenSSH tests itself."""
+    return next(_unpacked("fido", lambda apt: ["openssh-tests"]).rglob("sk-dummy.so"))
+
+
+@part
 def systemd():
     return _unpacked("systemd", _with_what_they_need("systemd", "libsystemd-shared"))
 

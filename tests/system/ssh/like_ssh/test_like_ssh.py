@@ -9,7 +9,7 @@ import inspect
 import pytest
 
 from tests.system.ssh import ways
-from tests.system.ssh.like_ssh import asking, host_keys, names, no_sftp, refusals, waiting
+from tests.system.ssh.like_ssh import asking, host_keys, names, no_sftp, only_ssh, refusals, waiting
 from tests.system.ssh.like_ssh.clients import Case, Clients
 
 
@@ -23,7 +23,7 @@ def setups_in(*modules):
 
 
 @pytest.mark.parametrize(
-    "prepare", [*ways.WAYS, *setups_in(asking, host_keys, names, no_sftp, refusals, waiting)]
+    "prepare", [*ways.WAYS, *setups_in(asking, host_keys, names, no_sftp, only_ssh, refusals, waiting)]
 )
 def test_status_and_a_copy_get_in_just_when_ssh_does(lab, prepare, request, monkeypatch, tmp_path):
     case = prepare(*map(request.getfixturevalue, inspect.signature(prepare).parameters))
