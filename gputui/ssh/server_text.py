@@ -19,7 +19,7 @@ def lines_of(text: str) -> list[str]:
 
 
 def shortened(text: str) -> str:
-    """Both ends of a long text, since a greeting comes first and the reason for a refusal last."""
+    """The text or, if it is long, both of its ends."""
     half = _MAX_CHARS // 2
     return text if len(text) <= _MAX_CHARS else f"{text[:half]} … {text[-half:]}"
 
@@ -39,17 +39,24 @@ class ServerText:
     def __init__(self, show: Callable[[str], None]) -> None:
         self.has_shown = self._has_ended = False
         self._show = show
-        self._all = self._unshown = ""
+        self._greeting = self._since = self._unshown = ""
         self._timer: asyncio.TimerHandle | None = None
 
     def __str__(self) -> str:
-        """All that the server has said, in one line."""
-        return self._all
+        """All that the server has said, in one line.
+
+        The greeting comes last, because it is seldom the reason for a refusal, and may be long.
+        """
+        return shortened(f"{self._since} {self._greeting}".strip())
+
+    def end_greeting(self) -> None:
+        """Notes that whatever comes from now on answers something that we have sent."""
+        self._greeting, self._since = str(self), ""
 
     def add(self, text: str) -> None:
         """Takes text from the server."""
-        if (added := " ".join(lines_of(text))) not in self._all:  # PAM repeats itself at each try
-            self._all = shortened(f"{self._all} {added}".strip())
+        if (added := " ".join(lines_of(text))) not in str(self):  # PAM repeats itself at each try
+            self._since = shortened(f"{self._since} {added}".strip())
         self.show_soon(text)
 
     def show_soon(self, text: str) -> None:

@@ -83,6 +83,8 @@ class AuthClient(HostKeyCheck):
         self._challenges.prompter.tell(self._challenges.name, news)
 
     def _on_server_methods(self, allowed: list[str]) -> None:
+        if not self.has_listed_methods:
+            self.server_text.end_greeting()
         if self.server_methods and allowed != self.server_methods:
             self._challenges.next_factor()
         self.server_methods, self.has_listed_methods = allowed, True

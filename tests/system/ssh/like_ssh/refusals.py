@@ -11,7 +11,8 @@ _DENY_THE_ACCOUNT = (
 
 
 def _denying(lab, why, name="lab9"):
-    server = add_with_pam(lab, [], name, key=True)
+    server = add_with_pam(lab, [], name, key=True, sshd=["Banner /run/rig/banner"])
+    (server.folder / "banner").write_text("For authorised use only.\n" * 100)
     (server.folder / "why").write_bytes(why)
     set_pam(server, *_DENY_THE_ACCOUNT)
     return server
