@@ -277,7 +277,7 @@ NOTICES = {
     ),
 }
 _ONE_CONNECTION_REASONS = {
-    OneConnectionReason.NEEDS_USER: N_("each login needs a code, a tap or a touch"),
+    OneConnectionReason.NEEDS_USER: N_("another login may need you, as for a code or a touch"),
     OneConnectionReason.PROXY_NEEDS_USER: N_(
         "the ProxyCommand showed a link or was slow to connect, so it may need you each time"
     ),

@@ -17,7 +17,7 @@ from gputui.ssh.system.logged_in import SystemLogin
 from gputui.ssh.system.stream import Stream
 from gputui.ssh.transfer_route import LoginBudget, destination_of, login_failure
 from gputui.transfer.types.failure import FailureReason, TransferError
-from gputui.transfer.types.route import ByteChannel, Destination, Route
+from gputui.transfer.types.route import ByteChannel, Destination, OneConnectionReason, Route
 
 _READ_HOST_KEYS = Command(("sh", "-c", "cat /etc/ssh/ssh_host_*_key.pub"))
 
@@ -49,6 +49,14 @@ class SystemRoute:
     @property
     def is_alive(self) -> bool:
         return not self._login.is_closed
+
+    @property
+    def patience_s(self) -> float:
+        return self._login.patience_s
+
+    @property
+    def why_one_connection(self) -> OneConnectionReason | None:
+        return None if self._login.is_repeatable else OneConnectionReason.NEEDS_USER
 
     @property
     def account(self) -> str:

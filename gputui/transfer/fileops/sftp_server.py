@@ -20,9 +20,25 @@ _VERSION, _STATUS, _HANDLE, _DATA, _NAME, _ATTRS, _EXTENDED_REPLY = 2, 101, 102,
 _OK, _EOF, _FAILURE, _UNSUPPORTED = 0, 1, 4, 8
 _STATUSES = {errno.ENOENT: 2, errno.ENOTDIR: 2, errno.ELOOP: 2, errno.EPERM: 3, errno.EACCES: 3}
 _REQUESTS = {
-    3: "open", 4: "close", 5: "read", 6: "write", 7: "lstat", 8: "fstat", 9: "setstat",
-    10: "fsetstat", 11: "opendir", 12: "readdir", 13: "remove", 14: "mkdir", 15: "rmdir",
-    16: "realpath", 17: "stat", 18: "rename", 19: "readlink", 20: "symlink", 200: "extended",
+    3: "open",
+    4: "close",
+    5: "read",
+    6: "write",
+    7: "lstat",
+    8: "fstat",
+    9: "setstat",
+    10: "fsetstat",
+    11: "opendir",
+    12: "readdir",
+    13: "remove",
+    14: "mkdir",
+    15: "rmdir",
+    16: "realpath",
+    17: "stat",
+    18: "rename",
+    19: "readlink",
+    20: "symlink",
+    200: "extended",
 }
 _EXTENSIONS = {
     b"posix-rename@openssh.com": "posix_rename",

@@ -27,7 +27,9 @@ def control_master_after_two_factors(lab, request, tmp_path_factory):
     ssh = ["ssh", "-F", lab.config, "lab9"]
     typing = [parts.sshpass(), "-P", "code", "-p", CODES[0]]
     null = subprocess.DEVNULL
-    subprocess.run([*typing, *ssh, "-MoControlPersist=60", ":"], stdout=null, stderr=null, check=True)
+    subprocess.run(
+        [*typing, *ssh, "-MoControlPersist=60", ":"], stdout=null, stderr=null, check=True
+    )
     request.addfinalizer(lambda: parts.run(*ssh, "-O", "exit"))
     return Case(copy_says=("a ControlMaster is logged in",))
 

@@ -23,7 +23,8 @@ def setups_in(*modules):
 
 
 @pytest.mark.parametrize(
-    "prepare", [*ways.WAYS, *setups_in(asking, host_keys, names, no_sftp, only_ssh, refusals, waiting)]
+    "prepare",
+    [*ways.WAYS, *setups_in(asking, host_keys, names, no_sftp, only_ssh, refusals, waiting)],
 )
 def test_status_and_a_copy_get_in_just_when_ssh_does(lab, prepare, request, monkeypatch, tmp_path):
     case = prepare(*map(request.getfixturevalue, inspect.signature(prepare).parameters))
