@@ -6,7 +6,7 @@ from gputui.i18n import units
 from gputui.i18n.text import N_, _, ngettext, printable
 from gputui.model.errors import GputuiError
 from gputui.present import errors
-from gputui.ssh.auth.server_text import in_one_line
+from gputui.ssh.server_text import in_one_line
 from gputui.transfer.types.failure import Failure, FailureReason
 from gputui.transfer.types.notice import Notice, NoticeKind
 from gputui.transfer.types.progress import Progress, Summary

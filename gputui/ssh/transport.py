@@ -24,6 +24,7 @@ _KERBEROS = N_("{host} may use your Kerberos ticket")
 _REASONS = {
     "ControlPath": N_("a ControlMaster is logged in to {host} already"),
     "IdentityFile": N_("only ssh can use one of the key files for {host}"),
+    "ProxyCommand": N_("the ProxyCommand for {host} runs an ssh, which may have questions"),
     "GSSAPIAuthentication": _KERBEROS,
     "GSSAPIKeyExchange": _KERBEROS,
 }

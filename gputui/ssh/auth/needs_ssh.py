@@ -16,7 +16,7 @@ from asyncssh.packet import SSHPacket
 from gputui.model.errors import ErrorCode, GputuiError
 from gputui.ssh.auth import known_hosts
 from gputui.ssh.auth.keys import MAX_KEY_BYTES
-from gputui.ssh.config import keywords
+from gputui.ssh.config import keywords, ssh_as_proxy
 from gputui.ssh.config.resolver import HostConfig
 
 _TIMEOUT_S = 3.0
@@ -61,6 +61,9 @@ async def explain(error: GputuiError, config: HostConfig) -> None:
 def _reasons(config: HostConfig) -> list[SshReason]:
     names = (name for name in config.left_to_ssh if _is_in_effect(name, config))
     own = [SshReason(name, config.alias, _is_required(name)) for name in names]
+    # Only under the user's ssh can the questions of that one reach us.
+    if config.proxy_command and ssh_as_proxy.runs_ssh(config.proxy_command):
+        own.append(SshReason("ProxyCommand", config.alias, is_required=False))
     return own + (_reasons(config.via) if config.via else [])
 
 

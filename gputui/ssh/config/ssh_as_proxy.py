@@ -38,6 +38,10 @@ def jump_in(command: str, hostname: str, port: int) -> tuple[SshTarget, SshOptio
     return target, SshOptions(given.get("-F"), keys, settings)
 
 
+def runs_ssh(command: str) -> bool:
+    return bool(_SSH_PROGRAM.match(command))
+
+
 def in_batch_mode(command: str) -> str:
     """The command with BatchMode and without -q, if it runs ssh.
 

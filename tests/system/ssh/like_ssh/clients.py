@@ -79,7 +79,7 @@ class Clients:
             return result.returncode, result.stdout + result.stderr
 
         def outside():
-            return self._run(*GPUTUI, *arguments, "-F", self._lab.config)
+            return self._run(*GPUTUI, *arguments, *self._lab.flags)
 
         return self._measure(here if self._case.asks_by == "askpass" else outside)
 

@@ -3,9 +3,10 @@
 import subprocess
 
 from tests.rig import kerberos, parts
-from tests.rig.logins import CODES, add_with_pam, configure
+from tests.rig.logins import CODES, add_with_pam, add_with_password, configure, put_behind
 from tests.rig.server import make_key
 from tests.system.ssh.like_ssh.clients import PIN, Case
+from tests.system.ssh.ways import RELAY
 
 _BY_SSH = ("/ssh, because",)
 
@@ -84,4 +85,12 @@ def old_key_exchange_and_cipher(lab):
 
 def server_with_only_sntrup761(lab):
     lab.add(sshd=["KexAlgorithms sntrup761x25519-sha512@openssh.com"])
+    return Case(copy_says=_BY_SSH)
+
+
+def proxy_command_that_asks_for_a_password(lab):
+    (gate := add_with_password(lab, "gate")).folder.joinpath("relay.py").write_text(RELAY)
+    put_behind(gate, lab.add())
+    relay = "python3 /run/rig/relay.py %h %p"
+    configure(lab, f"Host lab9\nProxyCommand ssh -F {lab.config} gate {relay}")
     return Case(copy_says=_BY_SSH)

@@ -5,6 +5,7 @@ takes any fixtures that it needs, and returns a Case, or None for a login that s
 """
 
 import inspect
+import os
 
 import pytest
 
@@ -30,6 +31,7 @@ def test_status_and_a_copy_get_in_just_when_ssh_does(lab, prepare, request, monk
     case = prepare(*map(request.getfixturevalue, inspect.signature(prepare).parameters))
     case = case if isinstance(case, Case) else Case()
     (server := lab.servers["lab9"]).home.joinpath("result").write_text("data")
+    lab.use(os.environ.get("GPUTUI_LIKE_SSH_TRANSPORT", "auto"), monkeypatch)
     clients = Clients(lab, case, monkeypatch)
 
     ssh = clients.ssh()
