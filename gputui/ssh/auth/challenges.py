@@ -36,6 +36,11 @@ def asks_for_the_password(prompts: Sequence[Prompt]) -> bool:
     return bool(_PASSWORD.search(text)) and not _ONE_TIME.search(text)
 
 
+def message_before_password(prompts: Sequence[Prompt]) -> str:
+    """What PAM has to tell, which sshd puts in front of its prompt for the password."""
+    return prompts[0].text.strip().rpartition("\n")[0] if asks_for_the_password(prompts) else ""
+
+
 class AuthChallenges:
     """The questions and answers of one login.
 

@@ -11,7 +11,11 @@ from gputui.i18n.decoding import decode
 from gputui.i18n.text import N_, Message
 from gputui.ssh import asyncssh_internals
 from gputui.ssh.auth import signatures, timeouts
-from gputui.ssh.auth.challenges import AuthChallenges, asks_for_the_password
+from gputui.ssh.auth.challenges import (
+    AuthChallenges,
+    asks_for_the_password,
+    message_before_password,
+)
 from gputui.ssh.auth.host_keys import HostKeyCheck
 from gputui.ssh.auth.keys import Keyring
 from gputui.ssh.auth.known_hosts import KnownKeys
@@ -141,8 +145,7 @@ class AuthClient(HostKeyCheck):
             return None
         asked = tuple(Prompt(text[:_MAX_TEXT_CHARS], echo) for text, echo in prompts)
         self._is_round_silent = False
-        if asks_for_the_password(asked):  # sshd puts PAM's messages in front of the prompt
-            self.server_text.add(asked[0].text.strip().rpartition("\n")[0])
+        self.server_text.add(message_before_password(asked))
         before = self.server_text.take_unshown()
         shown = "\n".join(filter(None, (before, name, instructions)))[-_MAX_TEXT_CHARS:]
         if not (answers := await self._challenges.answer(asked, shown)):

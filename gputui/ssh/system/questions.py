@@ -5,7 +5,12 @@ from functools import partial
 
 from gputui.i18n.text import N_, Message
 from gputui.model.errors import ErrorCode, GputuiError
-from gputui.ssh.auth.challenges import MAX_QUESTIONS, AuthChallenges, asks_for_the_password
+from gputui.ssh.auth.challenges import (
+    MAX_QUESTIONS,
+    AuthChallenges,
+    asks_for_the_password,
+    message_before_password,
+)
 from gputui.ssh.auth.prompter import LoginQuestion, NewHostKey, Prompt, Prompter
 from gputui.ssh.command import Secret
 from gputui.ssh.config.resolver import HostConfig
@@ -128,6 +133,7 @@ class Questions:
             self.server_text.add(prompts[0].text.strip().rpartition("\n")[0])
         is_cached = is_password and not challenges.has_sent and config.account in self._passwords
         if challenges.can_ask or is_cached:
+            self.server_text.show_soon(message_before_password(prompts))
             instructions = self.server_text.take_unshown()
             if answers := await challenges.answer(prompts, instructions):
                 return answers[0]

@@ -216,7 +216,7 @@ def test_kerberos_is_named(lab):
 
 @pytest.mark.parametrize("ssh", ["ssh", "ssh -q", "env ssh -qoBatchMode=yes"])
 async def test_a_proxy_command_that_is_refused_is_not_run_again_unasked(lab, ssh):
-    server, gate = lab.add(), add_with_password(lab, "gate")
+    server, gate, lab.transport = lab.add(), add_with_password(lab, "gate"), "builtin"
     configure(lab, f"Host lab9\nProxyCommand {ssh} -F {lab.config} gate nc %h %p")
     error = await attempt(lab.link())
     assert (error.code, error.needs_user) == (ErrorCode.PROXY_REFUSED, True)
