@@ -10,7 +10,7 @@ from gputui.ssh.channel import START_SH
 from gputui.ssh.system.carrier import Carrier
 from gputui.ssh.system.dialer import Dialed, Dialer
 from gputui.ssh.system.logged_in import SystemLogin
-from gputui.ssh.system.process import SSH_FAILED
+from gputui.ssh.system.process import SSH_FAILED, SshProcess
 from gputui.ssh.system.stream import Stream
 
 
@@ -45,7 +45,7 @@ class SessionLogin(SystemLogin):
         if self._carrier:
             return self._is_closed or self._carrier.process.has_ended
         is_idle = all(each.has_ended for each in self._processes)
-        is_lost = self._refusal or any(each.status == SSH_FAILED for each in self._processes)
+        is_lost = self._refusal or any(map(_has_lost_its_connection, self._processes))
         return self._is_closed or bool(is_idle and is_lost)
 
     async def open(self, command: str | None, agent: str | None = None) -> Stream:
@@ -72,3 +72,9 @@ class SessionLogin(SystemLogin):
         except GputuiError as error:
             self._refusal = error if error.needs_user else None
             raise
+
+
+def _has_lost_its_connection(ssh: SshProcess) -> bool:
+    """A server that has no SFTP also makes ssh fail."""
+    said = ssh.transcript.said_in_session
+    return ssh.status == SSH_FAILED and "subsystem request failed" not in " ".join(said())
