@@ -6,7 +6,8 @@ from collections.abc import Callable
 
 from gputui.i18n.decoding import decode
 
-SHOW_AFTER_S = 1.0
+SHOW_LINK_AFTER_S = 1.0
+SHOW_AFTER_S = 3.0  # on a long link, a login that waits for nobody takes over a second
 _MAX_CHARS = 1000
 _LINE_END = re.compile("[\r\n]")
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
@@ -40,7 +41,7 @@ class ServerText:
         self.has_shown = self._has_ended = False
         self._show = show
         self._greeting = self._since = self._unshown = ""
-        self._timer: asyncio.TimerHandle | None = None
+        self._timers: list[asyncio.TimerHandle] = []
 
     def __str__(self) -> str:
         """All that the server has said, in one line.
@@ -63,14 +64,15 @@ class ServerText:
         """Takes text that is only to be shown, such as a ProxyCommand's."""
         if lines := lines_of(text):
             self._unshown = shortened("\n".join([self._unshown, *lines]))
-            if not (self._timer or self._has_ended):
-                self._timer = asyncio.get_running_loop().call_later(SHOW_AFTER_S, self._show_now)
+            if not self._has_ended:
+                delay_s = SHOW_LINK_AFTER_S if "://" in text else SHOW_AFTER_S
+                self._timers.append(asyncio.get_running_loop().call_later(delay_s, self._show_now))
 
     def take_unshown(self) -> str:
         """The lines that the user has not seen. They are then not passed to `show`."""
-        if self._timer:
-            self._timer.cancel()
-        unshown, self._unshown, self._timer = self._unshown, "", None
+        while self._timers:
+            self._timers.pop().cancel()
+        unshown, self._unshown = self._unshown, ""
         return unshown.strip()
 
     def stop_showing(self) -> None:
