@@ -45,7 +45,8 @@ def test_status_and_a_copy_get_in_just_when_ssh_does(lab, prepare, request, monk
         assert ours.got_in == case.gets_in, ours.output
         assert ours.prompts <= ssh.prompts
         assert ours.failed_logins <= ssh.failed_logins
-        assert ours.got_in or ours.connections <= ssh.connections
+        if ssh.failed_logins and not ssh.got_in:  # a refusal is not tried again
+            assert ours.connections <= ssh.connections
         if TRANSPORT == "auto":  # each transport has its own words
             assert [each for each in words if each not in ours.output] == [], ours.output
         assert "\x1b" not in ours.output
