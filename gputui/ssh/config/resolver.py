@@ -25,6 +25,8 @@ _MAX_JUMPS = 8
 _FAMILIES = {"inet": socket.AF_INET, "inet6": socket.AF_INET6}
 _DEBIAN_BATCH_ALIVE_S = 300  # the ServerAliveInterval that Debian's ssh adds to BatchMode
 _DEFAULT_KEYS = ["~/.ssh/id_rsa", "~/.ssh/id_ecdsa", "~/.ssh/id_ed25519"]
+# A newer ssh also tries these. If one of them exists, the host needs that ssh.
+_NEWER_DEFAULT_KEYS = ["~/.ssh/id_ecdsa_sk", "~/.ssh/id_ed25519_sk", "~/.ssh/id_mldsa44_ed25519"]
 _DEFAULT_KNOWN_HOSTS = ["~/.ssh/known_hosts", "~/.ssh/known_hosts2"]
 # What to do with an unknown host key, by the value of StrictHostKeyChecking. The default is to ask.
 _NEW_KEY_POLICIES = {
@@ -234,7 +236,7 @@ def _interpret(
     enabled = [method for method, keyword in _AUTH_METHODS.items() if is_on(keyword, "yes")]
     remote, alive_s = value("remotecommand", "none"), _seconds(value("serveraliveinterval"))
     # -i replaces the default keys but not the configured ones. ssh -G prints either kind alike.
-    keys = settings.get("identityfile", _DEFAULT_KEYS)
+    keys = settings.get("identityfile", _DEFAULT_KEYS + _NEWER_DEFAULT_KEYS)
     if options.identity_files and set(_DEFAULT_KEYS) <= set(keys):
         keys = []
     user_known_hosts = files("userknownhostsfile", _DEFAULT_KNOWN_HOSTS)

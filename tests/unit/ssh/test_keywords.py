@@ -143,7 +143,7 @@ async def test_only_a_master_that_is_alive_needs_ssh(resolved, tmp_path_factory)
     assert await keyword_of(resolved(f"ControlPath {path}")) is None
 
 
-async def test_a_key_that_we_cannot_sign_with_needs_ssh(resolved, tmp_path):
+async def test_a_key_that_we_cannot_sign_with_needs_ssh(either_parser, resolved, tmp_path):
     make_key(tmp_path / "usual")
     keygen = parts.newest_ssh().with_name("ssh-keygen")
     parts.run(keygen, "-t", "mldsa44-ed25519", "-N", "", "-f", tmp_path / "mldsa")
@@ -155,6 +155,9 @@ async def test_a_key_that_we_cannot_sign_with_needs_ssh(resolved, tmp_path):
     names = ("usual", "usual.pub", "junk", "absent", "mldsa", "fido")
     needs = [name for name in names if await keyword_of(resolved(f"IdentityFile ~/{name}"))]
     assert needs == ["mldsa", "fido"]
+    (tmp_path / ".ssh").mkdir()
+    (tmp_path / "fido").rename(tmp_path / ".ssh/id_ed25519_sk")
+    assert await keyword_of(resolved("")) == "IdentityFile"
 
 
 async def test_check_host_ip_needs_ssh_only_if_the_address_has_another_key(resolved, tmp_path):
