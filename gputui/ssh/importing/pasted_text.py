@@ -39,9 +39,11 @@ def pick(text: str) -> Picked:
     """The one line that names a host, without all that may be secret."""
     text = _INVISIBLE.sub("", "\n".join(text.splitlines()))
     lines = [line.strip() for line in _CONTINUATION.sub(" ", text).split("\n")]
-    lines = [_PROMPT.sub("", line) for line in lines if line and not line.startswith("```")]
-    if len(lines) > 1 and re.match(r"(?i)host\s+[^\s:\uff1a]", lines[0]):
-        return _from_ssh_config(lines)
+    lines = [line for line in lines if line and not line.startswith("```")]
+    block = [line for line in lines if not line.startswith("#")]
+    if len(block) > 1 and re.match(r"(?i)host\s+[^\s:\uff1a]", block[0]):
+        return _from_ssh_config(block)
+    lines = [_PROMPT.sub("", line) for line in lines]
     public = [_LABELLED_PASSWORD.sub("", line).strip("`") for line in lines]
     if not any(map(words.program_in, public)) and (command := _from_labels(public)):
         return Picked(command, has_left_out=public != lines or len(lines) > command.count(" -") + 1)

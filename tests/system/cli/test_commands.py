@@ -115,7 +115,7 @@ def test_a_console_that_cannot_show_a_name_does_not_crash(tmp_path):
 @pytest.mark.parametrize(
     ("arguments", "unwanted"),
     [
-        (["--help"], ["asyncssh", "textual", "paramiko"]),
+        (["--help"], ["asyncssh", "textual", "paramiko", "rich"]),
         (["status", "--demo"], ["textual", "paramiko"]),
     ],
 )

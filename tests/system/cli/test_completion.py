@@ -24,7 +24,7 @@ def desk(tmp_path, private_home, monkeypatch):
     (private_home / ".ssh").mkdir()
     (private_home / ".ssh/config").write_text("Host lab9 free *.wild\n")
     (private_home / "settings.toml").write_text(
-        'hosts = ["saved"]\n[groups]\ntrain = ["w5", "me@w6"]\n'
+        'hosts = ["saved"]\n[groups]\ntrain = ["w5", "me@w6"]\n[named_hosts.cloud]\naddress = "h"\n'
     )
     (private_home / "data set").mkdir()
     (private_home / "other_config").write_text("Host elsewhere\n")
@@ -36,7 +36,7 @@ def desk(tmp_path, private_home, monkeypatch):
 def test_fish_completes_commands_flags_choices_hosts_groups_and_paths(desk, monkeypatch):
     root = parts.shells()
     monkeypatch.setenv("LD_LIBRARY_PATH", ":".join(map(str, root.glob("**/lib/*-linux-gnu"))))
-    hosts = {"saved", "w5", "me@w6", "lab9", "ssh://free", "local", "@train"}
+    hosts = {"cloud", "saved", "w5", "me@w6", "lab9", "ssh://free", "local", "@train"}
     expected = {
         "gputui ": {*COMMANDS, "cp", *hosts},
         "gputui --debug status lab9 --json ": hosts,
@@ -49,6 +49,7 @@ def test_fish_completes_commands_flags_choices_hosts_groups_and_paths(desk, monk
         "gputui persistence lab9,w": {"lab9,w5"},
         "gputui fix lab9 mps-b": {"mps-blocking", "mps-broken", "mps-bypassed"},
         "gputui cp -r dat": {"data set/"},
+        "gscp a clo": {"cloud:"},
         "gscp a -r lab": {"lab9:"},
     }
     asks = (f"complete -C '{line}'; echo ==" for line in expected)

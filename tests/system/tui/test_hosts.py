@@ -3,8 +3,11 @@
 import pytest
 
 from gputui.demo.session import DemoSession
+from gputui.monitor.fleet import Fleet
 from gputui.session.queued_transfer import QueuedTransfer, TransferState
+from gputui.session.session import Session
 from gputui.storage.settings.file import SettingsFile
+from gputui.storage.store import Store
 from gputui.transfer.types.request import Location, Request
 from gputui.tui.app import GputuiApp
 from gputui.tui.dialogs.confirm import DialogPrompter
@@ -136,6 +139,9 @@ def test_a_pasted_command_gets_a_name_that_every_command_takes(lab, path, tmp_pa
         terminal.expect("23%")
     assert "S3cret" not in terminal.output + path.read_text()
     assert lab.gputui("status", "cloud").stdout.startswith("cloud")
+    server.set_gpus([fake_gpu()])
+    offer = lab.gputui("free", "cloud", "--watch", "0")
+    assert offer.stdout.startswith(f"ssh://{address}:{port} ") and "the keys" in offer.stderr
     assert lab.gputui("cp", path, "cloud:copy", "--transport", "ssh").returncode == 0
     assert (server.home / "copy").read_text() == path.read_text()
     refused = lab.gputui("cp", path, "lab9:other", "--read-only-host", "cloud")
@@ -152,3 +158,16 @@ async def test_the_second_line_of_a_paste_that_arrives_as_keys_goes_nowhere(path
         assert "q9z" not in screen.text
         await screen.press("enter")
         await screen.shows("● w5")
+
+
+async def test_a_putty_session_says_what_is_lost_before_it_is_saved(path, private_home):
+    (folder := private_home / ".putty/sessions").mkdir(parents=True)
+    (folder / "a-socks").write_text("HostName=me@127.0.0.1\nProxyMethod=2\n")
+    (folder / "with-key").write_text("HostName=me@127.0.0.1\nPublicKeyFile=k.ppk\n")
+    session = Session(Fleet(()), Store(), settings=SettingsFile(path))
+    session.make_host = lambda name: pytest.fail("nothing may connect yet")
+    async with running(GputuiApp(session, DialogPrompter())) as screen:
+        await screen.shows("a proxy (SOCKS 5)")
+        await screen.press("a", "enter")
+        await screen.shows("k.ppk")
+        assert screen.line_with("1 ticked") and not path.exists()

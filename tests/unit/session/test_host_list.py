@@ -91,10 +91,9 @@ def test_a_mistake_in_a_named_host_is_an_error_with_its_line(path, line):
     assert raised.value.line == 5
 
 
-def test_a_putty_session_is_saved_only_if_ticked_and_then_offered_once(path, private_home):
-    (folder := private_home / ".putty/sessions").mkdir(parents=True)
-    for name in ("My%20box", "lab9"):
-        (folder / name).write_text("HostName=me@h\nProtocol=ssh\n")
+def test_a_putty_session_is_saved_only_if_ticked_and_then_offered_once(path, monkeypatch):
+    sessions = {name: {"HostName": "me@h"} for name in ("My box", "lab9")}
+    monkeypatch.setattr("gputui.ssh.importing.putty.sessions", lambda: sessions)
     hosts, _session = opened(path, "")
     hosts.entries[2].ticked = hosts.entries[2].touched = True
     hosts.apply()

@@ -143,7 +143,10 @@ def test_a_key_is_found_again_from_any_folder(private_home, monkeypatch):
 
 
 def test_a_host_block_brings_its_name_and_a_plain_ssh_proxy_is_a_jump_host():
-    imported = pasted("Host lab\n  HostName ::1\n  Port 7\n  ProxyCommand ssh -W %h:%p -p 2 me@g\n")
+    imported = pasted(
+        "# mine\nHost lab\n  HostName ::1\n  # Port 6\n  Port 7\n"
+        "  ProxyCommand ssh -W %h:%p -p 2 me@g\n"
+    )
     assert (imported.name, imported.host) == (
         "lab",
         NamedHost("[::1]:7", (), ("ProxyJump=me@g:2",)),
