@@ -111,12 +111,18 @@ def _signal_field(chosen: Sequence[tuple[PlanContext, Target]]) -> list[FormFiel
 
 
 class _EndingDialogs(PlanDialogs):
-    """Counts the Plans that have worked. A toast for each would fill a small window."""
+    """Names the job of each failure, and counts the others: their toasts would fill a window."""
 
     ended = 0
 
     async def succeeded(self, plan: Plan, result: PlanResult, offer: Plan | None) -> bool:
         self.ended += 1
+        return False
+
+    async def failed(self, plan: Plan, error: GputuiError, offer: Plan | None) -> bool:
+        if offer:
+            return await super().failed(plan, error, offer)
+        await self.tell(f"{plan.host}, pid {plan.ends[0].pid}", errors.describe(error))
         return False
 
 

@@ -99,3 +99,21 @@ async def test_x_ends_the_selected_jobs_that_are_listed_and_no_other(lab):
         await screen.shows("1 selected job is hidden")
         assert len(screen.app.screen_stack) == 1
     assert [name for name, pid in pids.items() if not server.is_alive(pid)] == ["a", "b"]
+
+
+async def test_a_selected_job_that_ends_by_itself_is_named_and_the_other_is_still_ended(lab):
+    server = lab.add()
+    first, second = server.start("train first"), server.start("train second")
+    server.set_gpus([fake_gpu(compute=[(first, GIB), (second, GIB)])])
+    async with running(lab_app(lab)) as screen:
+        await screen.press("2")
+        await screen.shows("2 of 2")
+        await screen.press("a", "x")
+        await screen.shows("End 2 jobs")
+        server.run(f"kill -9 {first}")
+        server.set_gpus([fake_gpu(compute=[(second, GIB)])])
+        await screen.press("y")
+        await screen.shows(f"─ lab9, pid {first} ─")
+        await screen.press("escape")
+        await screen.shows("1 job has ended.")
+    assert not server.is_alive(second)

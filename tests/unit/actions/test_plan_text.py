@@ -8,6 +8,7 @@ from gputui.actions import gpu_plans, kill, persistence
 from gputui.actions.mps import idle_stop, start, stop
 from gputui.demo.session import DemoSession
 from gputui.present import plans
+from tests.rig.lab import gputui
 from tests.rig.screen import NOON
 
 
@@ -60,3 +61,11 @@ def test_only_a_script_is_folded_and_its_arguments_stay_in_view():
     assert folded[-1] == [
         f"sudo /usr/bin/env -i /bin/sh -c ... {arguments}  # a script of {len(whole[-1])} lines"
     ]
+
+
+def test_the_command_line_folds_a_script_and_its_dry_run_does_not():
+    asked, dry = (gputui("kill", "--demo", "w5", "90412", flag) for flag in ("--yes", "--dry-run"))
+    for result in (asked, dry):
+        assert "This ends one job on w5. It concerns only you.\n" in result.stderr
+    assert "TERM  # a script of 6 lines" in asked.stderr and "kill -s" not in asked.stderr
+    assert dry.stdout.startswith("sh -c 'same()") and "kill -s" in dry.stdout
