@@ -19,6 +19,7 @@ from gputui.ssh.system.process import SSH_FAILED, SshProcess
 from gputui.ssh.system.program import path_setting
 from gputui.ssh.system.stream import Stream
 
+ECHO_WAIT_S = 3.0
 _NAMES_AN_AGENT_SINCE = 8, 2
 _numbers = itertools.count()
 
@@ -77,10 +78,13 @@ class MasterLogin(SystemLogin):
             settings.append("ForwardAgent=yes")
             if self._agent_link:
                 _point(self._agent_link, os.path.abspath(agent))
-        client = self._own(await SshProcess.start(self._dialer.ssh.session(command, settings)))
+        line = self._dialer.ssh.session(command and f"echo; {command}", settings)
+        client = self._own(await SshProcess.start(line))
         with contextlib.ExitStack() as on_failure:
             on_failure.callback(client.close)
             if await self._opens(client) or client.status not in (None, SSH_FAILED):
+                if command:
+                    await _wait_for_echo(client)
                 on_failure.pop_all()
                 return client
         said = " ".join(client.transcript.said())
@@ -108,6 +112,16 @@ class MasterLogin(SystemLogin):
     def stop_lending_agent(self) -> None:
         if self._agent_link and not self._is_closed:
             _point(self._agent_link, os.devnull)
+
+
+async def _wait_for_echo(client: SshProcess) -> None:
+    """Waits until the command runs, which ssh does not tell.
+
+    ProFTPD ends the whole connection if it gets input for a command that it has refused.
+    """
+    with contextlib.suppress(TimeoutError):  # a ForceCommand may print nothing
+        async with asyncio.timeout(ECHO_WAIT_S):
+            await client.wait_until(lambda: client.unread)
 
 
 def _point(link: Path, target: str) -> None:

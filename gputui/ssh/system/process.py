@@ -15,6 +15,7 @@ from gputui.ssh.system.stream import Stream
 from gputui.ssh.system.transcript import Transcript
 
 SSH_FAILED = 255  # any other exit status is that of the remote command
+_NO_COMMAND = "exec request failed"  # ssh's words. Some servers just end the session instead.
 _PIPE_BYTES = 1 << 20
 # A ProxyCommand may outlast ssh and hold its stderr open, so we wait only this long for the end.
 _STDERR_WAIT_S = 0.3
@@ -45,6 +46,7 @@ class SshProcess(Stream):
         self.transcript = transcript
         self.status: int | None = None  # once it has exited
         self._process = process
+        self._has_output = False
         self._loop = asyncio.get_running_loop()
         self._changed = asyncio.Event()
         self._pipes: list[Any] = []
@@ -105,9 +107,10 @@ class SshProcess(Stream):
         self._end()
 
     def last_words(self) -> bytes:
-        is_the_commands = self.status is not None and 0 < self.status < SSH_FAILED
-        said = self.transcript.said_in_session() if is_the_commands else []
-        return "\n".join(said).encode(errors="surrogateescape")
+        said = "\n".join(self.transcript.said_in_session())
+        if self.status is None or not (0 <= self.status < SSH_FAILED or _NO_COMMAND in said):
+            return b""
+        return (said or ("" if self._has_output else _NO_COMMAND)).encode(errors="surrogateescape")
 
     async def _connect_pipes(self) -> None:
         process, loop = self._process, self._loop
@@ -144,6 +147,7 @@ class SshProcess(Stream):
 
     def _on_stdout(self, data: bytes) -> None:
         if not self.has_ended:
+            self._has_output = True
             self._on_data(data)
             self._changed.set()
 

@@ -14,7 +14,7 @@ _ROUTINE = re.compile(
     r"OpenSSH_|Authenticated |Transferred: |Bytes per second|Warning: Permanently added"
     r"|Permission denied, please try again|\*\* "
 )
-_IN_SESSION = re.compile(rb"debug1: (Entering interactive session|\S+ master session id)")
+_LOGGED_IN = b"debug1: Entering interactive session."
 _CHANGED = re.compile(rb"HOST IDENTIFICATION HAS CHANGED.*Offending [^\n]*\n", re.S)
 _METHOD = re.compile(rb'Authenticated (?:to .* )?using "(\S+)"|Authentication succeeded \((\S+)\)')
 
@@ -75,12 +75,12 @@ class Transcript:
 
     @property
     def is_logged_in(self) -> bool:
-        return bool(_IN_SESSION.search(self._parts[1]))
+        return _LOGGED_IN in self._parts[1]
 
     @property
     def has_shared_session(self) -> bool:
         """Whether a master has opened a session for this ssh."""
-        return bool(_IN_SESSION.search(self._data))
+        return b" master session id" in self._data
 
     @property
     def says_host_key_changed(self) -> bool:
@@ -96,8 +96,8 @@ class Transcript:
         return _lines(self._parts[0])
 
     def said_in_session(self) -> list[str]:
-        found = _IN_SESSION.search(self._data)
-        return _lines(self._data[found.start() :]) if found else []
+        """The lines of `said` after the login. A master's client has no login, so all count."""
+        return _lines(self._parts[1].partition(_LOGGED_IN)[2] if self.is_logged_in else self._data)
 
     def said_by_each(self) -> tuple[list[str], list[str]]:
         """The lines of ssh and those of servers. Only ssh ends its lines with a carriage return."""

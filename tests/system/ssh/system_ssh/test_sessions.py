@@ -19,7 +19,7 @@ from tests.rig.files import Trip, tree, write
 from tests.rig.lab import GPUTUI, ROOT, UNSHARED, until, wait_for
 from tests.rig.listener import family
 from tests.rig.logins import CODES, User, accepted, add_with_pam, add_with_password, configure
-from tests.rig.other_servers import NoShell
+from tests.rig.other_servers import NoShell, Proftpd
 from tests.rig.screen import lab_app, running
 from tests.rig.server import public_key
 from tests.rig.sudoers import PASSWORD
@@ -116,8 +116,9 @@ async def test_the_app_asks_for_the_code_and_lists_files_on_the_same_login(lab):
 
 
 @pytest.mark.usefixtures("either_way")
-async def test_an_account_without_a_shell_is_called_so(lab, links):
-    lab.add(kind=NoShell)
+@pytest.mark.parametrize("kind", [NoShell, Proftpd])
+async def test_an_account_without_a_shell_is_called_so(lab, links, kind):
+    lab.add(kind=kind)
     with pytest.raises(GputuiError) as raised:
         await links().run(HELLO)
     assert raised.value.code is ErrorCode.NO_SHELL
@@ -182,3 +183,12 @@ def test_nothing_outlives_a_gputui_that_is_killed(lab):
         assert socket_path.is_socket()
         gputui.kill()
     wait_for(lambda: not (socket_path.parent.exists() or any(map(is_running, children))))
+
+
+@pytest.mark.usefixtures("by_ssh")
+async def test_a_refused_command_ends_before_it_can_get_input(lab, links, monkeypatch):
+    monkeypatch.setattr("gputui.ssh.system.master.ECHO_WAIT_S", 60)
+    lab.add(kind=Proftpd)
+    await (link := links()).route()
+    stream = await link.login.open("true")
+    assert stream.has_ended
