@@ -1,6 +1,5 @@
 """Decides whether the key that a server shows is to be trusted."""
 
-import contextlib
 from collections.abc import Callable
 
 import asyncssh
@@ -21,6 +20,7 @@ class HostKeyCheck(asyncssh.SSHClient):
     def __init__(self, known: KnownKeys, algorithms: Algorithms) -> None:
         self.host_key: HostKey | None = None  # as the server showed it
         self.untrusted_host_key: asyncssh.SSHKey | None = None  # an unknown or a changed one
+        self.certificate_fault: str | None = None  # if a CA on file might have vouched for the host
         self._known = known
         self._algorithms = algorithms
 
@@ -57,8 +57,10 @@ class HostKeyCheck(asyncssh.SSHClient):
     ) -> asyncssh.SSHKey:
         """Returns its key if it is trusted. As in ssh, one that fails `check` is a plain key."""
         self._refuse_if_revoked_or_weak(certificate)
-        with contextlib.suppress(ValueError):
+        try:
             return check()
+        except ValueError as error:
+            self.certificate_fault = str(error) if self._known.authorities else None
         if not self._is_on_file(certificate.key):
             raise ValueError("Host key is not trusted")
         return certificate.key

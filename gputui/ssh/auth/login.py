@@ -27,8 +27,9 @@ from gputui.ssh.proxy import Proxy
 class _UntrustedHostKey(Exception):
     """The server showed a key that is unknown or has changed."""
 
-    def __init__(self, key: asyncssh.SSHKey) -> None:
+    def __init__(self, key: asyncssh.SSHKey, certificate_fault: str | None) -> None:
         self.key = key
+        self.certificate_fault = certificate_fault
 
 
 class _AnsweredLate(Exception):
@@ -70,7 +71,7 @@ async def _log_in(name: str, config: HostConfig, prompter: Prompter) -> Login:
                     if was_just_accepted:
                         detail = untrusted.key.get_fingerprint()
                         raise GputuiError(ErrorCode.HOST_KEY_REJECTED, detail=detail) from None
-                    await _accept_or_refuse(name, config, known, untrusted.key, prompter)
+                    await _accept_or_refuse(name, config, known, untrusted, prompter)
                     known = replace(known, trusted=(untrusted.key,), authorities=())
                     was_just_accepted = True
                 else:
@@ -123,8 +124,9 @@ async def _jump_host(config: HostConfig, prompter: Prompter) -> Login:
 
 
 async def _accept_or_refuse(
-    name: str, config: HostConfig, known: KnownKeys, key: asyncssh.SSHKey, prompter: Prompter
+    name: str, config: HostConfig, known: KnownKeys, shown: _UntrustedHostKey, prompter: Prompter
 ) -> None:
+    key, fault = shown.key, shown.certificate_fault
     entry, fingerprint = known_hosts.entry_name(config), key.get_fingerprint()
     if known.pinned_in:
         raise GputuiError(
@@ -132,8 +134,12 @@ async def _accept_or_refuse(
         )
     question = NewHostKey(name, entry, key.get_algorithm(), fingerprint)
     may_ask = config.new_host_key == "ask" and not config.batch
+    if fault and may_ask and prompter.can_ask:
+        prompter.tell(name, GputuiError(ErrorCode.HOST_KEY_REJECTED, detail=fault))
     is_accepted = may_ask and await prompter.trust_host_key(question)
     if not (is_accepted or config.new_host_key == "accept"):
+        if fault:
+            raise GputuiError(ErrorCode.HOST_KEY_REJECTED, detail=fault)
         raise GputuiError(ErrorCode.HOST_KEY_UNKNOWN, fingerprint=fingerprint)
     try:
         known_hosts.remember(config, key)
@@ -185,7 +191,9 @@ async def connect(
                 connection = await _open(config, client, via, sock, **options)
         except asyncssh.HostKeyNotVerifiable as error:
             if client.untrusted_host_key:
-                raise _UntrustedHostKey(client.untrusted_host_key) from None
+                raise _UntrustedHostKey(
+                    client.untrusted_host_key, client.certificate_fault
+                ) from None
             raise GputuiError(ErrorCode.HOST_KEY_REJECTED, detail=error.reason) from error
         except (OSError, asyncssh.Error, ValueError) as error:
             client.server_text.stop_showing()

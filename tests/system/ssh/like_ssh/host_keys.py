@@ -5,8 +5,6 @@ from tests.rig.logins import certify_host, configure
 from tests.rig.server import make_key, public_key
 from tests.system.ssh.like_ssh.clients import Case
 
-_UNKNOWN = Case(gets_in=False, says=("is not trusted yet",))
-
 
 def _known_as(lab, *lines, strictness="yes"):
     """Fills known_hosts. A line may use {port}, the server's {key}, and an {other} key."""
@@ -46,7 +44,7 @@ def wildcard_with_a_port_in_the_global_file(lab):
 
 def negated_name_and_a_network(lab):
     _known_as(lab, "*,!*127.0.0.1* {key}", "127.0.0.0/8 {key}")
-    return _UNKNOWN
+    return Case(gets_in=False, says=("is not trusted yet",))
 
 
 def key_for_port_22_beside_an_authority(lab):
@@ -60,12 +58,13 @@ def authority_for_port_22_beside_an_old_key(lab):
 
 def expired_certificate(lab):
     certify_host(_known_as(lab, "@cert-authority * {other}"), lab.folder / "other", "-V-2d:-1d")
-    return _UNKNOWN
+    return Case(gets_in=False, says=("Certificate expired",))
 
 
 def expired_certificate_accepted_as_a_new_key(lab):
     server = _known_as(lab, "@cert-authority * {other}", strictness="ask")
     certify_host(server, lab.folder / "other", "-V-2d:-1d")
+    return Case(says=("Certificate expired",))
 
 
 def revoked_host_key(lab):
