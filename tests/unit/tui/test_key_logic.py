@@ -88,7 +88,7 @@ def test_a_host_list_changes_what_is_watched_and_what_is_saved(tmp_path):
     file.load()
     session = demo("lab9", "w5", settings=file)
     hosts = HostList(session, ["attic"])
-    hosts.tick(["h100"])
+    hosts.add(hosts.read("h100"))
     lab9, w5, _a100, attic, _h100 = hosts.entries
     lab9.ticked, w5.groups = False, "@big, big"
     hosts.apply()

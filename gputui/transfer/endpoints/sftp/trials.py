@@ -78,4 +78,6 @@ def denies_requests(features: wire.ServerFeatures, writes: bool) -> Steps[bool]:
         by_handle.append((wire.WRITE, no_handle + wire.extent(0, 0)))
     # Other servers than OpenSSH's may hang up over a handle that they never gave out.
     replies = yield (by_path + by_handle if wire.FSYNC in features.extensions else by_path)
+    # Some servers open a folder that does not exist. A later open could wait for that handle.
+    yield [(wire.CLOSE, reply.handle()) for reply in replies if reply.kind == wire.HANDLE]
     return any(reply.status in wire.NOT_ALLOWED for reply in replies)
