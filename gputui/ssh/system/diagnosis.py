@@ -107,7 +107,8 @@ def _of_connection(said: str, config: HostConfig) -> GputuiError | None:
     if "timed out during banner exchange" in said:
         return GputuiError(ErrorCode.CONNECT_TIMEOUT, address=f"{config.hostname}:{config.port}")
     if found := re.search(r"^Unable to negotiate with (\S+) port (\d+): (.*)", said, re.M):
-        address, detail = f"{found[1]}:{found[2]}", shortened(found[3])
+        # After its first sentence ssh lists every algorithm, which would hide our advice.
+        address, detail = f"{found[1]}:{found[2]}", shortened(found[3].partition(". ")[0])
         if keyword := _KEYWORDS.get(detail.removeprefix("no matching ").partition(" ")[0]):
             detail = f"{keyword}: {detail}"
         return GputuiError(ErrorCode.NO_COMMON_ALGORITHM, address=address, detail=detail)

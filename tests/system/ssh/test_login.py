@@ -92,7 +92,8 @@ def test_a_server_that_hangs_up_right_after_its_offer_is_not_blamed_on_the_netwo
 
     with socket.create_server(("127.0.0.1", 0)) as listener:
         threading.Thread(target=serve, daemon=True).start()
-        result = gputui("status", "-F", "none", f"127.0.0.1:{listener.getsockname()[1]}")
+        address = f"127.0.0.1:{listener.getsockname()[1]}"
+        result = gputui("status", "-F", "none", "--transport", "builtin", address)
     assert "No matching key exchange" in only_complaint(result)
 
 
