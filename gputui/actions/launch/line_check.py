@@ -18,7 +18,7 @@ _MARK = re.compile(r"gputui-passed\n(/.*)")
 _LOOKUPS = {"posix": "command -v", "csh": "which", "fish": "type -q"}
 _TESTS = {ErrorCode.NO_SUCH_PROGRAM: "-f", ErrorCode.PROGRAM_NOT_EXECUTABLE: "-x"}
 
-_HIDDEN = re.compile(r"""\\.|'[^']*'|"(?:\\.|[^"\\])*+"|[<>]&|&>|>\|""", re.DOTALL)
+_HIDDEN = re.compile(r"""\\.|'[^']*'|"(?:\\.|[^"\\])*+"|\$\{[^{}]*+\}|[<>]&|&>|>\|""", re.DOTALL)
 # Past one of these, only a shell can tell where a command begins.
 _NESTED = re.compile(r"""[(`'"]|(?<!\$)\{|<<|(?<!\S)#""")
 _SUBSTITUTION = re.compile(r"\$\(|`")
@@ -28,13 +28,16 @@ _COMMAND = re.compile(r"\s*+([^;&|\n]*)(&&|\|&?|[;&\n]|\Z)")
 _ASSIGNMENTS = re.compile(r"(?:[A-Za-z_]\w*=\S*(?:\s+|\Z))*")
 _PROGRAM = re.compile(r"\s*([\w.~/][\w./+-]*)(?:\s+|\Z)")
 _WRAPPERS = ("time", "nohup", "exec", "nice", "setsid", "env")
-_HARMLESS = ("echo", "date", "sleep", "true", "mkdir", "ulimit", "umask")  # these are passed over
+_HARMLESS = ("echo", "date", "true", "mkdir", "ulimit", "umask")  # these are passed over
 # Other variables may have been set by a command that the check leaves out.
 _VARIABLES = "HOME|PATH|PWD|USER|CONDA_PREFIX"
 _OTHER_VARIABLE = re.compile(rf"\$(?!\{{?({_VARIABLES})\b)")
+_HIDDEN_NAME = re.compile(r"(export\b.*|setenv)\s[?$]")  # it may be PATH
+# Only the scripts that conda and venv install. One of the user's own may do more than set up.
 _SETUP = re.compile(
     r"cd(\s|\Z)|(conda|mamba|micromamba)\s+(de)?activate\b|module\s+(load|unload|purge)\b"
-    r"|(source|\.)\s+(\S*/)?(activate|conda|mamba)(\.(sh|csh|fish))?[\"']?(\s|\Z)"
+    r"|(source|\.)\s+(activate|(\S*/)?bin/activate(\.csh|\.fish)?"
+    r"|\S*/(profile|conf)\.d/(conda|mamba)\.(sh|csh|fish))[\"']?(\s|\Z)"
 )
 
 
@@ -51,6 +54,7 @@ def is_setup(command: str) -> bool:
 
 def steps_of(line: str) -> list[Step]:
     """A line has none if it defines a function, or has an `||` for when a program is missing."""
+    line = _HIDDEN.sub(lambda match: match[0].removeprefix("\\\n"), line)
     bare = _HIDDEN.sub(lambda match: "?" * len(match[0]), line)
     if _FALLBACK.search(bare) or _FUNCTION.search(bare):
         return []
@@ -65,7 +69,7 @@ def _steps(line: str, bare: str) -> Iterator[Step]:
     """`bare` is the line with a ? for each character that is quoted."""
     is_piped = has_made_folders = False
     for match in _COMMAND.finditer(bare):
-        command, separator = line[slice(*match.span(1))].rstrip(), match[2]
+        command, separator = line[match.start(1) :][: len(match[1].rstrip())], match[2]
         programs = list(_programs(match[1]))
         first = "".join(programs[:1])
         for program in programs:
@@ -76,11 +80,13 @@ def _steps(line: str, bare: str) -> Iterator[Step]:
             is_piped = True  # all of a pipeline starts at once
         elif is_piped or separator not in ("&&", ";", "\n") or re.search("[<>]", match[1]):
             return
+        elif _HIDDEN_NAME.match(match[1]):
+            return
         elif first in _HARMLESS:
             has_made_folders |= first == "mkdir"
         elif first in ("export", "setenv") or _ASSIGNMENTS.fullmatch(match[1]):
             # Any other variable is left out: it finds no program, and may hold a secret.
-            if re.search(rf"(PATH|\b(?<![${{])({_VARIABLES}))[= ]", match[1]):
+            if re.search(rf"(PATH|\b(?<!\$)({_VARIABLES}))[+= ]", match[1]):
                 if match[1].count("=") > 1 or _OTHER_VARIABLE.search(command):
                     return
                 yield Step(command)
