@@ -121,6 +121,9 @@ class OutputFollower:
         else:
             lines_after = self.position.line - series.moved_line
             error_s = new.unseen_s * (lines_after + 1) / max(new.readings, 1)
+            if lines_after and series.last_line == self.position.line and new.steps > 0:
+                # Other ranks have repeated the step, and none has made the next.
+                error_s = min(error_s, new.unseen_s * max(series.stride, 1) / new.steps)
         return max(min(error_s, _TMUX_ERROR_S if is_timed else new.unseen_s), _FILE_ERROR_S)
 
     def _read_records(self, output: RunOutput, started_at: float) -> float | None:
