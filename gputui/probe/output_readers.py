@@ -2,9 +2,10 @@
 
 from typing import Dict, List, Optional
 
-from .child_pool import ChildPool
+from .child_pool import CachingChild, ChildPool
 from .files import Json
 from .log_reader import MOVED
+from .pane_reader import READ_AGAIN
 
 _FIRST_HUNG_S, _HUNG_S = 0.8, 5.0  # before and after a disk's first answer
 
@@ -17,6 +18,7 @@ class Readers:
         self._every_s = every_s
         self._locations: Dict[str, List[Json]] = {}
         self._due_before = 0.0  # a reader is due if it was last asked before this
+        self._began_at = 0.0
         self.has_moved = False
 
     def assign(self, locations: List[Json]) -> None:
@@ -29,6 +31,7 @@ class Readers:
         self._locations = by_place
 
     def begin_sample(self, now: float, urgent: bool) -> None:
+        self._began_at = now
         self._due_before = now if urgent else now - self._every_s
         self._pool.retire(self._locations)
 
@@ -39,12 +42,16 @@ class Readers:
             reader = self._pool.by_place.get(place)
             if reader and reader.collect():
                 self.has_moved |= any(MOVED in output for output in (reader.answer or {}).values())
-            if not reader or reader.question is not locations or reader.asked_at < self._due_before:
+            if not reader or reader.question is not locations or self._is_due(reader):
                 reader = self._pool.idle(place) or reader
                 if reader and not reader.child.busy and not reader.child.closed:
                     reader.ask(locations)
             is_waiting |= bool(reader and reader.is_awaited)
         return is_waiting
+
+    def _is_due(self, reader: CachingChild) -> bool:
+        is_wanted = any(output.get(READ_AGAIN) for output in (reader.answer or {}).values())
+        return reader.asked_at < (self._began_at if is_wanted else self._due_before)
 
     def state(self) -> object:
         """A value that changes whenever an `output` may have."""

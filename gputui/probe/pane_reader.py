@@ -16,7 +16,10 @@ from .procfs import age_s, arguments_of, stat_of, uid_of
 # Lines of history, besides those on screen.
 FIRST_LINES, LATER_LINES = 500, 0
 _ACTIVITY = "#{window_panes} #{window_activity};#{history_size} #{history_limit} #{pane_height}"
-_MOST_ROWS_PER_S = 24  # that are taken to scroll, where tmux cannot say
+READ_AGAIN = "read_again"  # in an answer: the pane is to be captured in the next sample too
+# Few rows scroll between two captures that are this close, so even a full history counts them.
+_CLOSE_S, _CLOSE_CAPTURES, _CLOSE_EVERY_S = 3.0, 4, 45.0
+_FAST_ROWS_PER_S = 24  # up to this pace, the usual captures count the rows of a default history
 LIST_PANES = ["list-panes", "-a", "-F", "#{pane_tty} #{pane_id} #{pane_pid}"]
 _TTY_STEP_S, _SILENT_EVERY_S = 9.0, 30.0
 _RETRY_S = 30.0
@@ -72,6 +75,17 @@ class ScrollMeter:
     def __init__(self) -> None:
         self._history_rows: Optional[int] = None
         self._bytes = 0
+        self._rows_per_s = 0.0
+        self._unmeasured_s = _CLOSE_EVERY_S
+        self._close_captures = 0  # in a row
+        self._is_full = False
+
+    @property
+    def needs_a_close_capture(self) -> bool:
+        """A full history may have dropped rows unseen, unless they are known to come slowly."""
+        is_fast = self._rows_per_s > _FAST_ROWS_PER_S
+        goes_on = is_fast and 0 < self._close_captures < _CLOSE_CAPTURES
+        return self._is_full and (goes_on or self._unmeasured_s >= _CLOSE_EVERY_S)
 
     def update(self, history: str, screen_bytes: int, since_s: float) -> Optional[int]:
         """Returns the sum so far, or None if it cannot be known for these `since_s`."""
@@ -80,13 +94,18 @@ class ScrollMeter:
             return None
         size, limit, height = map(int, match.groups())
         before, self._history_rows = self._history_rows, size
+        dropped = max(limit // 10, 1)  # tmux drops a tenth of a full history at once
+        self._is_full = size > limit - dropped
         if before is None:
             return self._bytes
-        rows, dropped = size - before, max(limit // 10, 1)
-        if size > limit - dropped:  # tmux drops a tenth of a full history at once
-            if since_s * _MOST_ROWS_PER_S > dropped:
-                return None
-            rows = rows % dropped if rows < 0 else rows
+        rows = (size - before) % dropped if self._is_full and size < before else size - before
+        is_close = since_s <= _CLOSE_S
+        self._close_captures = self._close_captures + 1 if is_close else 0
+        self._unmeasured_s += since_s
+        if is_close or not self._is_full:
+            self._rows_per_s, self._unmeasured_s = rows / max(since_s, 0.5), 0.0
+        elif since_s * max(self._rows_per_s, _FAST_ROWS_PER_S) > dropped:
+            return None
         self._bytes += max(rows, 0) * screen_bytes // max(height - 1, 1)
         return self._bytes
 
@@ -136,12 +155,15 @@ class _Pane:
             "text": as_text(end_within(data[-FIRST_BYTES:], text_bytes)),
             "may_hold_earlier_text": self._is_doubtful,
             "scrolled_bytes": scrolled_bytes,
+            READ_AGAIN: self._scroll.needs_a_close_capture,
             **self._written,
         }
 
     def is_silent(self, terminal: str) -> bool:
         """Whether a capture can be saved. Linux dates a terminal's output, in steps of 8 s."""
-        if not self.output or time.time() - self.captured_at > _SILENT_EVERY_S:
+        if not self.output or self.output[READ_AGAIN]:
+            return False
+        if time.time() - self.captured_at > _SILENT_EVERY_S:
             return False
         try:
             written_at = max(os.stat(terminal).st_mtime, self.output["written_at"])

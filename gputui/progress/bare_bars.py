@@ -9,7 +9,9 @@ from gputui.progress.reading import CountKey, Reading, Role
 from gputui.progress.series import Series
 
 _OUTLASTS_BY_S = 60
-_LONGER_THAN_VALIDATIONS_S = 600
+_PAUSE_SLACK_S = 20
+# A validation does not outlast all that came before it by so much, or so many times.
+_LONGER_THAN_VALIDATIONS_S, _TIMES_LONGER = 600, 5
 _QUICK_PASS_S, _QUICK_STEPS_PER_S = 2, 200  # only a preparation is as quick
 
 
@@ -29,9 +31,13 @@ class BareBars:
 
         Each finished bar among a pane's `rows` is a pass of its own.
         """
-        for row in rows:
-            self._finished_s[row.key] += (row.elapsed_s or 0) * row.is_finished
-        seen_s = sum(self._open_s(series) for series in seen if not series.is_outer)
+        seen_s = 0.0
+        for row in filter(lambda row: row.is_finished, rows):
+            if row.role is Role.OTHER:
+                seen_s += row.elapsed_s or 0
+            else:
+                self._finished_s[row.key] += row.elapsed_s or 0
+        seen_s += sum(self._open_s(series) for series in seen if not series.is_outer)
         self._unseen_s, self._first_look_line = age_s - seen_s, line
         self.is_start_missed |= bool(seen) and self._unseen_s > max(seen_s, AGE_SLACK_S)
 
@@ -45,6 +51,8 @@ class BareBars:
             if each is not main and _is_bare(each) and (each.step or each.passes)
         ]
         if self._may_follow_an_unseen_bar(main, rivals):
+            return True
+        if not rivals and _is_mostly_absent(main):
             return True
         return any(self._is_a_match(main, rival) for rival in rivals if not rival.is_outer)
 
@@ -73,7 +81,8 @@ class BareBars:
             return False
         has_begun_again = bar.pass_line > self._first_look_line and (bar.passes or others)
         lead_s = 0 if bar.passes or others else _OUTLASTS_BY_S
-        is_long = (bar.duration_s or 0) > unseen_s + _LONGER_THAN_VALIDATIONS_S
+        long_s = min(unseen_s + _LONGER_THAN_VALIDATIONS_S, unseen_s * _TIMES_LONGER)
+        is_long = (bar.duration_s or 0) > long_s
         return not (has_begun_again or is_long or self._open_s(bar) > unseen_s + lead_s)
 
     def _is_a_match(self, main: Series, rival: Series) -> bool:
@@ -103,6 +112,12 @@ def _steps(bar: Series) -> int:
 
 def _seconds(bar: Series) -> float:
     return bar.duration_s or bar.open_s / (bar.passes + 1)
+
+
+def _is_mostly_absent(bar: Series) -> bool:
+    """Whether the time between its passes may be that of a training which prints no steps."""
+    is_long_pause = bar.quiet_before_pass_s > 2 * _seconds(bar) + _PAUSE_SLACK_S
+    return is_long_pause and not bar.reading.shows_loss
 
 
 def _outlasts(new: Series, main: Series) -> bool:

@@ -74,6 +74,7 @@ class OutputFollower:
         position, before = self.position, self.output
         counts = {series: series.count for series in position.all_series}
         epochs = {series: series.reading.epoch for series in counts}
+        passes = {series: series.passes for series in counts}
         first_line, moved_line = position.line, position.moved_line
         started_at = -1.0 if age_s is None else now - age_s - AGE_SLACK_S
         at = now if output.written_at is None else output.written_at
@@ -98,6 +99,8 @@ class OutputFollower:
             )
             if self.kind == "tmux" and is_redrawn and _may_hide_a_pass(series, since_s):
                 series.timing.lose_count()
+            if series.passes > passes.get(series, series.passes):
+                series.quiet_before_pass_s = at - (series.timing.moved_at or at) - (unseen_s or 0)
             if counts.get(series) != series.count or series.timing.has_lost_count:
                 is_last = ends_with_a_reading and series.moved_line == position.line
                 steps = series.count - counts.get(series, 0)
@@ -116,6 +119,8 @@ class OutputFollower:
         if new.unseen_s is None:  # tmux's time may be that at which the user chose the window
             return None
         is_timed = is_last and self.output is not None and self.output.is_timed_by_tmux
+        if is_timed and series.reading.is_finished:  # it may have stood still since then
+            return _TMUX_ERROR_S
         if is_last and series.reading.is_bar:
             error_s = new.unseen_s / max(new.steps, 1) + _BAR_DELAY_S
         else:

@@ -25,6 +25,10 @@ class Interval(NamedTuple):
     has_break: bool  # an epoch ended in it, or other work was done
     is_joined: bool  # it began where the one before it ended, so their errors cancel
 
+    @property
+    def shows_a_steps_time(self) -> bool:
+        return not self.has_break and self.seconds > 5 * self.error_s
+
 
 def _median(values: list[float]) -> float | None:
     """`statistics` would slow every command's start."""
@@ -73,7 +77,7 @@ class Pace:
     @property
     def has_an_unbroken_interval(self) -> bool:
         """Without one, a validation cannot be told from the steps around it."""
-        return any(not interval.has_break for interval in self._recent(_MEDIAN_OF))
+        return any(interval.shows_a_steps_time for interval in self._recent(_MEDIAN_OF))
 
     @property
     def usual_gap_s(self) -> float | None:
@@ -101,9 +105,7 @@ class Pace:
 
     def _usual_step_s(self) -> float:
         recent = self._recent(_MEDIAN_OF)
-        unbroken = [
-            each for each in recent if not each.has_break and each.seconds > 5 * each.error_s
-        ]
+        unbroken = [each for each in recent if each.shows_a_steps_time]
         return _median([each.seconds / each.steps for each in unbroken or recent]) or 0.0
 
     def _is_a_pause(self, index: int, interval: Interval, usual_s: float) -> bool:

@@ -84,10 +84,10 @@ class Position:
 
     def _add_other_work(self, reading: Reading, previous: Series | None) -> None:
         self.has_other_work = True
-        if (counts := (reading.epoch, reading.step, reading.total_steps)) != self._last_other:
+        counts = reading.epoch, reading.step, reading.total_steps
+        if counts != self._last_other or _ends_a_trainers_validation(reading):
             self._last_other, self.moved_line = counts, self.line
-            if self._main:
-                self._main.note_break()
+            self._note_break(reading)
         # A bar is drawn once before its loop can give it a label.
         is_bare_start = previous and previous.reading.role is Role.UNNAMED and not previous.step
         if previous and is_bare_start and previous.reading.key == reading.key:
@@ -126,8 +126,14 @@ class Position:
         if series is not self._main:
             if self._may_lead(series, is_credible) and self._takes_over(series):
                 self._main = series
-            elif self._main and has_moved and series.reading.role is Role.UNNAMED:
-                self._main.note_break()
+            elif has_moved and series.reading.role is Role.UNNAMED:
+                self._note_break(reading)
+
+    def _note_break(self, other_work: Reading) -> None:
+        if self._main:
+            self._main.note_break()
+            takes_time = other_work.step is not None or _ends_a_trainers_validation(other_work)
+            self._main.has_validations |= takes_time
 
     def _find(self, reading: Reading) -> Series | None:
         """Removes the Reading's Series from the table, and returns it."""
@@ -209,6 +215,11 @@ class Position:
             if new.pass_line < epochs.first_line:
                 return True
         return self.bare_bars.takes_over(new, main)
+
+
+def _ends_a_trainers_validation(other_work: Reading) -> bool:
+    """The HF Trainer's results differ only in a fraction of the epoch, which is not kept."""
+    return other_work.epoch_note is EpochNote.GOES_ON
 
 
 def _is_an_opening_line(series: Series) -> bool:

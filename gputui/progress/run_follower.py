@@ -9,6 +9,7 @@ from gputui.model.run import Run
 from gputui.progress import time_left
 from gputui.progress.earlier_text import AGE_SLACK_S
 from gputui.progress.output_follower import OutputFollower
+from gputui.progress.pace import Pace
 from gputui.progress.reading import Reading, Role
 from gputui.progress.series import Series
 from gputui.progress.timing import OWN_CLOCK_S
@@ -122,7 +123,7 @@ class RunFollower:
         if not (count := self._choose(run)):
             return None
         series, reading = count.series, self._reading(count)
-        rate, is_measured = _rate(series)
+        rate, is_measured = _rate(count)
         expires_at = count.moved_at + _rate_lasts_s(count)
         if not (is_live := self._is_before(expires_at, now)):
             rate = None
@@ -284,11 +285,20 @@ def _worth(count: _Count, counts: list[_Count]) -> tuple[bool, int]:
     return is_current, 5 + 2 * is_prompt + (reading.total_epochs is not None)
 
 
-def _rate(series: Series) -> tuple[float | None, bool]:
+def _rate(count: _Count) -> tuple[float | None, bool]:
     """The rate, and whether it is one of recent steps."""
+    series = count.series
     watched, printed = series.timing.pace, series.printed_pace
+
+    def rate_of(pace: Pace) -> float | None:
+        rate = pace.rate()
+        if not rate or count.follower.kind != "tmux" or pace.has_an_unbroken_interval:
+            return rate
+        # Looks at a pane are so far apart that each interval may hold a validation.
+        return None if series.has_validations or rate < 0.9 * series.last_bar_steps_per_s else rate
+
     own = watched.rate(OWN_CLOCK_S) if watched.has_an_unbroken_interval else None
-    if rate := own or printed.rate() or series.bar_steps_per_s or watched.rate():
+    if rate := own or rate_of(printed) or series.bar_steps_per_s or rate_of(watched):
         return rate, True
     # One drawing of a bar proves a rate if its mean and its latest rate agree.
     elapsed_s, latest = series.reading.elapsed_s or 0, series.reading.bar_steps_per_s

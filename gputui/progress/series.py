@@ -43,8 +43,11 @@ class Series:
         self.pass_first_step = self.step
         self.opens_epochs = False  # it is the first count after the latest heading of an epoch
         self.is_outer = False  # a bar for the steps is nested in it
+        self.has_validations = False  # other work that takes time has interrupted it
+        self.quiet_before_pass_s = 0.0  # for how long it was seen not to move before this pass
         self.printed_pace = PrintedPace()
         self.timing = Timing()  # the follower of the output keeps it
+        self.last_bar_steps_per_s = 0.0  # as printed. A bar prints none at its start
         self._bar_rates: deque[float | None] = deque(maxlen=3)
         self._earlier_passes_s = 0.0
         self._moves_in_pass = 0
@@ -160,6 +163,7 @@ class Series:
         if self.is_global is None and not _fits_global(reading):
             self.is_global = False
         if (rate := reading.bar_steps_per_s) and (elapsed_s := reading.elapsed_s) is not None:
+            self.last_bar_steps_per_s = rate
             is_the_mean = 0.95 * elapsed_s <= (reading.step or 0) / rate <= 1.05 * (elapsed_s + 1)
             self._bar_rates.append(rate if is_the_mean else None)
         # Each pass would lose the same part of a second at its end, so these errors add up.

@@ -1,6 +1,7 @@
 """A validation's bar with no label does not pass for the run's. The bars are real tqdm's."""
 
 import pytest
+from pytest import approx
 
 from tests.unit.progress.scripts import play
 from tests.unit.progress.watching import Log, Pane, Watch, place
@@ -67,3 +68,25 @@ def test_a_bar_that_is_erased_is_the_runs_once_it_has_begun_again():
     watch = Watch(Pane(), age_s=5000)
     assert play(watch, epochs(val=(0, 0), leave=False), 45).progress.total_steps == 100
     assert place(watch.history[5]) == UNKNOWN
+
+
+@pytest.mark.parametrize(("start_s", "download_s"), [(25, 1), (0, 50)])
+def test_the_only_bar_in_a_pane_is_the_runs_after_an_ordinary_start(start_s, download_s):
+    def script(tqdm, work, print):
+        for _ in tqdm(range(download_s), "model.bin", unit="B", unit_scale=True):
+            work(1)
+        epochs(train=(700, 0.2))(tqdm, work, print)
+
+    run = play(Watch(Pane(), age_s=start_s), script, download_s + 10, download_s + 10)
+    assert place(run) == (approx(50, abs=1), 700, None, None)
+
+
+@pytest.mark.parametrize("make_output", [Log, Pane])
+def test_a_bar_that_is_mostly_absent_may_be_the_validation_of_a_silent_training(make_output):
+    def script(tqdm, work, _print):
+        while True:
+            work(100)
+            for _ in tqdm(range(100)):
+                work(0.3)
+
+    assert place(play(Watch(make_output()), script, 250)) == UNKNOWN

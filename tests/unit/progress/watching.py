@@ -18,7 +18,7 @@ FIRST_BYTES, LATER_BYTES = 48 << 10, 4 << 10
 class Log:
     """A file. `buffer_bytes` holds text back as Python's `print` does."""
 
-    read_every_s = LOGS_EVERY_S
+    read_every_s, is_read_again = LOGS_EVERY_S, False
 
     def __init__(self, kind="stream", buffer_bytes=0, **fields):
         self.data, self.written_at = b"", START
@@ -67,6 +67,10 @@ class Pane:
             else:
                 row = -1 - self._below
                 self._rows[row] = (self._rows[row] + piece).rstrip("\r").rpartition("\r")[2]
+
+    @property
+    def is_read_again(self):
+        return self._scroll.needs_a_close_capture
 
     def output(self, now):
         text = "\n".join(self._rows[-24:]).rstrip() + "\n"
@@ -118,7 +122,8 @@ class Watch:
     def _read(self, source, is_fresh):
         if isinstance(source, RunOutput):
             return source
-        if is_fresh or self.now - self._reads.get(source, (0,))[0] >= source.read_every_s:
+        is_due = self.now - self._reads.get(source, (0,))[0] >= source.read_every_s
+        if is_fresh or is_due or source.is_read_again:
             self._reads[source] = self.now, source.output(self.now)
         return self._reads[source][1]
 
