@@ -80,11 +80,11 @@ def _steps(line: str, bare: str) -> Iterator[Step]:
             is_piped = True  # all of a pipeline starts at once
         elif is_piped or separator not in ("&&", ";", "\n") or re.search("[<>]", match[1]):
             return
-        elif _HIDDEN_NAME.match(match[1]):
-            return
         elif first in _HARMLESS:
             has_made_folders |= first == "mkdir"
         elif first in ("export", "setenv") or _ASSIGNMENTS.fullmatch(match[1]):
+            if _HIDDEN_NAME.match(match[1]):
+                return
             # Any other variable is left out: it finds no program, and may hold a secret.
             if re.search(rf"(PATH|\b(?<!\$)({_VARIABLES}))[+= ]", match[1]):
                 if match[1].count("=") > 1 or _OTHER_VARIABLE.search(command):
