@@ -38,16 +38,17 @@ from gputui.tui.replay.app import ReplayApp
 ROOT = Path(__file__).parent.parent
 RECORDING = ROOT / "tests/contracts/version-1.gpurec"
 CELL_WIDTH, CELL_HEIGHT, FONT_SIZE, MARGIN = 12, 25, 20, 18
-FONTS = "DejaVu Sans Mono, Noto Sans Mono CJK SC, DejaVu Sans"
-TRANSFERS = ("5", 1.0, "tab", "end", "d", 1.5, "shift+tab", "space", "space", "d", "space", 3.5)
+FONTS = "DejaVu Sans Mono, DejaVu Sans"
+CHINESE_FONT = "Noto Sans Mono CJK SC"  # named for each glyph, or a Japanese font may be chosen
+TRANSFERS = ("5", 1.0, "tab", "end", "d", 1.5, "shift+tab", "space", "space", "d", "space", 2.0)
 LOCAL_FILES = {"configs/small.yaml": 900, "notes.md": 4_200, "tokenizer.json": 2_100_000}
 
 # name: (columns, lines), then keys to press and seconds to wait
 SHOTS = {
-    "fleet": ((150, 42), "end", "up"),
+    "fleet": ((132, 24), "down"),
     "fleet-80x24": ((80, 24), "down"),
     "run": ((100, 24), *["down"] * 5, "n", 0.5, *"python train.py --seed 3"),
-    "sharing": ((100, 24), "down", "f", 0.5, "down", "enter", 1, "y", 1, "y", 9, "4", "down"),
+    "sharing": ((100, 24), "down", "f", 0.5, "right", "enter", 1, "y", 1, "y", 9, "4", "down"),
     "away": ((100, 20), "w", "down"),
     "detail": ((120, 42), "down", "down", "enter"),
     "free": ((110, 26), "a"),
@@ -56,7 +57,6 @@ SHOTS = {
     "replay": ((120, 30), "n", 0.5),
     "jobs": ((130, 30), "2"),
     "log": ((100, 20), "2", "u", "l", 1.5),
-    "doctor-zh": ((120, 38), "3", *["down"] * 4),
     "doctor": ((120, 38), "3", *["down"] * 4),
     "fix": ((110, 28), *["down"] * 5, "f", 0.5),
     "mps": ((100, 30), "4", *["down"] * 14),
@@ -64,11 +64,14 @@ SHOTS = {
     "files": ((130, 36), *TRANSFERS),
     "files-80x24": ((80, 24), *TRANSFERS),
     "hosts": ((80, 24), "h", "tab", "tab", "tab", *"train", "up", "up", "up", "down"),
-    "help": ((80, 24), "question_mark"),
 }
 
+# Only the reference shows these. The others are also made in Chinese, as zh-CN/NAME, for the guide.
+ENGLISH_ONLY = {"away", "detail", "compact", "files-80x24"}
+NAMES = [*SHOTS, *(f"zh-CN/{name}" for name in SHOTS if name not in ENGLISH_ONLY)]
+
 # These show the hosts that have faults. The others show the hosts that the demo opens on.
-WITH_FAULTS = {"doctor", "doctor-zh", "fix", "mps", "files", "files-80x24"}
+WITH_FAULTS = {"doctor", "fix", "mps", "files", "files-80x24"}
 FAULTY_HOSTS = ("lab9", "w5", "h100", "a100", "annex", "attic")
 
 # Terminals draw these themselves so that they join up; a font leaves gaps.
@@ -107,6 +110,8 @@ def glyph(character, x, y, colour, bold):
         )
     weight = "bold" if bold else "normal"
     attributes = f'fill="{colour}" font-weight="{weight}"'
+    if cell_len(character) == 2:
+        attributes += f' font-family="{CHINESE_FONT}" font-size="{FONT_SIZE + 2}"'
     return f'<text x="{x}" y="{y + 19}" {attributes}>&#{ord(character)};</text>'
 
 
@@ -180,20 +185,22 @@ async def shoot(app, size, *steps):
 
 
 def take(name, folder):
-    use_language("zh" if name.endswith("-zh") else "en")
+    use_language("zh" if name.startswith("zh-CN/") else "en")
+    target = folder / f"{name}.png"
+    target.parent.mkdir(exist_ok=True)
     with contextlib.ExitStack() as stack:
         home = stack.enter_context(tempfile.TemporaryDirectory())
         os.environ.update(HOME=home, USERPROFILE=home)
         for path, size in LOCAL_FILES.items():
             Path(home, "Downloads", path).parent.mkdir(parents=True, exist_ok=True)
             Path(home, "Downloads", path).write_bytes(bytes(size))
-        picture = asyncio.run(shoot(make_app(name, stack), *SHOTS[name]))
-        (folder / f"{name}.png").write_bytes(picture)
+        app = make_app(target.stem, stack)
+        target.write_bytes(asyncio.run(shoot(app, *SHOTS[target.stem])))
 
 
 def main():
     folder = Path(sys.argv[1]) if sys.argv[1:] else ROOT / "screenshots"
-    for name in sys.argv[2:] or SHOTS:  # each in a process, since the app caches translated text
+    for name in sys.argv[2:] or NAMES:  # each in a process, since the app caches translated text
         (process := multiprocessing.Process(target=take, args=(name, folder))).start()
         process.join()
         if process.exitcode:
