@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from asyncssh import SSHKey
 
     from gputui.ssh.auth.logged_in import Login
+    from gputui.ssh.system.jump_hosts import SharedJumpHost
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,6 +60,8 @@ class CredentialCache:
     jump_hosts: dict[Hashable, "Login"] = field(default_factory=dict)  # by config
     jump_host_refusals: dict[Hashable, GputuiError] = field(default_factory=dict)
     jump_host_logins: "SingleFlight[Login]" = field(default_factory=SingleFlight)
+    ssh_jump_hosts: dict[Hashable, "SharedJumpHost"] = field(default_factory=dict)
+    first_through_jump_host: dict[Hashable, asyncio.Event] = field(default_factory=dict)
     retries: LoginRetries = field(default_factory=LoginRetries)
     limiter: LoginLimiter = field(default_factory=LoginLimiter)
     told_of_remote_command: set[str] = field(default_factory=set)  # the hosts' names

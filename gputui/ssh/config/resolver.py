@@ -80,6 +80,8 @@ class HostConfig:
     algorithms: Algorithms = field(default_factory=Algorithms)
     left_to_ssh: tuple[str, ...] = ()  # the keywords that ask for what our client cannot do
     control_path: str | None = None
+    # For a jump host: what ssh must be given to log in there.
+    named_as: tuple[SshTarget, SshOptions] | None = field(default=None, compare=False)
 
     @property
     def chain(self) -> list["HostConfig"]:
@@ -123,7 +125,7 @@ def _resolve(target: SshTarget, options: SshOptions, jumps_left: int = _MAX_JUMP
         return config
     if not jumps_left:
         raise invalid_config(f"{target.host}: over {_MAX_JUMPS} jump hosts")
-    via = _resolve(*jump, jumps_left - 1)
+    via = replace(_resolve(*jump, jumps_left - 1), named_as=jump)
     return replace(config, via=_in_batch_mode(via) if config.batch else via, proxy_command=None)
 
 

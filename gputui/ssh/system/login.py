@@ -1,12 +1,16 @@
 """Logs in with the system's ssh, in the way that this machine allows."""
 
+import asyncio
 import contextlib
 import sys
 from dataclasses import replace
+from functools import partial
 
-from gputui.ssh.auth import keys
+from gputui.model.errors import GputuiError
+from gputui.ssh.auth import keys, needs_ssh
 from gputui.ssh.auth.prompter import Prompter
 from gputui.ssh.config.resolver import HostConfig
+from gputui.ssh.system import jump_hosts
 from gputui.ssh.system.dialer import Dialer
 from gputui.ssh.system.logged_in import SystemLogin
 from gputui.ssh.system.master import MasterLogin
@@ -36,15 +40,14 @@ async def log_in(
 
     is_first = config.account not in prompter.credentials.passwords
     with contextlib.ExitStack() as stack:
-        readable = replace(ssh, options=stack.enter_context(readable_by_ssh(ssh.options)))
-        dialer = Dialer(name, config, prompter, readable, settings)
+        dialer = Dialer(name, config, prompter, _readable(ssh, stack), settings)
         login: SystemLogin
         if users_master:
             login = MasterLogin(dialer, users_master)
         elif CAN_SHARE:
-            login = await MasterLogin.log_in(dialer)
+            login = await _start_master(dialer)
         else:
-            login = await SessionLogin.log_in(dialer, only_copies=only_copies)
+            login = await _start_session(dialer, only_copies)
         login.at_the_end.enter_context(stack.pop_all())
         login.log_in_again = log_in_again
         if login.could_use_a_key:
@@ -55,6 +58,52 @@ async def log_in(
             if is_first:
                 prompter.suggest_installing_key(name)
     return login
+
+
+def _readable(ssh: Ssh, until: contextlib.ExitStack) -> Ssh:
+    return replace(ssh, options=until.enter_context(readable_by_ssh(ssh.options)))
+
+
+async def _start_session(dialer: Dialer, only_copies: bool) -> SessionLogin:
+    config, credentials = dialer.config, dialer.prompter.credentials
+    turn = config.via and jump_hosts.after_the_first(config.via, credentials)
+    async with turn or contextlib.nullcontext():
+        with jump_hosts.keeping_refusals(config, credentials):
+            return await SessionLogin.log_in(dialer, only_copies=only_copies)
+
+
+async def _start_master(dialer: Dialer) -> MasterLogin:
+    """All hosts behind a jump host go through one master there: the user's, or else ours."""
+    if not (via := dialer.config.via):
+        return await MasterLogin.log_in(dialer)
+    assert via.named_as
+    target, options = via.named_as
+    ssh, credentials = (
+        replace(dialer.ssh, target=target, options=options),
+        dialer.prompter.credentials,
+    )
+    to_jump_host = Dialer(via.alias, via, dialer.prompter, ssh)
+    with contextlib.ExitStack() as stack:
+        if via.control_path and await asyncio.to_thread(needs_ssh.has_a_live_master, via):
+            jump = MasterLogin(to_jump_host, via.control_path)
+        else:
+            shared = credentials.ssh_jump_hosts.setdefault(via, jump_hosts.SharedJumpHost())
+            with jump_hosts.keeping_refusals(dialer.config, credentials):
+                jump = await shared.join(partial(_log_in_to_jump_host, to_jump_host), stack)
+        settings = *dialer.settings, jump_hosts.proxy_setting(ssh.path, jump.socket)
+        with jump_hosts.naming_the_cause(jump):
+            login = await MasterLogin.log_in(replace(dialer, settings=settings))
+        login.at_the_end.enter_context(stack.pop_all())
+    return login
+
+
+async def _log_in_to_jump_host(dialer: Dialer) -> MasterLogin:
+    with contextlib.ExitStack() as stack:
+        try:
+            return await _start_master(replace(dialer, ssh=_readable(dialer.ssh, stack)))
+        except GputuiError as error:
+            error.details.setdefault("jump_host", dialer.name)
+            raise
 
 
 async def _leave_locked(path: str, contents: bytes) -> None:

@@ -36,7 +36,7 @@ class MasterLogin(SystemLogin):
     ) -> None:
         """`agent_link` is the path that our master takes for the agent that it may forward."""
         super().__init__(dialer, dialed)
-        self._socket = socket
+        self.socket = socket
         self._master = dialed and dialed.process
         self._agent_link = agent_link
         self._has_lost_master = False
@@ -59,7 +59,7 @@ class MasterLogin(SystemLogin):
 
     @property
     def is_closed(self) -> bool:
-        is_gone = self._master.has_ended if self._master else not os.path.exists(self._socket)
+        is_gone = self._master.has_ended if self._master else not os.path.exists(self.socket)
         return self._is_closed or is_gone or self._has_lost_master
 
     @property
@@ -67,13 +67,17 @@ class MasterLogin(SystemLogin):
         # A login of its own gives the shell all that the user has configured, such as their agent.
         if self.is_repeatable or self.is_closed or not self._master:
             return ()
-        return path_setting("ControlPath", self._socket), "ClearAllForwardings=yes"
+        return path_setting("ControlPath", self.socket), "ClearAllForwardings=yes"
+
+    def said(self) -> list[str]:
+        """What our master has printed since its login."""
+        return self._master.transcript.said_in_session() if self._master else []
 
     async def open(self, command: str | None, agent: str | None = None) -> Stream:
         if agent and self._master and not self._agent_link:
             return await self.open_alone(command, "ForwardAgent=yes", may_ask=True)
         # If the master refuses, ssh would log in by itself. A ProxyCommand that fails prevents it.
-        settings = [path_setting("ControlPath", self._socket), "ProxyCommand=false"]
+        settings = [path_setting("ControlPath", self.socket), "ProxyCommand=false"]
         if agent:
             settings.append("ForwardAgent=yes")
             if self._agent_link:
@@ -89,7 +93,7 @@ class MasterLogin(SystemLogin):
                 return client
         said = " ".join(client.transcript.said())
         self._has_lost_master = not has_a_live_master(
-            replace(self.config, control_path=self._socket)
+            replace(self.config, control_path=self.socket)
         )
         # For a closed connection too, as asyncssh does, so that a ChannelPool replaces it.
         if self.is_closed or "session request failed" in said or "refused session" in said:

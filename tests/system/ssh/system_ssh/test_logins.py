@@ -13,7 +13,7 @@ from gputui.ssh.transfer_route import connector
 from gputui.transfer.transfer import Transfer
 from gputui.transfer.types.request import Location, Request
 from tests.rig.files import write
-from tests.rig.lab import digest
+from tests.rig.lab import UNSHARED, digest
 from tests.rig.logins import (
     CODES,
     User,
@@ -116,8 +116,8 @@ async def test_a_passphrase_is_asked_once_for_all_hosts(lab, links):
     assert asked == [(str(key), False), (str(key), True)]
 
 
-@pytest.mark.usefixtures("by_ssh")
-async def test_a_jump_host_never_gets_the_password_of_the_host_behind_it(lab, links):
+async def test_a_jump_host_never_gets_the_password_of_the_host_behind_it(lab, links, monkeypatch):
+    lab.use(UNSHARED, monkeypatch)  # so one ssh has the questions of both
     gate, user = add_with_pam(lab, ["code"], "gate"), User(CODES[0], PASSWORD, CODES[1])
     put_behind(gate, add_with_password(lab))
     configure(lab, "Host lab9\nProxyJump gate\nHost gate\nLogLevel DEBUG1")
@@ -149,7 +149,7 @@ async def test_a_new_host_key_is_shown_to_the_user(lab, links, trusts):
     assert (public_key(server.host_keys[0]) in lab.known_hosts.read_text()) == trusts
 
 
-@pytest.mark.usefixtures("by_ssh")
+@pytest.mark.usefixtures("either_way")
 @pytest.mark.parametrize("changed", ["lab9", "gate"])
 async def test_a_changed_host_key_is_refused_even_where_ssh_would_go_on(lab, links, changed):
     server, gate = lab.add(), lab.add("gate")
