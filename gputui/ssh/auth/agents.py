@@ -64,12 +64,21 @@ async def keys_in(address: str, opened: list[asyncssh.SSHAgentClient]) -> list[a
 
 async def first_with_keys(configured: str | None) -> str | None:
     """The address of the first agent that holds a key."""
+    for address in addresses(configured):
+        if await _public_keys_in(address):
+            return address
+    return None
+
+
+async def public_keys(configured: str | None) -> set[bytes]:
+    """The keys that the agents hold, as SSH encodes them."""
+    return {key for address in addresses(configured) for key in await _public_keys_in(address)}
+
+
+async def _public_keys_in(address: str) -> list[bytes]:
     opened: list[asyncssh.SSHAgentClient] = []
     try:
-        for address in addresses(configured):
-            if await keys_in(address, opened):
-                return address
-        return None
+        return [key.public_data for key in await keys_in(address, opened)]
     finally:
         for agent in opened:
             agent.close()

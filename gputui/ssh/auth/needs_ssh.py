@@ -14,7 +14,7 @@ from dataclasses import dataclass, replace
 from asyncssh.packet import SSHPacket
 
 from gputui.model.errors import ErrorCode, GputuiError
-from gputui.ssh.auth import known_hosts
+from gputui.ssh.auth import agents, known_hosts
 from gputui.ssh.auth.keys import MAX_KEY_BYTES
 from gputui.ssh.config import keywords, ssh_as_proxy
 from gputui.ssh.config.resolver import HostConfig
@@ -101,12 +101,19 @@ def _has_a_kerberos_ticket(config: HostConfig) -> bool:
 
 def _has_a_key_for_ssh_alone(config: HostConfig) -> bool:
     """Whether a key file is of a type that we cannot sign with, such as FIDO or ML-DSA."""
-    types = map(_key_type, config.identity_files if "publickey" in config.auth_methods else ())
-    return any(kind and not kind.startswith(_OUR_KEY_TYPES) for kind in types)
+    keys = map(_public_key, config.identity_files if "publickey" in config.auth_methods else ())
+    foreign = {key for key in keys if key and not key[4:].startswith(_OUR_KEY_TYPES)}
+    # An agent signs with a FIDO key for us. This function runs in a thread, which has no loop.
+    if foreign and all(key[4:].startswith(b"sk-") for key in foreign):
+        foreign -= asyncio.run(agents.public_keys(config.agent_path))
+    return bool(foreign)
 
 
-def _key_type(path: str) -> bytes | None:
-    """The type of a private key in OpenSSH's format, which is readable even if it is encrypted."""
+def _public_key(path: str) -> bytes | None:
+    """The public half of a key in OpenSSH's format, which is readable even if it is encrypted.
+
+    It starts with four bytes of length, and its type.
+    """
     if not os.path.isfile(path):  # a pipe could be read only once
         return None
     with contextlib.suppress(OSError, ValueError), open(path, "rb") as file:
@@ -115,7 +122,7 @@ def _key_type(path: str) -> bytes | None:
         for _field in ("cipher", "key derivation", "its options"):
             reader.get_string()
         reader.get_uint32()  # the number of keys
-        return SSHPacket(reader.get_string()).get_string()
+        return reader.get_string()
     return None
 
 

@@ -73,6 +73,12 @@ def pick_from_paste(text: str) -> Picked:
     return picked
 
 
+def holds_a_host(text: str) -> bool:
+    """Whether the text surely names a host. A password too may hold an @ or start with a dash."""
+    lines = text[:MAX_CHARS].splitlines()
+    return any(words.program_in(line) or _ADDRESS.search(line) for line in lines)
+
+
 def _from_labels(lines: list[str]) -> str | None:
     """The command for text such as "IP: 10.0.0.5, port: 2222, user: me"."""
     found = {}

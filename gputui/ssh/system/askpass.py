@@ -5,7 +5,6 @@ An answer travels over loopback and then through a pipe, so it is in no file and
 
 import asyncio
 import contextlib
-import functools
 import os
 import secrets
 import shlex
@@ -53,7 +52,6 @@ async def serving(ask: Ask) -> AsyncIterator[dict[str, str]]:
             task.cancel()
 
 
-@functools.cache
 def _program() -> str:
     """A script, or else `gputui` itself, which acts as the client when it finds the variable.
 
@@ -61,9 +59,10 @@ def _program() -> str:
     """
     if sys.platform != "win32":
         script = janitor.folder() / "askpass"
-        command = shlex.join([sys.executable, "-IS", askpass_client.__file__])
-        script.write_bytes(os.fsencode(f'#!/bin/sh\nexec {command} "$@"\n'))
-        script.chmod(0o700)
+        if not script.exists():  # not yet, or the system has removed it as an old temporary file
+            command = shlex.join([sys.executable, "-IS", askpass_client.__file__])
+            script.write_bytes(os.fsencode(f'#!/bin/sh\nexec {command} "$@"\n'))
+            script.chmod(0o700)
         if os.access(script, os.X_OK):  # /tmp may be mounted with noexec
             return str(script)
     folders = os.path.dirname(os.path.abspath(sys.argv[0])), sysconfig.get_path("scripts")

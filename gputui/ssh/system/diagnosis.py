@@ -46,7 +46,7 @@ def of_login(
     else:
         needs_user = is_denied and takes_a_password and not can_ask
         code = ErrorCode.NOBODY_TO_ASK if needs_user else ErrorCode.LOGIN_REFUSED
-    jump = None if transcript.fingerprint else _refusing_jump_host(said, config)
+    jump = None if transcript.is_past_jump_hosts else _refusing_jump_host(said, config)
     if jump or transcript.fingerprint:  # then our sentence says as much as ssh's last lines
         by_ssh = [each for each in by_ssh if not _THE_END.search(each)]
     more = {

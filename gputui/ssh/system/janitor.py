@@ -52,6 +52,11 @@ _janitor = functools.cache(_Janitor)
 
 def folder() -> Path:
     """A private folder that lasts as long as gputui. Windows has none."""
+    # The system removes old temporary files. Another user could then take the name that we had.
+    with contextlib.suppress(OSError):
+        if sys.platform != "win32" and _janitor().folder.lstat().st_uid == os.getuid():
+            return _janitor().folder
+    _janitor.cache_clear()
     return _janitor().folder
 
 
@@ -92,6 +97,7 @@ if sys.platform == "win32":
             _kernel.CloseHandle(job)
 
 else:
+    _janitors: dict[int, _Janitor] = {}  # by pid
 
     def start(command: list[str], environment: dict[str, str]) -> "subprocess.Popen[bytes]":
         """Starts a program with three pipes and no terminal."""
@@ -105,6 +111,7 @@ else:
             env=environment,
             start_new_session=True,
         )
+        _janitors[process.pid] = janitor
         janitor.note(process.pid, is_alive=True)
         return process
 
@@ -116,4 +123,4 @@ else:
 
     def forget(process: "subprocess.Popen[bytes]") -> None:
         """Notes that a program has ended."""
-        _janitor().note(process.pid, is_alive=False)
+        _janitors.pop(process.pid).note(process.pid, is_alive=False)

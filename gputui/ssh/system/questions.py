@@ -56,8 +56,9 @@ class Questions:
 
     @property
     def has_sent(self) -> bool:
-        """Whether a server has been given a password or a code."""
-        return any(each.has_sent for each in self._all_challenges)
+        """Whether a server that has not let us in has been given a password or a code."""
+        jumps = () if self._transcript.is_past_jump_hosts else self._jumps.values()
+        return any(each.has_sent for each in (*jumps, self.challenges))
 
     @property
     def may_give_password(self) -> bool:
@@ -93,9 +94,11 @@ class Questions:
             self._passwords["passphrase", path] = passphrase
 
     def forget(self) -> None:
-        """Drops the passwords that were sent for a login that was refused."""
+        """Drops the passwords that were sent for a login that has failed, unless they worked."""
         for challenges in self._all_challenges:
-            if challenges.has_sent:
+            if challenges is not self.challenges and self._transcript.is_past_jump_hosts:
+                challenges.cache_password()
+            elif challenges.has_sent:
                 challenges.forget_password()
 
     def close(self) -> None:

@@ -49,6 +49,11 @@ class Transcript:
         return b"debug1: Connection established" in self._data
 
     @property
+    def is_past_jump_hosts(self) -> bool:
+        """Whether they have let us in: the host has answered, or one says that it does not."""
+        return bool(self._parts[1]) or b": open failed: " in self._data
+
+    @property
     def fingerprint(self) -> str | None:
         """That of the host key, once the server has shown one. A banner comes only after it."""
         found = re.search(rb"Server host (?:key|certificate): \S+ (SHA256:[\w+/]+)", self._parts[1])

@@ -1,4 +1,6 @@
-"""The field into which a host is typed or pasted."""
+"""The fields into which a host and its names are typed or pasted."""
+
+import re
 
 from textual import events
 from textual.message import Message
@@ -10,6 +12,7 @@ from gputui.session.host_list import LEFT_OUT
 from gputui.ssh.importing import pasted_text, words
 
 _REST_OF_A_PASTE_S = 0.15
+_NAMES = re.compile(r"@?[\w.-]+(?:[,\uff0c] ?@?[\w.-]+)*")
 
 
 class HostInput(Input):
@@ -61,3 +64,21 @@ class HostInput(Input):
             self.post_message(self.Cut(_(LEFT_OUT)))
         else:
             await self.action_submit()
+
+
+class NameInput(Input):
+    """Takes a paste only if it consists of names. One that holds a host goes to that field."""
+
+    def __init__(self, hint: str, for_hosts: HostInput) -> None:
+        super().__init__(placeholder=hint, compact=True, select_on_focus=False, max_length=1024)
+        self.cursor_blink = False
+        self._for_hosts = for_hosts
+
+    def on_paste(self, event: events.Paste) -> None:
+        event.prevent_default().stop()
+        if _NAMES.fullmatch(text := event.text.strip()):
+            self.replace(text, *self.selection)
+        elif pasted_text.holds_a_host(text):
+            self._for_hosts.focus().on_paste(event)
+        else:
+            self.post_message(HostInput.Cut(_("The pasted text is not a name, so it is left out.")))

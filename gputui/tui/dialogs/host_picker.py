@@ -23,8 +23,8 @@ from gputui.tui.base import transfer_lines
 from gputui.tui.base.row_list import RowList
 from gputui.tui.base.table import fit, spread
 from gputui.tui.base.theme import colours, dim
-from gputui.tui.dialogs.forms import FieldsDialog, text_input
-from gputui.tui.dialogs.host_input import HostInput
+from gputui.tui.dialogs.forms import FieldsDialog
+from gputui.tui.dialogs.host_input import HostInput, NameInput
 from gputui.tui.dialogs.modal import Paragraph
 
 _LINES_BESIDE_THE_LIST = 14
@@ -121,9 +121,8 @@ class HostPicker(FieldsDialog[bool]):
         self._is_first = not any(entry.ticked for entry in self._entries)
         self._list = _HostRows(session)
         self._typed = HostInput(_("user@host:port, or paste: ssh -p 2222 me@10.0.0.5"))
-        self._name_field = text_input(_("optional: what to call the host that you add"))
-        self._groups = text_input(_("of the selected host, as in train, vision"))
-        self._name_field.select_on_focus = self._groups.select_on_focus = False
+        self._name_field = NameInput(_("optional: what to call the host that you add"), self._typed)
+        self._groups = NameInput(_("of the selected host, as in train, vision"), self._typed)
         self.fields = [
             (_("Add a host"), self._typed),
             (_("Its name"), self._name_field),

@@ -1,6 +1,7 @@
 """The first run, and adding, removing and grouping hosts."""
 
 import pytest
+from textual import events
 
 from gputui.demo.session import DemoSession
 from gputui.monitor.fleet import Fleet
@@ -171,3 +172,14 @@ async def test_a_putty_session_says_what_is_lost_before_it_is_saved(path, privat
         await screen.press("a", "enter")
         await screen.shows("k.ppk")
         assert screen.line_with("1 ticked") and not path.exists()
+
+
+@pytest.mark.parametrize("tabs", [2, 3], ids=["name", "groups"])
+async def test_a_password_pasted_into_another_field_is_not_shown(path, tabs):
+    command = "ssh -p 22 w5 密码 S3cret"
+    async with running(app_with(path, "", ["lab9"])) as screen:
+        await screen.press("h", *["tab"] * tabs)
+        for pasted, shown in (("云-1\n", "云-1"), ("S3cret!x", "not a name"), (command, "-p 22")):
+            screen.app.focused.post_message(events.Paste(pasted))
+            await screen.shows(shown)
+            assert "S3cret" not in screen.text

@@ -1,14 +1,16 @@
 """`--transport auto` takes the system's ssh where only that gets in, and says why."""
 
 import base64
+import os
 import shutil
+import subprocess
 
 import pytest
 from asyncssh.packet import String, UInt32
 
 from tests.rig import parts
 from tests.rig.files import write
-from tests.rig.lab import digest, only_complaint
+from tests.rig.lab import digest, only_complaint, wait_for
 from tests.rig.logins import accepted, add_with_password, configure
 from tests.system.ssh.attempts import run_here
 
@@ -86,3 +88,18 @@ def test_a_missing_ssh_is_named(lab, monkeypatch):
     lab.add()
     monkeypatch.setenv("PATH", "/nonexistent")
     assert "needs the ssh program" in only_complaint(run_here(lab, "status", "lab9"))
+
+
+def test_a_fido_key_that_the_agent_holds_needs_no_ssh(lab, tmp_path, monkeypatch):
+    server, device, key = lab.add(key=False), parts.security_key(), lab.folder / "fido"
+    parts.run("ssh-keygen", "-qt", "ed25519-sk", "-w", device, "-N", "", "-f", key)
+    server.authorize(key)
+    configure(lab, f"IdentityFile {key}")
+    monkeypatch.setenv("SSH_AUTH_SOCK", socket := str(lab.folder / "agent"))
+    with subprocess.Popen(["ssh-agent", "-D", "-a", socket, "-P", device]) as agent:
+        try:
+            wait_for(lambda: os.path.exists(socket))
+            parts.run("ssh-add", "-S", device, key)
+            assert "using the built-in SSH client" in works(lab, tmp_path)
+        finally:
+            agent.terminate()

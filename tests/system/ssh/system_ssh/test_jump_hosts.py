@@ -87,3 +87,14 @@ async def test_a_host_that_is_down_says_why_and_costs_no_second_code(lab, links)
         (error,) = await greet(hosts)
         assert ("Connection refused" in describe(error), error.is_final) == (True, False)
     assert gate.listener.connections == 1
+
+
+@pytest.mark.usefixtures("either_way")
+async def test_a_jump_hosts_password_is_not_blamed_for_what_fails_behind_it(lab, links):
+    gate, user = add_with_password(lab, "gate"), User()
+    hosts = behind(lab, gate, links, user)
+    configure(lab, "Host a\nPort 1\nHost b\nUser nobody")
+    (down,), (refused,), (output,) = [await greet([each]) for each in hosts]
+    assert ("Connection refused" in describe(down), down.is_final) == (True, False)
+    assert (refused.code, refused.details.get("jump_host")) == (ErrorCode.LOGIN_REFUSED, None)
+    assert (output, len(user.questions)) == ("hi\n", 1)

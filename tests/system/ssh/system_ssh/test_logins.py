@@ -1,6 +1,7 @@
 """The questions and refusals of the system's ssh."""
 
 import asyncio
+import shutil
 from pathlib import Path
 
 import pytest
@@ -8,7 +9,7 @@ import pytest
 from gputui.model.errors import ErrorCode, GputuiError
 from gputui.present.errors import describe
 from gputui.ssh.command import Command
-from gputui.ssh.system import login
+from gputui.ssh.system import janitor, login
 from gputui.ssh.transfer_route import connector
 from gputui.transfer.transfer import Transfer
 from gputui.transfer.types.request import Location, Request
@@ -183,4 +184,13 @@ async def test_a_host_that_is_down_is_tried_again(lab, links):
     server.listener.stop()
     assert (await refusal(link)).code is ErrorCode.CONNECTION_REFUSED
     server.listener.start()
+    assert (await link.run(HELLO)).output == "hi\n"
+
+
+@pytest.mark.usefixtures("by_ssh")
+async def test_a_login_works_after_the_temporary_folder_was_cleaned(lab, links):
+    add_with_password(lab)
+    await (link := links(prompter=User())).warm_up()
+    await link.close()
+    shutil.rmtree(janitor.folder())
     assert (await link.run(HELLO)).output == "hi\n"
