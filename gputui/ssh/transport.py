@@ -15,8 +15,6 @@ from gputui.ssh.config.resolver import HostConfig
 from gputui.ssh.config.target import SshOptions, SshTarget
 from gputui.ssh.link import Connection
 
-# No user name has been sent when these occur, so ssh is not a second try after a refusal.
-_NO_ALGORITHM = ErrorCode.NO_COMMON_ALGORITHM, ErrorCode.ALGORITHMS_UNSUPPORTED
 _BUILTIN = N_("{host}: using the built-in SSH client, because {reason}.")
 _SYSTEM = N_("{host}: using {program}, because {reason}.")
 _KERBEROS = N_("{host} may use your Kerberos ticket")
@@ -86,7 +84,7 @@ class TransportChooser:
             try:
                 return await self._by_builtin(config, Message(N_("this host needs nothing else")))
             except GputuiError as error:
-                if error.code not in _NO_ALGORITHM:
+                if error.code not in needs_ssh.NO_ALGORITHM:
                     raise
                 self._lacks_algorithm = config
         reason = Message(N_("the built-in client has no algorithm in common with this host"))

@@ -97,7 +97,7 @@ async def _jump_host(config: HostConfig, prompter: Prompter) -> Login:
             login = await _log_in(config.alias, config, prompter)
         except GputuiError as error:
             error.details.setdefault("jump_host", config.alias)
-            if error.is_final:
+            if error.is_final and error.code not in needs_ssh.NO_ALGORITHM:
                 credentials.jump_host_refusals[config] = error
             raise
         with contextlib.ExitStack() as on_failure:

@@ -19,6 +19,8 @@ from gputui.ssh.auth.keys import MAX_KEY_BYTES
 from gputui.ssh.config import keywords, ssh_as_proxy
 from gputui.ssh.config.resolver import HostConfig
 
+# No user name has been sent when these occur, so ssh is not a second try after a refusal.
+NO_ALGORITHM = ErrorCode.NO_COMMON_ALGORITHM, ErrorCode.ALGORITHMS_UNSUPPORTED
 _TIMEOUT_S = 3.0
 _KEY_FILE_MAGIC = b"openssh-key-v1\0"
 _OUR_KEY_TYPES = (b"ssh-ed25519", b"ssh-rsa", b"ssh-dss", b"ecdsa-sha2-")

@@ -26,8 +26,10 @@ class _Janitor:
     """A shell that waits for our end, and a folder that only this user can enter."""
 
     def __init__(self) -> None:
-        is_short = len(os.fsencode(tempfile.gettempdir())) <= _MAX_PARENT_BYTES
-        self.folder = Path(tempfile.mkdtemp(prefix="gputui-", dir=None if is_short else "/tmp"))
+        usual = os.fsencode(tempfile.gettempdir())
+        # ssh would expand a variable in a socket's path, and has no way to escape it.
+        is_fit = len(usual) <= _MAX_PARENT_BYTES and b"${" not in usual
+        self.folder = Path(tempfile.mkdtemp(prefix="gputui-", dir=None if is_fit else "/tmp"))
         self._groups: set[int] = set()
         self._lock = threading.Lock()
         self._shell = subprocess.Popen(

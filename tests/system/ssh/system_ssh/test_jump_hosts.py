@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import tempfile
 
 import pytest
 
@@ -98,3 +99,19 @@ async def test_a_jump_hosts_password_is_not_blamed_for_what_fails_behind_it(lab,
     assert ("Connection refused" in describe(down), down.is_final) == (True, False)
     assert (refused.code, refused.details.get("jump_host")) == (ErrorCode.LOGIN_REFUSED, None)
     assert (output, len(user.questions)) == ("hi\n", 1)
+
+
+async def test_ssh_takes_over_if_no_algorithm_agrees_with_the_jump_host(lab, links):
+    gate = lab.add("gate", sshd=["KexAlgorithms sntrup761x25519-sha512@openssh.com"])
+    assert await greet(behind(lab, gate, links, User())) == ["hi\n"] * 3
+    assert gate.logins("OpenSSH") == 1
+
+
+@pytest.mark.usefixtures("by_ssh")
+@pytest.mark.parametrize("name", ["a 主%h'\"", "${HOME}"])
+def test_any_temporary_folder_serves(lab, name):
+    put_behind(lab.add("gate"), lab.add())
+    configure(lab, "Host lab9\nProxyJump gate")
+    with tempfile.TemporaryDirectory(name, dir="/tmp") as folder:
+        result = lab.gputui("status", "lab9", env={"TMPDIR": folder})
+        assert (result.returncode, result.stderr, os.listdir(folder)) == (0, "", [])
