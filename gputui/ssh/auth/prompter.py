@@ -4,7 +4,7 @@ import asyncio
 import contextvars
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from gputui.i18n.text import Message
 from gputui.model.errors import GputuiError
@@ -17,7 +17,6 @@ if TYPE_CHECKING:
     from asyncssh import SSHKey
 
     from gputui.ssh.auth.logged_in import Login
-    from gputui.ssh.system.jump_hosts import SharedJumpHost
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,7 +59,7 @@ class CredentialCache:
     jump_hosts: dict[Hashable, "Login"] = field(default_factory=dict)  # by config
     jump_host_refusals: dict[Hashable, GputuiError] = field(default_factory=dict)
     jump_host_logins: "SingleFlight[Login]" = field(default_factory=SingleFlight)
-    ssh_jump_hosts: dict[Hashable, "SharedJumpHost"] = field(default_factory=dict)
+    ssh_jump_hosts: dict[Hashable, Any] = field(default_factory=dict)  # SharedJumpHost, by config
     first_through_jump_host: dict[Hashable, asyncio.Event] = field(default_factory=dict)
     retries: LoginRetries = field(default_factory=LoginRetries)
     limiter: LoginLimiter = field(default_factory=LoginLimiter)

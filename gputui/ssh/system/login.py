@@ -84,7 +84,8 @@ async def _start_master(dialer: Dialer) -> MasterLogin:
     )
     to_jump_host = Dialer(via.alias, via, dialer.prompter, ssh)
     with contextlib.ExitStack() as stack:
-        if via.control_path and await asyncio.to_thread(needs_ssh.has_a_live_master, via):
+        is_users = await asyncio.to_thread(needs_ssh.has_a_live_master, via)
+        if is_users and via.control_path:
             jump = MasterLogin(to_jump_host, via.control_path)
         else:
             shared = credentials.ssh_jump_hosts.setdefault(via, jump_hosts.SharedJumpHost())

@@ -102,7 +102,8 @@ async def test_a_jump_hosts_password_is_not_blamed_for_what_fails_behind_it(lab,
 
 
 async def test_ssh_takes_over_if_no_algorithm_agrees_with_the_jump_host(lab, links):
-    gate = lab.add("gate", sshd=["KexAlgorithms sntrup761x25519-sha512@openssh.com"])
+    gate = lab.add("gate")
+    configure(lab, "Host gate\nKexAlgorithms sntrup761x25519-sha512@openssh.com")
     assert await greet(behind(lab, gate, links, User())) == ["hi\n"] * 3
     assert gate.logins("OpenSSH") == 1
 
