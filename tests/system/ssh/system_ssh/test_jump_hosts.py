@@ -10,7 +10,7 @@ from gputui.model.errors import ErrorCode
 from gputui.present.errors import describe
 from gputui.ssh.command import Command
 from tests.rig import parts
-from tests.rig.lab import until
+from tests.rig.lab import UNSHARED, until
 from tests.rig.logins import (
     CODES,
     User,
@@ -90,8 +90,8 @@ async def test_a_host_that_is_down_says_why_and_costs_no_second_code(lab, links)
     assert gate.listener.connections == 1
 
 
-@pytest.mark.usefixtures("either_way")
-async def test_a_jump_hosts_password_is_not_blamed_for_what_fails_behind_it(lab, links):
+async def test_a_jump_hosts_password_is_not_blamed_for_what_is_behind_it(lab, links, monkeypatch):
+    lab.use(UNSHARED, monkeypatch)  # so one ssh logs in to both
     gate, user = add_with_password(lab, "gate"), User()
     hosts = behind(lab, gate, links, user)
     configure(lab, "Host a\nPort 1\nHost b\nUser nobody")
