@@ -1,3 +1,4 @@
+import os
 import signal
 from pathlib import Path
 
@@ -15,6 +16,14 @@ settings.load_profile("seeded")
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
 CAPTURES = Path(__file__).parent.parent.parent / "shared" / "captures"
+
+
+def pytest_collection_modifyitems(config, items):
+    """Leaves out the slow variants of tests that run anyway, so that CI keeps within its time."""
+    if not os.environ.get("GPUTUI_THOROUGH"):
+        variants = [item for item in items if item.get_closest_marker("thorough")]
+        config.hook.pytest_deselected(items=variants)
+        items[:] = [item for item in items if not item.get_closest_marker("thorough")]
 
 
 @pytest.fixture(autouse=True)

@@ -95,7 +95,8 @@ class PlanRun:
         sample = None
         try:
             sample = await self._run_or_roll_back()
-        except (GputuiError, asyncio.CancelledError) as error:
+        # asyncio raises a second Ctrl+C as a KeyboardInterrupt, in whichever task is running.
+        except (GputuiError, asyncio.CancelledError, KeyboardInterrupt) as error:
             if not self._done and not self._maybe_done:
                 raise
             if isinstance(error, GputuiError):
@@ -145,6 +146,8 @@ class PlanRun:
             with contextlib.suppress(GputuiError, _StartOver):
                 await task
             raise
+        finally:
+            task.cancel()
 
     def _note_interruption(self) -> None:
         if not self._is_interrupted:

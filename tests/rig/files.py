@@ -108,7 +108,9 @@ def partial_bytes(folder):
 
 def going(*ways, **server_options):
     """For the `trip` fixture. A way is a direction, perhaps followed by "by SFTP"."""
-    trips = [pytest.param((way, server_options), id=way) for way in ways]
+    # Each of its two ends is tested alone then, and so is a relay.
+    marks = {"relay by SFTP": pytest.mark.thorough} if set(EVERY_WAY) <= set(ways) else {}
+    trips = [pytest.param((way, server_options), id=way, marks=marks.get(way, ())) for way in ways]
     return pytest.mark.parametrize("trip", trips, indirect=True)
 
 

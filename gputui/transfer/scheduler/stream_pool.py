@@ -40,6 +40,7 @@ class StreamPool:
         self._ctx = ctx
         self._work = work
         self._first: SharedStream | None = None
+        self._has_lost_first = False
         self._extras: list[Stream] = []
         self._processes: list[WorkerProcess] = []
         self._journals = journals
@@ -94,7 +95,8 @@ class StreamPool:
         if sessions := self._sessions():
             if not self._first:
                 self._first = SharedStream(self._ctx, self._work, sessions, own_channels=False)
-                self._refused.clear()  # the refusals may have come from the lost connection
+                if self._has_lost_first:  # the refusals may have come from that loss
+                    self._refused.clear()
             if any(sessions) and (self._ctx.target.allows_reopening or self._work.has_small_files):
                 self._grow(sessions, left, progress)
             for worker in self._workers:
@@ -157,7 +159,7 @@ class StreamPool:
             self._count()
             self._saved_by_lost_bytes += stream.saved_bytes
             if stream is self._first:
-                self._first = None
+                self._first, self._has_lost_first = None, True
                 self._losses += 1
                 if self._losses > _MAX_LOSSES_IN_A_ROW:
                     host = self._ctx.remote_endpoints[0].host

@@ -6,6 +6,7 @@ import signal
 import pytest
 
 from gputui.actions import gpu_plans, host_lock
+from gputui.actions.runner import InterruptedMidway
 from gputui.ssh.command import Secret
 from tests.rig.gpus import fake_gpu
 from tests.rig.lab import until, wait_for
@@ -50,6 +51,25 @@ def test_ctrl_c_turns_persistence_on_again_and_a_second_says_what_is_left(lab, s
         assert server.calls() == [OFF, RESET, ON]
         assert f"Undone: sudo {OFF}" in terminal.output
     assert "Traceback" not in terminal.output
+
+
+async def test_a_second_ctrl_c_inside_the_plans_own_code_still_says_what_is_left(lab, server):
+    def press_again(message):
+        if "Stopping" in message.template:
+            raise KeyboardInterrupt
+
+    async def reset():
+        with pytest.raises((InterruptedMidway, KeyboardInterrupt)) as raised:
+            await session.executor.run(plan, None, press_again)
+        return raised.type
+
+    async with (session := lab.session()).fleet:
+        context = await session.executor.fresh_context("lab9")
+        plan = gpu_plans.plan_reset(context, context.sample.gpus[0])
+        resetting = asyncio.create_task(reset())
+        await until(lambda: "resetting" in server.run("ls /tmp"))
+        resetting.cancel()
+        assert await resetting is InterruptedMidway
 
 
 def test_quitting_the_app_turns_persistence_on_again_and_says_so(lab, server):

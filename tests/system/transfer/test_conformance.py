@@ -30,6 +30,11 @@ TRANSPORTS = {
     "ssh": {"OpenSSH", "OpenSSH without a shell", "dropbear", "ProFTPD"},
     UNSHARED: {"OpenSSH"},
 }
+VARIANTS = {
+    ("OpenSSH without a shell", "ssh"),
+    ("dropbear", "ssh"),
+    ("ProFTPD with AllowOverwrite", "builtin"),
+}
 REFUSE_OVERWRITES = {"ProFTPD"}
 HOLD_NO_LINKS = {"rclone"}
 ALLOW_NO_SECOND_OPEN = {"ProFTPD", "rclone", "truncating", "truncating with Python"}
@@ -40,7 +45,11 @@ SIZES = {"empty": 0, "small": 1001, "sub/medium": 300_007, "sub/deep/large": 5 *
 def on_every_server(*directions, but=(), transports=TRANSPORTS):
     """Gives a test its `trip`, and in `server` a key of SERVERS."""
     cases = [
-        pytest.param((direction, options), name, transport, id=f"{direction}-{name}-{transport}")
+        pytest.param(
+            *((direction, options), name, transport),
+            id=f"{direction}-{name}-{transport}",
+            marks=pytest.mark.thorough if (name, transport) in VARIANTS else (),
+        )
         for name, options in SERVERS.items()
         for direction in directions
         for transport in transports

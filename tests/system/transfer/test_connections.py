@@ -301,8 +301,15 @@ async def test_an_upload_that_may_not_log_in_again_opens_more_channels(trip, wor
 
 
 @going("download")
-async def test_logins_come_four_at_a_time_and_none_follows_a_refusal(trip, workers_first):
-    listener = trip.lab.servers["lab9"].listener
+async def test_logins_come_four_at_a_time_and_none_follows_a_refusal(trip, monkeypatch):
+    listener, add = trip.lab.servers["lab9"].listener, TopFolder.add
+
+    async def after_the_refusals(*arguments):
+        await until(lambda: listener.connections == 1 + 4)
+        await asyncio.sleep(0.5)  # for the workers to report them
+        await add(*arguments)
+
+    monkeypatch.setattr(TopFolder, "add", after_the_refusals)
     listener.most_connections = 1
     data = write(trip.source / "big", BIG)
     summary = await trip.copy("big", ".", connections=8)

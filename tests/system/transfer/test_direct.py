@@ -171,7 +171,8 @@ async def test_the_agent_serves_only_with_a_and_only_for_the_login(trip, request
         assert not (await Transfer(wish, connect, None, trip.notices.append).run()).failures
         # The connection lasts, as in the app, and sshd still has the agent's socket.
         listing = f"SSH_AUTH_SOCK=$(ls /tmp/ssh-*/agent.*) {shutil.which('ssh-add')} -l 2>&1; true"
-        assert "communication with agent failed" in await asyncio.to_thread(source.run, listing)
+        answer = await asyncio.to_thread(source.run, f"trap '' PIPE; {listing}")
+        assert "communication with agent failed" in answer
     assert tree(trip.target) == {"f": data}
     assert "auth-agent-req" not in target.log()
 

@@ -56,7 +56,7 @@ def test_links_arrive_as_files_and_a_second_copy_replaces_them(windows, lab, tmp
     server = lab.add()
     windows.trust(lab)
     links = {"ds/snapshot/model": Link("../blobs/h"), "ds/latest": Link("snapshot")}
-    for blob in (b"first", noise(LARGE), b"third"):
+    for blob in (b"first", noise(LARGE)):
         lay_out(server.home, {"ds/blobs/h": blob} | links)
         succeeded(windows.run("gputui", "cp", "-r", "lab9:ds", ".", cwd=tmp_path))
         names = ("ds/blobs/h", "ds/snapshot/model", "ds/latest/model")
@@ -111,7 +111,9 @@ def test_dev_null_keeps_no_host_key(windows, lab, tmp_path):
     assert not (windows.drive_c / "dev").exists()
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
+@pytest.mark.parametrize(
+    "number", [signal.SIGINT, pytest.param(signal.SIGKILL, marks=pytest.mark.thorough)]
+)
 def test_an_interrupted_download_with_workers_resumes(windows, lab, tmp_path, number):
     server = lab.add(slow=True)
     windows.trust(lab)

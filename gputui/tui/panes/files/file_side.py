@@ -227,6 +227,9 @@ class FileSide(Vertical):
             view = await asyncio.to_thread(make_view)
             while view.sorting != self.sorting:
                 view = await asyncio.to_thread(view.sorted, self.sorting)
+        if not self.path.is_attached:  # the app is closing
+            return
+        if not failure:
             self._show(listing, view, to)
         self._loading, self._failed = None, failure is not None
         self._arrived.set()
