@@ -103,6 +103,8 @@ class SshRoute:
     If the connection is full, the first stream gets a new login. Later streams are refused.
     """
 
+    streams_share_one_login = True
+
     def __init__(self, login: Login, budget: LoginBudget, channels: ChannelPool[Login]) -> None:
         self._login = login
         self._budget = budget

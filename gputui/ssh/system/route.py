@@ -28,6 +28,8 @@ class SystemRoute:
     Workers cannot repeat its login. An extra connection is one more ssh, which decrypts by itself.
     """
 
+    streams_share_one_login = False
+
     def __init__(
         self,
         login: SystemLogin,

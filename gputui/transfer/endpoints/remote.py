@@ -292,7 +292,7 @@ class RemoteEndpoint(Endpoint):
         for attempt in range(_TRIES):
             session = await self.connected()
             try:
-                async for page in _helper(session).scan_briefly(folder):
+                async for page in session.lister.scan_briefly(folder):
                     yield page
                 return
             except TransferError as error:

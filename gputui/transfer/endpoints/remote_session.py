@@ -7,6 +7,7 @@ import posixpath
 from collections.abc import Callable
 
 from gputui.transfer.endpoints.helper.client import HelperClient
+from gputui.transfer.endpoints.helper.listers import Listers
 from gputui.transfer.endpoints.protocol.channel import SftpChannel
 from gputui.transfer.endpoints.sftp import trials
 from gputui.transfer.endpoints.sftp.client import SftpClient
@@ -23,6 +24,7 @@ class RemoteSession:
         self.sftp = sftp
         self.helper: HelperClient | None = None
         self.umask: int | None = None  # SFTP's umask, which every helper that writes must use
+        self._listers: Listers | None = None
         self._denials: dict[bool, asyncio.Task[bool]] = {}
         self._on_failure = sftp.channel.on_failure = on_failure
 
@@ -53,6 +55,23 @@ class RemoteSession:
     def client(self) -> HelperClient | SftpClient:
         """The helper if there is one, or else SFTP."""
         return self.helper or self.sftp
+
+    @property
+    def lister(self) -> Listers | HelperClient:
+        assert self.helper, "every session of an exact endpoint has one"
+        if not self.route.streams_share_one_login:
+            return self.helper
+        self._listers = self._listers or Listers(self.helper, self._open_another_helper)
+        return self._listers
+
+    async def _open_another_helper(self) -> HelperClient:
+        helper = await HelperClient.open(self.route, self.sftp.channel.host)
+        try:
+            await helper.enter(self.sftp.home, self.umask)
+        except BaseException:
+            helper.channel.close()
+            raise
+        return helper
 
     def ask_for_limits(self, writes: bool) -> asyncio.Task[bool]:
         """Begins the requests of `find_limits`, once. The task says whether SFTP denies any."""
@@ -110,6 +129,8 @@ class RemoteSession:
         return self.helper is not None
 
     def close(self) -> None:
+        if self._listers:
+            self._listers.close()
         for channel in self._channels:
             channel.close()
 

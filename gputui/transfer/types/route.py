@@ -84,6 +84,8 @@ class ByteChannel(Protocol):
 class Route(Protocol):
     """A connection to a server that is logged in, and the means to log in again."""
 
+    streams_share_one_login: bool  # surely, so that one more stream costs the user nothing
+
     @property
     def is_alive(self) -> bool: ...
 

@@ -9,6 +9,7 @@ import time
 import pytest
 
 from gputui.transfer import verify
+from gputui.transfer.endpoints.helper.client import HelperClient
 from gputui.transfer.endpoints.local import LocalEndpoint
 from gputui.transfer.fileops import files, refreshing
 from gputui.transfer.refresh import early_listing
@@ -17,6 +18,7 @@ from gputui.transfer.types.failure import FailureReason
 from gputui.transfer.types.notice import NoticeKind
 from tests.rig import parts
 from tests.rig.files import DIRECTIONS, Trip, going, tree
+from tests.rig.lab import until
 from tests.rig.trees import LARGE, MIB, PAST, Link, contents, lay_out, noise
 from tests.rig.trips import interrupt, reported
 
@@ -297,3 +299,29 @@ async def test_a_file_that_is_saved_again_just_after_a_refresh_is_not_skipped(tr
         (trip.source / "ds/a").write_bytes(data)
         await refresh(trip)
         assert (trip.target / "ds/a").read_bytes() == data
+
+
+@pytest.mark.parametrize(("sessions", "helpers"), [(10, 2), (2, 1)])
+async def test_a_second_helper_shares_a_long_listing_if_it_may(
+    lab, tmp_path, monkeypatch, sessions, helpers
+):
+    trip = Trip(lab, tmp_path, "download", {"sshd": [f"MaxSessions {sessions}"]})
+    same = {f"{number}/same": b"same" for number in range(200)}
+    lay_out(trip.target / "ds", same)
+    lay_out(trip.source / "ds", same | {f"{number}/new": b"new" for number in range(0, 200, 9)})
+    scan, server = HelperClient.scan_briefly, lab.servers["lab9"]
+
+    def started():
+        return server.log().count("Starting session: command")
+
+    async def slow_disk(helper, folder):
+        if not folder.endswith("ds"):
+            await until(lambda: started() == helpers)
+        async for page in scan(helper, folder):
+            yield page
+
+    monkeypatch.setattr(HelperClient, "scan_briefly", slow_disk)
+    summary = await refresh(trip)
+    assert (summary.failures, summary.files, summary.skipped_files) == ((), 23, 200)
+    assert tree(trip.target) == tree(trip.source)
+    assert started() == helpers
