@@ -91,9 +91,11 @@ def test_whatever_strikes_the_copy_ends_identical(lab, tmp_path, seed, is_direct
         stderr = process.stderr.read()
     print(way, command, process.returncode, stderr)
     assert "Traceback" not in stderr
-    for name, found in tree(copy).items():
-        assert name not in new or found in (new[name], old.get(name)), name
-    assert old.keys() <= tree(copy).keys()
+    # Only the real names: the helper may still be removing its partial files.
+    named = files_in(copy).keys() & new.keys()
+    for name in named:
+        assert digest((copy / name).read_bytes()) in (new[name], old.get(name)), name
+    assert old.keys() <= named
     if process.returncode:
         rerun = trip.cp(*command)
         assert rerun.returncode == 0, rerun.stderr
