@@ -61,11 +61,12 @@ class RemoteSession:
         assert self.helper, "every session of an exact endpoint has one"
         if not self.route.streams_share_one_login:
             return self.helper
-        self._listers = self._listers or Listers(self.helper, self._open_another_helper)
+        self._listers = self._listers or Listers(self.helper, self.open_another_helper)
         return self._listers
 
-    async def _open_another_helper(self) -> HelperClient:
-        helper = await HelperClient.open(self.route, self.sftp.channel.host)
+    async def open_another_helper(self, route: Route | None = None) -> HelperClient:
+        """Starts a helper with this session's folder and umask, on `route` or on its own one."""
+        helper = await HelperClient.open(route or self.route, self.sftp.channel.host)
         try:
             await helper.enter(self.sftp.home, self.umask)
         except BaseException:

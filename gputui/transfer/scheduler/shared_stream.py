@@ -85,11 +85,12 @@ class SharedStream(Stream):
         self._ctx.stats.changed.set()
 
     async def _open(self, session: RemoteSession, route: Route | None) -> DataIO:
-        kind = HelperClient if session.helper else SftpClient
-        client = await kind.open(route or session.route, session.sftp.channel.host)
+        client: HelperClient | SftpClient
+        if session.helper:
+            client = await session.open_another_helper(route)
+        else:
+            client = await SftpClient.open(route or session.route, session.sftp.channel.host)
         self._channels.append(client.channel)
-        if isinstance(client, HelperClient):
-            await client.enter(session.sftp.home, session.umask)
         return client.io
 
     def _start(self, sides: list[DataIO | None]) -> None:

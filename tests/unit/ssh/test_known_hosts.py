@@ -1,6 +1,5 @@
 """No entry of known_hosts is missed, because a changed key would then pass for a new one."""
 
-import codecs
 import subprocess
 
 import asyncssh
@@ -9,19 +8,10 @@ import pytest
 from gputui.ssh.auth import known_hosts
 from gputui.ssh.config.resolver import HostConfig
 from tests.rig import parts
+from tests.support import text_forms
 
 OLD, NEW = (asyncssh.generate_private_key("ssh-ed25519").convert_to_public() for _ in range(2))
-FORMS = pytest.mark.parametrize(
-    ("mark", "encoding"),
-    [
-        (b"", "utf-8"),
-        (codecs.BOM_UTF8, "utf-8"),
-        (codecs.BOM_UTF16_LE, "utf-16-le"),
-        (codecs.BOM_UTF16_BE, "utf-16-be"),
-        (b"", "utf-16-le"),
-        (b"", "gbk"),
-    ],
-)
+FORMS = pytest.mark.parametrize(("mark", "encoding"), text_forms.FORMS)
 
 
 @pytest.fixture
