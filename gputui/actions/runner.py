@@ -95,8 +95,7 @@ class PlanRun:
         sample = None
         try:
             sample = await self._run_or_roll_back()
-        # asyncio raises a second Ctrl+C as a KeyboardInterrupt, in whichever task is running.
-        except (GputuiError, asyncio.CancelledError, KeyboardInterrupt) as error:
+        except (GputuiError, asyncio.CancelledError) as error:
             if not self._done and not self._maybe_done:
                 raise
             if isinstance(error, GputuiError):

@@ -6,7 +6,8 @@ import signal
 import pytest
 
 from gputui.actions import gpu_plans, host_lock
-from gputui.actions.runner import InterruptedMidway
+from gputui.actions.runner import InterruptedMidway, RollbackState
+from gputui.cli import loop
 from gputui.ssh.command import Secret
 from tests.rig.gpus import fake_gpu
 from tests.rig.lab import until, wait_for
@@ -53,23 +54,32 @@ def test_ctrl_c_turns_persistence_on_again_and_a_second_says_what_is_left(lab, s
     assert "Traceback" not in terminal.output
 
 
-async def test_a_second_ctrl_c_inside_the_plans_own_code_still_says_what_is_left(lab, server):
+def test_a_second_ctrl_c_inside_the_plans_own_code_still_says_what_is_left(lab, server):
+    left = {}
+
     def press_again(message):
         if "Stopping" in message.template:
-            raise KeyboardInterrupt
+            signal.raise_signal(signal.SIGINT)
+
+    async def press():
+        await until(lambda: "resetting" in server.run("ls /tmp"))
+        signal.raise_signal(signal.SIGINT)
 
     async def reset():
-        with pytest.raises((InterruptedMidway, KeyboardInterrupt)) as raised:
-            await session.executor.run(plan, None, press_again)
-        return raised.type
+        async with (session := lab.session()).fleet:
+            context = await session.executor.fresh_context("lab9")
+            plan = gpu_plans.plan_reset(context, context.sample.gpus[0])
+            pressing = asyncio.create_task(press())
+            try:
+                await session.executor.run(plan, None, press_again)
+            except InterruptedMidway as stop:
+                left.update({step.command.brief: state for step, state in stop.rollback.steps})
+                await pressing
+                raise
 
-    async with (session := lab.session()).fleet:
-        context = await session.executor.fresh_context("lab9")
-        plan = gpu_plans.plan_reset(context, context.sample.gpus[0])
-        resetting = asyncio.create_task(reset())
-        await until(lambda: "resetting" in server.run("ls /tmp"))
-        resetting.cancel()
-        assert await resetting is InterruptedMidway
+    with pytest.raises(KeyboardInterrupt):
+        loop.run(reset())
+    assert left == {f"sudo {OFF}": RollbackState.KEPT, f"sudo {RESET}": RollbackState.UNKNOWN}
 
 
 def test_quitting_the_app_turns_persistence_on_again_and_says_so(lab, server):
