@@ -7,6 +7,7 @@ from dataclasses import replace
 from functools import partial
 
 from gputui.actions import kill
+from gputui.actions.launch.background import Background
 from gputui.actions.plan import Action, Inquire, Plan, PlanContext, Step, Whom
 from gputui.doctor.finding import boot_id
 from gputui.i18n.text import N_, Message
@@ -107,13 +108,29 @@ def plan(context: PlanContext, leader: Process, signal: str = "TERM") -> Plan:
     return _plan(context, processes_of(now, context.sample), signal)
 
 
-def plan_for_pid(context: PlanContext, pid: int, signal: str = "TERM") -> Plan:
-    """Ends the run or the launch that this pid leads, or else that job alone."""
+def plan_for_pid(
+    context: PlanContext, pid: int, signal: str = "TERM", left: Background | None = None
+) -> Plan:
+    """Ends the run or the launch that this pid leads, or else that job alone.
+
+    `left` is what a launch with this pid has put in the background. That launch may have ended.
+    """
     sample = context.sample
     leader = next((process for process in _leaders(sample) if process.pid == pid), None)
-    if leader and (len(processes_of(leader, sample)) > 1 or not is_job(leader, sample)):
+    own = processes_of(leader, sample) if leader else []
+    if left and (others := _in_background(left, own, sample)):
+        return _plan(context, [*own, *others], signal)
+    if leader and (len(own) > 1 or not is_job(leader, sample)):
         return plan(context, leader, signal)
     return kill.plan(context, kill.find(sample, pid), signal)
+
+
+def _in_background(left: Background, own: Sequence[Process], sample: Sample) -> list[Process]:
+    """Each job is named, even if a signal would reach it anyway, because it may need detaching."""
+    jobs = {job.identity: job for job in kill.known_processes(sample)}
+    named = {process.identity for process in own}
+    wanted = (p for p in left.processes if p in left.to_signal or p.identity in jobs)
+    return [jobs.get(p.identity, p) for p in wanted if p.identity not in named]
 
 
 def _plan(context: PlanContext, processes: Sequence[Process], signal: str) -> Plan:

@@ -4,10 +4,10 @@ from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
 from typing import NamedTuple
 
-from gputui.actions import gpu_plans, install_key, persistence, remedies
+from gputui.actions import gpu_plans, install_key, kill_run, persistence, remedies
 from gputui.actions.catalog import REMEDIES
 from gputui.actions.executor import PlanExecutor
-from gputui.actions.launch import job_command
+from gputui.actions.launch import background, job_command
 from gputui.actions.launch import planner as launch_planner
 from gputui.actions.launch.request import LaunchRequest
 from gputui.actions.mps import daemons
@@ -37,6 +37,13 @@ def from_planner(planner: Planner) -> ChangeRequest:
         return [Proposal(planner(await executor.fresh_context(host)))]
 
     return ChangeRequest(propose)
+
+
+async def plan_ending(executor: PlanExecutor, host: str, pid: int, signal: str = "TERM") -> Plan:
+    """Ends what has this pid. For a launch, that includes what it has left in the background."""
+    context = await executor.fresh_context(host)
+    left = await background.find(executor.fleet.hosts[host].link, pid)
+    return kill_run.plan_for_pid(context, pid, signal, left)
 
 
 def set_persistence(*, on: bool) -> ChangeRequest:

@@ -81,7 +81,7 @@ def find_lingering(files: Files, supervisors: List[int]) -> List[Json]:
         stat, arguments, uid = stat_of(files, pid), arguments_of(files, pid), uid_of(files, pid)
         if stat and stat.name == LINGERING_NAME and len(arguments) > 5:
             process = {"pid": pid, "start_ticks": stat.start_ticks, "uid": uid}
-            found.append(dict(process, devices=_devices(arguments)))
+            found.append(dict(process, devices=_devices(arguments), folder=arguments[4][:4096]))
     return found
 
 

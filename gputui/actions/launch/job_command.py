@@ -19,6 +19,8 @@ _LITERAL_WORD = re.compile(rf"[ \t]*+((?:{_LITERAL})(?:{_LITERAL}|(?<![=:])~|#)*
 _PROGRAM_AT_HOME = re.compile(r"[ \t]*+(~/[\w./+-]++)(?![^ \t])")
 _QUOTED_OR_REDIRECTED = re.compile(r"""\\.|'[^']*'|"(?:\\.|[^"\\])*+"|>&|&>""", re.DOTALL)
 _SEPARATOR = re.compile(r"[;&|()`\n]")
+_PIPE = re.compile(r"(?<![|>])\|(?!\|)")
+_OPEN_END = re.compile(r"(?<!<)<<(?!<)|[|&\\]\Z")  # it would take what follows for its own
 _LAST_AMPERSAND = re.compile(r"(?<![\\&|>])&(\s*disown)?\Z")
 _DEVICES_ASSIGNMENT = re.compile(rf"(?<![^\s;&|(]){DEVICES_VARIABLE}=(?![\"']?\$)")
 _SPECIAL_IN_QUOTES = {"csh": r"[!\n]", "fish": r"\\"}  # in single quotes, unlike in `sh`
@@ -43,6 +45,12 @@ class JobCommand(NamedTuple):
     @property
     def as_typed(self) -> str:
         return f"{self.assignments} {self.text}".lstrip()
+
+    @property
+    def has_a_pipe(self) -> bool:
+        """Whether it is a line with a pipeline, after which the shell can run more."""
+        bare = _QUOTED_OR_REDIRECTED.sub("?", self.text)
+        return not self.program and bool(_PIPE.search(bare)) and not _OPEN_END.search(bare)
 
     def for_the_shell(self, syntax: str | None) -> "JobCommand":
         """The same command, for a program that is an alias or a function of the user's shell."""

@@ -17,6 +17,7 @@ from gputui.probe.mps import DEVICES_VARIABLE, PIPE_VARIABLE
 ENTRY_VARIABLE = "GPUTUI_ENTRY"
 CHECK_VARIABLE = "GPUTUI_CHECK"
 PATH_VARIABLE = "GPUTUI_PATH"
+END_VARIABLE = "GPUTUI_END"
 # The startup files may set these, so their values travel under other names.
 CARRIERS = {DEVICES_VARIABLE: launches.DEVICES_CARRIER, PIPE_VARIABLE: launches.PIPES_VARIABLE}
 
@@ -33,6 +34,26 @@ CARRY_VARIABLES = f'eval "set -- ${_VARIABLES}"; for each; do export "{_OWN}$eac
 # These have no character that any shell reads inside single quotes.
 _CHECK_ENTRY = f"""/bin/sh -c 'eval "${CHECK_VARIABLE}"'; exit"""
 _HANDOVER_ENTRY = f"""exec /bin/sh -c 'eval "${_INNER}"'"""
+
+# A pipeline's status is that of its last command, such as `tee`, and `pipefail` would change what
+# `&&` does after it. So these follow the line, and exit with the status of a command that has
+# failed in its last pipeline. 141 only says that the next command needed no more. tcsh does
+# that by itself, and a plain `sh` shows no more than that a program was missing.
+_FOR_STATUSES = """
+set -- $? {}; [ $1 = 0 ] || exit $1; failed=0
+for each; do case $each in 0|141) ;; *) failed=$each;; esac; done
+[ $each != 0 ] || exit $failed"""
+_LINE_ENDS = {
+    "bash": _FOR_STATUSES.format("${PIPESTATUS[@]}"),
+    "mksh": _FOR_STATUSES.format("${PIPESTATUS[@]}"),
+    "zsh": _FOR_STATUSES.format("$pipestatus"),
+    "fish": """
+set -l all $status $pipestatus; test $all[1] = 0 -a $all[-1] = 0; or exit $all[1]
+exit (string match -rv '^(0|141)$' $all; or echo 0)[-1]""",
+}
+_LINE_END_FOR_SH = f"""
+set -- $?; [ $1 = 0 ] || exit $1
+if tail -n 1 "${_RUN}/log" | grep -q ": not found$"; then exit 127; fi"""
 
 
 class LoginShell(NamedTuple):
@@ -133,12 +154,21 @@ def entry(
     return shell.prelude + compose(command, values)
 
 
+def line_end(shell: LoginShell, command: JobCommand, keeps: bool) -> str:
+    """The text for END_VARIABLE, which the shell runs after a line that has a pipe."""
+    runs_it = shell.syntax == "posix" or (shell.syntax and not keeps)
+    if not command.has_a_pipe or (runs_it and shell.syntax == "csh"):
+        return ""
+    return "\n" + _LINE_ENDS.get(shell.answering if runs_it else "sh", _LINE_END_FOR_SH)
+
+
 def _for_posix(command: JobCommand, values: Mapping[str, str], keeps: bool) -> str:
     exports = " ".join(f"{name}={value}" for name, value in values.items())
     own = f' && eval "${_KEPT}" && unset {_KEPT}' if keeps else ""
     own += f' && eval "export ${_VARIABLES}"' if command.variables else ""
     # An interactive shell ignores SIGTERM, and its subshell does not.
-    run = f'eval "exec ${_COMMAND}"' if command.program else f'(trap "" HUP; eval "${_COMMAND}")'
+    line = f"${_COMMAND}" + f"${END_VARIABLE}" * command.has_a_pipe
+    run = f'eval "exec {line}"' if command.program else f'(trap "" HUP; eval "{line}")'
     return (
         # The quotes keep an alias for cd out.
         f'{{ trap "" HUP; "cd" "${_DIR}" && export {exports}{own}'
@@ -163,6 +193,7 @@ def _for_csh(command: JobCommand, values: Mapping[str, str]) -> str:
 def _for_fish(command: JobCommand, values: Mapping[str, str]) -> str:
     exports = "".join(f" set -gx {name} {value};" for name, value in values.items())
     run = f"eval {_exec_words(command) if command.program else ''} ${_COMMAND}"
+    run += f"${END_VARIABLE}" * command.has_a_pipe
     return (
         # What fish itself says would miss the redirection.
         f"function fish_command_not_found; echo $argv[1]: command not found >>${_RUN}/log; end; "

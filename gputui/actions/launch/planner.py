@@ -6,6 +6,7 @@ from functools import partial
 
 from gputui.actions.executor import PlanExecutor
 from gputui.actions.launch import (
+    background,
     job_command,
     placement,
     replacing,
@@ -57,6 +58,8 @@ async def _look_at(
     if link.is_simulated:
         return survey.assumed_site(sample.machine.user, request.folder)
     site = await survey.look_at_account(link, request.folder, request.after_pid)
+    if request.after_pid is not None:
+        site = site._replace(background=await background.find(link, request.after_pid))
     try:
         await executor.refuse_if_read_only(host)
     except GputuiError:
@@ -80,10 +83,9 @@ def plan(
 
     awaited = waiting.Awaited()
     if request.after_pid is not None:
-        awaited = waiting.resolve(sample, request.after_pid, site.awaited)
-    place = placement.place(
-        request, diagnosis := judged(sample), awaited.processes, awaited.devices
-    )
+        awaited = waiting.resolve(sample, request.after_pid, site.awaited, site.background)
+    ending = (*awaited.processes, *awaited.claims)
+    place = placement.place(request, diagnosis := judged(sample), ending, awaited.devices)
     devices, findings = place.devices, diagnosis.objections
     given = job_command.parse(request.command)
     spec = LaunchSpec(
@@ -97,7 +99,7 @@ def plan(
         awaited.processes,
         request.kept,
     )
-    parts = [waiting.script(sample, devices)] if waits else []
+    parts = [waiting.script(sample, devices, awaited)] if waits else []
     notes = [*_notes(spec), *placement.notes(place, sample)]
     first_steps: tuple[Step, ...] = ()
     starts_mps = None
@@ -148,7 +150,10 @@ def _notes(spec: LaunchSpec) -> Iterator[Message]:
     if spec.kept:
         sentence = N_("It gets the environment of the old job, whose values are not shown.")
         yield Message(sentence)
-    if spec.awaited:
+    if (left := site.background) and not site.awaited:
+        sentence = N_("It first waits for the jobs that pid {pid} has left in the background.")
+        yield Message(sentence, pid=left.pid)
+    elif spec.awaited:
         yield Message(N_("It first waits for {job:job} to end."), job=spec.awaited[0])
     if not site.shell.reads_all_files:
         sentence = N_(

@@ -14,7 +14,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from gputui.actions.launch import login_shell, run_folder, survey
+from gputui.actions.launch import background, login_shell, run_folder, survey
 from gputui.actions.launch.job_command import JobCommand
 from gputui.actions.launch.request import KeptEnvironment
 from gputui.actions.launch.survey import Site
@@ -22,7 +22,6 @@ from gputui.model.errors import ErrorCode, GputuiError
 from gputui.model.gpu import Process
 from gputui.probe import launches
 from gputui.probe.mps import DEVICES_VARIABLE, PIPE_VARIABLE
-from gputui.probe.procfs import TICKS_PER_S
 from gputui.ssh.command import Command
 
 WATCH_S = 3.0  # a command that fails within this time counts as a failed start
@@ -54,23 +53,20 @@ cat "$run/info"; [ -s "$run/status" ] || exec grep -q ^pid= "$run/info"
 read -r status <"$run/status"; echo status=$status; [ $status != 0 ] || exit 0
 echo {_LOG_FOLLOWS}; tail -c 4000 "$run/log"; exit 1"""
 # Arguments: the run folder, the claimed UUIDs and the processes to wait for.
-# What the command leaves behind is in its session, or else has CLAIM_VARIABLE, as after `setsid`.
 _SUPERVISOR = f"""\
 printf $0 >/proc/self/comm; trap "" HUP; trap : INT TERM
 setsid sh -c "eval \\"\\${_JOB_VARIABLE}\\"" {launches.WAITING_NAME} "$@"; status=$?
 printf {launches.LINGERING_NAME} >/proc/self/comm; trap - INT TERM; umask 77
 grep -q ^started= "$1/info" ||
   {{ echo "gputui: the command was not started"; [ $status != 0 ] || status=126; }}
-is_young() {{ stat=$(cat $1/stat 2>/dev/null) && set -- ${{stat##*) }} && [ $1 != Z ] &&
-  [ $(($(cut -d. -f1 /proc/uptime) - ${{20}} / {TICKS_PER_S})) -lt $GPUTUI_LINGER_S ]; }}
-find_left() {{
-  for left in $(grep -lsE "[)] . [0-9]+ [0-9]+ $(sed -n s/^pid=//p "$1/info") " /proc/[0-9]*/stat
-    timeout 2 grep -lsxzF "{launches.CLAIM_VARIABLE}=$1" /proc/[0-9]*/environ)
-  do is_young ${{left%/*}} && return; done; left=; printf sh >/proc/self/comm; }}
+{background.LEFT_BY}
+{background.IS_YOUNG}
+find_left() {{ for left in $(left_by "$(sed -n s/^pid=//p "$1/info")" "$1")
+  do is_young $left && return; done; left=; printf sh >/proc/self/comm; }}
 find_left "$1"; echo $status >"$1/status"; exec >/dev/null 2>&1
-while [ "$left" ]; do while is_young ${{left%/*}}; do sleep 1; done; find_left "$1"; done"""
+while [ "$left" ]; do while is_young $left; do sleep 1; done; find_left "$1"; done"""
 _JOB = f"""\
-unset {_JOB_VARIABLE}; echo pid=$$ >>"$1/info"
+unset {_JOB_VARIABLE}; printf "%s\\n" "{background.BOOT_LINE}" pid=$$ >>"$1/info"
 {{before}}cd; exec >/dev/null 2>&1; {{login}}"""
 
 
@@ -147,7 +143,8 @@ def command_for(
         **{carriers[name]: value for name, value in wanted.items() if name in carriers},
         login_shell.PATH_VARIABLE: site.extra_path,
         login_shell.ENTRY_VARIABLE: entry,
-        "GPUTUI_LINGER_S": str(LINGER_S),
+        background.LINGER_VARIABLE: str(LINGER_S),
+        login_shell.END_VARIABLE: login_shell.line_end(site.shell, spec.command, bool(spec.kept)),
         **helpers,
         _JOB_VARIABLE: _JOB.format(before=before_start, login=site.shell.start_text()),
     }

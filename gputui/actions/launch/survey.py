@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from gputui.actions.launch import line_check, login_shell, run_folder
+from gputui.actions.launch.background import Background
 from gputui.actions.launch.job_command import JobCommand
 from gputui.actions.launch.login_shell import LoginShell
 from gputui.actions.launch.request import KeptEnvironment
@@ -81,6 +82,7 @@ class Site(NamedTuple):
     logout_ends_jobs: bool = False
     profile_reads_bashrc: bool = True
     program_is_alias: bool = False  # or a function, or anything else that only the shell can run
+    background: Background | None = None  # of the launch that has, or had, the pid to wait for
 
     @property
     def locale_variables(self) -> tuple[tuple[str, str], ...]:

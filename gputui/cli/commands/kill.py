@@ -50,17 +50,18 @@ def make_parser() -> Parser:
 
 
 async def run(options: Options) -> int:
-    from gputui.actions import kill_run, requests
-    from gputui.actions.plan import Plan, PlanContext
+    from gputui.actions import requests
+    from gputui.actions.executor import PlanExecutor
+    from gputui.actions.plan import Proposal
     from gputui.cli import change, hosts
 
     if len(hosts.to_change(options)) > 1:
         raise UsageError(_("A pid identifies a process on one host only. Name one host."))
 
-    def planner(context: PlanContext) -> Plan:
-        plan = kill_run.plan_for_pid(context, options.pid, options.signal)
+    async def propose(executor: PlanExecutor, host: str) -> list[Proposal]:
+        plan = await requests.plan_ending(executor, host, options.pid, options.signal)
         if plan.other_owner and not options.other_user:
             raise GputuiError(ErrorCode.JOB_OF_OTHER_USER, job=plan.ends[0])
-        return plan
+        return [Proposal(plan)]
 
-    return await change.run(options, requests.from_planner(planner))
+    return await change.run(options, requests.ChangeRequest(propose))

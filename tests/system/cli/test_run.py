@@ -198,6 +198,71 @@ async def test_jobs_that_a_script_leaves_in_the_background_keep_its_claim(lab, s
         assert (await standing(), "train" in server.process_names()) == ("empty", True)
 
 
+@pytest.mark.parametrize("start", ["env -i", pytest.param("setsid", marks=pytest.mark.thorough)])
+async def test_after_and_kill_cover_the_jobs_that_a_script_has_left_behind(lab, start, monkeypatch):
+    server, session = lab.add(), lab.session()
+    server.set_gpus([fake_gpu(), fake_gpu()])
+    jobs = "$t & echo $! >/tmp/first; wait; $t & echo $! >/tmp/second; wait"
+    put(server, "sweep", f"#!/bin/sh\n{start} /bin/sh -c \"t=$(command -v train); \"'{jobs}' &\n")
+
+    async def comes_to_its_gpu(name):
+        pid = int(await eventually(lambda: server.run(f"cat /tmp/{name} 2>/dev/null; true")))
+        server.set_figures([fake_gpu(), fake_gpu(used=GIB, compute=[(pid, GIB)])])
+        await until(lambda: f"its background job, pid {pid}" in read(server, later.log))
+        assert "starting" not in read(server, later.log)
+        return pid
+
+    async with session.fleet:
+        sweep = await launch(session, "./sweep", gpus=("1",))
+        later = await launch(session, "echo", "its turn", after_pid=sweep.pid)
+        assert (sweep.has_ended, later.devices, later.after_pid) == (True, "1", sweep.pid)
+        server.run(f"kill {await comes_to_its_gpu('first')}")
+        second = await comes_to_its_gpu("second")
+        plan = await requests.plan_ending(session.executor, "lab9", sweep.pid)
+        assert [process.pid == second for process in plan.ends] == [False, True]
+        await session.executor.run(plan, None)
+        assert "train" not in server.process_names()
+        server.set_figures([fake_gpu(), fake_gpu()])
+        assert await exit_status(session, later) == 0
+        error = await refusal(session, "true", after_pid=sweep.pid)
+        assert f"has the pid {sweep.pid}" in errors.describe(error)
+
+        sweep = await launch(session, "./sweep", gpus=("1",))
+        monkeypatch.setattr(script, "LINGER_S", -1)  # as a forgotten TensorBoard, it has no GPU
+        assert await exit_status(session, await launch(session, "true", after_pid=sweep.pid)) == 0
+
+
+async def test_kill_ends_what_a_living_launch_has_detached_but_no_pane_of_tmux(lab):
+    server, session = lab.add(), lab.session()
+    lines = "(setsid train &)\n(TMUX=x setsid sleep 600 &)\nexec train"
+    put(server, "train-all", f"#!/bin/sh\n{lines}\n")
+    async with session.fleet:
+        started = await launch(session, "./train-all")
+        await eventually(
+            lambda: server.run("cat /proc/[0-9]*/comm 2>&1; true").count("train\n") == 2
+        )
+        await eventually(lambda: "sleep" in server.process_names())
+        plan = await requests.plan_ending(session.executor, "lab9", started.pid)
+        await session.executor.run(plan, None)
+    assert {"train", "sleep"} & {*server.process_names()} == {"sleep"}
+
+
+@pytest.mark.parametrize("shell", [*STARTUP_FILES, "sh"])
+async def test_a_pipe_does_not_hide_a_failure_and_changes_nothing_that_runs(lab, shell):
+    server = lab.add(shell=shell if shell in ("tcsh", "fish") else None)
+    if shell == "sh":
+        server.run("sed -i 's|:/bin/bash$|:/bin/dash|' /etc/passwd", "root")
+    async with (session := lab.session()).fleet:
+        error = await refusal(session, "touch made && nope | tee log")
+        assert "because the program nope was not found" in errors.describe(error)
+        if shell != "sh":
+            assert (await refusal(session, "sh -c 'exit 3' | tee log")).details["status"] == 3
+        if shell != "tcsh":  # there a pipeline fails with any of its commands
+            line = "false | tee log && touch went-on && yes | head -n 1 # a remark"
+            assert (await launch(session, line)).has_ended
+            assert (server.home / "went-on").exists()
+
+
 async def test_a_startup_file_may_run_another_shell_or_fail(lab):
     server = lab.add(shell="fish")
     fish = server.run("sed -n 's/^me:.*://p' /etc/passwd").strip()
