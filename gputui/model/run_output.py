@@ -41,6 +41,9 @@ class RunOutput:
     size_bytes: int | None = None  # the offset at which `text` ends
     # For tmux, about how much text has scrolled off the screen. Only its growth has a meaning.
     scrolled_bytes: int | None = None
+    # For tmux, all that the run had written by then, to whichever file. Its growth is the most
+    # that the run can have printed.
+    printed_bytes: int | None = None
     # When it last changed, on the server's clock. For tmux, it may have been earlier.
     written_at: float | None = None
     is_timed_by_tmux: bool = False  # `written_at` is at most 1 s late, as the pane has no neighbour

@@ -42,5 +42,12 @@ def bytes_written(files: Files, pids: List[int]) -> Optional[int]:
         pids += [int(child) for child in children if int(child) not in pids]
         if len(pids) > _MAX_WRITERS:
             return None
+    return own_bytes_written(files, pids)
+
+
+def own_bytes_written(files: Files, pids: List[int]) -> Optional[int]:
+    """The same, without their descendants."""
+    if len(pids) > _MAX_WRITERS:
+        return None
     counts = [re.search(r"wchar: ([0-9]+)", files.read(f"/proc/{pid}/io") or "") for pid in pids]
     return sum(int(count.group(1)) for count in counts if count) if any(counts) else None

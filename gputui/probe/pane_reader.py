@@ -5,21 +5,28 @@ import re
 import signal
 import subprocess
 import time
-from typing import Dict, List, NamedTuple, Optional, Set
+from typing import Dict, List, NamedTuple, Set
 
 from .earlier_lines import LINE_BYTES, epoch_zero_line
 from .files import PROGRAM_TIMEOUT_S, Files, Json
-from .output_limit import FIRST_BYTES, as_bytes, as_text, bytes_written, end_within
+from .output_limit import (
+    FIRST_BYTES,
+    as_bytes,
+    as_text,
+    bytes_written,
+    end_within,
+    own_bytes_written,
+)
 from .patch import overlap
 from .procfs import age_s, arguments_of, stat_of, uid_of
+from .scroll_meter import Capture, ScrollMeter, ends_in_a_bar, is_full
 
 # Lines of history, besides those on screen.
 FIRST_LINES, LATER_LINES = 500, 0
-_ACTIVITY = "#{window_panes} #{window_activity};#{history_size} #{history_limit} #{pane_height}"
+_ACTIVITY = (
+    "#{window_panes} #{window_activity};#{history_size} #{history_limit} #{pane_height};#{cursor_x}"
+)
 READ_AGAIN = "read_again"  # in an answer: the pane is to be captured in the next sample too
-# Few rows scroll between two captures that are this close, so even a full history counts them.
-_CLOSE_S, _CLOSE_CAPTURES, _CLOSE_EVERY_S = 3.0, 4, 45.0
-_FAST_ROWS_PER_S = 24  # up to this pace, the usual captures count the rows of a default history
 LIST_PANES = ["list-panes", "-a", "-F", "#{pane_tty} #{pane_id} #{pane_pid}"]
 _TTY_STEP_S, _SILENT_EVERY_S = 9.0, 30.0
 _RETRY_S = 30.0
@@ -69,47 +76,6 @@ def _written(activity: str) -> Json:
     return {"written_at": min(second + 1.0, now), "is_timed_by_tmux": panes == 1}
 
 
-class ScrollMeter:
-    """Adds up how much has scrolled off a pane's screen, by the size of its history."""
-
-    def __init__(self) -> None:
-        self._history_rows: Optional[int] = None
-        self._bytes = 0
-        self._rows_per_s = 0.0
-        self._unmeasured_s = _CLOSE_EVERY_S
-        self._close_captures = 0  # in a row
-        self._is_full = False
-
-    @property
-    def needs_a_close_capture(self) -> bool:
-        """A full history may have dropped rows unseen, unless they are known to come slowly."""
-        is_fast = self._rows_per_s > _FAST_ROWS_PER_S
-        goes_on = is_fast and 0 < self._close_captures < _CLOSE_CAPTURES
-        return self._is_full and (goes_on or self._unmeasured_s >= _CLOSE_EVERY_S)
-
-    def update(self, history: str, screen_bytes: int, since_s: float) -> Optional[int]:
-        """Returns the sum so far, or None if it cannot be known for these `since_s`."""
-        match = re.fullmatch("([0-9]+) ([0-9]+) ([1-9][0-9]*)", history)
-        if not match:
-            return None
-        size, limit, height = map(int, match.groups())
-        before, self._history_rows = self._history_rows, size
-        dropped = max(limit // 10, 1)  # tmux drops a tenth of a full history at once
-        self._is_full = size > limit - dropped
-        if before is None:
-            return self._bytes
-        rows = (size - before) % dropped if self._is_full and size < before else size - before
-        is_close = since_s <= _CLOSE_S
-        self._close_captures = self._close_captures + 1 if is_close else 0
-        self._unmeasured_s += since_s
-        if is_close or not self._is_full:
-            self._rows_per_s, self._unmeasured_s = rows / max(since_s, 0.5), 0.0
-        elif since_s * max(self._rows_per_s, _FAST_ROWS_PER_S) > dropped:
-            return None
-        self._bytes += max(rows, 0) * screen_bytes // max(height - 1, 1)
-        return self._bytes
-
-
 class _Pane:
     """One pane, for as long as the same runs write to it."""
 
@@ -120,19 +86,24 @@ class _Pane:
         self.max_bytes = 0  # to which `output` was cut
         self._text = ""
         self._written: Json = {}
-        self._scroll = ScrollMeter()
+        self.scroll = ScrollMeter()
         self._is_taken_over = is_taken_over
         self._is_doubtful = False
         # What was in the pane before the run: its finished lines, and one that may be redrawn.
         self._earlier = self._earlier_last = ""
 
-    def update(self, capture: str, location: Json, address: Address, files: Files) -> None:
+    def update(
+        self, capture: str, rows_back: str, location: Json, address: Address, files: Files
+    ) -> None:
         """`capture` is the pane's text, and then a line with the answer to _ACTIVITY."""
         text, _, activity = capture.rpartition("\n")
         text = tidy(text)
-        activity, _, history = activity.partition(";")
+        activity, history, column = (*activity.split(";"), "", "")[:3]
         since_s = time.time() - self.captured_at
-        scrolled_bytes = self._scroll.update(history, len(as_bytes(text)), since_s)
+        # A count can start again unseen in a full history, or on a row that is redrawn.
+        may_hide_steps = (is_full(history) or column != "0") and not ends_in_a_bar(text)
+        printed = own_bytes_written(files, location["pids"]) if may_hide_steps else None
+        scrolled_bytes = self.scroll.update(Capture(text, history, rows_back, printed), since_s)
         if not self.output:
             own = self._own_at_first(text, location, address, files)
             earlier = text[: len(text) - len(own)]
@@ -144,7 +115,7 @@ class _Pane:
         if not (
             self.output and is_same and scrolled_bytes in (None, self.output["scrolled_bytes"])
         ):
-            self._written = _written(activity)
+            self._written = dict(_written(activity), printed_bytes=printed)
         self.max_bytes = location["max_bytes"]
         data = as_bytes(self._text)
         zero = b"" if self.output else end_within(epoch_zero_line(data), 2 * LINE_BYTES - 24)
@@ -155,7 +126,7 @@ class _Pane:
             "text": as_text(end_within(data[-FIRST_BYTES:], text_bytes)),
             "may_hold_earlier_text": self._is_doubtful,
             "scrolled_bytes": scrolled_bytes,
-            READ_AGAIN: self._scroll.needs_a_close_capture,
+            READ_AGAIN: self.scroll.needs_a_close_capture,
             **self._written,
         }
 
@@ -279,13 +250,19 @@ class PaneReader:
     def _capture(self, tmux: List[str], due: Dict[Address, Json]) -> None:
         commands: List[str] = []
         for address in due:
-            lines = LATER_LINES if self._panes[address].output else FIRST_LINES
-            commands += ["capture-pane", "-p", "-J", "-S", str(-lines), "-t", address.pane, ";"]
-            commands += ["display-message", "-p", "-t", address.pane, _ACTIVITY + self._marker, ";"]
+            pane = self._panes[address]
+            capture = ["capture-pane", "-p", "-J", "-t", address.pane, "-S"]
+            say = ["display-message", "-p", "-t", address.pane]
+            rows = pane.scroll.rows_back(time.time() - pane.captured_at)
+            if rows:
+                commands += [*capture, str(-rows), "-E", "-1", ";", *say, self._marker + "-", ";"]
+            commands += [*capture, str(-(LATER_LINES if pane.output else FIRST_LINES)), ";"]
+            commands += [*say, _ACTIVITY + self._marker, ";"]
         began = time.time()
         captures = self._run(tmux + commands[:-1]).split(self._marker + "\n")[:-1] if due else []
-        for (address, location), capture in zip(due.items(), captures):
-            self._panes[address].update(capture, location, address, self._files)
+        for (address, location), answer in zip(due.items(), captures):
+            rows_back, _, screen = answer.rpartition(self._marker + "-\n")
+            self._panes[address].update(screen, rows_back, location, address, self._files)
             self._panes[address].captured_at = began
         if len(captures) < len(due):  # tmux has stopped at a pane that is gone
             self._listed_for = set()

@@ -47,7 +47,7 @@ class EpochLines:
             self.series = Series(as_step, line)
             has_moved = True
         else:
-            has_moved = self.series.add(as_step, line, missed)
+            has_moved = self.series.add(as_step, line, missed, names_epoch=bool(missed.most_lines))
         return has_moved
 
     def place(self, reading: Reading, before: Reading | None = None) -> Reading:

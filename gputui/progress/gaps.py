@@ -9,13 +9,26 @@ from gputui.progress.new_lines import Line
 from gputui.progress.reading import CountKey
 from gputui.progress.shapes.lines import read_line
 
+MIN_LINE_BYTES = 16
+
 
 class Gap(NamedTuple):
     size_bytes: int = 0
     steps: float | None = None  # that so much text would hold, if it is like the text after it
+    most_lines: float | None = None  # if `size_bytes` is only the most that is possible
 
     def then(self, later: "Gap") -> "Gap":
-        return Gap(self.size_bytes + later.size_bytes) if self.size_bytes else later
+        if not self.size_bytes:
+            return later
+        lines = [gap.most_lines or gap.size_bytes / MIN_LINE_BYTES for gap in (self, later)]
+        is_a_bound = self.most_lines or later.most_lines
+        return Gap(self.size_bytes + later.size_bytes, None, sum(lines) if is_a_bound else None)
+
+
+def most_lines_in(size_bytes: int, like: list[Line]) -> float:
+    """How many lines with a count so much text can hold, if it is like these lines."""
+    sizes = (len(line.data) + 1 for line in like if read_line(line.text))
+    return size_bytes / (0.8 * min(sizes, default=MIN_LINE_BYTES))  # smaller counts are shorter
 
 
 def steps_in(size_bytes: int, like: list[Line]) -> Mapping[CountKey, float]:

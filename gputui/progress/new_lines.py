@@ -11,7 +11,6 @@ from gputui.progress.shapes.lines import read_line
 LAST_LINES = 20
 _OVERLAP_BYTES = 32
 _UNKNOWN_GAP_BYTES = 1 << 30
-_PANE_BYTES_PER_S = 4096  # taken to have scrolled by, if no line of a pane is left
 _MIN_SCROLLING_LINES = 10
 _MIN_WRAPPED_BYTES = 60
 # A line, or one drawing of a bar, and what ends it. tqdm moves up after it has drawn a nested bar.
@@ -42,7 +41,7 @@ class Line(NamedTuple):
 class NewLines(NamedTuple):
     lines: list[Line]
     missed_bytes: int = 0  # before them
-    is_measured: bool = True  # or else `missed_bytes` is only the most that is likely
+    is_measured: bool = True  # or else `missed_bytes` is only the most that is possible
 
 
 def split_lines(data: bytes) -> list[Line]:
@@ -85,11 +84,11 @@ class FileLines:
 
     def skip(self, output: RunOutput) -> list[Line]:
         """Takes all that the file holds so far for another run's, and returns it."""
-        lines = self.take(output, 0).lines
+        lines = self.take(output).lines
         self._shown, self._unfinished = LogText(LAST_LINES), b""
         return lines
 
-    def take(self, output: RunOutput, _unseen_s: float) -> NewLines:
+    def take(self, output: RunOutput) -> NewLines:
         data = output.data
         end = len(data) if output.size_bytes is None else output.size_bytes
         known = (self._end or 0) - (end - len(data))  # how much of `data` has been seen
@@ -122,6 +121,7 @@ class PaneLines:
         self._rows: list[bytes] = []
         self._skipped: set[bytes] = set()
         self._scrolled_bytes: int | None = None
+        self._printed_bytes: int | None = None
 
     @property
     def last_lines(self) -> list[str]:
@@ -131,9 +131,9 @@ class PaneLines:
 
     def skip(self, output: RunOutput) -> list[Line]:
         self._skipped = set(output.data.splitlines())
-        return self.take(output, 0).lines
+        return self.take(output).lines
 
-    def take(self, output: RunOutput, unseen_s: float) -> NewLines:
+    def take(self, output: RunOutput) -> NewLines:
         before, rows = (
             self._rows,
             [_last_drawing(row) for row in output.data.splitlines() if row.strip()],
@@ -141,6 +141,8 @@ class PaneLines:
         self._rows = rows
         old, new = self._scrolled_bytes, output.scrolled_bytes
         self._scrolled_bytes = new
+        printed = _growth(self._printed_bytes, output.printed_bytes)
+        self._printed_bytes = output.printed_bytes
         missed = -len(output.data) if old is None or new is None else new - old - len(output.data)
         # Lines that repeat in each pass would seem to be those of the last look.
         has_scrolled_away = missed >= -len(output.data) / (len(rows) + 1) and bool(before)
@@ -153,11 +155,29 @@ class PaneLines:
             if not is_known:
                 is_nested = at > 0 and _is_nested(row, rows[at - 1])
                 lines += [Line(line.data, is_nested) for line in split_lines(row)]
-        if has_scrolled_away:
+        if has_scrolled_away or (before and scrolled is None and missed > -len(output.data) / 2):
             return NewLines(lines, max(missed, 1))
         may_repeat = None in (old, new) and _has_only_counts(kept)
-        has_gap = (scrolled is None or may_repeat) and len(rows) >= _MIN_SCROLLING_LINES
-        return NewLines(lines, int(_PANE_BYTES_PER_S * unseen_s) * has_gap, is_measured=False)
+        may_have_scrolled = (scrolled is None or may_repeat) and len(rows) >= _MIN_SCROLLING_LINES
+        if not (before and (may_have_scrolled or _may_start_again_in_place(rows, before))):
+            return NewLines(lines)
+        # If the run has written less than is new here, some other process prints its lines.
+        is_the_writer = 2 * printed >= sum(len(line.data) for line in lines) and printed > 0
+        return NewLines(lines, printed if is_the_writer else _UNKNOWN_GAP_BYTES, is_measured=False)
+
+
+def _growth(before: int | None, now: int | None) -> int:
+    return 0 if before is None or now is None else now - before
+
+
+def _may_start_again_in_place(rows: list[bytes], before: list[bytes]) -> bool:
+    """Whether only a count was redrawn, and nothing shows that its passes leave a row behind."""
+    if rows[:-1] != before[:-1] or not (last := read_line(Line(rows[-1]).text) if rows else None):
+        return False
+    if last.elapsed_s is not None or last.epoch is not None:
+        return False
+    others = filter(None, (read_line(Line(row).text) for row in reversed(rows[:-1])))
+    return not any(other.key == last.key or other.epoch is not None for other in others)
 
 
 def _last_drawing(row: bytes) -> bytes:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from gputui.model.run_output import RunOutput
 from gputui.probe.intervals import LOGS_EVERY_S, PANES_EVERY_S
 from gputui.progress.earlier_text import AGE_SLACK_S, own_lines
-from gputui.progress.gaps import steps_in
+from gputui.progress.gaps import most_lines_in, steps_in
 from gputui.progress.new_lines import FileLines, Line, PaneLines, split_lines, without_redraws
 from gputui.progress.position import Position
 from gputui.progress.reading import Reading, Role
@@ -88,7 +88,7 @@ class OutputFollower:
         elif before is None and at < started_at:
             ends_with_a_reading = self._skip_text(output)
         else:
-            ends_with_a_reading = self._read_text(output, at, unseen_s or 0, age_s)
+            ends_with_a_reading = self._read_text(output, at, age_s)
         if before and (growth := (output.size_bytes or 0) - (before.size_bytes or 0)) > 0:
             is_in_blocks = -growth % _BLOCK_BYTES <= _BLOCK_SLACK_BYTES
             self._blocks = self._blocks + 1 if is_in_blocks else 0
@@ -150,10 +150,10 @@ class OutputFollower:
         )
         return False
 
-    def _read_text(self, output: RunOutput, at: float, unseen_s: float, age_s: int | None) -> bool:
+    def _read_text(self, output: RunOutput, at: float, age_s: int | None) -> bool:
         """Returns whether the last of the new lines was a Reading."""
         is_first = self.output is None
-        lines, missed_bytes, is_measured = self._lines.take(output, unseen_s)
+        lines, missed_bytes, is_measured = self._lines.take(output)
         latest = lines[-MAX_LINES_LATER:]
         self.last_lines = tuple(self._lines.last_lines)
         most = MAX_LINES_LATER if self.position.line else _lines_at_first(lines)
@@ -182,7 +182,10 @@ class OutputFollower:
             self.position.note_numbering(reading)
         if missed_bytes or skipped:
             size = missed_bytes + sum(len(line.data) + 1 for line in skipped)
-            self.position.note_gap(size, steps_in(size, latest) if is_measured else {})
+            steps = steps_in(size, latest) if is_measured else {}
+            self.position.note_gap(
+                size, steps, None if is_measured else most_lines_in(size, latest)
+            )
             named = (line for line in reversed(skipped) if b"poch" in line.data)
             self._add_heading(next(named, _line_of(heading)))
         is_a_reading = False
@@ -252,6 +255,8 @@ class OutputFollower:
 
 def _may_hide_a_pass(series: Series, since_s: float) -> bool:
     """Whether a bar can make a whole pass in this time, which need leave no trace in a pane."""
+    if (elapsed_s := series.reading.elapsed_s) is not None and not series.reading.total_steps:
+        return elapsed_s + 1 < since_s
     return (series.duration_s or math.inf) < since_s + 1
 
 

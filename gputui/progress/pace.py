@@ -15,6 +15,7 @@ _FINE_S = 0.3  # an error that a few seconds outweigh
 _MAX_ERROR = 0.1
 _MAX_INTERVALS = 200
 _RECURS_WITHIN_S = 60.0
+_CLOSE_LOOK_S = 4.0  # a fast pane is followed only by such looks, now and then
 _OUTDATED_S = 60.0  # a rate is dropped once the steps could not be counted for this long
 
 
@@ -24,6 +25,7 @@ class Interval(NamedTuple):
     error_s: float  # by how much `seconds` may be wrong
     has_break: bool  # an epoch ended in it, or other work was done
     is_joined: bool  # it began where the one before it ended, so their errors cancel
+    ended_at: float
 
     @property
     def shows_a_steps_time(self) -> bool:
@@ -55,7 +57,9 @@ class Pace:
         if self._last and count > self._last[0] and at > self._last[1]:
             steps, seconds = count - self._last[0], at - self._last[1]
             error = max(error_s, self._last[2])
-            self.intervals.append(Interval(steps, seconds, error, self._has_break, self._is_joined))
+            self.intervals.append(
+                Interval(steps, seconds, error, self._has_break, self._is_joined, at)
+            )
             self._is_joined, self._measured_at = True, at
         elif self._last and at == self._last[1]:
             return
@@ -66,6 +70,16 @@ class Pace:
     def forget(self) -> None:
         self.intervals.clear()
         self.interrupt()
+
+    def doubt(self) -> None:
+        """An output that could be followed no longer can, so its pace may have changed."""
+        if (
+            self._last
+            and self._is_joined
+            and self.intervals
+            and self.intervals[-1].seconds > _CLOSE_LOOK_S
+        ):
+            self.forget()
 
     def note_break(self) -> None:
         self._has_break = True
@@ -90,6 +104,13 @@ class Pace:
         # Within a piece of joined intervals only the ends err. Pieces err independently.
         piece_error_s, is_precise, usual_s = 0.0, False, self._usual_step_s()
         for index, interval in enumerate(reversed(self.intervals)):
+            if (
+                index
+                and is_precise
+                and seconds >= MIN_SPAN_S
+                and self._follows_a_long_gap(index - 1)
+            ):
+                break
             if is_used := not self._is_a_pause(index, interval, usual_s):
                 steps, seconds, used = steps + interval.steps, seconds + interval.seconds, used + 1
                 piece_error_s = max(piece_error_s, interval.error_s)
@@ -99,6 +120,11 @@ class Pace:
             if seconds >= WINDOW_S and used >= _MIN_INTERVALS and is_precise:
                 break
         return steps / seconds if seconds >= min_span_s and is_precise else None
+
+    def _follows_a_long_gap(self, index: int) -> bool:
+        """Whether the pace before this interval is too old to be mixed with it. 0 is the latest."""
+        earlier, later = self.intervals[-index - 2], self.intervals[-index - 1]
+        return later.ended_at - later.seconds - earlier.ended_at > WINDOW_S
 
     def _recent(self, most: int) -> list[Interval]:
         return list(islice(reversed(self.intervals), most))

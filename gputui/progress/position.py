@@ -53,10 +53,12 @@ class Position:
                 return epochs
         return main
 
-    def note_gap(self, size_bytes: int, steps: Mapping[CountKey, float]) -> None:
+    def note_gap(
+        self, size_bytes: int, steps: Mapping[CountKey, float], most_lines: float | None
+    ) -> None:
         """So much of the output was missed before the next Reading."""
         self._gaps = {
-            key: self._gaps.get(key, Gap()).then(Gap(size_bytes, steps.get(key)))
+            key: self._gaps.get(key, Gap()).then(Gap(size_bytes, steps.get(key), most_lines))
             for key in (*self._series, _EPOCHS)
         }
 

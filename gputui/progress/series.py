@@ -3,13 +3,12 @@
 from collections import deque
 from enum import IntEnum
 
-from gputui.progress.gaps import Gap
+from gputui.progress.gaps import MIN_LINE_BYTES, Gap
 from gputui.progress.pace import PrintedPace
 from gputui.progress.reading import Reading, Role
 from gputui.progress.timing import Timing
 
 _LAGS_TO_RESTART = 3  # a count that has gone back, and then on this often, has started again
-_MIN_LINE_BYTES = 16
 _FEW_LINES = 16  # so few can be counted by their size
 _LONG_PASS_S = 20
 _GAP_ERROR = 0.15  # of the steps that the size of a gap suggests
@@ -99,8 +98,10 @@ class Series:
             return False  # a bar is drawn once before its loop can give it a label
         new = new._replace(is_nested=True) if old.is_nested and not new.is_nested else new
         epochs = 0 if old.epoch is None or new.epoch is None else new.epoch - old.epoch
-        gap, passes = self._gap(missed), self.passes
+        gap, passes = self._gap(missed, new), self.passes
         may_hide_an_end = gap is _Gap.LONG or (missed.steps is not None and step < self.step)
+        if missed.most_lines and gap is _Gap.LONG and not (epochs or names_epoch):
+            self.timing.pace.doubt()
         if epochs > 0:
             self._next_epoch(new, epochs, line, missed)
         elif may_hide_an_end and not (epochs or names_epoch) and new.total_steps:
@@ -115,7 +116,9 @@ class Series:
             self._start_again(new, line, gap)
         elif step > self.step:
             may_have_resumed = new.is_bar and not (self.moves or self.step) and step > 1
-            if may_have_resumed or (gap is _Gap.LONG and self.passes and new.epoch is None):
+            is_short = missed.most_lines or step - self.step < (missed.steps or 0) / 2
+            may_have_restarted = gap is _Gap.LONG and (self.passes or is_short)
+            if may_have_resumed or (may_have_restarted and new.epoch is None):
                 self._lose_count()
             self.stride = self.stride if gap else step - self.step
             self.count += step - self.step
@@ -129,14 +132,19 @@ class Series:
             self._note(new)
         return has_moved
 
-    def _gap(self, missed: Gap) -> _Gap:
-        if not missed.size_bytes:
+    def _gap(self, missed: Gap, new: Reading) -> _Gap:
+        # A bar's own clock shows whether it has started again.
+        if not missed.size_bytes or (missed.most_lines and new.elapsed_s is not None):
             return _Gap.NONE
         total = self.reading.total_steps or 0
+        if missed.most_lines:  # to start again, it must at least have counted up to its new step
+            steps = max(total - self.step, 0) + (new.step or 0)
+            steps += total * ((new.step or 0) < self.step)
+            return _Gap.SHORT if missed.most_lines < steps / max(self.stride, 1) else _Gap.LONG
         if missed.steps is not None:
             return _Gap.SHORT if missed.steps < total / 2 else _Gap.LONG
         lines = total // max(self.stride, 1)
-        return _Gap.SHORT if missed.size_bytes < lines * _MIN_LINE_BYTES else _Gap.LONG
+        return _Gap.SHORT if missed.size_bytes < lines * MIN_LINE_BYTES else _Gap.LONG
 
     def _cross_gap(self, new: Reading, total: int, line: int, missed_steps: float | None) -> None:
         """The size of what was missed shows how many passes it held."""
@@ -173,7 +181,7 @@ class Series:
             self.printed_pace.add_printed(self.count, reading.clock_s, reading.clock_tick_s)
 
     def _next_epoch(self, new: Reading, epochs: int, line: int, missed: Gap) -> None:
-        old, step, gap = self.reading, new.step or 0, self._gap(missed)
+        old, step, gap = self.reading, new.step or 0, self._gap(missed, new)
         if old.elapsed_s is not None and new.elapsed_s is not None:
             goes_on = step >= self.step and new.elapsed_s >= max(old.elapsed_s, 1)
         else:

@@ -10,7 +10,7 @@ from pytest import approx
 
 from gputui.doctor.rules import no_steps
 from tests.rig import runs
-from tests.rig.lab import until, wait_for
+from tests.rig.lab import ROOT, until, wait_for
 from tests.unit.progress.test_shapes import BEST_KNOWN, CAPTURED, CAPTURES
 from tests.unit.progress.watching import place
 
@@ -27,6 +27,35 @@ for step in tqdm(range(5000), leave=False):
     time.sleep(0.1)
     if step == 3:
         open(sys.argv[1] + ".ready", "w")
+"""
+# It reads its own pane before and after a burst of lines, with or without writing much elsewhere.
+BURSTS = """
+import json, os, random, subprocess
+from probe.files import Files
+from probe.pane_reader import PaneReader
+socket, server, _ = os.environ["TMUX"].split(",")
+place = dict(key="k", run="r", disk=socket, server=int(server), pids=[os.getpid()], max_bytes=9000)
+place.update(path=os.ttyname(1), terminal=os.ttyname(1))
+
+def burst(count, loss):
+    lines = ["step %2d/99 loss %.5f" % (n % 99, loss()) for n in range(count - 1)]
+    end = "end %x" % random.getrandbits(64)
+    print("\\n".join(lines + [end]), flush=True)
+    while end.encode() not in subprocess.check_output(["tmux", "capture-pane", "-p"]):
+        pass
+
+def scrolled_rows(count, loss, other_bytes):
+    burst(2500, loss)
+    read = PaneReader(Files())
+    read([place])
+    os.write(os.open(os.devnull, os.O_WRONLY), b"x" * other_bytes)
+    burst(count, loss)
+    scrolled = read([place])["k"]["scrolled_bytes"]
+    return scrolled and scrolled / 24
+
+cases = [(100, random.random, 99999), (204, random.random, 0), (104, float, 0), (104, float, 99999)]
+rows = [scrolled_rows(*case) for case in cases]
+open("result", "w").write(json.dumps(rows))
 """
 
 
@@ -55,6 +84,16 @@ def test_jobs_gives_the_position_and_rate_of_tqdm_and_of_lines_in_files_and_pane
         assert progress["left_s"] == approx(steps_left / progress["steps_per_s"], rel=0.3)
         assert progress["left_is_for"] == "run"
     assert [(found[pid]["step"], found[pid]["total_steps"]) for pid in pids[4:]] == [(3, 80)] * 2
+
+
+def test_a_full_history_of_real_tmux_is_counted_only_where_that_is_sure(isolated_lab):
+    server = isolated_lab.add(tmux=True)
+    shutil.copytree(ROOT / "gputui/probe", server.home / "probe")
+    (server.home / "bursts.py").write_text(BURSTS)
+    runs.new_pane(server, "python3 bursts.py")
+    result = server.home / "result"
+    rows = json.loads(wait_for(lambda: result.exists() and result.read_text()))
+    assert rows == [approx(100, rel=0.1), None, approx(104, rel=0.1), None]
 
 
 async def test_each_writers_log_gives_its_position(isolated_lab):

@@ -5,7 +5,7 @@ import random
 import pytest
 from pytest import approx
 
-from gputui.probe.pane_reader import ScrollMeter
+from gputui.probe.scroll_meter import Capture, ScrollMeter
 from tests.unit.progress.test_rate import LOOPS, printed, run_for
 from tests.unit.progress.watching import Log, Pane, Watch, bars
 
@@ -46,17 +46,66 @@ def test_a_rate_is_right_or_unknown_and_is_known_after_30_s_of_looks_8_s_apart(l
         assert [rate for rate in filter(None, rates) if rate != right] == [], case
 
 
+def rates_in(watch):
+    return [rate for run in watch.history if (rate := run.progress and run.progress.steps_per_s)]
+
+
+SAME, CHANGING = "step {s}/100 loss 0.3", "step {s}/100 loss 0.{g}"
+
+
+@pytest.mark.parametrize("other_bytes", [0, 10])
+@pytest.mark.parametrize("template", [SAME, CHANGING, "step {s} loss 0.{g}"])
+@pytest.mark.parametrize(("rate", "spacing_s"), [(204, 1), (29, 1), (43, 5)])
+def test_a_full_history_never_gives_too_low_a_rate(rate, spacing_s, template, other_bytes):
+    watch, texts = Watch(Pane(1900, other_bytes)), printed(template, 100)
+    watch.sample_every_s = spacing_s
+    if rate == 29:  # it speeds up by as many rows as tmux drops between two looks
+        run_for(watch, texts, 0.25, 20)
+    run_for(watch, texts, 1 / rate, 75 if rate == 29 else 0)
+    watch.history.clear()
+    run_for(watch, texts, 1 / rate, 20)
+    assert [each for each in rates_in(watch) if each != approx(rate, rel=0.1)] == []
+
+
 @pytest.mark.parametrize(
-    ("before", "after", "since_s", "screens"),
+    ("template", "other_bytes", "rate"),
     [
-        (0, 46, 30, 2),
-        (1990, 1836, 5, 2),
-        (1900, 1946, 5, 2),
-        (1900, 1946, 30, None),
-        (900, 0, 5, 0),
+        (CHANGING, 10, 4),
+        (CHANGING, 10, 15),
+        (CHANGING, 10, 60),
+        ("step {g}/9000", 10, 15),
+        (SAME, 0, 15),
     ],
 )
-def test_the_size_of_tmuxs_history_shows_how_much_has_scrolled(before, after, since_s, screens):
-    meter = ScrollMeter()
-    meter.update(f"{before} 2000 24", 100, 0)
-    assert meter.update(f"{after} 2000 24", 100, since_s) == (screens and 100 * screens)
+def test_a_full_history_has_a_rate_where_the_rows_can_be_counted(template, other_bytes, rate):
+    watch = Watch(Pane(1900, other_bytes))
+    progress = run_for(watch, printed(template, 100), 1 / rate, 30)
+    assert progress.steps_per_s == approx(rate, rel=0.1)
+
+
+@pytest.mark.parametrize(("total", "rate", "is_known"), [(100, 14, False), (900, 14, True)])
+def test_a_count_that_starts_again_in_place_gives_no_wrong_rate(total, rate, is_known):
+    watch = Watch(Pane())
+    watch.play((f"\rstep {n % total + 1}/{total} loss 0.{n}" for n in range(40 * rate)), 1 / rate)
+    assert [each for each in rates_in(watch) if each != approx(rate, rel=0.1)] == []
+    assert rates_in(watch) or not is_known
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "printed_rows", "screens"),
+    [
+        (0, 46, 900, 2),
+        (1990, 1836, 46, 2),
+        (1900, 1946, 46, 2),
+        (1900, 1946, 246, None),
+        (1900, 1946, 0, None),
+        (900, 0, 0, None),
+    ],
+)
+def test_the_size_of_tmuxs_history_shows_how_much_has_scrolled(
+    before, after, printed_rows, screens
+):
+    meter, screen = ScrollMeter(), "step\n" * 23
+    meter.update(Capture(screen, f"{before} 2000 24", "", 0), 0)
+    scrolled = meter.update(Capture(screen, f"{after} 2000 24", "", 5 * printed_rows), 8)
+    assert scrolled == (screens and len(screen) * screens)

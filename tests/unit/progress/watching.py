@@ -7,7 +7,7 @@ from gputui.model.run import Run
 from gputui.model.run_output import RunOutput
 from gputui.model.sample import Sample
 from gputui.probe.intervals import LOGS_EVERY_S, PANES_EVERY_S
-from gputui.probe.pane_reader import ScrollMeter
+from gputui.probe.scroll_meter import Capture, ScrollMeter, ends_in_a_bar, is_full
 from gputui.progress.tracker import ProgressTracker
 
 START = 1_800_000_000.0  # on the server's clock
@@ -45,11 +45,15 @@ class Log:
 
 
 class Pane:
-    """A tmux pane of 24 rows, which knows carriage returns and moving up."""
+    """A tmux pane of 24 rows, which knows carriage returns and moving up.
+
+    For each byte that it prints, the job writes `other_bytes` elsewhere, as to its data loaders.
+    """
 
     read_every_s = PANES_EVERY_S
 
-    def __init__(self, history_rows=0, **fields):
+    def __init__(self, history_rows=0, other_bytes=0, **fields):
+        self._written_bytes, self._other_bytes = 0, other_bytes
         self._history_rows, self._scroll, self._read_at = history_rows, ScrollMeter(), START
         self._rows, self._below = [""], 0
         self._output, self._active_at = (
@@ -58,6 +62,7 @@ class Pane:
         )
 
     def write(self, text, at):
+        self._written_bytes += len(text.encode()) * (1 + self._other_bytes)
         self._active_at = at if text else self._active_at
         for piece in text.replace("\x1b[A", "\0\1\0").replace("\n", "\0\n\0").split("\0"):
             if piece == "\1" or (piece == "\n" and self._below):
@@ -76,11 +81,24 @@ class Pane:
         text = "\n".join(self._rows[-24:]).rstrip() + "\n"
         rows = self._history_rows + max(len(self._rows) - 24, 0)
         history = f"{rows if rows <= 2000 else 1801 + (rows - 1801) % 200} 2000 24"
-        scrolled = self._scroll.update(history, len(text.encode()), now - self._read_at)
+        since_s, printed = now - self._read_at, None
+        if (is_full(history) or self._rows[-1]) and not ends_in_a_bar(text):
+            printed = self._written_bytes
+        back = "".join(f"{r}\n" for r in self._rows[-24 - self._scroll.rows_back(since_s) : -24])
+        scrolled = self._scroll.update(Capture(text, history, back, printed), since_s)
         self._read_at = now
+        self._output = (
+            self._output if scrolled is not None else replace(self._output, scrolled_bytes=None)
+        )
         if text != self._output.text or scrolled not in (None, self._output.scrolled_bytes):
             at = min(int(self._active_at) + 1, now)
-            self._output = replace(self._output, text=text, written_at=at, scrolled_bytes=scrolled)
+            self._output = replace(
+                self._output,
+                text=text,
+                written_at=at,
+                scrolled_bytes=scrolled,
+                printed_bytes=printed,
+            )
         return self._output
 
 
