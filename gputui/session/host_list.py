@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from gputui.actions import values
 from gputui.i18n.text import N_, Message
-from gputui.model.errors import GputuiError
+from gputui.model.errors import ErrorCode, GputuiError
 from gputui.present import errors
 from gputui.present.messages import say
 from gputui.session.queued_transfer import hosts_of
@@ -16,10 +16,6 @@ from gputui.ssh.importing import command, pasted_text, putty, words
 from gputui.ssh.importing.imported_host import ImportedHost, UnusableHost
 from gputui.storage.settings.edit import HostsEdit
 
-LEFT_OUT = N_(
-    "The rest of the text is left out: gputui runs no command from it, and asks for a password "
-    "when it logs in."
-)
 _MAX_NAME_CHARS = 40
 # A name must be one word in a list of hosts, and before a colon in `gscp`, where c: is a drive.
 _NAME = re.compile(rf"(?!local$|[A-Za-z]$)\w[\w.-]{{0,{_MAX_NAME_CHARS - 1}}}")
@@ -100,20 +96,28 @@ class HostList:
 
     def read(self, text: str, name: str = "") -> Addition:
         """Reads some hosts or an ssh command. Raises UnusableHost or a GputuiError."""
-        line, has_left_out = pasted_text.pick(text)
-        caveats = [Message(LEFT_OUT)] if has_left_out else []
+        line, notice = pasted_text.pick(text)
+        caveats = [Message(notice)] if notice else []
         found = [command.read(line)] if words.is_command(line) else _listed(line)
         if name and len(found) != 1:
             raise UnusableHost(N_("A name is for one host. Give one host with it."))
         hosts: dict[str, NamedHost | None] = {}
         for imported in found:
             host = imported.host
+            self._check_address(host.address)
             chosen = words.half_width(name) or imported.name or host.address
             is_plain = host == NamedHost(chosen)
             hosts[chosen] = None if is_plain else host
             caveats += [*imported.caveats, *(() if is_plain else self._check_name(chosen, host))]
             self._session.make_host(chosen)
         return Addition(hosts, tuple(caveats))
+
+    def _check_address(self, address: str) -> None:
+        """ssh takes almost any word for a host, but no name service knows these."""
+        target = parse_target(address)
+        is_odd = not re.fullmatch(r"[\w.:%+-]+", target.host) or "://" in (target.user or "")
+        if is_odd and target.host not in self._aliases:
+            raise GputuiError(ErrorCode.BAD_HOST, host=address)
 
     def _check_name(self, name: str, host: NamedHost) -> list[Message]:
         """Raises UnusableHost if the host cannot have this name. Returns what it would replace."""

@@ -15,6 +15,7 @@ from gputui.ssh.config.target import (
 )
 from gputui.ssh.importing import words
 from gputui.ssh.importing.imported_host import ImportedHost, UnusableHost, key_file, left_out
+from gputui.ssh.system import program
 
 _KEYWORDS = {
     "-p": "Port",
@@ -41,13 +42,15 @@ _RUN_CODE = (
     *("proxycommand", "localcommand", "knownhostscommand", "xauthlocation"),
     *("pkcs11provider", "securitykeyprovider"),
 )
+# Our own client has no use for these, but they say how ssh is to use a way of logging in.
+_FOR_SSH = ("gssapi", "hostbased", "enablesshkeysign", "usekeychain", "ipqos")
 _ONLY_IN_A_FILE = ("host", "match", "include", "ignoreunknown")
 
 
 def read(line: str) -> ImportedHost:
     """The host of a command. Raises UnusableHost, or a GputuiError for a bad host or port."""
-    if other := re.match(r"(?i)(plink|putty|pscp|scp|sftp|mosh|rsync|gcloud|aws|az)\b\S* ", line):
-        raise UnusableHost(N_("This is a command of {program}, not of ssh."), program=other[1])
+    if other := words.other_program_in(line):
+        raise UnusableHost(N_("This is a command of {program}, not of ssh."), program=other)
     reader = _Reader()
     for argument in words.arguments(line):
         reader.take(argument.flag, argument.value)
@@ -94,10 +97,15 @@ class _Reader:
 
     def _take_setting(self, name: str, value: str) -> None:
         keyword, plain = parser.SYNONYMS.get(name.lower(), name.lower()), value.strip('"')
+        for_ssh = keyword.startswith(_FOR_SSH)
         if keyword in ("hostname", "user", "port"):
             self.address.setdefault(keyword, words.half_width(plain))
         elif keyword == "identityfile":
             self.keys.append(key_file(plain))
+        elif keyword == "certificatefile":
+            self.settings.append(program.path_setting(name, key_file(plain)))
+        elif keyword in ("proxyjump", "proxycommand") and plain.lower() == "none":
+            self.settings.append("ProxyJump=none")
         elif keyword in ("proxyjump", "proxycommand") and (jumps := _jumps(keyword, plain)):
             self.settings.append(f"ProxyJump={','.join(map(address_of, jumps))}")
         elif keyword in _RUN_CODE:
@@ -108,7 +116,7 @@ class _Reader:
             raise UnusableHost(sentence, option=name)
         elif keyword not in keywords.KEYWORDS or keyword in _ONLY_IN_A_FILE:
             raise UnusableHost(N_("gputui cannot use {option}. Remove it."), option=name[:40])
-        elif keywords.look_up(keyword).use is keywords.Use.IRRELEVANT:
+        elif keywords.look_up(keyword).use is keywords.Use.IRRELEVANT and not for_ssh:
             self.unused.append(name)
         else:
             self.settings.append(f"{name}={value}")
@@ -120,7 +128,8 @@ class _Reader:
         if not self.alias:
             raise UnusableHost(N_("This command names no host."))
         hostname, user, port = map(self.address.get, ("hostname", "user", "port"))
-        target = SshTarget(hostname or self.alias, user, parse_port(port) if port else None)
+        reached = (hostname or "%h").replace("%h", self.alias)
+        target = SshTarget(reached, user, parse_port(port) if port else None)
         parse_target(address := address_of(target))
         host = NamedHost(address, tuple(self.keys), tuple(self.settings))
         caveats = (*left_out(self.unused), *self.caveats)
@@ -143,4 +152,4 @@ def _jumps(keyword: str, value: str) -> list[SshTarget]:
 def _weakens_trust(keyword: str, value: str) -> bool:
     if keyword == "stricthostkeychecking":
         return value.lower() in ("no", "off", "false")
-    return keyword == "userknownhostsfile" or keyword.startswith("nohostauthentication")
+    return keyword.endswith("knownhostsfile") or keyword.startswith("nohostauthentication")

@@ -8,8 +8,7 @@ from textual.timer import Timer
 from textual.widgets import Input
 
 from gputui.i18n.text import _, printable
-from gputui.session.host_list import LEFT_OUT
-from gputui.ssh.importing import pasted_text, words
+from gputui.ssh.importing import labels, pasted_text, words
 
 _REST_OF_A_PASTE_S = 0.15
 _NAMES = re.compile(r"@?[\w.-]+(?:[,\uff0c] ?@?[\w.-]+)*")
@@ -41,11 +40,11 @@ class HostInput(Input):
         start, end = sorted(self.selection)
         is_whole = words.program_in(event.text)
         before, after = ("", "") if is_whole else (self.value[:start], self.value[end:])
-        line, has_left_out = pasted_text.pick_from_paste(before + event.text)
+        line, notice = pasted_text.pick_from_paste(event.text, before)
         self.value = printable(line.replace("\t", " ")) + after
         self.cursor_position = len(self.value) - len(after)
-        if has_left_out:
-            self.post_message(self.Cut(_(LEFT_OUT)))
+        if notice:
+            self.post_message(self.Cut(_(notice)))
 
     def on_key(self, event: events.Key) -> None:
         """Some consoles send a paste as keys. Its second line must not act as the app's keys."""
@@ -61,13 +60,16 @@ class HostInput(Input):
         has_dropped_keys, self._has_dropped_keys = self._has_dropped_keys, False
         self._waiting = None
         if has_dropped_keys:
-            self.post_message(self.Cut(_(LEFT_OUT)))
+            self.post_message(self.Cut(_(pasted_text.LEFT_OUT)))
         else:
             await self.action_submit()
 
 
 class NameInput(Input):
-    """Takes a paste only if it consists of names. One that holds a host goes to that field."""
+    """Takes a pasted name only if it is not ASCII: some terminals paste what an input method types.
+
+    Any other word may be a password. A paste that holds a host goes to that field.
+    """
 
     def __init__(self, hint: str, for_hosts: HostInput) -> None:
         super().__init__(placeholder=hint, compact=True, select_on_focus=False, max_length=1024)
@@ -76,9 +78,11 @@ class NameInput(Input):
 
     def on_paste(self, event: events.Paste) -> None:
         event.prevent_default().stop()
-        if _NAMES.fullmatch(text := event.text.strip()):
+        text = event.text.strip()
+        if _NAMES.fullmatch(text) and not text.isascii() and text == labels.without_password(text):
             self.replace(text, *self.selection)
         elif pasted_text.holds_a_host(text):
             self._for_hosts.focus().on_paste(event)
         else:
-            self.post_message(HostInput.Cut(_("The pasted text is not a name, so it is left out.")))
+            sentence = _("Type the name. The pasted text may be a password, so it is left out.")
+            self.post_message(HostInput.Cut(sentence))

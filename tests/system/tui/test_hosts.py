@@ -179,7 +179,7 @@ async def test_a_password_pasted_into_another_field_is_not_shown(path, tabs):
     command = "ssh -p 22 w5 密码 S3cret"
     async with running(app_with(path, "", ["lab9"])) as screen:
         await screen.press("h", *["tab"] * tabs)
-        for pasted, shown in (("云-1\n", "云-1"), ("S3cret!x", "not a name"), (command, "-p 22")):
+        for pasted, shown in (("云-1\n", "云-1"), ("S3cret", "Type the name"), (command, "-p 22")):
             screen.app.focused.post_message(events.Paste(pasted))
             await screen.shows(shown)
             assert "S3cret" not in screen.text

@@ -2,6 +2,7 @@
 
 import pytest
 
+from gputui.model.errors import GputuiError
 from gputui.monitor.fleet import Fleet
 from gputui.present.messages import say
 from gputui.session.host_list import HostList
@@ -82,6 +83,12 @@ def test_a_name_that_would_not_work_is_refused(path, text, name, cause):
     with pytest.raises(UnusableHost) as raised:
         opened(path, SAVED)[0].read(text, name)
     assert cause in say(raised.value.message)
+
+
+@pytest.mark.parametrize("text", ["sftp://me@h", "http://h/?token=x", "Host *\n Port 2", "S3cret!"])
+def test_a_word_that_no_name_service_knows_is_refused(path, text):
+    with pytest.raises(GputuiError):
+        opened(path, "")[0].read(text)
 
 
 @pytest.mark.parametrize("line", ["port = 22", "keys = 'a'", 'keys = ["D:\\temp"]'])
