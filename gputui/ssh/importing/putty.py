@@ -21,6 +21,12 @@ _MAX_SESSIONS, _MAX_BYTES = 1000, 1 << 16
 _NO_PROXY, _JUMP_HOST = "0", "6"  # values of ProxyMethod
 _PROXIES = {"1": "SOCKS 4", "2": "SOCKS 5", "3": "HTTP", "4": "Telnet"}
 _OF_NO_USE = ("PortForwardings", "RemoteCommand")
+_ONLY_FOR_PUTTY = ("AuthPlugin", "DetachedCertificate", "SSHManualHostKeys")
+_SETTINGS = {
+    ("AddressFamily", "1"): "AddressFamily=inet",
+    ("AddressFamily", "2"): "AddressFamily=inet6",
+    ("Compression", "1"): "Compression=yes",
+}
 
 
 def sessions() -> dict[str, PuttySession]:
@@ -36,17 +42,51 @@ def read(session: PuttySession, others: Mapping[str, PuttySession]) -> ImportedH
     """A session's host. Raises UnusableHost, or a GputuiError for a bad host or port."""
     target, keys = _target(session), []
     caveats = left_out([name for name in _OF_NO_USE if session.get(name)])
+    if lost := [name for name in _ONLY_FOR_PUTTY if session.get(name)]:
+        caveats.append(Message(N_("gputui cannot take over {options}."), options=", ".join(lost)))
     if path := session.get("PublicKeyFile"):
         try:
             keys.append(key_file(path))
         except UnusableHost as error:  # Pageant or a password may still get in
             caveats.append(error.message)
-    if not target.user:
+    if _lacks_a_user(session):
         sentence = N_("This session has no user name. To give one, add USER@{address} as a host.")
         caveats.append(Message(sentence, address=address_of(target)))
-    jump = _jump(session, others)
-    settings = (f"ProxyJump={address_of(jump)}",) if jump else ()
-    return ImportedHost(NamedHost(address_of(target), tuple(keys), settings), "", tuple(caveats))
+    settings = [ours for (name, value), ours in _SETTINGS.items() if session.get(name) == value]
+    if _uses_its_proxy(session, target.host):
+        gate = _gate(session, others)
+        settings.append(f"ProxyJump={address_of(_target(gate))}")
+        caveats += _lost_of_a_gate(gate)
+    host = NamedHost(address_of(target), tuple(keys), tuple(settings))
+    return ImportedHost(host, "", tuple(caveats))
+
+
+def _lacks_a_user(session: PuttySession) -> bool:
+    """Whether PuTTY asks for the user's name. gputui would take the one on this machine."""
+    return not _target(session).user and session.get("UserNameFromEnvironment") != "1"
+
+
+def _uses_its_proxy(session: PuttySession, host: str) -> bool:
+    """A proxy often comes from the Default Settings, and PuTTY then makes exceptions."""
+    host = host.lower()
+    if re.fullmatch(r"localhost|127\.[\d.]+|::1", host) and session.get("ProxyLocalhost") != "1":
+        return False
+    is_excluded = any(
+        host.endswith(each[1:]) if each[0] == "*" else host.startswith(each.rstrip("*"))
+        for each in re.findall(r"[^\s,]+", session.get("ProxyExcludeList", "").lower())
+    )
+    return session.get("ProxyMethod", _NO_PROXY) != _NO_PROXY and not is_excluded
+
+
+def _lost_of_a_gate(gate: PuttySession) -> Iterator[Message]:
+    if path := gate.get("PublicKeyFile"):
+        sentence = N_("The jump host's key {path} is not taken over. Load it into Pageant.")
+        yield Message(sentence, path=path)
+    if _lacks_a_user(gate):
+        sentence = N_(
+            "The jump host has no user name. To give one, add: ssh -J USER@{address} HOST"
+        )
+        yield Message(sentence, address=address_of(_target(gate)))
 
 
 def _target(session: PuttySession) -> SshTarget:
@@ -56,10 +96,9 @@ def _target(session: PuttySession) -> SshTarget:
     return parse_target(address_of(SshTarget(written.host, user or None, parse_port(port))))
 
 
-def _jump(session: PuttySession, others: Mapping[str, PuttySession]) -> SshTarget | None:
-    method, host = session.get("ProxyMethod", _NO_PROXY), session.get("ProxyHost", "")
-    if method == _NO_PROXY:
-        return None
+def _gate(session: PuttySession, others: Mapping[str, PuttySession]) -> PuttySession:
+    """The session of the jump host. Raises UnusableHost for any other proxy."""
+    method, host = session["ProxyMethod"], session.get("ProxyHost", "")
     gate = dict(
         others.get(host) or {"HostName": host, "PortNumber": session.get("ProxyPort", "22")}
     )
@@ -71,7 +110,7 @@ def _jump(session: PuttySession, others: Mapping[str, PuttySession]) -> SshTarge
         raise UnusableHost(sentence, kind=_PROXIES.get(method, "ProxyMethod " + method))
     if user := session.get("ProxyUsername"):
         gate["UserName"] = user
-    return _target(gate)
+    return gate
 
 
 if sys.platform == "win32":

@@ -65,6 +65,29 @@ def test_a_jump_host_is_taken_over_and_another_proxy_is_refused(save):
     assert "SOCKS 5" in say(raised.value.message)
 
 
+@pytest.mark.parametrize(
+    ("host", "excluded", "is_direct"),
+    [
+        *(("localhost", "", True), ("127.0.0.2", "", True), ("10.0.0.5", "*.edu, 10.0.*", True)),
+        *(("A.lab.edu", "x *.edu", True), ("lab90", "lab9", True), ("10.1.0.5", "10.0.*", False)),
+    ],
+)
+def test_a_host_that_putty_reaches_without_its_proxy_gets_none(host, excluded, is_direct):
+    session = {"HostName": host, "ProxyMethod": "6", "ProxyHost": "g", "ProxyExcludeList": excluded}
+    assert (putty.read(session, {}).host.settings == ()) == is_direct
+
+
+def test_the_settings_that_bear_on_getting_in_are_taken_over_or_named():
+    gate = {"HostName": "g", "PublicKeyFile": "gate.ppk"}
+    session = {"HostName": "me@a", "AddressFamily": "2", "Compression": "1", "AuthPlugin": "x"}
+    session |= {"ProxyMethod": "6", "ProxyHost": "gate", "SSHManualHostKeys": "SHA256:a"}
+    imported = putty.read(session, {"gate": gate})
+    assert imported.host.settings == ("AddressFamily=inet6", "Compression=yes", "ProxyJump=g:22")
+    lost, key, user = map(say, imported.caveats)
+    assert "AuthPlugin, SSHManualHostKeys" in lost and "gate.ppk" in key and "USER@g:22" in user
+    assert not putty.read({"HostName": "a", "UserNameFromEnvironment": "1"}, {}).caveats
+
+
 def test_what_is_lost_of_a_session_is_said():
     session = {"HostName": "a", "PublicKeyFile": r"C:\k.ppk", "PortForwardings": "L80=a:80"}
     forwards, key, user = map(say, putty.read(session, {}).caveats)
