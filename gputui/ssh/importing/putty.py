@@ -1,13 +1,14 @@
 """Reads PuTTY's saved sessions: from the registry on Windows, and from files elsewhere."""
 
 import contextlib
+import locale
 import os
 import re
 import sys
 from collections.abc import Iterator, Mapping
 from itertools import islice
 from pathlib import Path
-from urllib.parse import unquote_to_bytes
+from urllib.parse import unquote
 
 from gputui.i18n.decoding import decode
 from gputui.i18n.text import N_, Message
@@ -30,9 +31,12 @@ _SETTINGS = {
 
 
 def sessions() -> dict[str, PuttySession]:
-    """The SSH sessions that have a host, by their names. One that cannot be read is left out."""
+    """The SSH sessions that have a host, by their names. One that cannot be read is left out.
+
+    PuTTY escapes the bytes of a name, which are in the system's code page.
+    """
     return {
-        decode(unquote_to_bytes(os.fsencode(name))): session
+        unquote(name, locale.getencoding()): session
         for name, session in islice(_stored(), _MAX_SESSIONS)
         if session.get("Protocol", "ssh") == "ssh" and session.get("HostName", "").strip()
     }

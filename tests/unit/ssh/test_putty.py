@@ -40,15 +40,16 @@ def save(private_home, monkeypatch):
         winreg.DeleteKey(winreg.HKEY_CURRENT_USER, name)
 
 
-def test_ssh_sessions_are_listed_by_their_decoded_names(save):
+def test_ssh_sessions_are_listed_by_their_decoded_names(save, monkeypatch):
+    monkeypatch.setattr("locale.getencoding", lambda: "cp936")
     assert putty.sessions() == {}
     save(quote("实验室 9号", encoding="gbk"), HostName="a", PortNumber=2222, UserName="张三")
-    save(quote("云服务器"), HostName="me@b:7", PortNumber=22, UserName="other", Protocol="ssh")
+    save(quote("学校", encoding="gbk"), HostName="me@b:7", PortNumber=22, UserName="other", Protocol="ssh")
     save("Default%20Settings", HostName="", Protocol="ssh")
     save("switch", HostName="c", Protocol="telnet")
     assert {name: putty.read(each, {}).host for name, each in putty.sessions().items()} == {
         "实验室 9号": NamedHost("张三@a:2222"),
-        "云服务器": NamedHost("me@b:22"),
+        "学校": NamedHost("me@b:22"),  # its bytes are valid UTF-8 too
     }
 
 
