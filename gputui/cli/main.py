@@ -137,7 +137,7 @@ def parse(program: str, arguments: Sequence[str]) -> tuple[str, CommonOptions]:
         options = module.make_parser().parse(rest)
     except UsageError:
         if word == "app":  # the flags may be right for the command that was meant
-            module.refuse_as_typo(list(takewhile(lambda each: each[:1] != "-", rest[at:])))
+            module.refuse_as_typo(list(takewhile(lambda each: each[:1] != "-", rest[at:])), rest)
         raise
-    options.command = command
+    options.command, options.arguments = command, arguments
     return word, options

@@ -47,6 +47,7 @@ class WatchOptions(CommonOptions, Protocol):
     """The options of a parser from `new_watch_parser`."""
 
     hosts: list[str]
+    arguments: Sequence[str]  # the whole command line, as it was typed
 
 
 class ChangeOptions(CommonOptions, Protocol):

@@ -1,7 +1,7 @@
 """Guesses what the user meant by a command, a flag or a name that does not exist."""
 
 import difflib
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from typing import TYPE_CHECKING
 
 from gputui.i18n.text import _
@@ -15,7 +15,8 @@ _SYNONYMS = {
     **dict.fromkeys(("scp", "copy", "upload", "download"), "cp"),
     "ps": "jobs",
     "check": "doctor",
-    "help": "--help",
+    "demo": "--demo",
+    **dict.fromkeys(("help", "/?"), "--help"),
     "version": "--version",
 }
 
@@ -33,18 +34,25 @@ def hint(meant: str | None) -> str:
 
 
 def command_among(hosts: list[str], commands: Collection[str]) -> tuple[str, str] | None:
-    """The word that looks like a command although it stands as a host, and the line to suggest."""
+    """The word that looks like a command although it stands as a host, and that command."""
     if hosts[:1] == ["ssh"]:
-        return "ssh", " ".join(["gputui", *(hosts[1:] or ["user@host:port"])])
+        return "ssh", ""
     for at, word in enumerate(hosts):
         command = word if word in commands else None
-        if at == 0 and word.replace("-", "").replace("_", "").isalpha():
+        if at == 0 and (word == "/?" or word.replace("-", "").replace("_", "").isalpha()):
             command = _SYNONYMS.get(word.lower()) or closest(word, commands)
         if command:
-            others = [*hosts[:at], *hosts[at + 1 :]]
-            words = [*others, command] if command.startswith("-") else [command, *others]
-            return word, " ".join(["gputui", *words])
+            return word, command
     return None
+
+
+def corrected_line(arguments: Sequence[str], word: str, command: str) -> str:
+    """The line with the command in the word's place. It keeps every flag, such as --dry-run."""
+    others = [f'"{each}"' if " " in each else each for each in arguments]
+    others.remove(word)
+    if not command:  # ssh's own flags differ from ours
+        return "gputui " + (others[0] if len(others) == 1 else "user@host:port")
+    return " ".join(["gputui", *([*others, command] if command[0] == "-" else [command, *others])])
 
 
 async def is_a_host(name: str, ssh: "SshOptions") -> bool:

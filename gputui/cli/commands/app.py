@@ -6,6 +6,7 @@
 import importlib
 import os
 import sys
+from collections.abc import Sequence
 
 from gputui.cli.commands import COMMANDS
 from gputui.cli.options import Parser, UsageError, WatchOptions, new_watch_parser, ssh_options
@@ -29,7 +30,7 @@ def make_parser() -> Parser:
     return parser
 
 
-def refuse_as_typo(words: list[str]) -> None:
+def refuse_as_typo(words: list[str], arguments: Sequence[str]) -> None:
     """Raises a UsageError if one of these words, which stand as hosts, looks like a command."""
     from gputui.cli import suggestions
 
@@ -38,7 +39,8 @@ def refuse_as_typo(words: list[str]) -> None:
             "'{word}' is no command here. Did you mean `{meant}`? For a host of that name, "
             "write ssh://{word}."
         )
-        raise UsageError(sentence.format(word=found[0], meant=found[1]))
+        meant = suggestions.corrected_line(arguments, *found)
+        raise UsageError(sentence.format(word=found[0], meant=meant))
 
 
 async def _check_for_a_typo(options: WatchOptions) -> None:
@@ -50,7 +52,7 @@ async def _check_for_a_typo(options: WatchOptions) -> None:
     word, saved = found[0], options.settings_file.current
     is_saved = word in saved.hosts or saved.groups_of(word)
     if options.demo or not (is_saved or await suggestions.is_a_host(word, ssh_options(options))):
-        refuse_as_typo(options.hosts)
+        refuse_as_typo(options.hosts, options.arguments)
 
 
 async def run(options: WatchOptions) -> int:

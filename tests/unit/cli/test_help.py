@@ -48,8 +48,8 @@ def complaint(capsys, monkeypatch, private_home):
     )
 
     def of(line):
-        assert cli.main([*line.split(), "-F", str(config)]) == 2
-        return capsys.readouterr().err
+        assert cli.main(["-F", str(config), *line.split()]) == 2
+        return capsys.readouterr().err.replace(f" -F {config}", "")
 
     return of
 
@@ -58,12 +58,16 @@ def complaint(capsys, monkeypatch, private_home):
     ("line", "words"),
     [
         ("stauts", "Did you mean `gputui status`?"),
-        ("stauts lab9 --json", "Did you mean `gputui status"),
-        ("--demo Status lab9", "`gputui status lab9`"),
+        ("stauts lab9 --json", "`gputui status lab9 --json`"),
+        ("kil lab9 7 --dry-run", "`gputui kill lab9 7 --dry-run`"),
+        ("rnu lab9 --read-only -- python t.py", "`gputui run lab9 --read-only -- python t.py`"),
+        ("demo", "`gputui --demo`"),
+        ("/?", "`gputui --help`"),
+        ("--demo Status lab9", "`gputui status --demo lab9`"),
         ("lab9 status", "`gputui status lab9`"),
-        ("lab9 status --json", "`gputui status lab9`"),
+        ("lab9 status --json", "`gputui status lab9 --json`"),
         ("msp lab9 start", "`gputui mps lab9 start`"),
-        ("scp -r a lab9:", "`gputui cp"),
+        ("scp -r a lab9:", "`gputui cp -r a lab9:`"),
         ("help run", "`gputui run --help`"),
         ("status --jsno", "did you mean `--json`?"),
         ("cp --exlude=a b c", "did you mean `--exclude`?"),

@@ -44,7 +44,13 @@ def test_ssh_sessions_are_listed_by_their_decoded_names(save, monkeypatch):
     monkeypatch.setattr("locale.getencoding", lambda: "cp936")
     assert putty.sessions() == {}
     save(quote("实验室 9号", encoding="gbk"), HostName="a", PortNumber=2222, UserName="张三")
-    save(quote("学校", encoding="gbk"), HostName="me@b:7", PortNumber=22, UserName="other", Protocol="ssh")
+    save(
+        quote("学校", encoding="gbk"),
+        HostName="me@b:7",
+        PortNumber=22,
+        UserName="other",
+        Protocol="ssh",
+    )
     save("Default%20Settings", HostName="", Protocol="ssh")
     save("switch", HostName="c", Protocol="telnet")
     assert {name: putty.read(each, {}).host for name, each in putty.sessions().items()} == {
