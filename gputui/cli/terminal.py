@@ -5,8 +5,10 @@ import contextlib
 import getpass
 import logging
 import os
+import signal
 import sys
 import threading
+import unicodedata
 from collections.abc import Callable, Iterator
 
 from gputui.cli.streams import say as say
@@ -63,8 +65,12 @@ async def _in_background(read: Callable[[], str]) -> str:
 
     def work() -> None:
         answer = ""
-        with contextlib.suppress(OSError, EOFError, KeyboardInterrupt):
-            answer = read()
+        try:
+            with contextlib.suppress(OSError, EOFError):
+                answer = read()
+        except KeyboardInterrupt:  # Windows hands Ctrl+C to getpass as a key
+            signal.raise_signal(signal.SIGINT)
+            return
         loop.call_soon_threadsafe(answers.put_nowait, answer)
 
     # A daemon thread, so that Ctrl+C need not wait for Enter.
@@ -73,8 +79,13 @@ async def _in_background(read: Callable[[], str]) -> str:
 
 
 async def _read_line(descriptor: int) -> str:
-    line = await _in_background(lambda: os.fsdecode(os.read(descriptor, 1024)))
-    return line.rstrip("\r\n")
+    def read() -> str:
+        # From a Windows console this gives UTF-8, and os.read would give its code page.
+        with open(descriptor, "rb", buffering=0, closefd=False) as keyboard:
+            typed = keyboard.read(1024) or b""
+        return typed.decode(sys.getfilesystemencoding(), "surrogateescape")
+
+    return (await _in_background(read)).rstrip("\r\n")
 
 
 async def ask(prompt: str) -> str:
@@ -84,7 +95,12 @@ async def ask(prompt: str) -> str:
 
 async def confirm(question: str) -> bool:
     answer = await ask(_("{question} [y/N] ").format(question=question))
-    return answer.strip().lower() in ("y", "yes")
+    return _is_yes(answer)
+
+
+def _is_yes(answer: str) -> bool:
+    """An input method for Chinese may type full-width letters."""
+    return unicodedata.normalize("NFKC", answer).strip().lower() in ("y", "yes")
 
 
 async def ask_secretly(prompt: str) -> Secret:
@@ -187,7 +203,7 @@ class TerminalPrompter(Prompter):
                 return await askpass.trust_host_key(question)
             if _must_use_own_terminal():
                 typed = await _ask_on_own_terminal(askpass.host_key_prompt(question), echo=True)
-                return typed.strip().lower() in ("y", "yes")
+                return _is_yes(typed)
             say(f"{advice}\n  {fingerprint}")
             return await confirm(title)
 

@@ -13,6 +13,7 @@ from pathlib import Path
 
 from tests.rig import parts
 from tests.rig.lab import ROOT
+from tests.rig.terminal import Terminal
 
 _FOR_TESTS = ("pytest<9", "pytest-asyncio", "pytest-timeout", "hypothesis", "colorama", "babel")
 # Wine 8 lacks this library, which cryptography and bcrypt need for one function.
@@ -112,6 +113,11 @@ class Windows:
         pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
         env = self._environment | (env or {})
         return subprocess.Popen(["wine", *map(str, command)], cwd=cwd, env=env, **pipes)
+
+    def in_a_console(self, *command):
+        """Wine makes a console of the pseudo-terminal."""
+        variables = (f"{name}={value}" for name, value in self._environment.items())
+        return Terminal(*command, program=("env", "-i", *variables, "wine"))
 
     def run(self, *arguments, encoding="utf-8", env=None, **options):
         env = {"PYTHONIOENCODING": encoding} | (env or {})

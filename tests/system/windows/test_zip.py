@@ -17,6 +17,8 @@ from packaging.requirements import Requirement
 from tests.rig import parts, runs
 from tests.rig.files import partial_bytes, tree, write
 from tests.rig.lab import ROOT, wait_for
+from tests.rig.logins import add_with_password, failures
+from tests.rig.sudoers import PASSWORD
 from tests.rig.wine import path_of, succeeded, windows_python
 
 pytestmark = [pytest.mark.timeout(600), pytest.mark.xdist_group("wine")]
@@ -147,6 +149,29 @@ def test_an_upload_with_cmds_quotes_through_a_proxy_command(windows, app, user, 
     copied = {path.relative_to(server.home).as_posix() for path in server.home.glob("? ?/*")}
     assert copied == {"a b/kept", "c d/kept"}
     wait_for(lambda: not windows.count())
+
+
+def test_a_login_asks_in_the_console_and_takes_what_an_input_method_types(windows, app, lab):
+    add_with_password(lab, known=False)
+    windows.trust(lab, windows.own_profile)
+    with windows.in_a_console(app / "gscp.exe", path_of(app / "README.txt"), "lab9:") as console:
+        console.expect("[y/N]")
+        wait_for(lambda: not console.echoes)  # Wine takes the terminal over at its first read
+        console.type("\uff59\xa0\r")  # in the console's code page, these are not UTF-8
+        console.expect("Log")
+        console.type(f"{PASSWORD}\r")
+        assert console.finish() == 0
+    shown = re.sub(r"\x1b\[[\d;?]*[a-zA-Z]", "", console.output)
+    assert "Password:" in shown and PASSWORD.split()[-1] not in shown
+
+
+def test_ctrl_c_at_the_password_ends_the_login_and_sends_none(windows, app, lab):
+    """On Windows getpass reads Ctrl+C as a key. Wine would make a signal of a typed one."""
+    server = add_with_password(lab)
+    windows.trust(lab, windows.own_profile)
+    code = "import msvcrt, sys, gputui.cli.main as m; msvcrt.ungetwch('\\3'); sys.exit(m.gscp())"
+    with windows.in_a_console(app / "runtime/python.exe", "-c", code, "lab9:a", ".") as console:
+        assert (console.finish(), failures(server)) == (130, 0)
 
 
 def test_the_folder_is_added_to_the_users_path_once(windows, user):
