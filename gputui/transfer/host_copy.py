@@ -108,7 +108,8 @@ class HostCopy:
         roots, target = await asyncio.gather(find_roots(ctx, operands), find_target(ctx))
         if not roots or ctx.stats.fatal:
             return
-        self._log_in_early(roots)
+        if pool := self._early_pool:
+            pool.log_in_early(_file_bytes(roots))
         # For one small file, starting a helper would take longer than the copy.
         needs_helpers = request.verify or self._direct
         is_one_small_file = not needs_helpers and len(roots) == 1 and _is_small(roots[0])
@@ -139,21 +140,25 @@ class HostCopy:
         self._walker = TreeWalker(ctx, self._work, policy, folders, trees=entries[0].trees)
         await gather_in_groups(_UNBLOCKED_AT_ONCE, map(self._walker.add_unblocked, entries))
 
-    def _log_in_early(self, roots: list[SourceRoot]) -> None:
-        """Starts the extra logins before the listing, if a glance shows enough work for them."""
-        ctx, pool = self._ctx, self.pool
-        if not isinstance(pool, StreamPool) or ctx.request.skip_existing or ctx.request.dry_run:
-            return
-        weight = sum(root.entry.size for root in roots if root.entry.is_file)
-        pool.log_in_early(weight)
+    @property
+    def _early_pool(self) -> StreamPool | None:
+        """The pool, if its extra logins may begin before the listing shows what must be copied."""
+        request, pool = self._ctx.request, self.pool
+        copies_all = not (request.skip_existing or request.dry_run)
+        return pool if copies_all and isinstance(pool, StreamPool) else None
 
-        async def weigh(folders: list[str]) -> None:
-            pool.log_in_early(weight + await ctx.source.weigh(folders, autoscaler.WORTH_WEIGHT))
+    def _weigh_folders(self, roots: list[SourceRoot]) -> None:
+        """Starts the extra logins if a glance at the folders shows enough work for them."""
+        ctx, folders = self._ctx, [root.path for root in roots if root.entry.is_folder]
 
-        folders = [root.path for root in roots if root.entry.is_folder]
+        async def weigh(pool: StreamPool) -> None:
+            weight = await ctx.source.weigh(folders, autoscaler.WORTH_WEIGHT)
+            pool.log_in_early(_file_bytes(roots) + weight)
+
         # On a short link the listing is as quick. A filter may leave out most of a folder.
-        if folders and ctx.source.is_exact and pool.is_on_a_long_link and not Filters(ctx.request):
-            ctx.spawn(weigh(folders))
+        pool = self._early_pool
+        if pool and folders and pool.is_on_a_long_link and not Filters(ctx.request):
+            ctx.spawn(weigh(pool))
 
     async def _start_target_helper(self, target: Target, small_file: SourceRoot | None) -> None:
         """Starts the target's helper, unless the copy is one small file that replaces nothing."""
@@ -179,9 +184,11 @@ class HostCopy:
             # The helper can tell at once that nobody is writing a fresh file.
             if not waiting.may_wait_for_stillness(open_files, roots[0].entry):
                 return roots, open_files
-        if not await src.use_helper(src.parent_of(roots[0].path), writes=False):
+        has_helper = await src.use_helper(src.parent_of(roots[0].path), writes=False)
+        if src.is_exact:
+            self._weigh_folders(roots)
+        if not has_helper:
             return roots, await src.open_files()
-        self._log_in_early(roots)  # only now can its folders be weighed
         return await asyncio.gather(with_new_fingerprints(src, roots), src.open_files())
 
     async def _coordinate(self) -> None:
@@ -244,6 +251,10 @@ def _direct_pool(ctx: CopyContext, work: WorkQueue) -> "DirectPool | None":
     from gputui.transfer.direct.pool import DirectPool  # late: few copies need it
 
     return DirectPool(ctx, work)
+
+
+def _file_bytes(roots: list[SourceRoot]) -> int:
+    return sum(root.entry.size for root in roots if root.entry.is_file)
 
 
 def _is_small(root: SourceRoot) -> bool:

@@ -7,16 +7,16 @@ from collections.abc import Callable
 from gputui.transfer.context import CopyContext
 from gputui.transfer.direct.login import SourceLogin
 from gputui.transfer.direct.stream import DirectStream
+from gputui.transfer.scheduler.losses import LossCounter
+from gputui.transfer.scheduler.stream import fill_all
 from gputui.transfer.scheduler.work_queue import WorkQueue
-from gputui.transfer.types.failure import Failure, FailureReason, TransferError
+from gputui.transfer.types.failure import FailureReason, TransferError
 from gputui.transfer.types.notice import Notice, NoticeKind
 from gputui.transfer.types.progress import Progress
-from gputui.transfer.types.work_item import FILE_WEIGHT
 
 # The pauses between tries add up to the minute for which any lost connection is tried again.
 _BACK_OFF_S = (0.2, 1, 2, 4, 8, 15, 15, 15)
 _FIRST_BACK_OFF_S = (0.2, 1)
-_MAX_LOSSES_IN_A_ROW = 5
 _CHANNEL_FAILED = (FailureReason.CONNECTION_LOST, FailureReason.NO_SFTP, FailureReason.SFTP_SILENT)
 # One connection moves 2 MiB per round trip, so only servers that are far apart need more. With
 # the first, and one to spare, these stay within a firewall's 5 logins in 30 s.
@@ -24,7 +24,6 @@ _EXTRAS_ON_A_LONG_LINK = 3
 _LONG_ROUND_TRIP_S = 0.005
 _WEIGHT_PER_STREAM = 8 << 20
 _WORTH_WEIGHT = 64 << 20
-_MIN_ITEM_BYTES = 512 << 10
 
 
 class DirectPool:
@@ -38,7 +37,7 @@ class DirectPool:
         self._streams: list[DirectStream] = []
         self._opening: asyncio.Task[None] | None = None
         self._may_grow = True
-        self._losses, self._completed_weight = 0, 0
+        self._losses = LossCounter(ctx, work)
         self.peak_streams = 0
 
     @property
@@ -73,18 +72,13 @@ class DirectPool:
     def dispatch(self, progress: Callable[[], Progress]) -> None:
         """Drops lost streams, opens new ones if need be, and gives each of them work."""
         self._reap()
-        ctx, streams = self._ctx, self._streams
-        left = ctx.stats.total_bytes - ctx.stats.done_bytes + FILE_WEIGHT * self._work.queued_files
-        left = max(left - self._work.undecided_weight, 0)
+        ctx, streams, left = self._ctx, self._streams, self._work.left_weight
         if self._opening and self._opening.done() and not ctx.stats.fatal:
             if not streams:
                 self._opening = ctx.spawn(self._reconnect())
             elif len(streams) <= self._wanted_extras(left):
                 self._opening = ctx.spawn(self._add_extra())
-        # Items get smaller toward the end, so that all streams finish together.
-        item_bytes = max(left // (8 * len(streams) or 1) & ~0xFFFF, _MIN_ITEM_BYTES)
-        for stream in streams:
-            stream.fill(self._work.uncommitted_bytes // len(streams), item_bytes)
+        fill_all(streams, self._work, left)
 
     async def stop(self) -> None:
         if self._opening:
@@ -103,8 +97,6 @@ class DirectPool:
         return min(wanted, left_weight // _WEIGHT_PER_STREAM) if self._may_grow else 0
 
     def _reap(self) -> None:
-        if self._work.completed_weight != self._completed_weight:
-            self._losses, self._completed_weight = 0, self._work.completed_weight
         for stream in self._streams[:]:
             stream.check()
             if stream.error is None:
@@ -112,12 +104,8 @@ class DirectPool:
             self._streams.remove(stream)
             if self._streams:
                 self._stop_growing(stream.error)
-                continue
-            self._losses += 1
-            if self._losses > _MAX_LOSSES_IN_A_ROW:
-                self._ctx.stats.record(
-                    Failure(FailureReason.CONNECTION_LOST, host=self._source.host)
-                )
+            else:
+                self._losses.note_loss()
 
     def _stop_growing(self, why: str) -> None:
         self._may_grow = False

@@ -14,6 +14,7 @@ from gputui.transfer.worker.messages import WorkerReport
 
 # With one last item, this keeps what a rerun may have to copy again under 64 MiB per stream.
 _MAX_AT_RISK_BYTES = 52 << 20
+_MIN_ITEM_BYTES = 512 << 10
 
 
 class Stream(ABC):
@@ -99,3 +100,10 @@ class Stream(ABC):
         self._held_weight = 0
         while self._releases:
             self._releases.popitem()[1].set_result(None)
+
+
+def fill_all(streams: Sequence[Stream], work: WorkQueue, left_weight: int) -> None:
+    """Gives each stream work. Items get smaller toward the end, so that all finish together."""
+    item_bytes = max(left_weight // (8 * len(streams) or 1) & ~0xFFFF, _MIN_ITEM_BYTES)
+    for stream in streams:
+        stream.fill(work.uncommitted_bytes // len(streams), item_bytes)

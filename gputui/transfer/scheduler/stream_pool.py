@@ -10,22 +10,18 @@ from gputui.transfer.context import CopyContext
 from gputui.transfer.scheduler import autoscaler
 from gputui.transfer.scheduler.autoscaler import Autoscaler
 from gputui.transfer.scheduler.link_memory import LinkMemory
+from gputui.transfer.scheduler.losses import LossCounter
 from gputui.transfer.scheduler.shared_stream import Sessions, SharedStream
-from gputui.transfer.scheduler.stream import Stream
+from gputui.transfer.scheduler.stream import Stream, fill_all
 from gputui.transfer.scheduler.work_queue import WorkQueue
 from gputui.transfer.scheduler.worker_process import WorkerProcess
 from gputui.transfer.scheduler.worker_stream import WorkerStream
-from gputui.transfer.types.failure import Failure, FailureReason
 from gputui.transfer.types.notice import Notice, NoticeKind
 from gputui.transfer.types.progress import Progress
-from gputui.transfer.types.work_item import FILE_WEIGHT
 
 # sshd starts dropping connections at 10 unfinished logins, counting everyone's.
 _LOGINS_AT_ONCE = 4
 _MIN_WEIGHT_PER_STREAM = 8 << 20
-_MIN_ITEM_BYTES = 512 << 10
-# We give up after this many connections in a row were lost before they moved anything.
-_MAX_LOSSES_IN_A_ROW = 5
 
 
 class StreamPool:
@@ -49,7 +45,7 @@ class StreamPool:
         self._saved_by_lost_bytes = 0
         self._refused: set[type[Stream]] = set()
         self._reconnecting: asyncio.Task[None] | None = None
-        self._losses, self._completed_weight = 0, 0
+        self._losses = LossCounter(ctx, work)
         self.peak_streams = 0
 
     @property
@@ -89,9 +85,7 @@ class StreamPool:
     def dispatch(self, progress: Callable[[], Progress]) -> None:
         """Drops lost streams, adds new ones if they would help, and gives each of them work."""
         self._reap()
-        stats = self._ctx.stats
-        left = stats.total_bytes - stats.done_bytes + FILE_WEIGHT * self._work.queued_files
-        left = max(left - self._work.undecided_weight, 0)
+        left = self._work.left_weight
         if sessions := self._sessions():
             if not self._first:
                 self._first = SharedStream(self._ctx, self._work, sessions, own_channels=False)
@@ -106,10 +100,7 @@ class StreamPool:
         streams = [stream for stream in self._extras if stream.is_ready]
         if self._first and self._first_stream_helps(streams):
             streams.append(self._first)
-        # Items get smaller toward the end, so that all streams finish together.
-        item_bytes = max(left // (8 * len(streams) or 1) & ~0xFFFF, _MIN_ITEM_BYTES)
-        for stream in streams:
-            stream.fill(self._work.uncommitted_bytes // len(streams), item_bytes)
+        fill_all(streams, self._work, left)
 
     async def stop(self) -> None:
         self._count()
@@ -150,8 +141,6 @@ class StreamPool:
             await endpoint.connected()
 
     def _reap(self) -> None:
-        if self._work.completed_weight != self._completed_weight:
-            self._losses, self._completed_weight = 0, self._work.completed_weight
         for stream in self._streams[:]:
             stream.check()
             if stream.error is None:
@@ -160,10 +149,7 @@ class StreamPool:
             self._saved_by_lost_bytes += stream.saved_bytes
             if stream is self._first:
                 self._first, self._has_lost_first = None, True
-                self._losses += 1
-                if self._losses > _MAX_LOSSES_IN_A_ROW:
-                    host = self._ctx.remote_endpoints[0].host
-                    self._ctx.stats.record(Failure(FailureReason.CONNECTION_LOST, host=host))
+                self._losses.note_loss()
                 continue
             self._extras.remove(stream)
             self._ctx.notify(Notice(NoticeKind.CONNECTION_FAILED, detail=stream.error))

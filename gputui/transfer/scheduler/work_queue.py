@@ -16,7 +16,15 @@ from gputui.transfer.scheduler.large_file import LargeFile, RangeWriter
 from gputui.transfer.scheduler.rate_limiter import RateLimiter
 from gputui.transfer.types import work_item
 from gputui.transfer.types.failure import Failure, FailureReason, TransferError
-from gputui.transfer.types.work_item import Attempt, Batch, File, Outcome, Range, WorkItem
+from gputui.transfer.types.work_item import (
+    FILE_WEIGHT,
+    Attempt,
+    Batch,
+    File,
+    Outcome,
+    Range,
+    WorkItem,
+)
 from gputui.transfer.verify import ComparisonQueue
 
 BATCH_WEIGHT = 2 << 20
@@ -64,10 +72,11 @@ class WorkQueue:
         return len(self._small) + len(self._large) + len(self._waiting) + compared
 
     @property
-    def undecided_weight(self) -> int:
-        """The work that may turn out to be at the target already, and needs no connections yet."""
+    def left_weight(self) -> int:
+        """The work that remains, without what may turn out to be at the target already."""
+        left = self._stats.total_bytes - self._stats.done_bytes + FILE_WEIGHT * self.queued_files
         blocks = sum(large.undecided_bytes for large in self.large_files)
-        return self.equal_files.undecided_weight + blocks
+        return max(left - self.equal_files.undecided_weight - blocks, 0)
 
     @property
     def has_small_files(self) -> bool:

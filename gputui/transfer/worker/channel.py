@@ -7,7 +7,7 @@ from collections.abc import Callable
 import paramiko
 
 from gputui.transfer.endpoints.helper.data_io import HelperIO
-from gputui.transfer.endpoints.helper.messages import message
+from gputui.transfer.endpoints.helper.messages import entering
 from gputui.transfer.endpoints.protocol import wire
 from gputui.transfer.endpoints.protocol.helper_launch import HelperLaunch
 from gputui.transfer.endpoints.protocol.session import SftpSession
@@ -49,9 +49,8 @@ class WorkerChannel:
             self.io = SftpIO(self._session, server.host, server.sftp)
         else:
             self.io = helper = HelperIO(self._session, server.host)
-            may_use_zstd = True
-            entering = message("enter", server.home, server.umask, may_use_zstd)
-            self._session.request(wire.EXTENDED, entering, helper.note_entered)
+            request = entering(server.home, server.umask)
+            self._session.request(wire.EXTENDED, request, helper.note_entered)
         channel = transport.open_session(
             _CHANNEL_WINDOW_BYTES, paramiko_internals.CHANNEL_PACKET_BYTES, stall_s
         )

@@ -10,7 +10,7 @@ import time
 import pytest
 
 from gputui.ssh.auth import timeouts
-from gputui.transfer.endpoints import remote
+from gputui.transfer.endpoints import reconnecting, remote
 from gputui.transfer.endpoints.protocol import channel
 from gputui.transfer.endpoints.protocol.helper_launch import HelperLaunch
 from gputui.transfer.endpoints.protocol.session import SftpSession
@@ -236,7 +236,7 @@ async def test_on_a_long_link_a_large_tree_gets_extra_logins_before_it_is_listed
 
 @going("download", "upload")
 async def test_a_helper_started_ahead_gets_its_program_only_when_it_is_needed(trip, monkeypatch):
-    monkeypatch.setattr(remote, "_SLOW_START_S", 0)
+    monkeypatch.setattr(reconnecting, "_SLOW_START_S", 0)
     launches, sent = [], []
     new, take_output = HelperLaunch.new, SftpSession.take_output
     monkeypatch.setattr(HelperLaunch, "new", lambda: launches.append(1) or new())
@@ -362,7 +362,7 @@ async def test_a_connection_lost_while_the_server_is_tried_leaves_no_trial_file(
 
 @going("download", "upload", "relay by SFTP", slow=True)
 async def test_a_server_that_goes_away_and_comes_back_is_waited_for(trip, monkeypatch):
-    monkeypatch.setattr(remote, "_BACK_OFF_S", (0.1,))
+    monkeypatch.setattr(reconnecting, "_BACK_OFF_S", (0.1,))
     data = write(trip.source / "big", INTERRUPTIBLE)
     copying = asyncio.create_task(trip.copy("big", ".", connections=0))
     await until(lambda: partial_bytes(trip.target))
@@ -390,8 +390,8 @@ async def test_a_link_that_falls_silent_is_opened_anew(trip, monkeypatch):
 
 @going("download", slow=True)
 async def test_a_server_that_stays_away_is_one_failure_and_the_copy_can_go_on(trip, monkeypatch):
-    monkeypatch.setattr(remote, "RECONNECT_TIMEOUT_S", 0.3)
-    monkeypatch.setattr(remote, "_BACK_OFF_S", (0.1,))
+    monkeypatch.setattr(reconnecting, "RECONNECT_TIMEOUT_S", 0.3)
+    monkeypatch.setattr(reconnecting, "_BACK_OFF_S", (0.1,))
     data, listener = write(trip.source / "big", INTERRUPTIBLE), trip.lab.servers["lab9"].listener
     copying = asyncio.create_task(trip.copy("big", ".", connections=0))
     await until(lambda: partial_bytes(trip.target) > INTERRUPTIBLE // 3)

@@ -8,7 +8,13 @@ from functools import partial as bind
 from typing import Any, Self
 
 from gputui.transfer.endpoints.helper.data_io import HelperIO
-from gputui.transfer.endpoints.helper.messages import failure_of, failures_of, message, parse_reply
+from gputui.transfer.endpoints.helper.messages import (
+    entering,
+    failure_of,
+    failures_of,
+    message,
+    parse_reply,
+)
 from gputui.transfer.endpoints.protocol import wire
 from gputui.transfer.endpoints.protocol.channel import SftpChannel
 from gputui.transfer.endpoints.protocol.helper_launch import HelperLaunch
@@ -84,8 +90,7 @@ class HelperClient:
         return cls(await SftpChannel.open(route, host, START_S, HelperLaunch.new(), is_needed))
 
     async def enter(self, folder: str, umask: int | None, may_use_zstd: bool = True) -> None:
-        """Gives the helper the working folder and the umask that SFTP has."""
-        request = message("enter", folder, umask, may_use_zstd)
+        request = entering(folder, umask, may_use_zstd)
         self.io.note_entered(await self.channel.ask(wire.EXTENDED, request))
 
     async def stat(self, path: str) -> Entry:

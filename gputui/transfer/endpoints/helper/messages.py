@@ -31,6 +31,11 @@ def message(*args: object, data: Sequence[bytes | memoryview] = ()) -> list[byte
     return [*data, text, len(text).to_bytes(4)]
 
 
+def entering(folder: str, umask: int | None, may_use_zstd: bool = True) -> list[bytes | memoryview]:
+    """Returns the first request, which gives the helper the folder and the umask that SFTP has."""
+    return message("enter", folder, umask, may_use_zstd)
+
+
 def parse_reply(reply: wire.Reply, read: Callable[[Any, memoryview], Result]) -> Result:
     """Parses a reply with `read`, which gets the JSON and the data.
 
