@@ -97,6 +97,10 @@ SENTENCES = {
         "{path} is empty, so nothing was deleted. Check that its disk is mounted. If it is "
         "meant to be empty, delete its copy yourself."
     ),
+    FailureReason.NOT_MOUNTED: N_(
+        "{path} is a mount point whose disk was not mounted, so nothing was deleted. Mount the "
+        "disk, or leave that folder out with --exclude."
+    ),
     FailureReason.SOURCE_IN_TARGET: N_(
         "{path} is inside the target, so nothing was deleted. Choose another target."
     ),
@@ -276,6 +280,7 @@ NOTICES = {
         "Using only SFTP, because the helper cannot run on the server ({detail})."
     ),
 }
+_EMPTIED_SHOWN = 5
 _ONE_CONNECTION_REASONS = {
     OneConnectionReason.NEEDS_USER: N_("another login may need you, as for a code or a touch"),
     OneConnectionReason.PROXY_NEEDS_USER: N_(
@@ -359,6 +364,19 @@ def amount(of: RemovalPlan | RemovalResult) -> str:
         return _("{files} ({size})").format(files=files, size=size)
     folders = ngettext("{count:,} folder", "{count:,} folders", of.folders).format(count=of.folders)
     return _("{files} and {folders} ({size})").format(files=files, folders=folders, size=size)
+
+
+def emptied(plan: RemovalPlan) -> list[str]:
+    """Warnings of the folders that a mirror would empty."""
+    warning = _("This empties {path}, because its source is empty. Check that no disk is missing.")
+    places = (Location(plan.host, shown_path(path)) for path in plan.emptied[:_EMPTIED_SHOWN])
+    lines = [warning.format(path=printable(str(place))) for place in places]
+    if (rest := len(plan.emptied) - len(lines)) > 0:
+        more = ngettext(
+            "It empties {count:,} more folder.", "It empties {count:,} more folders.", rest
+        )
+        lines.append(more.format(count=rest))
+    return lines
 
 
 def _connections(count: int) -> str:

@@ -108,6 +108,9 @@ class Endpoint(Protocol):
     async def boundaries(self, folder: str, names: Sequence[str]) -> list[str]:
         """Returns for each subfolder whether it is a junction or a mount point, or else ""."""
 
+    async def mountinfo(self) -> bytes:
+        """Returns the text of /proc/self/mountinfo, or nothing if there is none."""
+
     async def remove_entries(self, folder: str, entries: Sequence[Entry], unlock: bool) -> Failures:
         """Deletes the files, links and empty folders that are still as they were listed.
 

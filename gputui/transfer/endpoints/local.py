@@ -129,6 +129,9 @@ class LocalEndpoint(Endpoint):
     async def boundaries(self, folder: str, names: Sequence[str]) -> list[str]:
         return await self._read(folder, lambda: removing.boundaries(folder, names))
 
+    async def mountinfo(self) -> bytes:
+        return await self._read("/proc", removing.mountinfo)
+
     async def remove_entries(self, folder: str, entries: Sequence[Entry], unlock: bool) -> Failures:
         rows = [entry[:8] for entry in entries]
         faults = await self._write(folder, lambda: removing.remove_entries(folder, rows, unlock))

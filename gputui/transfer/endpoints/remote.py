@@ -168,6 +168,9 @@ class RemoteEndpoint(ReconnectingEndpoint):
 
         return await self._call(ask)
 
+    async def mountinfo(self) -> bytes:
+        return await self._call(lambda session: session.sftp.mountinfo())
+
     async def remove_entries(self, folder: str, entries: Sequence[Entry], unlock: bool) -> Failures:
         def ask(session: RemoteSession) -> Awaitable[Failures]:
             if session.helper:

@@ -22,6 +22,14 @@ _JUNCTION_TAG = 0xA0000003
 _HAS_DIR_FD = sys.platform != "win32"
 
 
+def mountinfo() -> bytes:
+    try:
+        with open("/proc/self/mountinfo", "rb") as file:
+            return file.read()
+    except OSError:
+        return b""
+
+
 def mount_points(mountinfo: bytes) -> "set[bytes]":
     """Returns the paths in the text of /proc/self/mountinfo."""
 
@@ -39,11 +47,7 @@ def is_junction(found: os.stat_result) -> bool:
 
 def boundaries(folder: str, names: "Sequence[str]") -> "list[str]":
     """Returns JUNCTION, MOUNT_POINT or "" for each subfolder of a folder, given by real path."""
-    try:  # a bind mount has the device number of its surroundings
-        with open("/proc/self/mountinfo", "rb") as file:
-            mounted = mount_points(file.read())
-    except OSError:
-        mounted = set()
+    mounted = mount_points(mountinfo())  # a bind mount has the device number of its surroundings
     device = os.stat(folder).st_dev
 
     def kind(path: str) -> str:

@@ -8,7 +8,7 @@ import os
 import stat
 import time
 
-from gputui.transfer.fileops.removing import is_junction, mount_points
+from gputui.transfer.fileops.removing import is_junction, mount_points, mountinfo
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -28,11 +28,7 @@ _GO_ON, _PASS = range(2)
 
 
 def local_mounted_paths() -> "set[str]":
-    try:
-        with open("/proc/self/mountinfo", "rb") as file:
-            return set(map(os.fsdecode, mount_points(file.read())))
-    except OSError:
-        return set()
+    return set(map(os.fsdecode, mount_points(mountinfo())))
 
 
 class SizeWalk:

@@ -1,11 +1,12 @@
 """The checks that keep a mirror from deleting its own source, or a file that it has just copied."""
 
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Awaitable, Callable, Iterable
 
 from gputui.transfer.context import CopyContext
 from gputui.transfer.endpoints import lookups
 from gputui.transfer.endpoints.endpoint import Endpoint
+from gputui.transfer.mirror.mounts import MountTable
 from gputui.transfer.removal import homes
 from gputui.transfer.scan.extras import ExtrasIndex, FolderExtras
 from gputui.transfer.types.concurrency import gather_in_groups
@@ -22,11 +23,19 @@ async def refuse_home(target: Endpoint, real: str, extras: list[Entry]) -> None:
         raise target.error(FailureReason.MIRROR_OVER_HOME, real, min(names))
 
 
-async def refuse_empty_source(folder: FolderExtras) -> None:
+async def refuse_empty_source(
+    folder: FolderExtras, mounts_of: Callable[[Endpoint], Awaitable[MountTable]]
+) -> None:
     """A disk that is not mounted looks like a folder whose files have all been deleted."""
-    for source, path in folder.maybe_empty:
-        if not await source.list_folder(path):
-            raise source.error(FailureReason.EMPTY_SOURCE, path)
+    for source, visit in folder.empty_sources:
+        if visit.is_top:
+            raise source.error(FailureReason.EMPTY_SOURCE, visit.source)
+        table = await mounts_of(source)
+        if point := table.missing_disk(visit.trail):
+            raise source.error(FailureReason.NOT_MOUNTED, point)
+        # The disk may have come back during the copy.
+        if visit.trail[-1] in table.mounted and await source.list_folder(visit.source):
+            raise source.error(FailureReason.NOT_MOUNTED, visit.trail[-1])
 
 
 async def refuse_unlisted_source(folder: FolderExtras, extras: list[Entry]) -> None:

@@ -1,10 +1,11 @@
 """The last step of a mirror: counts the extras, asks, and deletes them."""
 
 import asyncio
+from functools import cache
 
 from gputui.transfer.context import CopyContext
 from gputui.transfer.endpoints.endpoint import Endpoint
-from gputui.transfer.mirror import guards
+from gputui.transfer.mirror import guards, mounts
 from gputui.transfer.mirror.selection import FilterState, MirrorSelection, WrittenThrough
 from gputui.transfer.removal.counting import TreeCounter
 from gputui.transfer.removal.deleting import delete
@@ -39,7 +40,9 @@ class Mirror:
         self._counter = TreeCounter(ctx.target)
         self._written_through = WrittenThrough(ctx.target, extras.rules, extras.written_through)
         self._cleared: set[tuple[str, str]] = set()  # the folders and keys of what was in the way
+        self._without_source: list[str] = []  # the folders whose sources are all empty
         self._last: list[tuple[Entry, MirrorSelection]] = []
+        self._mounts_of = cache(lambda source: asyncio.create_task(mounts.read(source)))
         self._target_rules = None
         if ctx.request.gitignore:
             from gputui.transfer.mirror.target_rules import TargetRules  # late: it loads pathspec
@@ -83,6 +86,7 @@ class Mirror:
         for entry, selection in self._last:
             await self._counter.add(selection.folder, [entry], selection)
         self._counter.plan.sort_items()
+        self._counter.plan.note_emptied(self._without_source)
 
     async def _count_folder(self, folder: FolderExtras) -> None:
         dst, rules = self._ctx.target, self._extras.rules
@@ -113,13 +117,15 @@ class Mirror:
                     (blockers if key in in_the_way else extras).append(entry)
         if extras:
             await guards.refuse_home(dst, real, extras)
-            await guards.refuse_empty_source(folder)
+            await guards.refuse_empty_source(folder, self._mounts_of)
             await guards.refuse_unlisted_source(folder, extras)
             extras = await guards.without_aliases(dst, real, extras, unlisted.values())
         self._last += [(entry, selection) for entry in extras if selection.decides_last(entry)]
         await self._counter.add(
             real, [e for e in extras if not selection.decides_last(e)], selection
         )
+        if len(folder.empty_sources) == len(folder.visits):
+            self._without_source.append(real)
         for name in await self._counter.add(real, blockers, selection):
             self._cleared.add((folder.real, rules.name_key(name)))
 

@@ -32,8 +32,7 @@ class FolderExtras:
     extras: set[str] = field(default_factory=set)
     wanted: dict[str, str] = field(default_factory=dict)  # the names that the sources have here
     blocked: list[tuple[Endpoint, BlockedEntry]] = field(default_factory=list)
-    # Top folders that may hold nothing. A refresh does not see unchanged files.
-    maybe_empty: list[tuple[Endpoint, str]] = field(default_factory=list)
+    empty_sources: list[tuple[Endpoint, FolderVisit]] = field(default_factory=list)
     listed_by_sftp: list[tuple[Endpoint, str]] = field(default_factory=list)
 
     def has_entries_for(self, key: str) -> bool:
@@ -77,13 +76,12 @@ class ExtrasIndex:
         if len(visit.trail) == 1:
             self.tops[folder.real] = None
         extras = {key for key in present if not folder.has_entries_for(key)}
-        # Where sources meet, the wanted names may all be another source's.
-        if extras and visit.is_top and (self._sources_may_meet or not folder.wanted):
-            folder.maybe_empty.append((source, visit.source))
+        folder.visits.append(replace(visit, present={}))
+        if visit.is_empty:
+            folder.empty_sources.append((source, folder.visits[-1]))
         if extras and not source.is_exact:
             folder.listed_by_sftp.append((source, visit.source))
         folder.extras |= extras
-        folder.visits.append(replace(visit, present={}))
         if self._sources_may_meet:  # a later source may need all of it
             return
         if extras or folder.blocked:

@@ -24,5 +24,6 @@ class FolderVisit:
     included: bool = False  # --include has matched this folder, or one above it
     safe_depth: int = 0  # see `LinkLocation.safe_depth`
     is_top: bool = True  # the top of its tree, or reached through a link on either side
+    is_empty: bool = True  # until the listing of the source shows an entry
     present: dict[str, Entry] = field(default_factory=dict)
     git: "IgnoreRules | None" = None  # with --gitignore

@@ -140,6 +140,7 @@ class TreeWalker:
             self.leftovers.note(folder.path, entries)
             await self._note_ignore_file(visit)
         async for page in pages:
+            visit.is_empty = visit.is_empty and not page
             await self._add_page(visit, page)
             if self.extras:
                 self.extras.note_page(visit, page)
@@ -169,6 +170,7 @@ class TreeWalker:
             self.ctx, source, target, allocator, is_wanted if self.filters else None
         )
         self.ctx.stats.count_unchanged(found.same_files, found.same_bytes)
+        visit.is_empty = not found.same_files
         return found.source, found.target
 
     async def _note_ignore_file(self, visit: FolderVisit) -> None:

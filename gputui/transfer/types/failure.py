@@ -48,9 +48,10 @@ class FailureReason(StrEnum):
     MOUNT_POINT = "mount-point"
     TOO_DEEP_TO_DELETE = "too-deep-to-delete"
     TOO_MUCH_TO_DELETE = "too-much-to-delete"
-    # For each of these five, a mirror has deleted nothing.
+    # For each of these, a mirror has deleted nothing.
     COPY_INCOMPLETE = "copy-incomplete"
     EMPTY_SOURCE = "empty-source"
+    NOT_MOUNTED = "not-mounted"
     SOURCE_IN_TARGET = "source-in-target"
     NOBODY_TO_ASK = "nobody-to-ask"
     DECLINED = "declined"

@@ -35,6 +35,7 @@ class RemovalPlan:
     items: list[RemovalItem] = field(default_factory=list)  # the largest of those that were named
     item_count: int = 0
     failures: list[Failure] = field(default_factory=list)  # what cannot be counted, and so stays
+    emptied: list[str] = field(default_factory=list)  # a mirror's folders whose source is empty
     # By real path. Compressed, an entry takes about a tenth of the memory.
     _groups: "dict[str, list[Any]]" = field(default_factory=dict)
 
@@ -59,6 +60,15 @@ class RemovalPlan:
 
     def sort_items(self) -> None:
         self.items = sorted(self.items, key=lambda item: (-item.bytes, item.path))[:MAX_NAMED]
+
+    def note_emptied(self, folders: Sequence[str]) -> None:
+        """Notes those of these folders from which, or from below which, something is deleted."""
+        losing = set[str]()
+        for folder in self._groups if folders else ():
+            while folder not in losing:
+                losing.add(folder)
+                folder = self.paths.dirname(folder)
+        self.emptied = sorted(losing.intersection(folders))
 
     @property
     def parents(self) -> list[str]:

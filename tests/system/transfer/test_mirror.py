@@ -3,6 +3,8 @@
 import asyncio
 import json
 import os
+import re
+import shlex
 import shutil
 from dataclasses import replace
 
@@ -20,6 +22,7 @@ from gputui.transfer.types.failure import FailureReason
 from gputui.transfer.types.names import NameRules
 from gputui.transfer.types.notice import NoticeKind
 from gputui.transfer.types.request import LinkMode, Location, Request
+from tests.rig import parts
 from tests.rig.files import going
 from tests.rig.other_servers import Proftpd, Rclone
 from tests.rig.terminal import Terminal
@@ -119,6 +122,38 @@ async def test_nothing_is_deleted_unless_the_source_was_listed_whole(trip):
     assert await mirror(trip, ["d/*/ck"], ".") == [FailureReason.UNREADABLE]
     assert await mirror(trip, ["unmounted"], ".") == [FailureReason.EMPTY_SOURCE]
     assert contents(trip.target).items() >= old.items()
+
+
+@going("download", "download by SFTP")
+async def test_the_copy_of_a_disk_that_is_not_mounted_stays(trip):
+    async def note_emptied(plan):
+        emptied.extend(os.path.basename(path) for path in plan.emptied)
+        return True
+
+    parts.isolation()
+    server, emptied = server_at(trip, trip.source), []
+    lay_out(trip.source, {"d/a": b"a", "d/my disk": EMPTY_FOLDER, "d/out": EMPTY_FOLDER})
+    lay_out(trip.source, {"alias": Link("d")})
+    lay_out(trip.target, old := {"d/a": b"a", "d/my disk/set/x": b"x", "d/out/y": b"y"})
+    point = f"{server.remote_home}/alias/my disk"
+    line = shlex.quote("none {} tmpfs defaults 0 0".format(point.replace(" ", "\\040")))
+    server.run(f"printf '%s\\n' {line} >/etc/fstab; chmod 644 /etc/fstab", "root")
+    for options in ({}, {"skip_existing": True}):
+        assert await mirror(trip, ["d"], ".", **options) == [FailureReason.NOT_MOUNTED]
+        assert contents(trip.target) == old
+    server.run("mount -a", "root")  # now the disk itself is empty
+    assert await mirror(trip, ["d"], ".", confirm=note_emptied, skip_existing=True) == []
+    assert contents(trip.target / "d") == contents(trip.source / "d")
+    assert emptied == ["my disk", "out"]
+
+
+@going("local")
+def test_the_question_names_each_folder_that_would_be_emptied(trip):
+    same = {f"d/full/{number}": b"" for number in range(3)}
+    lay_out(trip.source, same | {"d/out": EMPTY_FOLDER, "d/logs": EMPTY_FOLDER})
+    lay_out(trip.target, same | {"d/full/gone": b"", "d/out/deep/y": b"", "d/logs/old/x.log": b""})
+    asked = trip.cp("-r", "--skip-existing", "--delete", "--exclude", "*.log", "d", ".")
+    assert re.findall("This empties (.*), because", asked.stderr) == [f"{trip.target}/d/out"]
 
 
 @going("local")

@@ -30,7 +30,7 @@ def plan_lines(plan: RemovalPlan) -> list[str]:
     lines += [f"  {_item_line(plan, item)}" for item in plan.items[:MAX_LINES]]
     if (rest := plan.item_count - MAX_LINES) > 0:
         lines.append("  " + _("and {count:,} more, which --dry-run lists").format(count=rest))
-    return lines
+    return [*lines, *transfers.emptied(plan)]
 
 
 def _item_line(plan: RemovalPlan, item: RemovalItem) -> str:

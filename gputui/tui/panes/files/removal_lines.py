@@ -20,6 +20,7 @@ def question(plan: RemovalPlan, folder: Location, *, is_real_in_the_demo: bool) 
     warning = _("This deletes {amount} from {folder}. It cannot be undone.")
     place = transfer_lines.location_name(folder)
     warning = warning.format(amount=transfers.amount(plan), folder=place)
+    warning = "\n".join([warning, *transfers.emptied(plan)])
     if is_real_in_the_demo:
         warning += "\n" + _("These are real files of this machine, and no part of the demo.")
     lines = [_line(plan, folder, item) for item in plan.items[:_LINES_SHOWN]]
