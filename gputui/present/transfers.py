@@ -269,8 +269,8 @@ NOTICES = {
         "{path} is reached through a link, so nothing in it is deleted."
     ),
     NoticeKind.IGNORE_FILE_REPLACED: N_(
-        "{detail} was kept because {path} ignored it, but that file has now been replaced. "
-        "Add its patterns to the source's .gitignore before the next mirror."
+        "{detail} stays, because an earlier .gitignore ignored it. Those patterns are saved in "
+        "{path}. Delete that file if they should no longer count."
     ),
     NoticeKind.IGNORED_SOURCE: N_("{path} is ignored by git, and was skipped."),
     NoticeKind.CONNECTION_ADDED: N_("Opening connection {detail}."),

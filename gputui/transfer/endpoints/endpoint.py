@@ -82,6 +82,9 @@ class Endpoint(Protocol):
 
     async def read(self, file_range: FileRange) -> bytes: ...
 
+    async def write_new(self, path: str, data: bytes) -> None:
+        """Creates a small file, and forces it to disk."""
+
     async def hold(self, partial: str, mode: int | None = None) -> None:
         """Keeps a partial file open for writing until `release`. With a mode, it is created."""
 

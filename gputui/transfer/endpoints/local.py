@@ -90,6 +90,14 @@ class LocalEndpoint(Endpoint):
             raise TransferError.of(failure_of(fault))
         return data
 
+    async def write_new(self, path: str, data: bytes) -> None:
+        def write() -> None:
+            with open(path, "xb") as file:
+                file.write(data)
+            writing.sync(path)
+
+        await self._write(os.path.dirname(path), write)
+
     async def hold(self, partial: str, mode: int | None = None) -> None:
         blamed = os.path.dirname(partial) if mode else partial
         await self._write(blamed, lambda: self._partials.hold(partial, mode))

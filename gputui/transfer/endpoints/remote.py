@@ -111,6 +111,16 @@ class RemoteEndpoint(ReconnectingEndpoint):
     async def read(self, file_range: FileRange) -> bytes:
         return await self._call(lambda session: session.sftp.read(file_range))
 
+    async def write_new(self, path: str, data: bytes) -> None:
+        def write(session: RemoteSession) -> Awaitable[None]:
+            return session.sftp.run(session.sftp.io.writer.write_new(path, data))
+
+        async def again(session: RemoteSession) -> None:
+            await self.remove(path)
+            await write(session)
+
+        await self._call(write, again)
+
     async def hold(self, partial: str, mode: int | None = None) -> None:
         async def again(session: RemoteSession) -> None:
             if mode is not None:  # it is still empty, and may not be ours to open a second time

@@ -1,6 +1,7 @@
 """What git would ignore in one folder."""
 
 import asyncio
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
@@ -16,12 +17,14 @@ from gputui.transfer.gitignore.repository import (
 from gputui.transfer.types import names
 
 IGNORE_FILE = ".gitignore"
+KEPT_FILE = ".gitignore.gputui-kept"  # see scan/kept_patterns.py
 
 
 class IgnoreFile(NamedTuple):
     patterns: PatternList
     start: int = 0  # the length of its folder's path below the top of the working tree
-    path: str = ""  # only for a .gitignore
+    path: str = ""  # only for a .gitignore or a kept file
+    section: bytes = b""  # only for a kept file: the text of these patterns
 
 
 _BUILT_IN = IgnoreFile(PatternList(b".git"))
@@ -61,12 +64,13 @@ class IgnoreRules:
         path = self.folder + encoded(name)
         return replace(self, folder=path + b"/", ignored_by=self._match(name, path, is_folder=True))
 
-    async def with_patterns(self, text: bytes, path: str) -> Self:
-        """Adds the text of a .gitignore in this folder."""
+    async def with_patterns(self, text: bytes, path: str, is_kept: bool = False) -> Self:
+        """Adds the text of a .gitignore in this folder, or a section of its kept file."""
         if not text:
             return self
         patterns = await asyncio.to_thread(PatternList, text, self.repository.folds_case)
-        return replace(self, files=(IgnoreFile(patterns, len(self.folder), path), *self.files))
+        file = IgnoreFile(patterns, len(self.folder), path, text if is_kept else b"")
+        return replace(self, files=(file, *self.files))
 
     async def with_ignore_file(self, endpoint: Endpoint, folder: str) -> Self:
         """Adds the folder's own .gitignore."""
@@ -83,10 +87,12 @@ class IgnoreRules:
         return await rules.with_ignore_file(endpoint, folder)
 
     def _match(self, name: str, path: bytes, is_folder: bool) -> IgnoreFile | None:
-        if self.ignored_by or name == ".git":
+        if self.ignored_by or name in (".git", KEPT_FILE):
             return self.ignored_by or _BUILT_IN
         for file in self.files:
-            if (ignores := file.patterns.ignores(path[file.start :], is_folder)) is not None:
+            ignores = file.patterns.ignores(path[file.start :], is_folder)
+            # A `!` in a kept file must not undo the patterns of another.
+            if ignores or (ignores is not None and not file.section):
                 return file if ignores else None
         return None
 
@@ -94,14 +100,21 @@ class IgnoreRules:
 class RootRules:
     """Finds the rules for the files and folders that were named as sources, or by a link."""
 
-    def __init__(self, endpoint: Endpoint, has_several: bool = False, strict: bool = True) -> None:
+    def __init__(
+        self,
+        endpoint: Endpoint,
+        has_several: bool = False,
+        strict: bool = True,
+        complete: Callable[[IgnoreRules, str], Awaitable[IgnoreRules]] | None = None,
+    ) -> None:
         """With `has_several` roots, a .gitignore beside them counts outside a repository too.
 
-        `strict` is that of `find_git_folder`.
+        `strict` is that of `find_git_folder`. `complete` may add to the rules of each folder.
         """
         self._endpoint = endpoint
         self._has_several = has_several
         self._strict = strict
+        self._complete = complete
         self._inside: dict[str, IgnoreRules | None] = {}  # by real path; None outside a repository
         self._real: dict[str, str] = {}
         self._new: IgnoreRules | None = None
@@ -151,7 +164,11 @@ class RootRules:
         """Treats a folder outside any repository as the top of a new one."""
         if not self._inside.get(real):
             new = await self.of_a_new_repository()
-            self._inside[real] = await new.with_ignore_file(self._endpoint, real)
+            self._inside[real] = await self._with_own_files(new, real)
+
+    async def _with_own_files(self, rules: IgnoreRules, real: str) -> IgnoreRules:
+        rules = await rules.with_ignore_file(self._endpoint, real)
+        return await self._complete(rules, real) if self._complete else rules
 
     async def _around(self, path: str) -> IgnoreRules | None:
         """Returns the rules of the folder that holds a root, if any count."""
@@ -169,5 +186,5 @@ class RootRules:
                 rules = await IgnoreRules.at_top(endpoint, git)
             elif name and (outer := await self._in_repository(above)):
                 rules = outer.below(name)
-            self._inside[real] = rules and await rules.with_ignore_file(endpoint, real)
+            self._inside[real] = rules and await self._with_own_files(rules, real)
         return self._inside[real]

@@ -58,6 +58,8 @@ class Mirror:
             if any(failure.reason not in _HARMLESS for failure in stats.failures):
                 raise TransferError(FailureReason.COPY_INCOMPLETE)
             await self._count(folders)
+            if self._target_rules and self._has_seen_every_extra and not self._ctx.request.dry_run:
+                await self._target_rules.drop_unused_patterns()
             has_deleted = await self._delete(confirm, audit)
         unblocked: dict[Endpoint, list[BlockedEntry]] = {}
         for folder in folders:
@@ -68,6 +70,12 @@ class Mirror:
                 else:
                     stats.record(entry.failure)
         return unblocked
+
+    @property
+    def _has_seen_every_extra(self) -> bool:
+        request, extras = self._ctx.request, self._extras
+        is_filtered = request.include or request.exclude or extras.left_out
+        return not (is_filtered or extras.written_through or self._counter.plan.failures)
 
     async def _count(self, folders: list[FolderExtras]) -> None:
         waiting = iter(folders)

@@ -49,9 +49,8 @@ class ExtrasIndex:
         self.sources: list[tuple[Endpoint, str]] = []  # the roots, and the links that work
         self.left_out: set[str] = set()  # by key, the real targets of the roots that git ignores
         self.tops: dict[str, None] = {}  # the real paths of the folders that are mirrored
-        # By real folder, the text of a .gitignore that the copy may replace.
-        self.old_ignore_files: dict[str, bytes] = {}
-        self._sources_may_meet = sources_may_meet
+        self.with_saved_patterns: list[str] = []  # the real folders whose kept file has grown
+        self.sources_may_meet = sources_may_meet
         self._folders: dict[str, FolderExtras] = {}
 
     @property
@@ -67,7 +66,7 @@ class ExtrasIndex:
 
     def note_page(self, visit: FolderVisit, page: Sequence[Entry]) -> None:
         """Notes entries of the source, also those that are left out of the copy."""
-        if visit.present or self._sources_may_meet:
+        if visit.present or self.sources_may_meet:
             self.note_names(visit.target.real, [visit.target.names.peek(e.name) for e in page])
 
     def note_listed(self, source: Endpoint, visit: FolderVisit) -> None:
@@ -82,7 +81,7 @@ class ExtrasIndex:
         if extras and not source.is_exact:
             folder.listed_by_sftp.append((source, visit.source))
         folder.extras |= extras
-        if self._sources_may_meet:  # a later source may need all of it
+        if self.sources_may_meet:  # a later source may need all of it
             return
         if extras or folder.blocked:
             folder.wanted = {key: name for key, name in folder.wanted.items() if key not in present}

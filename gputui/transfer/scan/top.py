@@ -185,6 +185,8 @@ class TopFolder:
         if self._git and await self._git.ignores_file(source):
             return self._note_ignored(source)
         walker.claim(self._folder, source, entry.name, is_folder=False)
+        if old and entry.name == ".gitignore" and walker.folders.sources_may_meet:
+            await walker.save_old_patterns(self._folder, source, entry)
         if self._is_written_through(root, path, old):
             link, path = path, await dst.real_path(path)
             self._note_written_through(link, old, path)

@@ -104,6 +104,14 @@ class TreeWalker:
             old = None if ctx.request.dry_run else await ctx.target.find(path)
             await self._add(visit, source, entry, blocked.name, old)
 
+    async def save_old_patterns(self, folder: TargetFolder, source: str, entry: Entry) -> None:
+        """Comes before a .gitignore is replaced. If it raises, that file must stay."""
+        if self.extras and self.git and not self.ctx.request.dry_run:
+            from gputui.transfer.scan import kept_patterns  # late, as above
+
+            if await kept_patterns.save(self.ctx, source, entry, folder.real):
+                self.extras.with_saved_patterns.append(folder.real)
+
     async def let_others_run(self) -> None:
         """Yields to other tasks, and waits while the work queue is full."""
         self.ctx.stats.changed.set()
@@ -138,7 +146,6 @@ class TreeWalker:
                 entries = await ctx.target.list_folder(folder.path)
             visit.present = {self._rules.name_key(entry.name): entry for entry in entries}
             self.leftovers.note(folder.path, entries)
-            await self._note_ignore_file(visit)
         async for page in pages:
             visit.is_empty = visit.is_empty and not page
             await self._add_page(visit, page)
@@ -172,13 +179,6 @@ class TreeWalker:
         self.ctx.stats.count_unchanged(found.same_files, found.same_bytes)
         visit.is_empty = not found.same_files
         return found.source, found.target
-
-    async def _note_ignore_file(self, visit: FolderVisit) -> None:
-        if self.extras and visit.git and ".gitignore" in visit.present:
-            from gputui.transfer.gitignore.rules import read_ignore_file  # late, as above
-
-            text = await unless_fatal(read_ignore_file(self.ctx.target, visit.target.path))
-            self.extras.old_ignore_files.setdefault(visit.target.real, text or b"")
 
     async def _note_birth(self, visit: FolderVisit) -> None:
         journal, folder = self.ctx.journal, visit.target
@@ -255,6 +255,8 @@ class TreeWalker:
         with ctx.stats.recording_failure():
             if entry.link == "":  # the listing could not read it, and a stat tells why
                 entry = (await ctx.source.stat(source))._replace(name=entry.name)
+            if old and name == ".gitignore":
+                await self.save_old_patterns(visit.target, source, entry)
             # Followed or not, a link may lead to the only copy of its data, inside the target.
             if self.extras and entry.is_link and not entry.is_broken_link:
                 self.extras.sources.append((ctx.source, source))

@@ -24,7 +24,7 @@ class NoticeKind(StrEnum):
     WOULD_COPY = "would-copy"  # in a dry run; path: the source; detail: the target
     WOULD_DELETE = "would-delete"  # in a dry run; a folder's path ends with a separator
     EXTRAS_BEHIND_LINK = "extras-behind-link"  # path: a folder from which a mirror deletes nothing
-    # Path: a .gitignore at the target; detail: an extra that only its old text has kept.
+    # Path: a kept file (see scan/kept_patterns.py); detail: an extra that stays because of it.
     IGNORE_FILE_REPLACED = "ignore-file-replaced"
     IGNORED_SOURCE = "ignored-source"  # path: a source that --gitignore leaves out
     # The rest are shown only with --verbose.

@@ -16,7 +16,9 @@ from gputui.transfer.endpoints.local import LocalEndpoint
 from gputui.transfer.endpoints.remote import RemoteEndpoint
 from gputui.transfer.endpoints.sftp.client import SftpClient
 from gputui.transfer.fileops import files
+from gputui.transfer.gitignore.rules import KEPT_FILE
 from gputui.transfer.removal import counting
+from gputui.transfer.scan.kept_patterns import HEADER
 from gputui.transfer.transfer import Transfer
 from gputui.transfer.types.failure import FailureReason
 from gputui.transfer.types.names import NameRules
@@ -26,8 +28,8 @@ from tests.rig import parts
 from tests.rig.files import going
 from tests.rig.other_servers import Proftpd, Rclone
 from tests.rig.terminal import Terminal
-from tests.rig.trees import EMPTY_FOLDER, Link, contents, lay_out
-from tests.rig.trips import add_alias, server_at
+from tests.rig.trees import EMPTY_FOLDER, Link, contents, lay_out, summarized
+from tests.rig.trips import absolute, add_alias, server_at
 
 SOURCE = {"d/a": b"a", "d/was-a-file/b": b"b"}
 OLD = {"d/a": b"a", "d/was-a-file": b"123", "d/old/x": b"12345", "d/old/y\x1b": b""}
@@ -359,26 +361,61 @@ async def test_what_git_ignores_at_the_target_stays_in_every_run(trip):
     kept |= {"runs/.gitignore": b"/[0-9]*", "runs/1/loss": b"l"}
     kept |= {"out/.gitignore": b"*.npy", "out/x/e.npy": b"e"}
     kept |= {"apex/.git/HEAD": b"", "apex/setup.py": b"a clone of its own"}
+    kept |= {f"apex/{KEPT_FILE}": HEADER + b"setup.py\n"}
     gone = {"old": b"", "out/x/old": b"", "src/.gitignore": b"*.o", "lib/.gitignore": b"*.o"}
     lay_out(trip.target / "p", kept | gone)
-    expected = source | {f"p/{name}": data for name, data in kept.items()}
+    expected = source | summarized({f"p/{name}": data for name, data in kept.items()})
     for _ in range(2):
         assert await mirror(trip, ["p"], ".", gitignore=True, skip_existing=True) == []
         assert contents(trip.target) == expected
 
 
-@going("local")
-async def test_an_ignore_file_that_the_copy_replaces_still_counts_in_that_run(trip):
-    lay_out(trip.source, {"p/.gitignore": b"*.o", "p/sub/a": b"a"})
-    lay_out(trip.target, {"p/.gitignore": b"ck/", "p/sub/ck/m": b"m", "p/old": b""})
+@going("upload", "download by SFTP")
+async def test_an_ignore_file_that_the_copy_replaces_counts_while_it_keeps_something(trip):
+    lay_out(trip.source, {"p/.gitignore": b"*.o", "p/sub/a": b"a", "p/sub/.gitignore": b"new"})
+    lay_out(trip.target, {"p/.gitignore": b"ck/", "p/sub/.gitignore": b"keeps nothing"})
+    lay_out(trip.target, {"p/sub/ck/m": b"m", "p/old": b""})
     lay_out(trip.target, {".git/HEAD": b"", ".gitignore": b"*"})  # this one ignores the whole copy
-    assert await mirror(trip, ["p"], ".", gitignore=True) == []
-    assert contents(trip.target / "p") == contents(trip.source / "p") | {"sub/ck/m": b"m"}
-    (notice,) = trip.notices
-    assert (notice.kind, notice.detail) == (
-        NoticeKind.IGNORE_FILE_REPLACED,
-        str(trip.target / "p/sub/ck"),
-    )
+    kept = summarized({"sub/ck/m": b"m", KEPT_FILE: HEADER + b"ck/\n"})
+    for skip_existing in (False, True):
+        assert await mirror(trip, ["p"], ".", gitignore=True, skip_existing=skip_existing) == []
+        assert contents(trip.target / "p") == contents(trip.source / "p") | kept
+    notices = [n for n in trip.notices if n.kind is NoticeKind.IGNORE_FILE_REPLACED]
+    assert [notice.detail for notice in notices] == [f"{absolute(trip, trip.target)}/p/sub/ck"] * 2
+    shutil.rmtree(trip.target / "p/sub/ck")
+    assert await mirror(trip, ["p"], ".", confirm=None, gitignore=True) == []
+    assert contents(trip.target / "p") == contents(trip.source / "p")
+
+
+@going("local")
+async def test_replaced_patterns_outlast_a_failed_run_and_later_replacements(trip):
+    lay_out(trip.source, {"p/.gitignore": b"*.npy\n!best.pt", "p/sub/a": b"a"})
+    outputs = {"sub/best.pt": b"b", "sub/e.npy": b"e"}
+    lay_out(trip.target / "p", outputs | {".gitignore": b"\xef\xbb\xbf*.pt\r\n"})
+    assert FailureReason.COPY_INCOMPLETE in await mirror(trip, ["p", "no"], ".", gitignore=True)
+    for text in (b"*.o", b"*.so"):
+        lay_out(trip.source, {"p/.gitignore": text})
+        assert await mirror(trip, ["p"], ".", gitignore=True) == []
+    saved = summarized({KEPT_FILE: HEADER + b"*.pt\r\n" + HEADER + b"*.npy\n!best.pt\n"})
+    assert contents(trip.target / "p") == contents(trip.source / "p") | outputs | saved
+
+
+@going("local")
+async def test_an_ignore_file_that_is_named_beside_the_folders_is_saved_too(trip):
+    lay_out(trip.source, source := {".gitignore": b"*.o", "src/a": b"a"})
+    lay_out(trip.target / "p", {".gitignore": b"*.pt", "src/m.pt": b"m", "src/old": b""})
+    kept = summarized({"src/m.pt": b"m", KEPT_FILE: HEADER + b"*.pt\n"})
+    for _ in range(2):
+        assert await mirror(trip, [".gitignore", "src"], "p", gitignore=True) == []
+        assert contents(trip.target / "p") == source | kept
+
+
+@going("local")
+async def test_an_ignore_file_whose_patterns_cannot_be_saved_is_not_replaced(trip):
+    lay_out(trip.source, {"p/.gitignore": b"*.o", "p/a": b"a"})
+    lay_out(trip.target / "p", old := {".gitignore": b"*.pt", "m.pt": b"m", f"{KEPT_FILE}/x": b""})
+    assert FailureReason.COPY_INCOMPLETE in await mirror(trip, ["p"], ".", gitignore=True)
+    assert contents(trip.target / "p") == old | {"a": b"a"}
 
 
 @pytest.mark.parametrize(

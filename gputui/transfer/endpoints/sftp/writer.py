@@ -34,6 +34,11 @@ class SftpWriter:
             yield from self._explain(reply, path, FailureReason.NOT_CREATED, blamed=folder_of(path))
         return reply.handle()
 
+    def write_new(self, path: str, data: bytes) -> Steps[None]:
+        handle = yield from self.create(path, 0o666)
+        requests = [*self.writes(handle, 0, data), *self.syncs(handle), (wire.CLOSE, handle)]
+        yield from self.send(requests, path)
+
     def make_folder(self, path: str, mode: int) -> Steps[None]:
         (reply,) = yield [(wire.MKDIR, wire.path(path) + wire.attributes(mode))]
         if reply.status != wire.STATUS_OK:
