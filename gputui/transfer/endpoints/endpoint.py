@@ -156,6 +156,17 @@ class Endpoint(Protocol):
         """Raises unless the account may write this file, which is about to be removed."""
         await self.check_replaceable(path)
 
+    async def renewed(self, files: Sequence[tuple[str, Entry]]) -> list[Entry]:
+        """Returns the entries of these paths, read anew if the server may have cached them.
+
+        One that is out of date, and cannot be read anew, has no time.
+        """
+        return [entry for _, entry in files]
+
+    async def forget_cache(self, folder: str) -> None:
+        """Makes a server that caches listings drop those of a tree. It writes in that folder."""
+        return
+
     async def try_reopening(self, trial: Callable[[], str]) -> None:
         """Tests the server, and sets `allows_reopening`. `trial` gives a path for a trial file."""
         return

@@ -8,14 +8,19 @@ from gputui.transfer.endpoints.helper.client import HelperClient
 from gputui.transfer.endpoints.protocol import wire
 from gputui.transfer.endpoints.reconnecting import TRIES, ReconnectingEndpoint
 from gputui.transfer.endpoints.remote_session import RemoteSession
-from gputui.transfer.endpoints.sftp import removing
+from gputui.transfer.endpoints.sftp import rclone, removing
+from gputui.transfer.types.concurrency import gather_in_groups
 from gputui.transfer.types.data_io import FileRange, Stamp, Write
 from gputui.transfer.types.entry import Activity, BriefPage, Entry, OpenFiles, PublishResult
 from gputui.transfer.types.failure import (
     FailureReason,
     Failures,
     TransferError,
+    unless_fatal,
 )
+
+# rclone keeps a buffer for each file that is being read.
+_RENEWED_AT_ONCE = 64
 
 
 def _helper(session: RemoteSession) -> HelperClient:
@@ -38,6 +43,24 @@ class RemoteEndpoint(ReconnectingEndpoint):
 
     async def stat_followed(self, path: str) -> Entry:
         return await self._call(lambda session: session.sftp.stat_followed(path))
+
+    async def renewed(self, files: Sequence[tuple[str, Entry]]) -> list[Entry]:
+        async def renew(session: RemoteSession) -> list[Entry]:
+            sftp = session.sftp
+            if self.is_exact or not any(rclone.is_like(sftp.features, e) for _, e in files):
+                return [entry for _, entry in files]
+            jobs = (sftp.run(rclone.renewed(path, entry)) for path, entry in files)
+            return await gather_in_groups(_RENEWED_AT_ONCE, jobs)
+
+        return await self._call(renew)
+
+    async def forget_cache(self, folder: str) -> None:
+        async def forget(session: RemoteSession) -> None:
+            entry = await unless_fatal(session.sftp.stat(folder))
+            if entry and rclone.is_like(session.sftp.features, entry):
+                await session.sftp.run(rclone.forget(folder))
+
+        await self._call(forget)
 
     async def real_path(self, path: str) -> str:
         return await self._call(lambda session: session.sftp.real_path(path))

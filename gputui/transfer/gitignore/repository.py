@@ -118,11 +118,15 @@ async def _read(
     found = await endpoint.find(path)
     if not (found and found.is_file) or (found.is_link and not follow):
         return b""
+    listed, (found,) = found, await endpoint.renewed([(path, found)])
     if found.size > limit:
         raise endpoint.error(FailureReason.GIT_FILE_TOO_LARGE, path, f"{limit >> 20} MiB")
     starts = range(0, found.size, _READ_STEP_BYTES)
     ranges = [(path, start, min(found.size - start, _READ_STEP_BYTES)) for start in starts]
-    return b"".join([await endpoint.read(each) for each in ranges])
+    data = b"".join([await endpoint.read(each) for each in ranges])
+    if found.mtime is None and listed.mtime is not None:  # a cached size may have cut off its end
+        raise endpoint.error(FailureReason.CHANGED, path)
+    return data
 
 
 async def _beside(endpoint: Endpoint, folder: str, path: str) -> str:

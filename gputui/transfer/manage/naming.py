@@ -9,6 +9,7 @@ import sys
 from gputui.transfer.endpoints.endpoint import Endpoint
 from gputui.transfer.endpoints.protocol import wire
 from gputui.transfer.endpoints.remote import RemoteEndpoint
+from gputui.transfer.removal import caches
 from gputui.transfer.types import names
 from gputui.transfer.types.failure import FailureReason, TransferError
 
@@ -41,6 +42,8 @@ async def make_folder(endpoint: Endpoint, path: str) -> None:
 
 async def rename(endpoint: Endpoint, old: str, new: str) -> None:
     """Renames an entry, and a link itself. `new` comes from `free_path`."""
+    if not endpoint.is_exact:
+        await _refuse_hidden_name(endpoint, old, new)
     try:
         await _rename(endpoint, old, new)
     except TransferError as error:
@@ -55,6 +58,18 @@ async def rename(endpoint: Endpoint, old: str, new: str) -> None:
                 return await _rename(endpoint, between, new)
         await _rename(endpoint, between, old)
         raise
+
+
+async def _refuse_hidden_name(endpoint: Endpoint, old: str, new: str) -> None:
+    """rclone replaces whatever has the new name, and its cache may not show that yet."""
+    folder = await endpoint.real_path(endpoint.parent_of(new))
+    await caches.forget(endpoint, [folder], [folder])
+    try:
+        await free_path(endpoint, folder, *map(endpoint.paths.basename, (new, old)))
+    except TransferError as error:
+        if error.failure.reason is not FailureReason.NAME_TAKEN:
+            raise
+        raise endpoint.error(FailureReason.NOT_RENAMED, old, os.strerror(errno.EEXIST)) from error
 
 
 async def _rename(endpoint: Endpoint, old: str, new: str) -> None:

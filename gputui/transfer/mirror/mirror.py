@@ -7,6 +7,7 @@ from gputui.transfer.context import CopyContext
 from gputui.transfer.endpoints.endpoint import Endpoint
 from gputui.transfer.mirror import guards, mounts
 from gputui.transfer.mirror.selection import FilterState, MirrorSelection, WrittenThrough
+from gputui.transfer.removal import caches
 from gputui.transfer.removal.counting import TreeCounter
 from gputui.transfer.removal.deleting import delete
 from gputui.transfer.scan.extras import BlockedEntry, ExtrasIndex, FolderExtras
@@ -78,7 +79,10 @@ class Mirror:
         return not (is_filtered or extras.written_through or self._counter.plan.failures)
 
     async def _count(self, folders: list[FolderExtras]) -> None:
-        waiting = iter(folders)
+        waiting, tops = iter(folders), self._counter.plan.tops
+        tops.update(self._extras.tops)
+        if not self._ctx.request.dry_run:
+            await caches.forget(self._ctx.target, tops, [folder.real for folder in folders])
 
         async def work() -> None:
             for folder in waiting:

@@ -68,6 +68,7 @@ async def count(
                 entries.append(result._replace(name=name))
             else:
                 counter.note_failure(result.failure)
+        counter.plan.tops.add(real)
         await counter.add(real, entries, Selection())
     counter.plan.sort_items()
     return counter.plan

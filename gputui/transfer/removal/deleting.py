@@ -7,6 +7,7 @@ import os
 import time
 
 from gputui.transfer.endpoints.endpoint import Endpoint
+from gputui.transfer.removal import caches
 from gputui.transfer.types.concurrency import gather_in_groups
 from gputui.transfer.types.entry import Entry
 from gputui.transfer.types.failure import Failure, FailureReason, Failures, TransferError
@@ -93,6 +94,7 @@ class _Deletion:
             return folder.rstrip(sep).count(sep)
 
         sep: str = self._endpoint.paths.sep
+        await caches.forget(self._endpoint, self._plan.tops, self._plan.parents)
         await self._renew_open_names()
         deepest_first = sorted(self._plan.parents, key=depth, reverse=True)
         for _, level in itertools.groupby(deepest_first, depth):

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 
 from gputui.transfer.endpoints import lookups
 from gputui.transfer.resume import partial_names
+from gputui.transfer.scan import renewing
 from gputui.transfer.scan.folders import TargetFolder
 from gputui.transfer.scan.placement import Target
 from gputui.transfer.scan.roots import SourceRoot
@@ -47,6 +48,8 @@ class TopFolder:
             walker.extras.note_names(self._folder.real, named)
         results = await lookups.stat_all(ctx.target, paths, walker.folders.rules.name_key)
         olds = [result if isinstance(result, Entry) else None for result in results]
+        if renewing.is_needed(ctx):
+            roots, olds = await renewing.roots(ctx, roots, paths, olds)
         for root, path, old in zip(roots, paths, olds, strict=True):
             if not (root.entry.is_folder or self._is_written_through(root, path, old)):
                 self._files.setdefault(self._place(path), root)

@@ -7,6 +7,7 @@ from gputui.transfer.context import CopyContext
 from gputui.transfer.fileops.files import PARTIAL_SUFFIX
 from gputui.transfer.refresh import listings
 from gputui.transfer.resume.partial_names import is_partial
+from gputui.transfer.scan import renewing
 from gputui.transfer.scan.extras import BlockedEntry, ExtrasIndex
 from gputui.transfer.scan.file_policy import FilePolicy
 from gputui.transfer.scan.filters import Filters
@@ -207,6 +208,8 @@ class TreeWalker:
             page = [e for e in page if not visit.git.ignores(e.name, self._is_folder_to_git(e))]
         if any(not entry.is_folder for entry in page):
             await self.folders.make(ctx, visit.target)
+        if present and renewing.is_needed(ctx):
+            page = await renewing.page(ctx, self._rules, visit, page)
         is_plain, links = not (self._renames or self.folders.sources_may_meet), []
         for entry in await self._add_ordinary(visit, page) if is_plain else page:
             source, name = from_prefix + entry.name, entry.name

@@ -317,6 +317,7 @@ class LargeFile:
             ctx.target.find(file.target),
             self._checkpoint() if file.size >= CHECKPOINT_BYTES else asyncio.sleep(0),
         )
+        (now,) = await ctx.source.renewed([(file.source, now)])
         has_changed = (now.size, now.fingerprint) != (file.size, file.fingerprint)
         if has_changed and (self.attempt is Attempt.FIRST or now.size <= file.size):
             raise ctx.source.error(FailureReason.CHANGED, file.source)

@@ -35,6 +35,7 @@ class RemovalPlan:
     items: list[RemovalItem] = field(default_factory=list)  # the largest of those that were named
     item_count: int = 0
     failures: list[Failure] = field(default_factory=list)  # what cannot be counted, and so stays
+    tops: set[str] = field(default_factory=set)  # the real folders in which the count began
     emptied: list[str] = field(default_factory=list)  # a mirror's folders whose source is empty
     # By real path. Compressed, an entry takes about a tenth of the memory.
     _groups: "dict[str, list[Any]]" = field(default_factory=dict)

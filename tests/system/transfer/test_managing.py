@@ -15,6 +15,7 @@ from gputui.transfer.removal import homes
 from gputui.transfer.types.failure import FailureReason, TransferError
 from tests.rig.files import going
 from tests.rig.lab import until
+from tests.rig.other_servers import Rclone
 from tests.rig.trees import EMPTY_FOLDER, Link, contents, lay_out
 from tests.system.transfer.test_removal import bind_mounted, target_of
 
@@ -71,6 +72,17 @@ async def test_only_the_case_of_a_name_can_change_where_a_disk_ignores_case(tmp_
     taken_meanwhile = naming.rename(here, f"{tmp_path}/README", f"{tmp_path}/Readme")
     assert await refusal(taken_meanwhile) is FailureReason.NOT_RENAMED
     assert contents(tmp_path) == {"README": b"1", "Readme": b"2"}
+
+
+@going("upload", kind=Rclone)
+async def test_a_name_that_the_servers_cache_hides_is_not_replaced(trip):
+    lay_out(trip.target, {"d/a": b"a"})
+    async with target_of(trip) as (endpoint, _):
+        path = await naming.free_path(endpoint, "d", "b")
+        lay_out(trip.target, {"d/b": b"b"})
+        assert await refusal(naming.rename(endpoint, "d/a", path)) is FailureReason.NOT_RENAMED
+        await naming.rename(endpoint, "d/a", "d/c")
+    assert contents(trip.target) == {"d/c": b"a", "d/b": b"b"}
 
 
 @everywhere

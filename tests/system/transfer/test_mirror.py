@@ -463,6 +463,32 @@ async def test_a_change_that_the_servers_cache_hides_is_not_deleted(trip):
     assert contents(trip.target) == {"d/a": b"a", "d/edited": b"new"}
 
 
+@going("upload", kind=Rclone)
+@pytest.mark.parametrize("target", ["d", "."])
+async def test_a_link_that_the_servers_cache_hides_is_not_deleted_through(trip, target):
+    async def swap_a_folder_for_a_link(plan):
+        (top / "sub/moved").rename(top / "sub/elsewhere")
+        lay_out(top, {"sub/moved": Link("elsewhere")})
+        return True
+
+    top = trip.target / target
+    lay_out(trip.source, {"d/sub/a": b"a"})
+    lay_out(top, {"sub/moved/deep/m": b"m", "sub/old": b""})
+    await mirror(trip, ["d/."], target, confirm=swap_a_folder_for_a_link)
+    kept = {"sub/moved": Link("elsewhere"), "sub/elsewhere/deep/m": b"m"}
+    assert contents(top) == {"sub/a": b"a"} | kept
+
+
+@going("upload", kind=Rclone)
+async def test_patterns_that_the_servers_cache_hides_keep_their_files(trip):
+    lay_out(trip.source, {"d/.gitignore": b"*.o", "d/sub/a": b"a"})
+    lay_out(trip.target, {"d/.gitignore": b"*.o", "d/m.pt": b"m", "d/sub/e.npy": b"e"})
+    await trip.copy("d", ".", recursive=True, dry_run=True)
+    lay_out(trip.target, {"d/.gitignore": b"*.o\n*.pt", "d/sub/.gitignore": b"*.npy"})
+    assert await mirror(trip, ["d"], ".", gitignore=True) == []
+    assert contents(trip.target).keys() >= {"d/m.pt", "d/sub/e.npy"}
+
+
 @going("upload", kind=Rclone, flags=["--vfs-case-insensitive"])
 @pytest.mark.parametrize("target", [".", "data"])
 async def test_names_stay_apart_on_a_server_that_ignores_case(trip, target):

@@ -14,6 +14,7 @@ from tests.rig.lab import wait_for
 from tests.rig.other_servers import Chroot, Proftpd, Rclone
 from tests.rig.server import UIDS
 from tests.rig.sources import write_old
+from tests.rig.trees import PAST, contents, lay_out
 
 MIB = 1 << 20
 SMALL_AND_LARGE = {"small": 1001, "large": 3 * MIB + 1}
@@ -196,3 +197,19 @@ def test_a_tree_is_copied_by_the_paths_that_a_chroot_shows(trip):
     operands = (trip.source / "ds", "w5:/me") if is_upload else ("lab9:/me/ds", trip.target)
     succeeds(trip.lab.gputui("cp", "-r", *operands))
     assert tree(trip.target) == tree(trip.source)
+
+
+@going("upload", "download", kind=Rclone)
+async def test_a_refresh_sees_the_changes_that_the_servers_cache_hides(trip):
+    served = trip.target if trip.way == "upload" else trip.source
+    for side in (trip.source, trip.target):
+        lay_out(side, dict.fromkeys(["d/same", "d/edited", "d/grown", "d/cut", "named"], b"old"))
+    options = {"recursive": True, "skip_existing": True}
+    assert (await trip.copy("*", ".", **options)).skipped_files == 5
+    changes = {"d/edited": b"new", "d/grown": b"longer", "d/cut": b"o", "named": b"new"}
+    lay_out(served, changes)
+    for name in changes:
+        os.utime(served / name, (PAST + 9, PAST + 9))
+    summary = await trip.copy("*", ".", **options)
+    assert (summary.failures, summary.files, summary.skipped_files) == ((), 4, 1)
+    assert contents(trip.target) == contents(trip.source)

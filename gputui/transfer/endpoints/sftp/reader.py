@@ -2,6 +2,7 @@
 
 from gputui.transfer.endpoints.protocol import wire
 from gputui.transfer.endpoints.protocol.session import Body
+from gputui.transfer.endpoints.sftp import rclone
 from gputui.transfer.endpoints.sftp.handles import HandleLimiter
 from gputui.transfer.endpoints.sftp.jobs import Steps
 from gputui.transfer.fileops import files
@@ -37,6 +38,10 @@ class SftpReader:
                     raise TransferError(FailureReason.SPECIAL_FILE, path, host=self._host)
                 more, now = yield from self._fetch(handle, path, len(data), wanted - len(data))
                 data += more
+            if size and rclone.is_like(self._features, now):  # its status may be from a cache
+                is_at_end = size <= self._features.read_bytes  # several reads may be out of order
+                if not (yield from rclone.ends_at(handle, size, is_at_end)):
+                    raise TransferError(FailureReason.CHANGED, path, host=self._host)
         except TransferError:
             yield [(wire.CLOSE, handle)]
             raise

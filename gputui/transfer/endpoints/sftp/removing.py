@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from gputui.transfer.endpoints.protocol import wire
-from gputui.transfer.endpoints.sftp import procfs
+from gputui.transfer.endpoints.sftp import procfs, rclone
 from gputui.transfer.endpoints.sftp.client import SftpClient
 from gputui.transfer.fileops import removing
 from gputui.transfer.fileops.files import partial_stem
@@ -99,14 +99,13 @@ async def _state(sftp: SftpClient, path: str, listed: Entry) -> Entry | Failure 
 
 
 async def _remove(sftp: SftpClient, path: str, entry: Entry) -> Failure | None:
-    is_like_rclone = entry.owner is None and wire.POSIX_RENAME in sftp.features.extensions
-    if is_like_rclone and entry.is_file and not entry.is_link:
+    if rclone.is_like(sftp.features, entry) and entry.is_file and not entry.is_link:
         return await _remove_by_another_name(sftp, path, entry)
     return await _remove_now(sftp, path, is_real_folder(entry))
 
 
 async def _remove_by_another_name(sftp: SftpClient, path: str, entry: Entry) -> Failure | None:
-    """rclone answers from a cache, and looks at a file anew only when it renames it."""
+    """rclone answers from a cache, but every version looks at a file anew when it renames it."""
     folder, name = posixpath.split(path)
     aside = posixpath.join(folder, f"{partial_stem(name)}.{os.urandom(4).hex()}.gputui-old")
     try:
