@@ -1,7 +1,6 @@
 """The last step of a mirror: counts the extras, asks, and deletes them."""
 
 import asyncio
-from functools import cache
 
 from gputui.transfer.context import CopyContext
 from gputui.transfer.endpoints.endpoint import Endpoint
@@ -43,7 +42,7 @@ class Mirror:
         self._cleared: set[tuple[str, str]] = set()  # the folders and keys of what was in the way
         self._without_source: list[str] = []  # the folders whose sources are all empty
         self._last: list[tuple[Entry, MirrorSelection]] = []
-        self._mounts_of = cache(lambda source: asyncio.create_task(mounts.read(source)))
+        self._mounts: dict[Endpoint, asyncio.Task[mounts.MountTable]] = {}
         self._target_rules = None
         if ctx.request.gitignore:
             from gputui.transfer.mirror.target_rules import TargetRules  # late: it loads pathspec
@@ -140,6 +139,11 @@ class Mirror:
             self._without_source.append(real)
         for name in await self._counter.add(real, blockers, selection):
             self._cleared.add((folder.real, rules.name_key(name)))
+
+    async def _mounts_of(self, source: Endpoint) -> mounts.MountTable:
+        if source not in self._mounts:
+            self._mounts[source] = asyncio.create_task(mounts.read(source))
+        return await self._mounts[source]
 
     async def _delete(self, confirm: ConfirmRemoval | None, audit: Audit) -> bool:
         """Returns whether the plan was carried out, or in a dry run would be."""
