@@ -8,6 +8,8 @@ from gputui.model.quantities import parse_duration, parse_size
 
 _MAX_DURATION_S = 30 * 86400
 _MIB, _GIB, _TIB = 1 << 20, 1 << 30, 1 << 40
+_COMMAS = ",\uff0c\u3001"
+_WITH_ONE_USER = re.compile(r"[^@]*[^@\s]@[^@\s]+")
 
 
 def duration_s(text: str) -> int:
@@ -42,6 +44,13 @@ def memory_bytes(text: str) -> int:
     return size
 
 
+def host_names(text: str) -> tuple[str, ...]:
+    """Like `names`, but `zhang san@lab9` is one host, whose user name holds a space."""
+    parts = (part.strip() for part in re.split(f"[{_COMMAS}]", text))
+    each = ((part,) if _WITH_ONE_USER.fullmatch(part) else names(part) for part in parts)
+    return tuple(dict.fromkeys(name for some in each for name in some))
+
+
 def names(text: str) -> tuple[str, ...]:
     """Splits a list of GPUs or hosts at spaces and commas, Chinese ones too, and drops repeats."""
-    return tuple(dict.fromkeys(name for name in re.split(r"[,\uff0c\u3001\s]+", text) if name))
+    return tuple(dict.fromkeys(name for name in re.split(rf"[{_COMMAS}\s]+", text) if name))

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 
 def to_change(options: ChangeOptions) -> tuple[str, ...]:
-    if not (names := values.names(options.host)):
+    if not (names := values.host_names(options.host)):
         raise GputuiError(ErrorCode.BAD_HOST, host=options.host)
     return _with_groups(names, options)
 
