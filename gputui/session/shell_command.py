@@ -13,8 +13,7 @@ from gputui.model.mps import NO_DAEMON_DIR
 from gputui.model.sample import Sample
 from gputui.probe.mps import DEVICES_VARIABLE, PIPE_VARIABLE
 from gputui.session import shell_startup
-from gputui.ssh.config.target import SshOptions, SshTarget
-from gputui.ssh.system import program
+from gputui.ssh.config.target import SshOptions, SshTarget, as_arguments
 
 
 class ShellEnvironment(NamedTuple):
@@ -56,7 +55,7 @@ def ssh_arguments(
     arguments = ["-t", "-o", "RemoteCommand=none"] if variables or folder else []
     words = _in_folder(folder) if folder else shell_startup.command(variables, "-l")
     command = [" ".join(["exec", *map(quoted, words)])] if variables or folder else []
-    return [*arguments, *program.arguments(target, options), *command]
+    return [*arguments, *as_arguments(target, options), *command]
 
 
 def _in_folder(folder: str) -> list[str]:

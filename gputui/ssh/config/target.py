@@ -1,6 +1,11 @@
 """What the user typed to name a host."""
 
+import contextlib
+import os
 import re
+import shlex
+import subprocess
+import sys
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from urllib.parse import quote, unquote
@@ -43,15 +48,49 @@ class SshOptions:
 
     def for_host(self, name: str) -> tuple[SshTarget, "SshOptions"]:
         """Where a name leads, and the options for it. What was typed wins over what is saved."""
-        typed = parse_target(name)
-        if not (named := self.named_hosts.get(name) or self.named_hosts.get(typed.host)):
-            return typed, self
-        saved = parse_target(named.address)
-        return SshTarget(saved.host, typed.user or saved.user, typed.port or saved.port), replace(
-            self,
-            identity_files=self.identity_files + named.identity_files,
-            settings=self.settings + named.settings,
-        )
+        target, options = parse_target(name), self
+        if key := self._saved_as(name):
+            saved = parse_target((named := self.named_hosts[key]).address)
+            target = SshTarget(saved.host, target.user or saved.user, target.port or saved.port)
+            options = replace(
+                self,
+                identity_files=self.identity_files + named.identity_files,
+                settings=self.settings + named.settings,
+            )
+        # Without its own name, so that jump hosts which name each other come to an end.
+        others = {other: host for other, host in self.named_hosts.items() if other != key}
+        for_jumps = SshOptions(self.config_file, named_hosts=others)
+        return target, replace(options, settings=tuple(map(for_jumps._for_ssh, options.settings)))
+
+    def _saved_as(self, name: str) -> str | None:
+        with contextlib.suppress(GputuiError):  # a jump host may hold a token, such as %h
+            return next((n for n in (name, parse_target(name).host) if n in self.named_hosts), None)
+        return None
+
+    def _for_ssh(self, setting: str) -> str:
+        """The setting, or for a ProxyJump through a named host the ProxyCommand that means it."""
+        jump = re.fullmatch(r"(?i)\s*ProxyJump[\s=]+(.*?)\s*", setting)
+        if not (jump and any(map(self._saved_as, jump[1].split(",")))):
+            return setting
+        before, _, last = jump[1].rpartition(",")
+        through = replace(self, settings=(f"ProxyJump={before}",) if before else ())
+        words = [word.replace("%", "%%") for word in as_arguments(*through.for_host(last))]
+        join = subprocess.list2cmdline if sys.platform == "win32" else shlex.join
+        return f"ProxyCommand={join(['ssh', '-W', '[%h]:%p', *words])}"
+
+
+def as_arguments(target: SshTarget, options: SshOptions) -> list[str]:
+    """The user's options and the host, as ssh takes them."""
+    words = []
+    for flag, given in (
+        ("-F", [options.config_file and os.path.expanduser(options.config_file)]),
+        ("-l", [target.user]),
+        ("-p", [target.port and str(target.port)]),
+        ("-i", list(map(os.path.expanduser, options.identity_files))),
+        ("-o", options.settings),
+    ):
+        words += [word for value in given if value for word in (flag, value)]
+    return [*words, "--", target.host]
 
 
 def parse_port(text: str) -> int:

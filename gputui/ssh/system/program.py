@@ -3,7 +3,6 @@
 import contextlib
 import functools
 import itertools
-import os
 import re
 import subprocess
 import tempfile
@@ -12,7 +11,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from gputui.ssh.config import parser, resolver
-from gputui.ssh.config.target import SshOptions, SshTarget
+from gputui.ssh.config.target import SshOptions, SshTarget, as_arguments
 
 _VERSION_TIMEOUT_S = 10
 # ssh takes the first value of each keyword, so these win over the user's -o and their config.
@@ -46,7 +45,7 @@ class Ssh:
         """A command line. `settings` are values for -o, which win over all others."""
         newer = (each for since, each in _NEWER_SETTINGS.items() if self.version >= since)
         ours = [f"-o{setting}" for setting in itertools.chain(settings, _SETTINGS, *newer)]
-        theirs = arguments(self.target, self.options)
+        theirs = as_arguments(self.target, self.options)
         return [self.path, *flags, *ours, *theirs, *([remote] if remote else [])]
 
     def session(self, command: str | None, settings: Sequence[str] = ()) -> list[str]:
@@ -64,20 +63,6 @@ def version(path: str) -> tuple[int, int]:
         if found := re.search(rb"OpenSSH_\D*(\d+)\.(\d+)", said):
             return int(found[1]), int(found[2])
     return 0, 0
-
-
-def arguments(target: SshTarget, options: SshOptions) -> list[str]:
-    """The user's options and the host, as ssh takes them."""
-    words = []
-    for flag, given in (
-        ("-F", [options.config_file and os.path.expanduser(options.config_file)]),
-        ("-l", [target.user]),
-        ("-p", [target.port and str(target.port)]),
-        ("-i", list(map(os.path.expanduser, options.identity_files))),
-        ("-o", options.settings),
-    ):
-        words += [word for value in given if value for word in (flag, value)]
-    return [*words, "--", target.host]
 
 
 def path_setting(keyword: str, path: str) -> str:

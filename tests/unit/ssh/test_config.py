@@ -8,7 +8,7 @@ from gputui.cli.main import main
 from gputui.model.errors import ErrorCode, GputuiError
 from gputui.ssh.config import resolver
 from gputui.ssh.config.parser import copy_for_openssh
-from gputui.ssh.config.target import SshOptions, SshTarget, parse_target
+from gputui.ssh.config.target import NamedHost, SshOptions, SshTarget, parse_target
 from tests.rig import parts
 
 CONFIG = r"""# 实验室
@@ -143,3 +143,23 @@ def test_an_unknown_host_gets_one_line(monkeypatch, capsys):
         "gputui: lab99: No host called 'lab99' was found. "
         "Check the spelling, or add it to your ssh config.\n"
     )
+
+
+@pytest.mark.parametrize(
+    ("jumps", "chain"),
+    [
+        ("gate", ["me@10.0.0.1:22"]),
+        ("you@gate:2,other", ["you@10.0.0.1:2", "x@other:22"]),
+        ("other,gate", ["x@other:22", "me@10.0.0.1:22"]),
+        ("circle", ["x@circle:22", "x@10.0.0.2:22"]),
+    ],
+)
+async def test_a_named_host_can_be_a_jump_host(either_parser, tmp_path, jumps, chain):
+    (tmp_path / "config").write_text("User x\n")
+    named = {
+        "gate": NamedHost("me@10.0.0.1"),
+        "circle": NamedHost("10.0.0.2", settings=("ProxyJump circle",)),
+    }
+    options = SshOptions(str(tmp_path / "config"), (), (f"ProxyJump={jumps}",), named_hosts=named)
+    config = await resolver.resolve(*options.for_host("h"))
+    assert [f"{hop.user}@{hop.hostname}:{hop.port}" for hop in config.chain[:-1]] == chain

@@ -10,10 +10,9 @@ import pytest
 
 from gputui.model.errors import GputuiError
 from gputui.present.messages import say
-from gputui.ssh.config.target import NamedHost, SshOptions
+from gputui.ssh.config.target import NamedHost, SshOptions, as_arguments
 from gputui.ssh.importing import command, pasted_text, words
 from gputui.ssh.importing.imported_host import UnusableHost
-from gputui.ssh.system import program
 
 
 def pasted(text):
@@ -163,7 +162,7 @@ def test_the_saved_host_means_to_ssh_what_the_command_did(line):
     saved = SshOptions(
         named_hosts={"name": command.read(pasted_text.pick(f"ssh {line}").line).host}
     )
-    assert meaning(program.arguments(*saved.for_host("name"))) == meaning(shlex.split(line))
+    assert meaning(as_arguments(*saved.for_host("name"))) == meaning(shlex.split(line))
 
 
 @pytest.mark.parametrize(
