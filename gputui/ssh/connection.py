@@ -2,11 +2,12 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
+from functools import partial
 from typing import Any, Self
 
 import asyncssh
 
-from gputui.i18n.text import Message
+from gputui.i18n.text import N_, Message
 from gputui.model.errors import ErrorCode, GputuiError
 from gputui.ssh.auth.logged_in import Login
 from gputui.ssh.auth.prompter import CredentialCache, Prompter
@@ -28,7 +29,9 @@ class SshLink(Shell):
         self,
         log_in: Callable[[], Awaitable[Connection]],
         credentials: CredentialCache | None = None,
+        tell: Callable[[Message], None] | None = None,
     ) -> None:
+        self._tell_once = tell
         self._log_in = log_in
         self._credentials = credentials or CredentialCache()
         self._refusal: GputuiError | None = None
@@ -51,7 +54,7 @@ class SshLink(Shell):
     ) -> Self:
         """A link to `target`. The arguments are those of a TransportChooser."""
         chooser = TransportChooser(name, target, options, prompter, on_choice, only_copies)
-        return cls(chooser.log_in, prompter.credentials)
+        return cls(chooser.log_in, prompter.credentials, partial(prompter.tell, name))
 
     async def route(self, ignore_login_limit: bool = True) -> Route:
         """A Route for transfers. A new login waits for the LoginBudget, unless that is ignored."""
@@ -106,6 +109,11 @@ class SshLink(Shell):
             raise
         finally:
             self._budget.settle()
+
+    def _on_slow_start(self) -> None:
+        if tell := self._tell_once:
+            self._tell_once = None
+            tell(Message(N_("Waiting for your shell to start. Its startup files may be slow.")))
 
     async def _spawn_sh(self) -> ShellChannel:
         async def start(login: Connection) -> ShellChannel:

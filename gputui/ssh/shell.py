@@ -11,7 +11,8 @@ from gputui.ssh.channel import ChannelClosed, ShellChannel, new_marker
 from gputui.ssh.command import AskPassword, Command, CommandResult
 from gputui.ssh.link import Link
 
-SHELL_START_S = 30.0
+SHELL_START_S = 120.0  # the user's startup files may load modules from a slow disk
+SLOW_START_S = 10.0
 
 _log = logging.getLogger(__name__)
 
@@ -25,6 +26,9 @@ class Shell(Link, ABC):
     async def _spawn_sh(self) -> ShellChannel:
         """Starts `sh -s`, after logging in if that is needed."""
 
+    def _on_slow_start(self) -> None:
+        """Called when a shell keeps us waiting."""
+
     async def open_sh(self) -> ShellChannel:
         """Opens a POSIX shell in `/`, and skips whatever the user's login scripts print."""
         channel, marker = await self._spawn_sh(), new_marker()
@@ -34,6 +38,7 @@ class Shell(Link, ABC):
             # In the user's locale, messages would be translated, and perhaps not in UTF-8.
             channel.write(f"cd /; exec 2>&1; export LC_ALL=C; echo {marker}\n".encode())
             limit_s = max(SHELL_START_S, channel.patience_s)
+            telling = asyncio.get_running_loop().call_later(SLOW_START_S, self._on_slow_start)
             try:
                 async with asyncio.timeout(limit_s):
                     await channel.read_until(f"{marker}\n".encode())
@@ -44,6 +49,8 @@ class Shell(Link, ABC):
                 if closed.last_words:
                     raise GputuiError(ErrorCode.NO_SHELL, detail=closed.last_words) from None
                 raise GputuiError(ErrorCode.CONNECTION_LOST) from None
+            finally:
+                telling.cancel()
             on_failure.pop_all()
         return channel
 

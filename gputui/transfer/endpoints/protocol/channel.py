@@ -76,7 +76,7 @@ class SftpChannel:
             raise TransferError.of(replace(error.failure, host=self.host)) from error
         self._patience_s = route.patience_s
         if is_needed:
-            with contextlib.suppress(TimeoutError):  # before the wait could count as a stall
+            with contextlib.suppress(TimeoutError):  # it may never be needed
                 await asyncio.wait_for(is_needed.wait(), STALL_S / 4)
         self._flush()
         try:
@@ -144,8 +144,9 @@ class SftpChannel:
         # A server that takes what we send is not stalled, however slow the link.
         before = self._unsent_bytes
         self._unsent_bytes = self._stream.unsent_bytes if self._stream else 0
-        # Until there is a stream we may be waiting for a login, and so for the user.
-        waiting = self._stream and self.session.expects_reply and self._unsent_bytes >= before
+        # Until the greeting we may be waiting for the user, or for their shell's startup files.
+        has_started = self._version_reply.done()
+        waiting = has_started and self.session.expects_reply and self._unsent_bytes >= before
         # Count ticks and not clock time, since time that we spend suspended is not the server's
         # silence.
         self._silent_s = self._silent_s + TICK_S if waiting else 0

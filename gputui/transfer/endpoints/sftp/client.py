@@ -24,7 +24,7 @@ from gputui.transfer.types.entry import Activity, Entry, OpenFiles, PublishResul
 from gputui.transfer.types.failure import Failure, FailureReason, TransferError, unless_fatal
 from gputui.transfer.types.route import Route
 
-START_S = 30
+START_S = 120  # the user's shell starts the server, after its startup files
 _MAX_READDIRS_IN_FLIGHT = 64
 _MAX_OPEN_FILES = 512
 _DIGEST_STEP_BYTES = 4 << 20
