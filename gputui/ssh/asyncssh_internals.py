@@ -45,6 +45,30 @@ def report_auth_methods(connection: Any, report: Callable[[list[str]], None]) ->
     connection.try_next_auth = reporting
 
 
+def report_partial_success(connection: Any, report: Callable[[], None]) -> None:
+    """Calls `report` each time that the server accepts a method, and wants another."""
+    from asyncssh.constants import MSG_USERAUTH_FAILURE
+
+    handlers = connection._packet_handlers
+
+    def failing(*arguments: Any) -> None:
+        if arguments[-1].get_remaining_payload()[-1:] not in (b"", b"\0"):
+            report()
+        handlers[MSG_USERAUTH_FAILURE](*arguments)
+
+    connection._packet_handlers = {**handlers, MSG_USERAUTH_FAILURE: failing}
+
+
+def set_user(connection: Any, name: str) -> None:
+    """Makes the name go out as it is. asyncssh's option would change its full-width characters."""
+    connection._username = name
+
+
+async def bind_agent(connection: Any, agent: Any) -> None:
+    """Proves to an agent which host the connection has reached. Not every agent takes that."""
+    await connection._bind_agent(agent)
+
+
 def report_text(connection: Any, report: Callable[[bytes], None]) -> None:
     """Passes on the lines before the server's greeting, and the reason that it disconnects with."""
     from asyncssh.constants import MSG_DISCONNECT

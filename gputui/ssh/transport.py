@@ -4,6 +4,7 @@ import asyncio
 import logging
 import shutil
 from collections.abc import Callable
+from dataclasses import replace
 
 from gputui.i18n.text import N_, Message
 from gputui.model.errors import ErrorCode, GputuiError
@@ -18,10 +19,14 @@ from gputui.ssh.link import Connection
 _BUILTIN = N_("{host}: using the built-in SSH client, because {reason}.")
 _SYSTEM = N_("{host}: using {program}, because {reason}.")
 _KERBEROS = N_("{host} may use your Kerberos ticket")
+_NO_ALGORITHM = N_("the built-in client has no algorithm in common with this host")
+_CERTIFICATE = N_("only ssh can tell whether it trusts this host's certificate")
 # By keyword, where to name that would say too little.
 _REASONS = {
     "ControlPath": N_("a ControlMaster is logged in to {host} already"),
-    "IdentityFile": N_("only ssh can use one of the key files for {host}"),
+    "IdentityFile": N_("only ssh can use one of your keys for {host}"),
+    "UseKeychain": N_("Apple's keychain may hold the passphrase of a key for {host}"),
+    "UserKnownHostsFile": N_("only ssh can check the key that known_hosts has for {host}"),
     "ProxyCommand": N_("the ProxyCommand for {host} runs an ssh, which may have questions"),
     "GSSAPIAuthentication": _KERBEROS,
     "GSSAPIKeyExchange": _KERBEROS,
@@ -49,7 +54,8 @@ class TransportChooser:
         self._prompter = prompter
         self._on_choice = on_choice
         self._only_copies = only_copies
-        self._lacks_algorithm: HostConfig | None = None  # the config with which that was found
+        # Why the built-in client has given way to ssh, by the config with which it did.
+        self._gave_way: dict[HostConfig, Message] = {}
 
     async def log_in(self) -> Connection:
         # The config is read again each time, so that a corrected one needs no restart.
@@ -80,15 +86,16 @@ class TransportChooser:
             return await self._by_ssh(ssh, config, Message(N_("--transport says so")))
         if needed := await needs_ssh.reason_for_ssh(config):
             return await self._by_ssh(ssh, config, _in_words(needed))
-        if config != self._lacks_algorithm:
+        if config not in self._gave_way:
+            reason = Message(N_("this host needs nothing else"))
             try:
-                return await self._by_builtin(config, Message(N_("this host needs nothing else")))
+                return await self._by_builtin(_backed_by_ssh(config), reason)
             except GputuiError as error:
-                if error.code not in needs_ssh.NO_ALGORITHM:
+                if not needs_ssh.may_take_over(error):
                     raise
-                self._lacks_algorithm = config
-        reason = Message(N_("the built-in client has no algorithm in common with this host"))
-        return await self._by_ssh(ssh, config, reason)
+                is_for_trust = isinstance(error, needs_ssh.ForSshToJudge)
+                self._gave_way[config] = Message(_CERTIFICATE if is_for_trust else _NO_ALGORITHM)
+        return await self._by_ssh(ssh, config, self._gave_way[config])
 
     async def _by_builtin(self, config: HostConfig, reason: Message) -> Connection:
         self._tell(Message(_BUILTIN, host=self._name, reason=reason), reason)
@@ -115,6 +122,10 @@ class TransportChooser:
         _log.info("%s", choice.template.format(**choice.values | {"reason": in_english}))
         if self._on_choice:
             self._on_choice(choice)
+
+
+def _backed_by_ssh(config: HostConfig) -> HostConfig:
+    return replace(config, ssh_may_take_over=True, via=config.via and _backed_by_ssh(config.via))
 
 
 def _in_words(reason: SshReason) -> Message:

@@ -1,5 +1,6 @@
 """Fixtures for the unit tests and the system tests of logins."""
 
+import os
 import shutil
 import subprocess
 
@@ -26,6 +27,15 @@ def either_parser(request, monkeypatch):
 
 
 @pytest.fixture
+def newest_ssh(tmp_path_factory, monkeypatch):
+    """Puts the client programs of the latest OpenSSH first on the PATH. Name it before `agent`."""
+    folder = tmp_path_factory.mktemp("bin")
+    for name in ("ssh", "ssh-add", "ssh-agent", "ssh-keygen"):
+        (folder / name).symlink_to(parts.newest_ssh().with_name(name))
+    monkeypatch.setenv("PATH", str(folder), prepend=os.pathsep)
+
+
+@pytest.fixture
 def agent(tmp_path_factory, monkeypatch):
     """Starts an ssh-agent, and gives a function that adds a key to it."""
     parts.openssh()
@@ -33,5 +43,5 @@ def agent(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("SSH_AUTH_SOCK", str(socket))
     with subprocess.Popen(["ssh-agent", "-D", "-a", socket], stdout=subprocess.DEVNULL) as process:
         wait_for(socket.exists)
-        yield lambda key: parts.run("ssh-add", key)
+        yield lambda *arguments: parts.run("ssh-add", *arguments)
         process.terminate()

@@ -8,6 +8,8 @@ from typing import Any
 
 import asyncssh
 
+from gputui.ssh import asyncssh_internals
+
 _TIMEOUT_S = 5.0
 _PIPES = "\\\\.\\pipe\\"
 
@@ -60,6 +62,30 @@ async def keys_in(address: str, opened: list[asyncssh.SSHAgentClient]) -> list[a
             return list(await agent.get_keys())
     except (OSError, ValueError):  # as in ssh, an agent that does not answer is skipped
         return []
+
+
+async def keys_for(
+    agent: asyncssh.SSHAgentClient, connection: asyncssh.SSHClientConnection
+) -> set[bytes] | None:
+    """Tells an agent which host it will sign for, as a key from `ssh-add -h` requires.
+
+    Returns the keys that it allows there, or None if it does not answer.
+    """
+    try:
+        async with asyncio.timeout(_TIMEOUT_S):
+            await _hang_up(agent)  # one connection to an agent can be bound only once
+            await asyncssh_internals.bind_agent(connection, agent)
+            return {key.public_data for key in await agent.get_keys()}
+    except (OSError, ValueError):
+        await _hang_up(agent)  # or a late answer would pass for that to the next request
+        return None
+
+
+async def _hang_up(agent: asyncssh.SSHAgentClient) -> None:
+    """The client connects again for its next request."""
+    agent.close()
+    with contextlib.suppress(OSError):
+        await agent.wait_closed()
 
 
 async def first_with_keys(configured: str | None) -> str | None:

@@ -35,7 +35,7 @@ class AuthClient(HostKeyCheck):
     def __init__(
         self, config: HostConfig, known: KnownKeys, keyring: Keyring, challenges: AuthChallenges
     ) -> None:
-        super().__init__(known, config.algorithms)
+        super().__init__(known, config)
         self.deadline = asyncio.timeout(None)  # each step sets it anew
         self.server_text = ServerText(self._show)
         self.has_exchanged_keys = self.has_listed_methods = False
@@ -44,6 +44,8 @@ class AuthClient(HostKeyCheck):
         self.used_one_time_code = False
         self.has_begun = False  # whether a key or an answer has been offered
         self.server_methods: list[str] = []  # those that the server last said it allows
+        self._user = config.user
+        self._factors = 1  # how many methods the server has wanted
         self._offers = self._keys_to_offer(keyring)
         self._challenges = challenges
         self._connection: asyncssh.SSHClientConnection | None = None
@@ -59,8 +61,11 @@ class AuthClient(HostKeyCheck):
         no method at all that kept us waiting, in a browser.
         """
         needs_a_touch = bool(self.key and self.key.algorithm.startswith(b"sk-"))
-        needs_the_user = self.used_one_time_code or self._is_round_silent or needs_a_touch
-        return not needs_the_user and bool(self.methods_used or not self.server_text.has_shown)
+        if self.used_one_time_code or self._is_round_silent or needs_a_touch:
+            return False
+        if self._factors > max(len(self.methods_used), 1):  # a worker has only one key
+            return False
+        return bool(self.methods_used or not self.server_text.has_shown)
 
     @property
     def could_use_a_key(self) -> bool:
@@ -70,6 +75,8 @@ class AuthClient(HostKeyCheck):
 
     def connection_made(self, conn: asyncssh.SSHClientConnection) -> None:
         self._connection = conn
+        asyncssh_internals.set_user(conn, self._user)
+        asyncssh_internals.report_partial_success(conn, self._on_partial_success)
         asyncssh_internals.report_auth_methods(conn, self._on_server_methods)
         asyncssh_internals.screen_host_certificates(conn, self.screen_certificate)
         asyncssh_internals.report_text(conn, lambda data: self.server_text.add(decode(data)))
@@ -86,6 +93,9 @@ class AuthClient(HostKeyCheck):
         news = Message(N_("The login is waiting: {text}"), text=text)
         self._challenges.prompter.tell(self._challenges.name, news)
 
+    def _on_partial_success(self) -> None:
+        self._factors += 1
+
     def _on_server_methods(self, allowed: list[str]) -> None:
         if not self.has_listed_methods:
             self.server_text.end_greeting()
@@ -101,8 +111,9 @@ class AuthClient(HostKeyCheck):
         return self.key
 
     async def _keys_to_offer(self, keyring: Keyring) -> AsyncIterator[asyncssh.SSHKeyPair]:
+        assert self._connection
         second_choices = []
-        async for key in keyring.offers(self._algorithms):
+        async for key in keyring.offers(self._algorithms, self._connection):
             first, *others = self._algorithms_for(key)
             yield signatures.with_algorithm(key, first)
             second_choices += [signatures.with_algorithm(key, name) for name in others]

@@ -8,7 +8,7 @@ from asyncssh.public_key import SSHOpenSSHCertificate
 from gputui.ssh.auth import signatures
 from gputui.ssh.auth.known_hosts import KnownKeys
 from gputui.ssh.auth.revocations import HostKey
-from gputui.ssh.config.algorithms import Algorithms
+from gputui.ssh.config.resolver import HostConfig
 
 
 class HostKeyCheck(asyncssh.SSHClient):
@@ -17,12 +17,21 @@ class HostKeyCheck(asyncssh.SSHClient):
     A check raises ValueError for a key that not even the user may accept.
     """
 
-    def __init__(self, known: KnownKeys, algorithms: Algorithms) -> None:
+    def __init__(self, known: KnownKeys, config: HostConfig) -> None:
         self.host_key: HostKey | None = None  # as the server showed it
         self.untrusted_host_key: asyncssh.SSHKey | None = None  # an unknown or a changed one
         self.certificate_fault: str | None = None  # if a CA on file might have vouched for the host
         self._known = known
-        self._algorithms = algorithms
+        self._algorithms = config.algorithms
+        self._name = config.host_key_alias or config.hostname
+        self._ssh_may_take_over = config.ssh_may_take_over
+        self._is_disputed = False
+
+    @property
+    def leaves_it_to_ssh(self) -> bool:
+        """After a failed check: whether the user's ssh might judge the certificate otherwise."""
+        is_unreadable = self.host_key is None
+        return self._ssh_may_take_over and (is_unreadable or self._is_disputed)
 
     def host_key_algorithms(self) -> list[str]:
         """The host key algorithms to propose, in order.
@@ -57,6 +66,9 @@ class HostKeyCheck(asyncssh.SSHClient):
     ) -> asyncssh.SSHKey:
         """Returns its key if it is trusted. As in ssh, one that fails `check` is a plain key."""
         self._refuse_if_revoked_or_weak(certificate)
+        if self._ssh_may_take_over and self._depends_on_the_release(certificate):
+            self._is_disputed = True
+            raise ValueError("The certificate does not name the host itself")
         try:
             return check()
         except ValueError as error:
@@ -64,6 +76,14 @@ class HostKeyCheck(asyncssh.SSHClient):
         if not self._is_on_file(certificate.key):
             raise ValueError("Host key is not trusted")
         return certificate.key
+
+    def _depends_on_the_release(self, certificate: SSHOpenSSHCertificate) -> bool:
+        """OpenSSH 9.2 trusts a certificate without names, and 10.5 one with wildcards instead."""
+        names = certificate.principals
+        is_vague = not names or any(set(name) & set("*?") for name in names)
+        is_trusted_anyway = self._name in names or certificate.key in self._known.trusted
+        is_by_our_authority = certificate.signing_key in self._known.authorities
+        return is_vague and is_by_our_authority and not is_trusted_anyway
 
     def _is_on_file(self, key: asyncssh.SSHKey) -> bool:
         self.untrusted_host_key = None if key in self._known.trusted else key

@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import copy
 import os
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 import asyncssh
@@ -54,10 +54,16 @@ class Keyring:
     skipped: list[GputuiError] = field(default_factory=list)
     agents: list[asyncssh.SSHAgentClient] = field(default_factory=list)
 
-    async def offers(self, algorithms: Algorithms) -> AsyncIterator[asyncssh.SSHKeyPair]:
-        """Each key that the config allows. Those that must be decrypted first come last."""
-        for key in self.keys:
-            if self._is_allowed(key, algorithms):
+    async def offers(
+        self, algorithms: Algorithms, connection: asyncssh.SSHClientConnection
+    ) -> AsyncIterator[asyncssh.SSHKeyPair]:
+        """Each key that the config and its agent allow. Those to be decrypted first come last."""
+        is_in_an_agent = [isinstance(key, asyncssh.SSHAgentKeyPair) for key in self.keys]
+        asked = self.agents if any(is_in_an_agent) else []
+        answers = [await agents.keys_for(agent, connection) for agent in asked]
+        for key, needs_leave in zip(self.keys, is_in_an_agent, strict=True):
+            is_granted = any(each is None or key.key_public_data in each for each in answers)
+            if (is_granted or not needs_leave) and self._is_allowed(key, algorithms):
                 yield key
         for decrypt in self.legacy_locked:
             if private := await decrypt():
@@ -95,37 +101,61 @@ async def load_keyring(config: HostConfig, unlock: Unlock) -> Keyring:
 def _add_files(
     keyring: Keyring, config: HostConfig, in_agents: list[asyncssh.SSHKeyPair], unlock: Unlock
 ) -> None:
-    keys = []
-    for path in config.identity_files:
-        public = public_half(path) if in_agents else None
-        held = [key for key in in_agents if public and _is_for(key, public)]
-        try:
-            keys += held or _read_key_file(path, keyring, unlock)
-        except GputuiError as error:
-            keyring.skipped.append(error)
-    # Last, because each refused key counts against the server's MaxAuthTries.
-    keys += [] if config.identities_only else in_agents
-    beside = [f"{path.removesuffix('.pub')}-cert.pub" for path in config.identity_files]
-    certified = []
-    for certificate in filter(None, map(_certificate, (*config.certificate_files, *beside))):
-        for key in (*keys, *in_agents):
-            if key.public_data == certificate.key.public_data:
-                certified.append(with_certificate := copy.copy(key))
-                with_certificate.set_certificate(certificate)
+    """Puts the keys in the order of ssh, so that no more are refused or need a passphrase.
+
+    Only those of -i come earlier than there, so that a full agent cannot use up MaxAuthTries.
+    """
+    held = {key.public_data: key for key in in_agents}
+    in_file = {path: _keys_of(path, held, keyring, unlock) for path in config.identity_files}
+    signers = {key.public_data: key for keys in in_file.values() for key in keys} | held
+
+    def certified(*paths: str) -> Iterator[asyncssh.SSHKeyPair]:
+        for certificate in filter(None, map(read_certificate, paths)):
+            if certificate.public_data in held:
+                yield held[certificate.public_data]
+            elif key := signers.get(certificate.key.public_data):
+                (with_certificate := copy.copy(key)).set_certificate(certificate)
+                yield with_certificate
+
+    def of_files(paths: Sequence[str]) -> list[asyncssh.SSHKeyPair]:
+        return [
+            key for path in paths for key in (*in_file[path], *certified(*certificates_at(path)))
+        ]
+
+    configured = of_files(config.identity_files)
+    named = {key.public_data for key in configured}
     first_of_each: dict[bytes, asyncssh.SSHKeyPair] = {}
-    for key in certified + keys:
+    for key in (
+        *certified(*config.certificate_files),
+        *of_files(config.given_keys),
+        *(key for key in in_agents if key.public_data in named),
+        *(() if config.identities_only else in_agents),
+        *configured,
+    ):
         first_of_each.setdefault(key.public_data, key)
     keyring.keys = list(first_of_each.values())
 
 
-def _is_for(key: asyncssh.SSHKeyPair, public: asyncssh.SSHKey) -> bool:
-    """Whether an agent's key is this public key, or a certificate for it."""
-    # A certificate holds the numbers of its key, after its own algorithm and a nonce.
-    numbers = public.public_data[4 + len(public.algorithm) :]
-    return key.public_data == public.public_data or (key.has_cert and numbers in key.public_data)
+def _keys_of(
+    path: str, held: dict[bytes, asyncssh.SSHKeyPair], keyring: Keyring, unlock: Unlock
+) -> list[asyncssh.SSHKeyPair]:
+    """The key that an IdentityFile stands for, from an agent if one holds it."""
+    if held and (public := public_half(path)) and public.public_data in held:
+        return [held[public.public_data]]
+    try:
+        return _read_key_file(path, keyring, unlock)
+    except GputuiError as error:
+        if not read_certificate(path):
+            keyring.skipped.append(error)
+        return []
 
 
-def _certificate(path: str) -> asyncssh.SSHCertificate | None:
+def certificates_at(identity_file: str) -> tuple[str, str]:
+    """Where ssh looks for a certificate: in the IdentityFile itself, and beside it."""
+    return identity_file, f"{identity_file.removesuffix('.pub')}-cert.pub"
+
+
+def read_certificate(path: str) -> asyncssh.SSHCertificate | None:
     with contextlib.suppress(OSError, ValueError):
         return asyncssh.read_certificate(path) if os.path.isfile(path) else None
     return None

@@ -10,14 +10,16 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import asyncssh
+from asyncssh.packet import String
 
 from gputui.i18n.decoding import decode
 from gputui.model.errors import ErrorCode, GputuiError
-from gputui.ssh.auth import revocations
+from gputui.ssh.auth import revocations, signatures
 from gputui.ssh.auth.revocations import RevocationList
 from gputui.ssh.config.resolver import HostConfig
 
 _UTF_16_BYTES = re.compile(rb"(?m)\0|^\0?(?:\xff\xfe|\xfe\xff)")
+_STAND_IN = "ssh-ed25519 " + base64.b64encode(String("ssh-ed25519") + String(bytes(32))).decode()
 _NETWORK = re.compile(r"(?i)!?[0-9a-f.:]+/\d+")
 
 
@@ -31,6 +33,18 @@ class KnownKeys:
     # The file that pins this very host and port: any other key is then a changed one.
     pinned_in: str | None = None
     revocation_lists: tuple[RevocationList, ...] = ()  # from RevokedHostKeys
+    # The types of those on file that only ssh can check, such as ML-DSA.
+    foreign_keys: tuple[str, ...] = ()
+    foreign_authorities: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class _File:
+    """One known_hosts file."""
+
+    entries: asyncssh.SSHKnownHosts
+    # By key type, the lines of other types than ours. asyncssh skips those, so they get a stand-in.
+    foreign: dict[str, asyncssh.SSHKnownHosts]
 
 
 def entry_name(config: HostConfig) -> str:
@@ -48,13 +62,17 @@ def known_keys(config: HostConfig) -> KnownKeys:
     if config.port != 22 and not config.host_key_alias:
         # Like ssh, accept what is on file for port 22. A different key is unknown, not changed.
         bare = _match(files, config.hostname)
-        known = replace(known, authorities=known.authorities + bare.authorities)
+        known = replace(
+            known,
+            authorities=known.authorities + bare.authorities,
+            foreign_authorities=known.foreign_authorities + bare.foreign_authorities,
+        )
         if not known.trusted:
             known = replace(known, trusted=bare.trusted, revoked=known.revoked + bare.revoked)
     return replace(known, revocation_lists=lists)
 
 
-def _load(path: str) -> asyncssh.SSHKnownHosts:
+def _load(path: str) -> _File:
     try:
         return _parsed(Path(path).read_bytes())
     except (FileNotFoundError, NotADirectoryError):
@@ -64,14 +82,18 @@ def _load(path: str) -> asyncssh.SSHKnownHosts:
 
 
 @functools.lru_cache(maxsize=4)  # each of a hundred hosts reads the same file
-def _parsed(data: bytes) -> asyncssh.SSHKnownHosts:
-    entries = asyncssh.SSHKnownHosts()
+def _parsed(data: bytes) -> _File:
+    file = _File(asyncssh.SSHKnownHosts(), {})
     # PowerShell writes UTF-16 and ssh appends ASCII, so one file may hold both. Entries are ASCII:
     # without the byte order marks and the NULs, the two kinds of line are the same.
     for line in decode(_UTF_16_BYTES.sub(b"", data)).splitlines():
         with contextlib.suppress(ValueError):  # one broken line must not void the file
-            entries.load(_for_asyncssh(line))
-    return entries
+            file.entries.load(line := _for_asyncssh(line))
+            *hosts, kind, blob = line.split()
+            if signatures.is_foreign(kind) and base64.b64decode(blob).startswith(String(kind)):
+                foreign = file.foreign.setdefault(kind, asyncssh.SSHKnownHosts())
+                foreign.load(" ".join([*hosts, _STAND_IN]))
+    return file
 
 
 def _for_asyncssh(line: str) -> str:
@@ -80,6 +102,8 @@ def _for_asyncssh(line: str) -> str:
     if "/" in "".join(words[at : at + 1]):  # ssh knows no networks, such as 10.0.0.0/8
         names = (name for name in words[at].split(",") if not _NETWORK.fullmatch(name))
         words[at] = ",".join(names) or "!*"
+    if words[at + 1 : at + 2] in (["rsa-sha2-256"], ["rsa-sha2-512"]):  # as some clients write it
+        words[at + 1] = "ssh-rsa"
     match words:
         case ["@revoked", hosts, kind, data, *_] if "-cert-" in kind:  # it revokes its key too
             key = revocations.parse_public_key([kind, data]).convert_to_public()
@@ -88,15 +112,21 @@ def _for_asyncssh(line: str) -> str:
     return " ".join(words[: at + 3])
 
 
-def _match(files: dict[str, asyncssh.SSHKnownHosts], name: str) -> KnownKeys:
+def _match(files: dict[str, _File], name: str) -> KnownKeys:
     known = KnownKeys()
-    for path, entries in files.items():
-        trusted, authorities, revoked = entries.match(name, "", None)[:3]
+    for path, file in files.items():
+        trusted, authorities, revoked = file.entries.match(name, "", None)[:3]
+        foreign = {kind: lines.match(name, "", None) for kind, lines in file.foreign.items()}
         known = KnownKeys(
             (*known.trusted, *trusted),
             (*known.authorities, *authorities),
             (*known.revoked, *revoked),
             known.pinned_in or (path if trusted else None),
+            foreign_keys=(*known.foreign_keys, *(k for k in foreign if foreign[k][0])),
+            foreign_authorities=(
+                *known.foreign_authorities,
+                *(k for k in foreign if foreign[k][1]),
+            ),
         )
     return known
 

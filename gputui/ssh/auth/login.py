@@ -97,7 +97,7 @@ async def _jump_host(config: HostConfig, prompter: Prompter) -> Login:
             login = await _log_in(config.alias, config, prompter)
         except GputuiError as error:
             error.details.setdefault("jump_host", config.alias)
-            if error.is_final and error.code not in needs_ssh.NO_ALGORITHM:
+            if error.is_final and not needs_ssh.may_take_over(error):
                 credentials.jump_host_refusals[config] = error
             raise
         with contextlib.ExitStack() as on_failure:
@@ -132,6 +132,9 @@ async def _accept_or_refuse(
         raise GputuiError(
             ErrorCode.HOST_KEY_CHANGED, fingerprint=fingerprint, entry=entry, path=known.pinned_in
         )
+    if known.foreign_keys:  # to accept this one would pass that one by
+        detail = f"known_hosts has a key of the type {known.foreign_keys[0]}, which needs ssh"
+        raise GputuiError(ErrorCode.HOST_KEY_REJECTED, detail=detail)
     question = NewHostKey(name, entry, key.get_algorithm(), fingerprint)
     may_ask = config.new_host_key == "ask" and not config.batch
     if fault and may_ask and prompter.can_ask:
@@ -190,6 +193,10 @@ async def connect(
                 client.allow(timeouts.tcp_connect_s(config))  # for a jump host to connect
                 connection = await _open(config, client, via, sock, **options)
         except asyncssh.HostKeyNotVerifiable as error:
+            if client.leaves_it_to_ssh:
+                raise needs_ssh.ForSshToJudge(
+                    ErrorCode.HOST_KEY_REJECTED, detail=error.reason
+                ) from error
             if client.untrusted_host_key:
                 raise _UntrustedHostKey(
                     client.untrusted_host_key, client.certificate_fault
@@ -266,7 +273,7 @@ async def _open(
         config.port,
         tunnel=via.connection if via else (),
         sock=sock,
-        username=config.user,
+        username="",  # AuthClient sets it
         client_factory=lambda: client,
         config=None,
         # Given the trusted keys, asyncssh would ask only for their kinds. A changed key of another

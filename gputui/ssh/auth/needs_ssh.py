@@ -4,6 +4,7 @@ import asyncio
 import base64
 import contextlib
 import os
+import re
 import shutil
 import socket
 import subprocess
@@ -14,16 +15,15 @@ from dataclasses import dataclass, replace
 from asyncssh.packet import SSHPacket
 
 from gputui.model.errors import ErrorCode, GputuiError
-from gputui.ssh.auth import agents, known_hosts
-from gputui.ssh.auth.keys import MAX_KEY_BYTES
+from gputui.ssh.auth import agents, keys, known_hosts, signatures
 from gputui.ssh.config import keywords, ssh_as_proxy
 from gputui.ssh.config.resolver import HostConfig
 
-# No user name has been sent when these occur, so ssh is not a second try after a refusal.
-NO_ALGORITHM = ErrorCode.NO_COMMON_ALGORITHM, ErrorCode.ALGORITHMS_UNSUPPORTED
+_NO_ALGORITHM = ErrorCode.NO_COMMON_ALGORITHM, ErrorCode.ALGORITHMS_UNSUPPORTED
 _TIMEOUT_S = 3.0
 _KEY_FILE_MAGIC = b"openssh-key-v1\0"
-_OUR_KEY_TYPES = (b"ssh-ed25519", b"ssh-rsa", b"ssh-dss", b"ecdsa-sha2-")
+_CERTIFICATE_LINE = re.compile(rb"(?m)^\s*\S+-cert-v01@openssh\.com\s")
+_ENCRYPTED_PEM = re.compile(rb"Proc-Type: 4,ENCRYPTED|BEGIN ENCRYPTED PRIVATE KEY")
 _MAY_BE_FOR_A_SETTING = (
     *(ErrorCode.LOGIN_REFUSED, ErrorCode.ANSWER_REFUSED, ErrorCode.NO_KEY, ErrorCode.NOBODY_TO_ASK),
     *(ErrorCode.KEY_UNREADABLE, ErrorCode.HOST_KEY_UNKNOWN, ErrorCode.HOST_KEY_CHANGED),
@@ -37,6 +37,15 @@ class SshReason:
     keyword: str  # of the ssh config
     host: str  # the host or the jump host that has this setting
     is_required: bool  # whether our own client must not even try
+
+
+class ForSshToJudge(GputuiError):
+    """The host has shown a certificate that we cannot read, or on which releases of ssh differ."""
+
+
+def may_take_over(error: GputuiError) -> bool:
+    """Whether ssh might get in. No user name has been sent yet, so that is no second try."""
+    return error.code in _NO_ALGORITHM or isinstance(error, ForSshToJudge)
 
 
 async def reason_for_ssh(config: HostConfig) -> SshReason | None:
@@ -66,6 +75,8 @@ def _reasons(config: HostConfig) -> list[SshReason]:
     # Only under the user's ssh can the questions of that one reach us.
     if config.proxy_command and ssh_as_proxy.runs_ssh(config.proxy_command):
         own.append(SshReason("ProxyCommand", config.alias, is_required=False))
+    if _is_known_to_ssh_alone(config):
+        own.append(SshReason("UserKnownHostsFile", config.alias, is_required=False))
     return own + (_reasons(config.via) if config.via else [])
 
 
@@ -101,31 +112,66 @@ def _has_a_kerberos_ticket(config: HostConfig) -> bool:
     return ":" in cache or os.path.exists(cache)  # other types, such as KCM:, are not files
 
 
+def _is_known_to_ssh_alone(config: HostConfig) -> bool:
+    """Whether known_hosts vouches for the host only by keys that we cannot check."""
+    with contextlib.suppress(GputuiError):  # the login reports a file that cannot be read
+        known = known_hosts.known_keys(config)
+        return not known.trusted and bool(known.foreign_keys or known.foreign_authorities)
+    return False
+
+
 def _has_a_key_for_ssh_alone(config: HostConfig) -> bool:
-    """Whether a key file is of a type that we cannot sign with, such as FIDO or ML-DSA."""
-    keys = map(_public_key, config.identity_files if "publickey" in config.auth_methods else ())
-    foreign = {key for key in keys if key and not key[4:].startswith(_OUR_KEY_TYPES)}
-    # An agent signs with a FIDO key for us. This function runs in a thread, which has no loop.
-    if foreign and all(key[4:].startswith(b"sk-") for key in foreign):
-        foreign -= asyncio.run(agents.public_keys(config.agent_path))
-    return bool(foreign)
+    """Whether the user has a key that we cannot sign with, or a certificate that we cannot read."""
+    if "publickey" not in config.auth_methods:
+        return False
+    in_files = {key for path in config.identity_files if (key := _head(_contents(path))[1])}
+    if any(signatures.is_foreign(signatures.type_of(key)) for key in in_files):
+        return True
+    beside = (each for path in config.identity_files for each in keys.certificates_at(path))
+    for path in (*config.certificate_files, *beside):
+        if _CERTIFICATE_LINE.search(_contents(path)) and not keys.read_certificate(path):
+            return True
+    fido = {key for key in in_files if signatures.type_of(key).startswith("sk-")}
+    allowed = set(filter(signatures.is_foreign, config.algorithms.user_keys))
+    held = _in_agents(config) if fido or allowed else set()
+    # An agent signs with a FIDO key for us.
+    return bool(fido - held or allowed.intersection(map(signatures.type_of, held)))
 
 
-def _public_key(path: str) -> bytes | None:
-    """The public half of a key in OpenSSH's format, which is readable even if it is encrypted.
+def _has_a_locked_key(config: HostConfig) -> bool:
+    """Whether a key file needs a passphrase, because it is encrypted and no agent holds it."""
 
-    It starts with four bytes of length, and its type.
-    """
-    if not os.path.isfile(path):  # a pipe could be read only once
-        return None
-    with contextlib.suppress(OSError, ValueError), open(path, "rb") as file:
-        body = file.read(MAX_KEY_BYTES).partition(b"OPENSSH PRIVATE KEY-----")[2].partition(b"-")[0]
+    def is_encrypted(path: str) -> bool:
+        contents = _contents(path)
+        return _head(contents)[0] != b"none" or bool(_ENCRYPTED_PEM.search(contents))
+
+    files = config.identity_files if "publickey" in config.auth_methods else ()
+    halves = [keys.public_half(path) for path in files if is_encrypted(path)]
+    held = _in_agents(config) if halves else set()
+    return any(not (half and half.public_data in held) for half in halves)
+
+
+def _in_agents(config: HostConfig) -> set[bytes]:
+    return asyncio.run(agents.public_keys(config.agent_path))  # this thread has no loop
+
+
+def _contents(path: str) -> bytes:
+    if os.path.isfile(path):  # a pipe could be read only once
+        with contextlib.suppress(OSError), open(path, "rb") as file:
+            return file.read(keys.MAX_KEY_BYTES)
+    return b""
+
+
+def _head(contents: bytes) -> tuple[bytes, bytes | None]:
+    """The cipher and the public half of a key in OpenSSH's format. Neither is ever encrypted."""
+    with contextlib.suppress(ValueError):
+        body = contents.partition(b"OPENSSH PRIVATE KEY-----")[2].partition(b"-")[0]
         reader = SSHPacket(base64.b64decode(body).removeprefix(_KEY_FILE_MAGIC))
-        for _field in ("cipher", "key derivation", "its options"):
-            reader.get_string()
+        cipher, _key_derivation, _its_options = (reader.get_string() for _ in range(3))
         reader.get_uint32()  # the number of keys
-        return reader.get_string()
-    return None
+        signatures.type_of(public := reader.get_string())  # which fails for a damaged one
+        return cipher, public
+    return b"none", None
 
 
 def _address_has_another_key(config: HostConfig) -> bool:
@@ -141,7 +187,7 @@ def _address_has_another_key(config: HostConfig) -> bool:
     by_name = set(known_hosts.known_keys(config).trusted)
     for address in {str(entry[4][0]) for entry in found}:
         known = known_hosts.known_keys(replace(config, hostname=address, host_key_alias=None))
-        if known.pinned_in and by_name.isdisjoint(known.trusted):
+        if known.pinned_in and not by_name.issuperset(known.trusted):
             return True
     return False
 
@@ -151,5 +197,6 @@ _CONDITIONS: dict[str, Callable[[HostConfig], bool]] = {
     "GSSAPIAuthentication": _has_a_kerberos_ticket,
     "GSSAPIKeyExchange": _has_a_kerberos_ticket,
     "IdentityFile": _has_a_key_for_ssh_alone,
+    "UseKeychain": _has_a_locked_key,
     "CheckHostIP": _address_has_another_key,
 }

@@ -8,11 +8,21 @@ from asyncssh.packet import SSHPacket
 
 _CERTIFICATE = "-cert-v01@openssh.com"
 _RSA = ("rsa-sha2-512", "rsa-sha2-256", "ssh-rsa")
+_USUAL = ("ssh-ed25519", "ssh-rsa", "rsa-sha2-", "ssh-dss", "ecdsa-sha2-", "sk-", "webauthn-sk-")
+
+
+def is_foreign(algorithm: str) -> bool:
+    """Whether only the user's ssh can use this algorithm or key type, such as ML-DSA."""
+    return not algorithm.startswith(_USUAL)
+
+
+def type_of(public_data: bytes) -> str:
+    return SSHPacket(public_data).get_string().decode(errors="replace")
 
 
 def of_key(public_data: bytes) -> list[str]:
     """The algorithms that a key can sign with. A certificate's have the certificate suffix."""
-    kind = SSHPacket(public_data).get_string().decode(errors="replace")
+    kind = type_of(public_data)
     if kind.removesuffix(_CERTIFICATE) != "ssh-rsa":
         return [kind]
     return [name + kind.removeprefix("ssh-rsa") for name in _RSA]

@@ -4,6 +4,7 @@ It covers OpenSSH 7.0 to 10.5, and the builds of Debian, Red Hat, Microsoft and 
 """
 
 import os
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from enum import Enum, auto
@@ -60,6 +61,10 @@ def _is_on_and_preferred(method: str) -> Callable[[list[str], SshSettings], bool
     return applies
 
 
+def _is_on_on_macos(words: list[str], settings: SshSettings) -> bool:
+    return _is_on(words, settings) and sys.platform == "darwin"
+
+
 def _is_yes(words: list[str], settings: SshSettings) -> bool:
     return words[0].lower() in ("yes", "true")
 
@@ -108,12 +113,13 @@ _TABLE = [
     Keyword("ProxyUseFdpass", Use.REQUIRES_SSH, _is_on_for_a_command),
     Keyword("CanonicalizeHostname", Use.REQUIRES_SSH),
     Keyword("RefuseConnection", Use.REQUIRES_SSH, lambda words, settings: True),
-    # These five also depend on the state of this machine, which auth/needs_ssh.py looks at.
+    # These six also depend on the state of this machine, which auth/needs_ssh.py looks at.
     Keyword("CheckHostIP", Use.REQUIRES_SSH, _is_on_and_direct),
     Keyword("ControlPath", Use.PREFERS_SSH),
     Keyword("GSSAPIAuthentication", Use.PREFERS_SSH, _is_on_and_preferred("gssapi-with-mic")),
     Keyword("GSSAPIKeyExchange", Use.PREFERS_SSH),
     Keyword("IdentityFile", Use.PREFERS_SSH),
+    Keyword("UseKeychain", Use.PREFERS_SSH, _is_on_on_macos),
     Keyword("PKCS11Provider", Use.PREFERS_SSH),
     Keyword("HostbasedAuthentication", Use.PREFERS_SSH, _is_on_and_preferred("hostbased")),
     Keyword("KbdInteractiveDevices", Use.PREFERS_SSH),
@@ -133,7 +139,7 @@ _TABLE = [
         RemoteCommand RequestTTY SessionType StdinNull ForkAfterAuthentication LocalCommand
         PermitLocalCommand EscapeChar EnableEscapeCommandline ObscureKeystrokeTiming ChannelTimeout
         LogLevel LogVerbose SyslogFacility FingerprintHash VisualHostKey WarnWeakCrypto
-        AddKeysToAgent UseKeychain UpdateHostKeys ControlMaster ControlPersist
+        AddKeysToAgent UpdateHostKeys ControlMaster ControlPersist
         IPQoS RekeyLimit VersionAddendum AppleMultipath
         SecurityKeyProvider EnableSSHKeysign HostbasedAcceptedAlgorithms GSSAPIDelegateCredentials
         GSSAPIClientIdentity GSSAPIServerIdentity GSSAPITrustDNS GSSAPIRenewalForcesRekey

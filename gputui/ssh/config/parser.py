@@ -163,6 +163,14 @@ def aliases(path: Path) -> list[str]:
     return list(dict.fromkeys(names))
 
 
+def turns_on(path: Path, keyword: str) -> bool:
+    """Whether any block of the config sets this keyword, given in lower case, to yes."""
+    with contextlib.suppress(GputuiError):  # ssh may accept a line that we do not
+        lines = (line for line in _lines(path, lambda _: True) if line.keyword == keyword)
+        return any(line.words[0].lower() in ("yes", "true") for line in lines)
+    return False
+
+
 def matches(value: str, patterns: list[str]) -> bool:
     """Whether the value fits one of ssh's wildcard patterns, and none that starts with `!`."""
 

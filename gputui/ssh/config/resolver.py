@@ -6,21 +6,17 @@ import os
 import re
 import shutil
 import socket
-import subprocess
 import sys
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from subprocess import DEVNULL, PIPE
 
-from gputui.i18n.decoding import decode
 from gputui.model.errors import ErrorCode, GputuiError
-from gputui.ssh.config import algorithms, keywords, parser, ssh_as_proxy
+from gputui.ssh.config import algorithms, keywords, parser, ssh_as_proxy, ssh_g
 from gputui.ssh.config.algorithms import Algorithms
 from gputui.ssh.config.parser import SshSettings, invalid_config
 from gputui.ssh.config.paths import Paths, of_windows_ssh, without_ssh
 from gputui.ssh.config.target import SshOptions, SshTarget, parse_port, parse_target
 
-_SSH_G_TIMEOUT_S = 10
 _MAX_JUMPS = 8
 _FAMILIES = {"inet": socket.AF_INET, "inet6": socket.AF_INET6}
 _DEBIAN_BATCH_ALIVE_S = 300  # the ServerAliveInterval that Debian's ssh adds to BatchMode
@@ -39,11 +35,6 @@ _AUTH_METHODS = {
     "keyboard-interactive": "kbdinteractiveauthentication",
     "password": "passwordauthentication",
 }
-_LISTS_OF_FILES = ("userknownhostsfile", "globalknownhostsfile", "revokedhostkeys")
-# ssh -G joins those with bare spaces, and a path may hold spaces of its own.
-_BEFORE_A_PATH = re.compile(
-    r" (?=[/~\\]|\.\.?[/\\]|[a-z]:[\\/]|%d|\$\{|__PROGRAMDATA__|nul(?: |$))", re.IGNORECASE
-)
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,6 +45,7 @@ class HostConfig:
     port: int
     user: str
     identity_files: tuple[str, ...] = ()
+    given_keys: tuple[str, ...] = ()  # those of the identity files that come from -i
     identities_only: bool = False
     agent_path: str | None = ""  # empty for the usual agent, None for none
     user_known_hosts: tuple[str, ...] = ()  # a newly accepted key goes into the first
@@ -80,6 +72,7 @@ class HostConfig:
     algorithms: Algorithms = field(default_factory=Algorithms)
     left_to_ssh: tuple[str, ...] = ()  # the keywords that ask for what our client cannot do
     control_path: str | None = None
+    ssh_may_take_over: bool = field(default=False, compare=False)  # until a user name is sent
     # For a jump host: what ssh must be given to log in there.
     named_as: tuple[SshTarget, SshOptions] | None = field(default=None, compare=False)
 
@@ -109,14 +102,18 @@ def list_aliases(options: SshOptions) -> list[str]:
 
 async def resolve(target: SshTarget, options: SshOptions) -> HostConfig:
     """The config of a host and its jump hosts, from `ssh -G` or else from our own parser."""
-    return await asyncio.to_thread(_resolve, target, options)
+    with ssh_g.ending_with_this_block():
+        return await asyncio.to_thread(_resolve, target, options)
 
 
 def _resolve(target: SshTarget, options: SshOptions, jumps_left: int = _MAX_JUMPS) -> HostConfig:
     ssh, path = shutil.which("ssh"), config_path(options)
     if ssh and not (path and parser.is_unreadable_by_openssh(path)):
-        settings = _run_ssh_g(ssh, target, options)
+        settings = ssh_g.settings_of(ssh, target, options)
         paths = _paths_of(ssh, settings)
+        # We cannot count on Apple's ssh -G to print this. To use ssh needlessly only costs speed.
+        if sys.platform == "darwin" and path and parser.turns_on(path, "usekeychain"):
+            settings.setdefault("usekeychain", ["yes"])
     else:
         paths = _paths_of(ssh, {})
         settings = _parse_configs(path, paths, target, options)
@@ -137,7 +134,7 @@ def _paths_of(ssh: str | None, settings: SshSettings) -> Paths:
 
 @functools.cache
 def _defaults_of(ssh: str) -> SshSettings:
-    return _run_ssh_g(ssh, SshTarget("localhost"), SshOptions("none"))
+    return ssh_g.settings_of(ssh, SshTarget("localhost"), SshOptions("none"))
 
 
 def _jump(
@@ -157,37 +154,6 @@ def _jump(
 
 def _in_batch_mode(config: HostConfig) -> HostConfig:
     return replace(config, batch=True, via=config.via and _in_batch_mode(config.via))
-
-
-def _run_ssh_g(ssh: str, target: SshTarget, options: SshOptions) -> SshSettings:
-    command = [ssh, "-G"]
-    for flag, value in (("-F", options.config_file), ("-l", target.user), ("-p", target.port)):
-        if value is not None:
-            command += [flag, os.path.expanduser(str(value))]
-    for setting in options.settings:
-        command += ["-o", setting]
-    command += ["--", target.host]
-    try:
-        with subprocess.Popen(command, stdin=DEVNULL, stdout=PIPE, stderr=PIPE) as process:
-            try:
-                decode(b"")  # the first call imports a library, which takes as long as ssh does
-                stdout, stderr = process.communicate(timeout=_SSH_G_TIMEOUT_S)
-            finally:
-                process.kill()
-    except (OSError, subprocess.TimeoutExpired) as error:
-        raise invalid_config(error) from error
-    if process.returncode:
-        lines = decode(stderr).strip().splitlines() or ["ssh -G"]
-        code = ErrorCode.BAD_OPTION if "command-line" in lines[0] else ErrorCode.CONFIG_INVALID
-        raise GputuiError(code, detail=lines[0].removeprefix("command-line: line 0: "))
-    settings: SshSettings = {}
-    for line in decode(stdout).splitlines():
-        keyword, _, value = line.partition(" ")
-        if (keyword := keyword.lower()) in ("", "canonicalizehostname"):  # ssh -G has done that
-            continue
-        words = _BEFORE_A_PATH.split(value) if keyword in _LISTS_OF_FILES else [value]
-        settings.setdefault(parser.SYNONYMS.get(keyword, keyword), []).extend(words)
-    return settings
 
 
 def _parse_configs(
@@ -239,7 +205,8 @@ def _interpret(
     remote, alive_s = value("remotecommand", "none"), _seconds(value("serveraliveinterval"))
     # -i replaces the default keys but not the configured ones. ssh -G prints either kind alike.
     keys = settings.get("identityfile", _DEFAULT_KEYS + _NEWER_DEFAULT_KEYS)
-    if options.identity_files and set(_DEFAULT_KEYS) <= set(keys):
+    given_keys = tuple(map(paths.locate, options.identity_files))
+    if given_keys and set(_DEFAULT_KEYS) <= set(keys):
         keys = []
     user_known_hosts = files("userknownhostsfile", _DEFAULT_KNOWN_HOSTS)
     # To go on without that file would make a changed key pass for a new one.
@@ -250,7 +217,8 @@ def _interpret(
         hostname=hostname,
         port=port,
         user=user,
-        identity_files=(*map(paths.locate, options.identity_files), *map(expand, keys)),
+        identity_files=(*given_keys, *map(expand, keys)),
+        given_keys=given_keys,
         identities_only=is_on("identitiesonly"),
         agent_path=_agent_path(expand(value("identityagent"))),
         user_known_hosts=user_known_hosts,
@@ -274,7 +242,7 @@ def _interpret(
         hash_known_hosts=is_on("hashknownhosts"),
         revoked_host_keys=files("revokedhostkeys", []),
         algorithms=algorithms.from_settings(settings),
-        left_to_ssh=keywords.left_to_ssh({"identityfile": _DEFAULT_KEYS, **settings}),
+        left_to_ssh=keywords.left_to_ssh({**settings, "identityfile": _DEFAULT_KEYS}),
         control_path=None if control == "none" else expand(control),
     )
 

@@ -93,6 +93,9 @@ def _of_host_key(transcript: Transcript, said: str, config: HostConfig) -> Gputu
         )
     if "Host key verification failed" not in said:
         return None
+    if address := part(r"differs from the key for the IP address '(.*)'"):  # by CheckHostIP
+        path, shown = part(r"^Offending key for IP in (.*):\d+$"), transcript.fingerprint
+        return GputuiError(ErrorCode.HOST_KEY_CHANGED, fingerprint=shown, entry=address, path=path)
     why = part(r"^(.*(?:revoked|Bad server host key|Certificate invalid|KnownHostsCommand).*)")
     if transcript.fingerprint and not why:
         return GputuiError(ErrorCode.HOST_KEY_UNKNOWN, fingerprint=transcript.fingerprint)

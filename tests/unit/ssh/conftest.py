@@ -1,1 +1,1 @@
-from tests.support.ssh_fixtures import either_parser, rsa_key  # noqa: F401
+from tests.support.ssh_fixtures import agent, either_parser, rsa_key  # noqa: F401

@@ -3,6 +3,7 @@
 import base64
 import re
 import socket
+import sys
 from pathlib import Path
 
 import pytest
@@ -166,7 +167,29 @@ async def test_check_host_ip_needs_ssh_only_if_the_address_has_another_key(resol
     for of_address, setting, keyword in (
         (one, "yes", None),
         (other, "yes", "CheckHostIP"),
+        (f"{one}127.0.0.1 {other}", "yes", "CheckHostIP"),
         (other, "no", None),
     ):
         (tmp_path / "known").write_text(f"localhost {one}127.0.0.1 {of_address}")
         assert await keyword_of(resolved(text + setting)) == keyword
+
+
+@pytest.mark.parametrize("form", ["RFC4716", "PEM"])  # the first gives OpenSSH's own format
+async def test_apples_keychain_needs_ssh_for_a_key_that_is_locked(
+    either_parser, resolved, tmp_path, monkeypatch, agent, form
+):
+    """This ssh does not know the keyword, and so does not print it."""
+    agent(locked := make_key(tmp_path / "locked", "ecdsa"))
+    parts.run("ssh-keygen", "-p", "-a", "1", "-m", form, "-N", "open sesame", "-f", locked)
+    usual = make_key(tmp_path / "usual")
+
+    def needs(key, setting="yes", agent_setting="none"):
+        lines = f"UseKeychain {setting}\nIdentityFile {key}\nIdentityAgent {agent_setting}"
+        return keyword_of(resolved(f"IgnoreUnknown UseKeychain\n{lines}"))
+
+    monkeypatch.setattr(sys, "platform", "linux")
+    assert await needs(locked) is None
+    monkeypatch.setattr(sys, "platform", "darwin")
+    assert await needs(locked) == "UseKeychain"
+    assert await needs(locked, "no") is await needs(usual) is None
+    assert await needs(locked, agent_setting="SSH_AUTH_SOCK") is None

@@ -58,3 +58,11 @@ def test_what_powershell_appended_to_a_plain_file_counts_too(path):
     appended = f"{entry('w5', NEW)}\r\n".encode("utf-16")
     path.write_bytes(f"{entry('lab9', OLD)}\n".encode() + appended)
     assert (trusted(path, "lab9"), trusted(path, "w5")) == ((OLD,), (NEW,))
+
+
+def test_an_rsa_key_may_be_on_file_under_the_name_of_its_signature(path, rsa_key):
+    key = asyncssh.read_public_key(f"{rsa_key}.pub")
+    path.write_text(entry("lab9", key).replace("ssh-rsa", "rsa-sha2-512", 1))
+    parts.run("ssh-keygen", "-l", "-f", path)  # which fails if it finds no key
+    config = HostConfig("lab9", 22, "me", user_known_hosts=(str(path),))
+    assert known_hosts.known_keys(config).trusted == (key,)
