@@ -33,6 +33,22 @@ class Chroot(Server):
         return super()._sshd_command([*confined, *extra_settings])
 
 
+class NewestOpenSsh(Server):
+    """The sshd of the latest OpenSSH release, which is newer than the machine's."""
+
+    def _sshd_command(self, extra_settings):
+        parts.isolation()
+        seen = self.share("newest", parts.newest_ssh().parents[1])
+        helpers = [f"Sshd{name}Path {seen}/libexec/sshd-{name}" for name in ("session", "auth")]
+        (_, *arguments), _ = super()._sshd_command([*helpers, *extra_settings])
+        return [seen / "bin/sshd", *arguments], {}
+
+    def _boot(self):
+        self._enter = super()._boot()
+        self.run("mount -n -t tmpfs -o mode=755 none /var; mkdir /var/empty", "root")  # its chroot
+        return self._enter
+
+
 class Dropbear(Server):
     """It has no SFTP of its own, and runs OpenSSH's sftp-server. The home has a `.ssh` folder."""
 

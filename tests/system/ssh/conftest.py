@@ -1,1 +1,1 @@
-from tests.support.ssh_fixtures import agent, either_parser, rsa_key  # noqa: F401
+from tests.support.ssh_fixtures import agent, either_parser, newest_ssh, rsa_key  # noqa: F401

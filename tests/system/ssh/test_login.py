@@ -1,12 +1,15 @@
 """Keys, agents and host keys, against real sshd."""
 
+import base64
 import os
 import socket
 import subprocess
 import threading
 
 import pytest
+from asyncssh.packet import String
 
+from gputui.ssh import shell
 from tests.rig import parts
 from tests.rig.files import tree, write
 from tests.rig.lab import gputui, only_complaint
@@ -202,3 +205,25 @@ def test_an_account_for_sftp_only_can_download_but_not_be_watched(lab, tmp_path)
     assert "sftp connections only" in only_complaint(run_here(lab, "status", "lab9"))
     assert lab.gputui("cp", f"lab9:{server.remote_home}/a", tmp_path).returncode == 0
     assert (tmp_path / "a").read_text() == "data"
+
+
+def test_a_key_from_the_command_line_comes_before_those_of_a_full_agent(lab, agent, tmp_path):
+    lab.add(key=False, sshd=["MaxAuthTries 1"])
+    agent(make_key(tmp_path / "wrong"))
+    assert run_here(lab, "status", "lab9", "-i", lab.key).returncode == 0
+
+
+def test_the_built_in_client_accepts_no_key_beside_one_that_it_cannot_check(lab):
+    server, kind = lab.add(known=False), "ssh-mldsa44-ed25519@openssh.com"
+    blob = base64.b64encode(String(kind) + String(bytes(1344))).decode()
+    lab.known_hosts.write_text(f"[127.0.0.1]:{server.listener.port} {kind} {blob}\n")
+    lab.transport = "builtin"
+    result = run_here(lab, "status", "lab9", "-o", "StrictHostKeyChecking=accept-new")
+    assert kind in only_complaint(result)
+
+
+def test_slow_startup_files_are_waited_for_and_named(lab, monkeypatch):
+    monkeypatch.setattr(shell, "SLOW_START_S", 0.1)
+    (lab.add().home / ".bashrc").write_text("sleep 0.5\n")
+    result = run_here(lab, "status", "lab9")
+    assert (result.returncode, result.stderr.count("Waiting for your shell")) == (0, 1)

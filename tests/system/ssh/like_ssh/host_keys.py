@@ -1,8 +1,11 @@
 """Which host keys are trusted, and which algorithms are allowed."""
 
+import pytest
+
 from tests.rig import parts
 from tests.rig.logins import certify_host, configure
 from tests.rig.server import make_key, public_key
+from tests.system.ssh.attempts import ssh_gets_in
 from tests.system.ssh.like_ssh.clients import Case
 
 
@@ -81,3 +84,69 @@ def strong_algorithms_and_a_server_with_only_sha1(lab):
 def server_with_only_chacha20(lab):
     lab.add(sshd=["Ciphers chacha20-poly1305@openssh.com"])
     return Case(copy_says=("only one connection, because", "ChaCha20"))
+
+
+def _certified_for(lab, *options):
+    key = _known_as(lab, "@cert-authority * {other}").host_keys[0]
+    certify_host(lab.servers["lab9"], authority := lab.folder / "other")
+    parts.run("ssh-keygen", "-q", "-s", authority, "-h", "-I", "nine", *options, f"{key}.pub")
+
+
+def _whatever_ssh_says(lab):
+    """Releases differ, and so do the machines that run these tests."""
+    return Case(gets_in=ssh_gets_in(lab), copy_says=("only ssh can tell whether it trusts",))
+
+
+def certificate_with_no_names(lab):
+    _certified_for(lab)
+    return _whatever_ssh_says(lab)
+
+
+@pytest.mark.thorough
+def certificate_with_no_names_and_the_newest_ssh(newest_ssh, lab):
+    _certified_for(lab)
+    return Case(gets_in=False)
+
+
+def certificate_with_a_wildcard(lab):
+    _certified_for(lab, "-n", "127.0.0.*")
+    return _whatever_ssh_says(lab)
+
+
+@pytest.mark.thorough
+def certificate_with_a_wildcard_and_the_newest_ssh(newest_ssh, lab):
+    _certified_for(lab, "-n", "127.0.0.*")
+
+
+@pytest.mark.thorough
+def host_certificate_with_an_id_in_gbk(lab):
+    _certified_for(lab, "-n", "127.0.0.1", "-I", "九号机".encode("gbk"))
+
+
+def _checking_the_address(lab, its_key, strictness):
+    """ssh checks no loopback address. It does check 0.0.0.0, which leads to this machine too."""
+    _known_as(lab, "nine {key}", f"[0.0.0.0]:{{port}} {its_key}", strictness=strictness)
+    configure(lab, "HostName 0.0.0.0\nHostKeyAlias nine\nCheckHostIP yes")
+
+
+def address_with_another_key(lab):
+    _checking_the_address(lab, "{other}", "yes")
+    return Case(gets_in=False, says=("CHANGED", "[0.0.0.0]:"), copy_says=("sets CheckHostIP",))
+
+
+@pytest.mark.thorough
+def address_with_another_key_that_the_user_accepts(lab):
+    _checking_the_address(lab, "{other}", "ask")
+    return Case(copy_says=("sets CheckHostIP",))
+
+
+@pytest.mark.thorough
+def address_with_another_key_that_ssh_is_told_to_ignore(lab):
+    _checking_the_address(lab, "{other}", "no")
+    return Case(gets_in=False, only_ssh_gets_in=True, says=("CHANGED",))
+
+
+@pytest.mark.thorough
+def address_with_the_same_key(lab):
+    _checking_the_address(lab, "{key}", "yes")
+    return Case(copy_says=("using the built-in SSH client",))

@@ -11,11 +11,11 @@ def alias_with_punctuation(lab):
     return Case(host=alias)
 
 
-def user_with_a_space(isolated_lab):
-    server = isolated_lab.add()
+def user_with_a_space_and_full_width_characters(isolated_lab):
+    server, user = isolated_lab.add(), "zhang san（１）"  # noqa: RUF001
     for table in (server.root / "etc/passwd", server.root / "etc/shadow"):
-        table.write_text(table.read_text().replace("\nme:", "\nzhang san:"))
-    return Case(host="zhang san@lab9")
+        table.write_text(table.read_text().replace("\nme:", f"\n{user}:"))
+    return Case(host=f"{user}@lab9")
 
 
 def alias_with_a_remote_command(lab):

@@ -2,6 +2,7 @@
 
 To add a case, write a function in one of the modules below. It prepares servers and the ssh config,
 takes any fixtures that it needs, and returns a Case, or None for a login that simply works.
+It may be marked `thorough`.
 """
 
 import inspect
@@ -10,7 +11,17 @@ import os
 import pytest
 
 from tests.system.ssh import ways
-from tests.system.ssh.like_ssh import asking, host_keys, names, no_sftp, only_ssh, refusals, waiting
+from tests.system.ssh.like_ssh import (
+    asking,
+    host_keys,
+    names,
+    no_sftp,
+    only_ssh,
+    post_quantum,
+    refusals,
+    user_keys,
+    waiting,
+)
 from tests.system.ssh.like_ssh.clients import Case, Clients
 
 TRANSPORT = os.environ.get("GPUTUI_LIKE_SSH_TRANSPORT", "auto")
@@ -18,7 +29,7 @@ TRANSPORT = os.environ.get("GPUTUI_LIKE_SSH_TRANSPORT", "auto")
 
 def setups_in(*modules):
     return [
-        function
+        pytest.param(function, marks=getattr(function, "pytestmark", ()))
         for module in modules
         for name, function in inspect.getmembers(module, inspect.isfunction)
         if function.__module__ == module.__name__ and not name.startswith("_")
@@ -27,7 +38,11 @@ def setups_in(*modules):
 
 @pytest.mark.parametrize(
     "prepare",
-    [*ways.WAYS, *setups_in(asking, host_keys, names, no_sftp, only_ssh, refusals, waiting)],
+    [
+        *ways.WAYS,
+        *setups_in(asking, host_keys, names, no_sftp, only_ssh, post_quantum),
+        *setups_in(refusals, user_keys, waiting),
+    ],
 )
 def test_status_and_a_copy_get_in_just_when_ssh_does(lab, prepare, request, monkeypatch, tmp_path):
     case = prepare(*map(request.getfixturevalue, inspect.signature(prepare).parameters))

@@ -3,6 +3,8 @@
 import sys
 import threading
 
+import pytest
+
 from gputui.ssh.auth import timeouts
 from tests.rig.logins import add_with_pam, configure, set_pam
 from tests.system.ssh.like_ssh.clients import Case
@@ -56,3 +58,9 @@ def port_that_opens_at_a_later_attempt(lab):
         threading.Timer(0.5, listener.start).start()
 
     return Case(before_each=close_for_a_moment)
+
+
+@pytest.mark.thorough
+def startup_files_that_take_over_half_a_minute(lab):
+    server = lab.add(sshd=["Subsystem sftp {sftp_server}"])
+    (server.home / ".bashrc").write_text("sleep 32\n")
