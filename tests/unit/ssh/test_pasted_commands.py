@@ -13,6 +13,7 @@ from gputui.present.messages import say
 from gputui.ssh.config.target import NamedHost, SshOptions, as_arguments
 from gputui.ssh.importing import command, pasted_text, words
 from gputui.ssh.importing.imported_host import UnusableHost
+from gputui.ssh.system import program
 
 
 def pasted(text):
