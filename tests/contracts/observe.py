@@ -16,7 +16,7 @@ HOSTS = (
 )
 COMMANDS = (
     *("", "status", "free", "doctor", "fix", "mps", "persistence", "kill", "install-key"),
-    *("notify", "record", "replay", "export", "completion", "cp", "run"),
+    *("notify", "record", "replay", "export", "completion", "cp", "run", "jobs"),
 )
 _PROSE = (
     *("error", "driver_error", "summary", "evidence", "explanation", "advice", "reason"),
@@ -73,6 +73,18 @@ def run():
     shown = {"json": document | {"pid": type(document["pid"]).__name__}, "line": line}
     text = re.sub(r"(?<=runs/)[\w-]+", "<name>", json.dumps(shown))
     return json.loads(re.sub(r"lab9 \d+", "lab9 <pid>", text))
+
+
+def jobs():
+    """Only the keys, as paths: the values are the simulation's."""
+
+    def paths(value, at):
+        if isinstance(value, dict):
+            return {at}.union(*(paths(item, f"{at}.{key}") for key, item in value.items()))
+        items = value if isinstance(value, list) else ()
+        return {at}.union(*(paths(item, f"{at}[]") for item in items))
+
+    return sorted(paths(json.loads(product.run("jobs", "lab9", "w5", "--json", live=True)[1]), "$"))
 
 
 def events():

@@ -118,6 +118,7 @@ def run(*words, live=False):
         mock.patch(
             "gputui.cli.hosts.open_session", lambda _options, names, *_: _session(names, live)
         ),
+        mock.patch("gputui.cli.commands.jobs.command._patience_s", return_value=0),  # NOW is fixed
         contextlib.redirect_stdout(io.StringIO()) as out,
         contextlib.redirect_stderr(io.StringIO()),
     ):

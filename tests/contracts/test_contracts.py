@@ -74,7 +74,7 @@ def test_output_keeps_every_key_and_value(name):
     assert sorted(line for lines in found for line in lines) == deliberate(name)
 
 
-@pytest.mark.parametrize("name", ["metrics", "flags", "keys", "names", "plans"])
+@pytest.mark.parametrize("name", ["metrics", "flags", "keys", "names", "plans", "jobs"])
 def test_no_published_line_is_lost(name):
     golden = {line for path in every(f"{name}.txt") for line in path.read_text().splitlines()}
     assert golden
