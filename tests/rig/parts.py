@@ -146,9 +146,7 @@ def proftpd():
 @part
 def rclone():
     """The folder that holds bin/rclone. Debian's is several years older."""
-    if not (prefix := CACHE / "rclone").exists():
-        run("micromamba", "create", "-y", "-p", prefix, "-c", "conda-forge", "rclone")
-    return prefix
+    return _conda_prefix("rclone", "rclone")
 
 
 @part
@@ -166,15 +164,20 @@ def rsync():
 @part
 def newest_ssh():
     """The ssh of the latest OpenSSH release, which is newer than the machine's."""
-    if not (prefix := CACHE / "newest-ssh").exists():
-        run("micromamba", "create", "-y", "-p", prefix, "-c", "conda-forge", "openssh")
-    return prefix / "bin/ssh"
+    return _conda_prefix("newest-ssh", "openssh") / "bin/ssh"
+
+
+def _conda_prefix(name, package):
+    prefix = CACHE / name
+    if not (prefix / "whole").exists():  # an interrupted run leaves a part of it
+        shutil.rmtree(prefix, ignore_errors=True)
+        run("micromamba", "create", "-y", "-p", prefix, "-c", "conda-forge", package)
+        (prefix / "whole").touch()
+    return prefix
 
 
 def _from_conda_forge(name):
-    if not (prefix := CACHE / name).exists():
-        run("micromamba", "create", "-y", "-p", prefix, "-c", "conda-forge", name)
-    return str(prefix / "bin" / name)
+    return str(_conda_prefix(name, name) / "bin" / name)
 
 
 @part
@@ -316,9 +319,7 @@ def nvidia_mps(driver=None):
 
 @part
 def python36():
-    if not (prefix := CACHE / "python36").exists():
-        run("micromamba", "create", "-y", "-p", prefix, "-c", "conda-forge", "python=3.6")
-    return prefix
+    return _conda_prefix("python36", "python=3.6")
 
 
 @functools.cache
