@@ -5,16 +5,14 @@ import os
 import sys
 from collections.abc import Callable, Sequence
 from contextlib import AsyncExitStack, suppress
+from functools import partial
 from typing import Any
 
-from textual import events
 from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.filter import LineFilter
-from textual.widgets import Button, ContentSwitcher, Input
+from textual.widgets import ContentSwitcher
 
-from gputui.doctor.rules.disks import full_disk_of
-from gputui.doctor.selection import most_pressing
 from gputui.i18n.text import _, ngettext, printable
 from gputui.model.host import HostState
 from gputui.monitor.history import SPANS_S
@@ -26,20 +24,18 @@ from gputui.storage.settings.errors import SettingError
 from gputui.tui import palette_entries, registry
 from gputui.tui.away.notice import AwayNotice
 from gputui.tui.away.screen import AwayScreen
-from gputui.tui.base import input_method, keymap, keys, theme
+from gputui.tui.base import keymap, keys, theme
 from gputui.tui.base.ascii_filter import AsciiFilter
 from gputui.tui.base.footer import KeyFooter
-from gputui.tui.base.row_list import RowList
 from gputui.tui.base.selection import Selection, Several, lost_row_sentence
-from gputui.tui.base.textual_internals import CrashSafeApp, retype
 from gputui.tui.dialogs.confirm import DialogPrompter
-from gputui.tui.dialogs.forms import Choice
 from gputui.tui.dialogs.help import HelpScreen
 from gputui.tui.dialogs.host_picker import HostPicker
-from gputui.tui.dialogs.modal import Modal, Paragraph
+from gputui.tui.dialogs.modal import Paragraph
 from gputui.tui.dialogs.palette import Palette
-from gputui.tui.dialogs.plan import PlanDialogs
 from gputui.tui.flows.shell import ShellFlow
+from gputui.tui.flows.starter import FlowStarter
+from gputui.tui.keyboard import KeyboardApp
 from gputui.tui.panes.files.pane import FilesPane
 from gputui.tui.panes.fleet.detail import DetailScreen
 from gputui.tui.panes.jobs.follow import follow_log
@@ -61,7 +57,7 @@ class _Switcher(ContentSwitcher):
     BLANK = True
 
 
-class GputuiApp(CrashSafeApp):
+class GputuiApp(KeyboardApp):
     """The live view of a Session."""
 
     TITLE = "gputui"
@@ -90,22 +86,20 @@ class GputuiApp(CrashSafeApp):
         self._resources = AsyncExitStack()
         self._drawn_revision: object = None
         self._has_had_a_sample = False
-        self._marked_hosts: set[str] = set()
-        self._changing_hosts: set[str] = set()
-        self._plan_dialogs = PlanDialogs(session, prompter)
+        self._flows = FlowStarter(session, prompter)
         self._shell = ShellFlow(session, prompter)
         self.notifications = None if session.is_replay else Notifications(session, Toasts(self))
         self._away = self.notifications and AwayNotice(session, self.notifications.watchlist)
         services = AppServices(
             prompter,
             self.notifications,
-            self._marked_hosts,
+            self._flows.selected_hosts,
             download_folder or os.curdir,
             self._redraw,
             self._show_details,
         )
         self._panes = [pane(session, services) for pane in registry.PANES]
-        self._top_bar = TopBar(session, self._panes, self._marked_hosts)
+        self._top_bar = TopBar(session, self._panes, self._flows.selected_hosts)
         self._switcher = _Switcher(*self._panes, initial=self._pane.id)
 
     def _apply_settings(self) -> None:
@@ -137,7 +131,7 @@ class GputuiApp(CrashSafeApp):
         for warning in self.session.settings.warnings():
             self.notify(settings.describe(warning), severity="warning", timeout=15)
         if self.fleet.hosts:
-            self.run_worker(self._offer_unfinished())
+            self.run_worker(self._offer_unfinished)
         else:
             self.action_edit_hosts(on_cancel=self.exit)
 
@@ -149,36 +143,13 @@ class GputuiApp(CrashSafeApp):
                 with suppress(asyncio.CancelledError):  # it ends the undo too, which then reports
                     await executor.wait_until_idle()
                 await executor.wait_until_idle()
-            for text in self._plan_dialogs.interruptions:
+            for text in self._flows.dialogs.interruptions:
                 _print(text)
 
-    async def on_event(self, event: events.Event) -> None:
-        is_input = isinstance(event, events.InputEvent | events.Paste)
-        if is_input and not await self.is_ready_for(event):
-            return
-        # Textual sends all keys that arrive together to the pane that had the focus at first.
-        # The x of "4 x" would then end a job instead of stopping MPS.
-        if isinstance(event, events.Key) and not event.is_forwarded:
-            self.fleet.input_priority.delay_samples(_KEY_PRIORITY_S)
-            self._undo_input_method(event)
-            if self._away:
-                self._away.key_pressed()
-            in_order = isinstance(self.focused, RowList | Button | Choice)
-            # Likewise, what is typed after a tab must not land in the field before it.
-            in_order |= isinstance(self.screen, Modal) and event.key in ("tab", "shift+tab")
-            bound = in_order and self.screen.active_bindings.get(event.key)
-            if bound and await self.run_action(bound.binding.action, bound.node):
-                return
-        await super().on_event(event)
-
-    def _undo_input_method(self, event: events.Key) -> None:
-        """Outside a text field, a full-width character acts as its key."""
-        if isinstance(self.focused, Input) or len(character := event.character or "") != 1:
-            return
-        if plain := input_method.ascii_for(character):
-            retype(event, plain)
-        elif input_method.is_composed(character):
-            self.notify(_("Your input method takes the letter keys. Switch it to English."))
+    def key_arrived(self) -> None:
+        self.fleet.input_priority.delay_samples(_KEY_PRIORITY_S)
+        if self._away:
+            self._away.key_pressed()
 
     def notify(self, message: str, **options: Any) -> None:
         """Shows a toast. It is never markup, because it may hold text from a server."""
@@ -209,11 +180,11 @@ class GputuiApp(CrashSafeApp):
         return self._pane.several if keys.by_name[name].takes_several and not self._cover else None
 
     def _hosts_changed(self) -> None:
-        self._marked_hosts.intersection_update(self.fleet.hosts)
+        self._flows.selected_hosts.intersection_update(self.fleet.hosts)
         for pane in self._panes:
             pane.hosts_changed()
         self.refresh_bindings()
-        self.run_worker(self._offer_unfinished())
+        self.run_worker(self._offer_unfinished)
 
     def _show_first_sample_at_once(self, state: HostState) -> None:
         if state.sample and not self._has_had_a_sample:
@@ -286,20 +257,20 @@ class GputuiApp(CrashSafeApp):
         )
 
     def action_edit_hosts(self, on_cancel: Callable[[], None] = lambda: None) -> None:
-        picker = HostPicker(self.session, self._changing_hosts)
+        picker = HostPicker(self.session, self._flows.busy_hosts)
         self.push_screen(picker, lambda saved: self._hosts_changed() if saved else on_cancel())
 
     def action_shell(self) -> None:
         if selection := self._selection:
-            self.run_worker(self._shell.open(selection))
+            self.run_worker(partial(self._shell.open, selection))
 
     def action_follow_log(self) -> None:
         if selection := self._selection:
-            self.run_worker(follow_log(self.session, self._prompter, selection))
+            self.run_worker(partial(follow_log, self.session, self._prompter, selection))
 
     def action_retry(self) -> None:
         if selection := self._selection:
-            for host in self._hosts_to_change(selection):
+            for host in self._flows.hosts_for(selection):
                 self.fleet.retry(host)
 
     def action_command_palette(self) -> None:
@@ -322,68 +293,42 @@ class GputuiApp(CrashSafeApp):
         history.span_s = SPANS_S[(SPANS_S.index(history.span_s) + 1) % len(SPANS_S)]
         self._redraw()
 
-    def action_mark_host(self) -> None:
+    def action_select_host(self) -> None:
         if selection := self._selection:
-            self._marked_hosts ^= {selection.host}
+            self._flows.selected_hosts ^= {selection.host}
             self.refresh_bindings()
             self._redraw()
 
-    def action_unmark_hosts(self) -> None:
-        self._marked_hosts.clear()
+    def action_unselect_hosts(self) -> None:
+        self._flows.selected_hosts.clear()
         self.refresh_bindings()
         self._redraw()
 
-    def _hosts_to_change(self, selection: Selection) -> list[str]:
-        return [host for host in self.fleet.hosts if host in self._marked_hosts] or [selection.host]
-
-    @property
-    def _full_disk(self) -> str | None:
-        """The path of the full disk that `fix` would be about. Looking at it changes nothing."""
-        if not (at := self._selection) or self.session.is_replay or at.checks:
-            return None
-        finding = at.finding or most_pressing(self.session.doctor.findings(at.host), at.gpu_index)
-        is_alone = self._hosts_to_change(at) == [at.host]
-        return full_disk_of(finding) if finding and is_alone else None
-
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
         """Hides the keys that change a host, if every host that they would act on is read-only."""
-        if action != "change" or (parameters == ("fix",) and self._full_disk):
+        if action != "change":
             return True
-        if (several := self._several_for(str(parameters[0]))) and several.rows:
-            return any(map(self.session.can_change, several.hosts))
-        if selection := self._selection:
-            return any(map(self.session.can_change, self._hosts_to_change(selection)))
-        return not self.session.read_only.everywhere
+        name, selection = str(parameters[0]), self._selection
+        if (several := self._several_for(name)) and several.rows:
+            selection = several.selection
+        is_only_a_look = name == "fix" and self._flows.full_disk(selection)
+        return bool(is_only_a_look) or self._flows.can_change(selection)
 
     def action_change(self, name: str) -> None:
         """Runs the flow of the Key with that name."""
         if several := self._several_for(name):
             if several.rows:
-                self._start_change(name, several.rows[0]._replace(several=several), several.hosts)
+                self._flows.start(name, several.selection)
             else:
                 self._pane.tell_of_left_out()
         elif not (selection := self._selection):
             return
-        elif name == "fix" and (disk := self._full_disk):
+        elif name == "fix" and (disk := self._flows.full_disk(selection)):
             self._show_files(selection.host, disk, sizes_its_disk=True)
         elif self._pane.has_lost_selection and not self._cover:
             self.notify(lost_row_sentence())
         else:
-            self._start_change(name, selection, self._hosts_to_change(selection))
-
-    def _start_change(self, name: str, selection: Selection, hosts: list[str]) -> None:
-        if self._changing_hosts.isdisjoint(hosts):
-            self._changing_hosts.update(hosts)
-            self.run_worker(self._change(keys.by_name[name], selection, hosts))
-        else:
-            self.notify(_("An earlier action on that host has not finished."))
-
-    async def _change(self, key: keys.Key, selection: Selection, hosts: list[str]) -> None:
-        assert callable(key.action)
-        try:
-            await key.action(self._plan_dialogs, selection, hosts)
-        finally:
-            self._changing_hosts.difference_update(hosts)
+            self._flows.start(name, selection)
 
     def action_copy_export(self) -> None:
         if not (selection := self._selection):
@@ -391,13 +336,13 @@ class GputuiApp(CrashSafeApp):
         sample, host = self.fleet.states[selection.host].sample, printable(selection.host)
         if sample and (line := sample.my_export_line):
             title, advice = _("MPS on {host}").format(host=host), prompts.export_advice()
-            self.run_worker(self._prompter.show_copied(title, advice, printable(line)))
+            self.run_worker(partial(self._prompter.show_copied, title, advice, printable(line)))
         else:
             self.notify(_("You have no MPS daemon on {host}.").format(host=host))
 
     async def action_quit(self) -> None:
         if warnings := list(quit_warnings.find(self.session, self.notifications)):
-            self.run_worker(self._confirm_quit(warnings))
+            self.run_worker(partial(self._confirm_quit, warnings))
         else:
             self.exit()
 

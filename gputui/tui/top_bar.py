@@ -23,11 +23,11 @@ class TopBar(Widget):
     DEFAULT_CSS = "TopBar { height: 1; background: $panel; }"
     ALLOW_SELECT = False
 
-    def __init__(self, session: Session, panes: Sequence[Pane], marked_hosts: set[str]) -> None:
+    def __init__(self, session: Session, panes: Sequence[Pane], selected_hosts: set[str]) -> None:
         super().__init__()
         self.active = panes[0]
         self._session = session
-        self._marked_hosts = marked_hosts
+        self._selected_hosts = selected_hosts
         self._line = Text()
         self._tab_cells = dict.fromkeys(panes, range(0))
 
@@ -73,7 +73,7 @@ class TopBar(Widget):
         if running := self._session.transfers.running:
             arrow = running.direction.value, colours().blue
             yield Text.assemble(arrow, " ", transfer_lines.rate(running))
-        if marked := len(self._marked_hosts):
+        if marked := len(self._selected_hosts):
             yield Text(
                 ngettext("{count} host selected", "{count} hosts selected", marked).format(
                     count=marked

@@ -42,6 +42,11 @@ class Several(NamedTuple):
     def hosts(self) -> list[str]:
         return list(dict.fromkeys(row.host for row in self.rows))
 
+    @property
+    def selection(self) -> Selection:
+        """What a flow gets for them. There must be a row."""
+        return self.rows[0]._replace(several=self)
+
     def left_out(self) -> list[str]:
         """The sentences about those that no key acts on."""
         hidden = ngettext(

@@ -21,15 +21,15 @@ DETAILS = Key("details", "enter", "details", N_("Show the details"), N_("details
 COPY_EXPORT = Key(
     "copy_export", "y", "app.copy_export", N_("Copy the export line of my MPS daemon")
 )
-MARK_HOST = Key(
+SELECT_HOST = Key(
     "mark",
     "space",
-    "app.mark_host",
+    "app.select_host",
     N_("Select this host; keys act on all selected"),
     live_only=True,
 )
-UNMARK_HOSTS = Key(
-    "unselect", "escape", "app.unmark_hosts", N_("Unselect all hosts"), live_only=True
+UNSELECT_HOSTS = Key(
+    "unselect", "escape", "app.unselect_hosts", N_("Unselect all hosts"), live_only=True
 )
 BROWSE = Key("browse", "d", "app.browse", N_("Open the job's folder"), N_("files"), live_only=True)
 LOG = Key(
@@ -59,7 +59,7 @@ class AppServices(NamedTuple):
 
     prompter: DialogPrompter
     notifications: Notifications | None  # None in a replay
-    marked_hosts: set[str]
+    selected_hosts: set[str]
     local_folder: str  # where browsing on this machine starts
     redraw: Callable[[], None]
     show_details: Callable[[Selection], None]

@@ -115,7 +115,7 @@ class ReplayApp(GputuiApp):
             self.notify("\n".join(lines[:_MAX_EVENTS_SHOWN]))
 
     def action_go_to(self) -> None:
-        self.run_worker(self._ask_for_a_time())
+        self.run_worker(self._ask_for_a_time)
 
     async def _ask_for_a_time(self) -> None:
         recording = self.player.recording

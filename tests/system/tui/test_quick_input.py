@@ -5,10 +5,12 @@ import asyncio
 import pytest
 from textual.events import Click, Resize
 
+from gputui.transfer.browse import Browser
 from gputui.tui.dialogs.confirm import ConfirmDialog
 from gputui.tui.dialogs.modal import Paragraph
 from gputui.tui.panes.files.file_side import FileSide
 from gputui.tui.panes.files.pane import FilesPane
+from gputui.tui.panes.files.path_field import PathField
 from tests.rig import raw_input as raw
 from tests.rig.screen import demo_app, running
 
@@ -110,3 +112,22 @@ async def test_a_late_message_of_an_earlier_size_does_not_lay_the_screen_out_for
             await screen.pilot.pause()
             assert app.screen.outer_size == (100, 30)
             await screen.press("question_mark")
+
+
+async def test_a_listing_that_ends_while_the_app_takes_its_widgets_down_is_no_crash(monkeypatch):
+    may_end, list_path = asyncio.Event(), Browser.list_path
+
+    async def late(browser, path):
+        listing = await list_path(browser, path)
+        await may_end.wait()
+        return listing
+
+    monkeypatch.setattr(Browser, "list_path", late)
+    async with running(app := demo_app(hosts=["lab9"])) as screen:
+        await screen.press("5")
+        await screen.shows("listing…")
+        # At the end of the app a side loses its children first, and only then its workers.
+        await app.query(PathField).remove()
+        may_end.set()
+        await screen.settles()
+    assert not app.return_code

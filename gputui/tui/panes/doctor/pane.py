@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from functools import partial
 
 from rich.cells import cell_len
 from rich.console import Group, RenderableType
@@ -159,7 +160,9 @@ class DoctorPane(TablePane):
         if at and (diagnosis := self.session.doctor.diagnoses.get(at.host)):
             context = self.session.executor.context(at.host, diagnosis.sample)
             whom, text = report.to_send(context, diagnosis, at.finding)
-            self.run_worker(self.services.prompter.show_copied(printable(at.host), whom, text))
+            self.run_worker(
+                partial(self.services.prompter.show_copied, printable(at.host), whom, text)
+            )
 
     def action_acknowledge(self) -> None:
         if (at := self.selection) and at.finding:

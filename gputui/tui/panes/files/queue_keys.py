@@ -1,5 +1,7 @@
 """The keys that act on the selected transfer: when each applies, and what it does."""
 
+from functools import partial
+
 from gputui.i18n.text import N_
 from gputui.session.session import Session
 from gputui.tui.base.keys import Key
@@ -66,9 +68,11 @@ class QueueKeys:
             case "pause" | "resume" | "pause_or_resume":
                 self._flows.pause_or_resume(transfer)
             case "cancel" | "discard" | "cancel_or_discard":
-                self._rows.run_worker(self._flows.cancel(transfer))
+                self._rows.run_worker(partial(self._flows.cancel, transfer))
             case "choose_way":
-                self._rows.run_worker(direct_copy.choose(transfer, self._session, self._prompter))
+                self._rows.run_worker(
+                    partial(direct_copy.choose, transfer, self._session, self._prompter)
+                )
             case "clear":
                 self._session.transfers.clear(transfer)
             case "report":

@@ -58,8 +58,8 @@ class FleetPane(Pane):
         *GPU_KEYS,
         pane.LOG,
         pane.COPY_EXPORT,
-        pane.MARK_HOST,
-        pane.UNMARK_HOSTS,
+        pane.SELECT_HOST,
+        pane.UNSELECT_HOSTS,
         pane.BROWSE._replace(help=N_("Browse this host's files")),
         shell.SHELL,
         changes.INSTALL_KEY,
@@ -70,7 +70,7 @@ class FleetPane(Pane):
 
     def __init__(self, session: Session, services: AppServices) -> None:
         super().__init__(session, services)
-        self._rows = FleetRows(session, services.marked_hosts)
+        self._rows = FleetRows(session, services.selected_hosts)
         self._group: str | None = None  # None for all hosts
         self._wants_compact: bool | None = None  # None leaves it to the number of hosts
         self._only_free = False

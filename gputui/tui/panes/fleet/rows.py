@@ -73,11 +73,11 @@ class FleetList(RowList[FleetRow]):
 class FleetRows:
     """Makes the rows of each view from the Session."""
 
-    def __init__(self, session: Session, marked_hosts: set[str]) -> None:
+    def __init__(self, session: Session, selected_hosts: set[str]) -> None:
         self._session = session
         self._fleet = session.fleet
         self._usable_on = session.doctor.available_gpus
-        self._marked_hosts = marked_hosts
+        self._selected_hosts = selected_hosts
         self._sweeps = Sweeps()
         self._blocks: dict[str, tuple[object, list[FleetRow]]] = {}
 
@@ -130,7 +130,7 @@ class FleetRows:
                 self._fleet.states[name],
                 now,
                 session.doctor.findings(name),
-                marked=name in self._marked_hosts,
+                marked=name in self._selected_hosts,
                 read_only=not (session.read_only.everywhere or session.can_change(name)),
                 groups=session.settings.current.groups_of(name),
                 sweeps=self._sweeps.labels,

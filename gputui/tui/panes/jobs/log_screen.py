@@ -113,7 +113,7 @@ class LogScreen(Overlay[None]):
 
     def on_mount(self) -> None:
         self._show_state(_("finding its output…"), colours().dim)
-        self.run_worker(self._follow())
+        self.run_worker(self._follow)
 
     def action_close(self) -> None:
         self.dismiss()

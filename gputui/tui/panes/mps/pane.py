@@ -23,9 +23,9 @@ from gputui.tui.panes.mps.description import describe
 from gputui.tui.panes.pane import (
     COPY_EXPORT,
     LOG,
-    MARK_HOST,
     REFRESH,
-    UNMARK_HOSTS,
+    SELECT_HOST,
+    UNSELECT_HOSTS,
     AppServices,
     Tab,
 )
@@ -45,8 +45,8 @@ class MpsPane(TablePane):
         mps.IDLE_STOP,
         LOG,
         COPY_EXPORT,
-        MARK_HOST,
-        UNMARK_HOSTS,
+        SELECT_HOST,
+        UNSELECT_HOSTS,
         REFRESH,
     )
 
@@ -89,7 +89,7 @@ class MpsPane(TablePane):
     def _host_rows(self, state: HostState, table: Table) -> Iterator[Row]:
         host, sample, now = state.name, state.sample, self.fleet.clock()
         connection = hosts.connection(state, now)
-        start = host_name(state, connection, marked=host in self.services.marked_hosts)
+        start = host_name(state, connection, marked=host in self.services.selected_hosts)
         if connection:
             start = Text.assemble(start, styled(connection), "  ")
         if sample is None:
