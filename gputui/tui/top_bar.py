@@ -73,10 +73,10 @@ class TopBar(Widget):
         if running := self._session.transfers.running:
             arrow = running.direction.value, colours().blue
             yield Text.assemble(arrow, " ", transfer_lines.rate(running))
-        if marked := len(self._selected_hosts):
+        if selected := len(self._selected_hosts):
             yield Text(
-                ngettext("{count} host selected", "{count} hosts selected", marked).format(
-                    count=marked
+                ngettext("{count} host selected", "{count} hosts selected", selected).format(
+                    count=selected
                 ),
                 f"bold {colours().pink}",
             )

@@ -68,4 +68,4 @@ MODE = Key("mode", "c", _toggle_mode, N_("Switch between default and exclusive m
 RESET = Key("reset", "R", _reset, N_("Reset this GPU"))
 INSTALL_KEY = Key("install_key", "i", _install_key, N_("Install my key to skip passwords"))
 END_JOB = Key("end_job", "x", end_job, N_("End a job"), N_("end job"), takes_several=True)
-END_MPS_JOB = Key("end_mps_job", "X", end_job, N_("End the selected job"), takes_several=True)
+END_MPS_JOB = Key("end_mps_job", "X", end_job, N_("End this job"), takes_several=True)

@@ -49,7 +49,7 @@ class HostView(NamedTuple):
     state: HostState
     now: float
     findings: Sequence[Finding]
-    marked: bool
+    is_selected: bool
     read_only: bool
     groups: Sequence[str]
     sweeps: Labels
@@ -59,16 +59,16 @@ class HostView(NamedTuple):
         """Stays equal while the lines stay the same. Only a host in trouble shows the time."""
         state, now = self.state, self.now
         second = hosts.connection(state, now) and int(now)
-        notes = self.findings, self.marked, self.read_only, self.groups, self.sweeps
+        notes = self.findings, self.is_selected, self.read_only, self.groups, self.sweeps
         return state, notes, second, state.gpus_are_live(now)
 
 
-def host_name(state: HostState, connection: Phrase | None, *, marked: bool) -> Text:
+def host_name(state: HostState, connection: Phrase | None, *, is_selected: bool) -> Text:
     """A host's name, after a dot in the colour of its connection."""
     colour = colours().tones[connection.tone if connection else Tone.GOOD]
     lamp = ("● " if state.status is HostStatus.UP else "○ ", colour)
-    mark = ("[x] " if marked else "", f"bold {colours().pink}")
-    return Text.assemble(lamp, mark, (printable(state.name), f"bold {colours().bright}"), "  ")
+    tick = ("[x] " if is_selected else "", f"bold {colours().pink}")
+    return Text.assemble(lamp, tick, (printable(state.name), f"bold {colours().bright}"), "  ")
 
 
 def alarm_style(found: Iterable[Finding]) -> str:
@@ -102,7 +102,7 @@ def _alarms_within(found: Sequence[Finding], width: int) -> Text:
 def host_line(host: HostView, width: int) -> Text:
     state, sample = host.state, host.state.sample
     connection = hosts.connection(state, host.now)
-    left = host_name(state, connection, marked=host.marked)
+    left = host_name(state, connection, is_selected=host.is_selected)
     parts = [styled(connection)] if connection else []
     parts += [Text(_("read-only"), colours().yellow)] if host.read_only else []
     meters = Text()

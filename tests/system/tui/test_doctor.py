@@ -95,7 +95,7 @@ async def test_without_sudo_the_text_for_an_administrator_is_copied(lab):
         assert "sudo nvidia-smi -pm 1" in screen.app.clipboard
 
 
-async def test_a_key_acts_on_all_marked_hosts_after_one_question(lab):
+async def test_a_key_acts_on_all_selected_hosts_after_one_question(lab):
     servers = [lab.add_managed(name) for name in ("a", "b", "c")]
     async with running(lab_app(lab)) as screen:
         await screen.shows("3 free")

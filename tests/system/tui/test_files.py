@@ -18,7 +18,7 @@ SMALL = (80, 24)
 
 def left_names(screen):
     halves = (line[: len(line) // 2] for line in screen.lines)
-    return [match[1] for half in halves if (match := re.search(r"[○●] (\S+)", half))]
+    return [match[1] for half in halves if (match := re.search(r"[○✓] (\S+)", half))]
 
 
 async def lists(screen, *names):
@@ -48,10 +48,12 @@ async def test_sorting_a_glob_and_marks_on_a_real_server(lab, tmp_path):
         await lists(screen, "e10.pt", "e9.pt")
         await screen.shows("runs/*.pt")
         await screen.press("a")
-        await screen.shows("2 of 2 marked, 320 B")
+        await screen.shows("2 of 2 selected, 320 B")
         (runs / "e9.pt").rename(runs / "e11.pt")
         await screen.press("r")
-        await screen.shows("1 of 2 marked, 20 B")
+        await screen.shows("1 of 2 selected, 20 B")
+        await screen.press("escape")
+        await screen.hides("selected")
         await screen.press("a", "d")
         await screen.shows("lab9:e10.pt +1", "✓ done")
         await screen.press("backspace")
@@ -80,7 +82,7 @@ async def test_browsing_by_key_and_by_typed_path():
         await screen.shows("shard-03.tar")
 
 
-async def test_the_mouse_alone_sorts_marks_copies_and_changes_the_host(tmp_path):
+async def test_the_mouse_alone_sorts_selects_copies_and_changes_the_host(tmp_path):
     async with running(demo_app(download_folder=str(tmp_path)), SMALL) as screen:
         await screen.click("Files")
         await screen.click("logs/", times=2)
@@ -89,7 +91,7 @@ async def test_the_mouse_alone_sorts_marks_copies_and_changes_the_host(tmp_path)
         await lists(screen, "run-3.log", "run-2.log", "run-1.log")
         await screen.click("○", "run-1.log")
         await screen.click("○", "run-3.log")
-        await screen.click("download 2 marked")
+        await screen.click("download 2 selected")
         await screen.click("✓ done")
         await screen.click("details")
         await screen.shows("No failure and no notice.")
@@ -122,7 +124,7 @@ async def test_d_on_a_job_opens_its_working_directory(lab):
         await screen.press("d")
         await screen.shows("▌", "last.ckpt")
         await screen.press("space")
-        await screen.shows("1 of 1 marked")
+        await screen.shows("1 of 1 selected")
 
 
 async def test_d_on_a_job_whose_directory_is_hidden_says_so(isolated_lab):

@@ -38,7 +38,7 @@ async def test_a_moved_key_moves_in_the_footer_the_help_and_the_hints(settings):
         await screen.shows("^d download checkpoints")
         await screen.shows("^d download", "f1 help")
         await screen.press("comma")
-        await screen.shows("^d  Download what is marked")
+        await screen.shows("^d  Download the selected")
 
 
 async def test_a_default_key_that_the_user_has_taken_is_only_in_the_palette(settings):

@@ -50,7 +50,7 @@ async def test_watch_two_servers_switch_mps_and_download_a_dataset(lab, tmp_path
         await screen.press("d")
         await screen.shows("dataset/")
         await screen.press("space")
-        await screen.shows("● dataset/")
+        await screen.shows("✓ dataset/")
         await screen.press("d")
         await screen.shows("w5:dataset", "✓ done")
         await screen.shows("2 files, 126 MB")

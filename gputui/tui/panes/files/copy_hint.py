@@ -32,8 +32,8 @@ def line(
     template = _(_WORDS[direction])
     space = width - cell_len(template.format(what="", folder="")) - 8
     folder = transfer_lines.location_name(target)
-    if files.marked or not files.chosen:
-        what = _("{count:,} marked").format(count=len(files.marked))
+    if files.selected or not files.chosen:
+        what = _("{count:,} selected").format(count=len(files.selected))
     else:
         name = printable(files.chosen.name)
         what = shortened(name, max(space - cell_len(folder), space // 2))

@@ -1,4 +1,4 @@
-"""The list of one folder's entries, which the user can mark."""
+"""The list of one folder's entries, which the user can select."""
 
 import time
 from collections.abc import Callable, Hashable, Sequence
@@ -16,7 +16,7 @@ from gputui.tui.base.theme import colours, dim
 from gputui.tui.panes.files.folder_view import COLUMNS, PARENT, FolderView, bytes_of
 
 _MIN_WIDTH_FOR_DATES = 54
-_MARK_CELLS = 2
+_TICK_CELLS = 2
 _LAST_SECOND = 253_402_000_000  # of the year 9999, less a few time zones
 
 
@@ -25,7 +25,7 @@ def _table(width: int, has_sizes: bool) -> Table:
     wide = width >= _MIN_WIDTH_FOR_DATES
     time = Column("time", _("TIME"), 16 if wide else 5, right=True, gap=2 if wide else 1)
     columns = (
-        Column("mark", "", 1, gap=0),
+        Column("tick", "", 1, gap=0),
         Column("name", _("NAME"), 0),
         Column("size", _("SIZE"), 7 + has_sizes, right=True),
         Column("owner", _("OWNER"), 12 if wide else 7) if has_sizes else time,
@@ -58,8 +58,8 @@ class FileList(RowList[Entry]):
     def __init__(self, clock: Callable[[], float], sort_by: Callable[[str], None]) -> None:
         super().__init__()
         self.view = FolderView()
-        self.marked: set[str] = set()
-        self.marked_bytes = 0  # of files only
+        self.selected: set[str] = set()
+        self.selected_bytes = 0  # of files only
         self.sizes: FolderSizes | None = None  # while the folder is sized
         self._clock = clock
         self._sort_by = sort_by
@@ -70,29 +70,29 @@ class FileList(RowList[Entry]):
         return None if self.current is PARENT else self.current
 
     def show_view(self, view: FolderView, select: str | None = None) -> None:
-        """Shows these entries. Those that were marked and are still there stay marked."""
+        """Shows these entries. Those that were selected and are still there stay selected."""
         if view.by_name is not self.view.by_name:
-            self.marked &= view.positions.keys()
-            marked = (view.rows[view.positions[name]] for name in self.marked)
-            self.marked_bytes = sum(map(bytes_of, marked))
+            self.selected &= view.positions.keys()
+            selected = (view.rows[view.positions[name]] for name in self.selected)
+            self.selected_bytes = sum(map(bytes_of, selected))
         self.view = view
         self.show(view.rows, select)
 
-    def toggle_mark(self, entry: Entry) -> None:
+    def toggle(self, entry: Entry) -> None:
         if entry is not PARENT:
-            self.marked ^= {entry.name}
-            self.marked_bytes += bytes_of(entry) * (1 if entry.name in self.marked else -1)
-            self._marks_changed()
+            self.selected ^= {entry.name}
+            self.selected_bytes += bytes_of(entry) * (1 if entry.name in self.selected else -1)
+            self._selection_changed()
 
     def toggle_all(self) -> None:
-        self.mark_all(on=len(self.marked) < len(self.view.positions))
+        self.select_all(on=len(self.selected) < len(self.view.positions))
 
-    def mark_all(self, *, on: bool) -> None:
-        self.marked = set(self.view.positions) if on else set()
-        self.marked_bytes = self.view.total_bytes if on else 0
-        self._marks_changed()
+    def select_all(self, *, on: bool) -> None:
+        self.selected = set(self.view.positions) if on else set()
+        self.selected_bytes = self.view.total_bytes if on else 0
+        self._selection_changed()
 
-    def _marks_changed(self) -> None:
+    def _selection_changed(self) -> None:
         self.refresh()
         self.post_message(self.Moved())
 
@@ -109,13 +109,13 @@ class FileList(RowList[Entry]):
         return _table(width, bool(self.sizes)).header(self.view.sorting)
 
     def draw(self, item: Entry, width: int) -> Text:
-        table, marked = _table(width, bool(self.sizes)), item.name in self.marked
+        table, selected = _table(width, bool(self.sizes)), item.name in self.selected
         if item is PARENT:
             return table.line(name=Text("../", f"bold {colours().blue}"))
         name = printable(item.name) + "@" * item.is_link + "/" * item.is_folder
         style = colours().teal if item.is_link else colours().text
-        if marked or item.is_folder:
-            style = f"bold {colours().green if marked else colours().blue}"
+        if selected or item.is_folder:
+            style = f"bold {colours().green if selected else colours().blue}"
         size = "" if item.is_folder else units.size(item.size if item.is_file else None)
         owner = ""
         if self.sizes:
@@ -123,7 +123,7 @@ class FileList(RowList[Entry]):
             owner = printable(self.sizes.main_owners.get(item.name, ""))
         return table.line(
             owner=dim(owner),
-            mark=Text("●", colours().green) if marked else dim("○"),
+            tick=Text("✓", colours().green) if selected else dim("○"),
             name=Text(shortened(name, table.width_of("name")), style),
             size=size,
             time=dim(_when(item.mtime, self._clock(), table.width_of("time"))),
@@ -131,9 +131,9 @@ class FileList(RowList[Entry]):
 
     def clicked(self, item: Entry | None, x: int) -> None:
         column = _table(self.scrollable_content_region.width - 2, bool(self.sizes)).column_at(x)
-        if x < _MARK_CELLS and item:
-            self.toggle_mark(item)
-        elif x < _MARK_CELLS:
+        if x < _TICK_CELLS and item:
+            self.toggle(item)
+        elif x < _TICK_CELLS:
             self.toggle_all()
         elif item is None and column in COLUMNS:
             self._sort_by(column)

@@ -108,7 +108,7 @@ class FileSide(Vertical):
                 )
             )
 
-    def open_selected(self) -> None:
+    def open_current(self) -> None:
         entry, location = self.list.current, self.location
         if entry is PARENT:
             self.go_up()
@@ -175,14 +175,14 @@ class FileSide(Vertical):
         self.border_subtitle = self._status()
 
     def _status(self) -> Text:
-        count, marked = len(self.list.view.positions), len(self.list.marked)
+        count, selected = len(self.list.view.positions), len(self.list.selected)
         if self._loading:
             return Text(_("listing…"), colours().yellow)
         if self.sorting != self.list.view.sorting:
             return Text(_("sorting…"), colours().yellow)
-        if marked:
-            words = _("{marked:,} of {count:,} marked").format(marked=marked, count=count)
-            size = f", {units.size(self.list.marked_bytes)}" if self.list.marked_bytes else ""
+        if selected:
+            words = _("{selected:,} of {count:,} selected").format(selected=selected, count=count)
+            size = f", {units.size(self.list.selected_bytes)}" if self.list.selected_bytes else ""
             return Text(words + size, f"bold {colours().green}")
         if self._pattern:
             words = ngettext("{count:,} match", "{count:,} matches", count)
@@ -246,7 +246,7 @@ class FileSide(Vertical):
             # Entries are in no reference cycle, so they are still freed.
             gc.freeze()
         if listing.folder != self.folder:
-            self.list.mark_all(on=False)
+            self.list.select_all(on=False)
         self.folder, self._pattern = listing.folder, listing.pattern
         self._last_folders[self.host] = listing.folder
         wanted = listing.file_name or to.select
@@ -289,7 +289,7 @@ class FileSide(Vertical):
         self._changed()
 
     def on_row_list_opened(self) -> None:
-        self.open_selected()
+        self.open_current()
 
     def on_resize(self) -> None:
         self._show_path()

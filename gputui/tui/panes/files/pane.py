@@ -36,17 +36,24 @@ class FilesPane(Pane):
         Key("open", "enter,right", "open", N_("Open the folder")),
         Key("preview", "v", "preview", N_("Preview a text file")),
         Key("up", "backspace,left", "up", N_("Go up one folder")),
-        Key("mark", "space", "mark", N_("Mark or unmark"), N_("mark")),
-        Key("mark_all", "a", "mark_all", N_("Mark all, or none")),
-        Key("copy", "d", "download", N_("Download what is marked, or selected"), N_("download")),
+        Key("mark", "space", "select", N_("Select it, or unselect it"), N_("select")),
+        Key("mark_all", "a", "select_all", N_("Select all, or none")),
+        Key("unselect", "escape", "unselect", N_("Unselect all"), is_guest=True),
+        Key(
+            "copy",
+            "d",
+            "download",
+            N_("Download the selected entries, or this one"),
+            N_("download"),
+        ),
         Key("copy", "d", "upload", N_("Upload it, if this side is this machine"), N_("upload")),
         Key("copy", "d", "across", N_("Copy it, if both sides are servers or local"), N_("copy")),
         Key("path", "slash", "type_path", N_("Type a path or a glob"), N_("path")),
         Key("other_path", "t", "type_target", N_("Type a path on the other side")),
         Key("", "tab", "complete", N_("Complete the path that you type"), in_palette=False),
         Key("make_folder", "n", "make_folder", N_("Make a folder")),
-        Key("rename", "e,f2", "rename", N_("Rename the selected entry")),
-        Key("delete", "x,delete", "delete", N_("Delete what is marked, or selected")),
+        Key("rename", "e,f2", "rename", N_("Rename this entry")),
+        Key("delete", "x,delete", "delete", N_("Delete the selected entries, or this one")),
         Key("sizes", "u", "sizes", N_("Size the folders, or stop, or hide the sizes"), N_("sizes")),
         Key("shell", "s", "shell", N_("Open a shell in this folder"), is_guest=True),
         Key("next_host", "h", "next_host", N_("Show the next host on this side"), N_("host")),
@@ -167,7 +174,7 @@ class FilesPane(Pane):
         if self._flows.checking:
             folder = transfer_lines.location_name(self._flows.checking[0])
             return Text(_("Checking what is in {folder}…").format(folder=folder), colours().yellow)
-        if self._in_queue or not target or not (files.marked or files.chosen):
+        if self._in_queue or not target or not (files.selected or files.chosen):
             return Text()
         return copy_hint.line(
             files, target, self._direction, self._side is self._sides[0], self.size.width
@@ -213,7 +220,7 @@ class FilesPane(Pane):
         self._activate(parts[(at + by) % len(parts)])
 
     def action_open(self) -> None:
-        self._side.open_selected()
+        self._side.open_current()
 
     def action_complete(self) -> None:
         if side := self._typing_side:
@@ -232,7 +239,7 @@ class FilesPane(Pane):
 
     def action_preview(self) -> None:
         if (entry := self._side.list.chosen) and entry.is_folder:
-            self._side.open_selected()
+            self._side.open_current()
         elif entry:
             self._start(lambda folder: self._manage.preview(folder, entry.name))
 
@@ -278,13 +285,16 @@ class FilesPane(Pane):
     def action_reload(self) -> None:
         self._side.reload()
 
-    def action_mark(self) -> None:
+    def action_select(self) -> None:
         if entry := self._side.list.current:
-            self._side.list.toggle_mark(entry)
+            self._side.list.toggle(entry)
             self._side.list.action_move(1)
 
-    def action_mark_all(self) -> None:
+    def action_select_all(self) -> None:
         self._side.list.toggle_all()
+
+    def action_unselect(self) -> None:
+        self._side.list.select_all(on=False)
 
     def action_sort(self) -> None:
         at = COLUMNS.index(self._side.sorting.column)
@@ -315,7 +325,7 @@ class FilesPane(Pane):
 
     def _chosen_names(self) -> set[str]:
         files = self._side.list
-        return set(files.marked) or ({files.chosen.name} if files.chosen else set())
+        return set(files.selected) or ({files.chosen.name} if files.chosen else set())
 
     def _copy_chosen(self) -> None:
         if self._side.location and (names := self._chosen_names()):
@@ -328,8 +338,8 @@ class FilesPane(Pane):
         other = self._sides[side is self._sides[0]]
         if not (target := await other.destination()):
             self.notify(_("Nothing was copied: the other side has no folder to copy to."))
-        elif await self._flows.copy(source, names, target) and side.list.marked == names:
-            side.list.mark_all(on=False)
+        elif await self._flows.copy(source, names, target) and side.list.selected == names:
+            side.list.select_all(on=False)
 
     def action_transfer(self, command: str) -> None:
         self._queue_keys.run(command)

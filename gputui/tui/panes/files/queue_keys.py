@@ -18,8 +18,8 @@ def _key(name: str, keys: str, command: str, help: str, hint: str = "") -> Key:
 
 # Wherever the focus is in the Files pane.
 ANYWHERE = (
-    _key("pause", "p", "pause_or_resume", N_("Pause or resume the selected transfer")),
-    _key("cancel", "c", "cancel_or_discard", N_("Cancel the selected transfer")),
+    _key("pause", "p", "pause_or_resume", N_("Pause or resume the transfer")),
+    _key("cancel", "c", "cancel_or_discard", N_("Cancel the transfer")),
     _key("direct", "R", "choose_way", N_("Send it from server to server directly")),
 )
 # While the list of transfers has the focus. Of those that share a key, only one applies at a time.

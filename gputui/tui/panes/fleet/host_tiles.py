@@ -121,8 +121,8 @@ def tile(host: HostView, usable_on: UsableOn, names: int, width: int) -> Text:
     """One host in the compact view. `names` is the width of the longest host name."""
     gpus = _gpu_glyphs(host, usable_on)
     table = _table(names, gpus.cell_len, width)
-    name = shortened("*" * host.marked + printable(host.state.name), table.width_of("name"))
-    cells = {"gpus": gpus, "name": Text(name, colours().pink if host.marked else "")}
+    name = shortened("*" * host.is_selected + printable(host.state.name), table.width_of("name"))
+    cells = {"gpus": gpus, "name": Text(name, colours().pink if host.is_selected else "")}
     if style := lines.alarm_style(host.findings):
         cells["alarm"] = Text("!", style)
     if spare := table.width_of("words"):

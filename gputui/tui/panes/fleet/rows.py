@@ -130,7 +130,7 @@ class FleetRows:
                 self._fleet.states[name],
                 now,
                 session.doctor.findings(name),
-                marked=name in self._selected_hosts,
+                is_selected=name in self._selected_hosts,
                 read_only=not (session.read_only.everywhere or session.can_change(name)),
                 groups=session.settings.current.groups_of(name),
                 sweeps=self._sweeps.labels,

@@ -89,7 +89,7 @@ class MpsPane(TablePane):
     def _host_rows(self, state: HostState, table: Table) -> Iterator[Row]:
         host, sample, now = state.name, state.sample, self.fleet.clock()
         connection = hosts.connection(state, now)
-        start = host_name(state, connection, marked=host in self.services.selected_hosts)
+        start = host_name(state, connection, is_selected=host in self.services.selected_hosts)
         if connection:
             start = Text.assemble(start, styled(connection), "  ")
         if sample is None:
