@@ -39,6 +39,7 @@ from gputui.tui.keyboard import KeyboardApp
 from gputui.tui.panes.files.pane import FilesPane
 from gputui.tui.panes.fleet.detail import DetailScreen
 from gputui.tui.panes.jobs.follow import follow_log
+from gputui.tui.panes.jobs.log_screen import LogScreen
 from gputui.tui.panes.pane import AppServices, Pane
 from gputui.tui.toasts import Toasts
 from gputui.tui.top_bar import TopBar
@@ -229,8 +230,9 @@ class GputuiApp(KeyboardApp):
         if pane.TAB.live_only and self.session.is_replay:
             return
         selection = self._selection or self._panes[0].selection
-        if cover := self._cover:
-            cover.dismiss()
+        for screen in reversed(self.screen_stack):  # each closes only if it is on top
+            if isinstance(screen, DetailScreen | AwayScreen | LogScreen):
+                screen.dismiss()
         self._switcher.current, self._top_bar.active = name, pane
         if host := (selection.host if selection else next(iter(self.fleet.hosts), None)):
             pane.visit(host)

@@ -12,12 +12,12 @@ from gputui.tui.base.keys import Key
 from gputui.tui.dialogs.palette import Entry
 from gputui.tui.panes.pane import Pane
 
-# These change only what a pane shows. Its other commands act on its cursor's row without a
-# question, so from elsewhere the palette only leads to them.
+# These change only what a pane shows. Its other commands act on a row, some without a question,
+# so from elsewhere the palette runs them only on a row that the user has picked.
 _VIEWS = frozenset(
     {
         *("free", "compact", "span", "group", "filter", "sort", "reverse", "by_user", "mine"),
-        *("path", "other_path", "choose_host"),
+        *("path", "other_path", "choose_host", "next_host", "refresh", "unselect"),
     }
 )
 
@@ -57,11 +57,10 @@ def _applies(key: Key, app: App[None], pane: Pane | App[None]) -> bool:
 
 
 async def _run_from_elsewhere(app: App[None], pane: Pane, key: Key) -> None:
-    is_view = key.name in _VIEWS
-    if is_view or not _is_the_apps(key):
+    is_view = key.name in _VIEWS or not key.name
+    if not _is_the_apps(key) or key.name == "span":  # the graphs are in the Fleet pane
         await app.run_action(f"show_pane('{pane.TAB.name}')")
-    if is_view or _is_the_apps(key):
+    if is_view or _is_the_apps(key) or not (advice := pane.lacks_for(key)):
         await app.run_action(key.textual_action, pane)
     else:
-        sentence = _("Choose a row here, and then press {key}.")
-        app.notify(sentence.format(key=key.label or keys.shown("palette")), title=_(key.help))
+        app.notify(_(advice).format(key=key.label or keys.shown("palette")), title=_(key.help))

@@ -53,4 +53,5 @@ def declared_keys() -> KeyGroups:
             groups[title] = [k._replace(live_only=k.live_only or pane.TAB.live_only) for k in group]
     over_panes = [*(key._replace(is_guest=True) for key in (*tabs, _PALETTE)), *_HELP_AND_QUIT]
     groups[keys.AWAY_SCREEN] = [*away.AwayScreen.KEYS, *over_panes]
+    groups[keys.LOG_SCREEN] = [key._replace(is_guest=True) for key in tabs]
     return groups | {keys.DETAIL_SCREEN: [*DetailScreen.KEYS, *over_panes]}

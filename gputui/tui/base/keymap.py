@@ -12,6 +12,7 @@ from gputui.tui.base.keys import (
     ANYWHERE,
     AWAY_SCREEN,
     DETAIL_SCREEN,
+    LOG_SCREEN,
     NAMED,
     REPLAY,
     Key,
@@ -91,5 +92,5 @@ def _overlap(group: str, key: Key, other_group: str, other: Key) -> bool:
     groups = {group, other_group}
     if REPLAY in groups:
         return key.works_in_replay and other.works_in_replay
-    hides_the_apps_keys = not groups.isdisjoint((DETAIL_SCREEN, AWAY_SCREEN))
+    hides_the_apps_keys = not groups.isdisjoint((DETAIL_SCREEN, AWAY_SCREEN, LOG_SCREEN))
     return len(groups) == 1 or (ANYWHERE in groups and not hides_the_apps_keys)

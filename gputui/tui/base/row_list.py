@@ -59,6 +59,7 @@ class RowList(ScrollView, Generic[Item], can_focus=True):
         self.when_empty = Text()
         # The selected item has gone, and the cursor has fallen on a job that nobody chose.
         self.has_lost_selection = False
+        self.was_picked = False  # the user has put the cursor on its item
         self._cursor = 0
         self._columns = 1  # filled one after another, each from the top
         self._drawn: dict[int, tuple[object, Strip]] = {}  # by position, with its cache key
@@ -118,6 +119,7 @@ class RowList(ScrollView, Generic[Item], can_focus=True):
         self._cursor = self._nearest_selectable(self._cursor if found is None else found, -1)
         may_be_job = self.current is None or self.is_job(self.current)
         self.has_lost_selection = is_lost and may_be_job and select is None
+        self.was_picked &= not is_lost and select is None
         if select is not None:
             self.call_after_refresh(self._reveal_cursor)
         if shape == (len(items), columns):
@@ -131,6 +133,7 @@ class RowList(ScrollView, Generic[Item], can_focus=True):
 
     def action_move(self, by: int) -> None:
         self.has_lost_selection = False
+        self.was_picked |= bool(by)
         self._cursor = self._nearest_selectable(self._cursor + by, 1 if by > 0 else -1)
         self._reveal_cursor()
         self._refresh_what_changed()
@@ -155,6 +158,7 @@ class RowList(ScrollView, Generic[Item], can_focus=True):
             if self.key_of(item := self.items[at]) is None:
                 return
             self.action_move(at - self._cursor)
+            self.was_picked = True
             self.clicked(item, x - 1)
             if event.chain == 2:
                 self.post_message(self.Opened())

@@ -114,9 +114,11 @@ class Choice(Widget, can_focus=True):
         self._changed()
 
     def action_move(self, by: int) -> None:
-        if not self._inline and 0 <= self._at + by < len(self._options):
+        """Among several fields, passing through a line of options must not change its value."""
+        is_only_field = sum(isinstance(w, Choice | Input) for w in self.screen.focus_chain) == 1
+        if (is_only_field or not self._inline) and 0 <= self._at + by < len(self._options):
             self.action_step(by)
-        else:
+        elif not is_only_field:  # enter would then press Cancel
             (self.screen.focus_next if by > 0 else self.screen.focus_previous)()
 
     def on_click(self, event: events.Click) -> None:

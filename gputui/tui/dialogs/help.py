@@ -48,7 +48,7 @@ class HelpScreen(Overlay[None]):
         table.add_column()
         order = keys.REPLAY, *self._first, keys.ANYWHERE, _LEGEND_TITLE, *keys.in_use
         sections = {t: [(key.label, key.help) for key in group] for t, group in keys.in_use.items()}
-        sections |= {_LEGEND_TITLE: list(_LEGEND), keys.DETAIL_SCREEN: []}
+        sections |= {_LEGEND_TITLE: list(_LEGEND), keys.DETAIL_SCREEN: [], keys.LOG_SCREEN: []}
         anywhere = sections[keys.ANYWHERE]
         sections[keys.AWAY_SCREEN] = [k for k in sections[keys.AWAY_SCREEN] if k not in anywhere]
         for title in filter(sections.get, dict.fromkeys(order)):

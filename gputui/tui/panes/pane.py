@@ -70,6 +70,7 @@ class Pane(Vertical):
 
     TAB: ClassVar[Tab]
     KEYS: ClassVar[Sequence[Key]] = ()  # in the order of the footer and the help
+    WHAT_TO_SELECT: ClassVar = N_("Select a row, and then press {key}.")
     BLANK = True  # its children cover it, so Textual need not draw it line by line
 
     def __init__(self, session: Session, services: AppServices) -> None:
@@ -106,6 +107,10 @@ class Pane(Vertical):
     def has_lost_selection(self) -> bool:
         """Whether the row that the user chose has gone, so that `selection` is some other row."""
         return any(rows.has_lost_selection for rows in self.query(RowList) if rows.has_cursor)
+
+    def lacks_for(self, key: Key) -> str | None:
+        """What the user must select first, if the palette has led here for a command on a row."""
+        return None if self.query_one(RowList).was_picked else self.WHAT_TO_SELECT
 
     def redraw(self) -> None:
         """Called while the pane is shown: when the Session has changed, and once a second."""

@@ -27,9 +27,56 @@ async def test_the_palette_runs_another_panes_command_but_never_on_a_row_that_is
         await screen.shows("Turn persistence off for lab7?")
         await screen.press("escape")
         await search(screen, "download", "Files · key: d")
-        await screen.shows("Choose a row here")
+        await screen.shows("Select what to download")
+        await screen.shows("▌", "checkpoints/")
+        await screen.press("1")
+        await search(screen, "download", "Files · key: d")
         await screen.shows("d download")
+        await screen.settles()
         assert not screen.app.session.transfers.items
+
+
+async def test_the_palette_runs_a_command_on_what_was_selected_in_its_pane(tmp_path):
+    async with running(demo_app(hosts=["lab7"], download_folder=str(tmp_path))) as screen:
+        await screen.press("2", "down", "5")
+        await screen.shows("README.txt")
+        await screen.press("end", "1")
+        await search(screen, "upload", "Files · key: d")
+        await screen.shows("Select what to upload")
+        await search(screen, "notify", "Jobs · key: b")
+        marked = await screen.waits_for(lambda: list(screen.app.notifications.watchlist))
+        assert [each.job.pid for each in marked] == [20188]
+        await search(screen, "download", "Files · key: d")
+        await screen.shows("train.py", "✓ done")
+    assert [each.name for each in tmp_path.iterdir()] == ["train.py"]
+
+
+async def test_a_number_leaves_a_log_and_the_details_under_it():
+    async with lab7() as screen:
+        await screen.press("end", "up", "up", "enter", "l")
+        await screen.shows("following")
+        await screen.press("2")
+        await screen.shows("5 of 5 processes")
+        assert len(screen.app.screen_stack) == 1
+        await screen.press("slash", *"seed", "enter", "a", "escape")
+        assert "selected" not in await screen.shows("2 of 5 processes")
+        await screen.press("escape")
+        await screen.shows("5 of 5 processes")
+
+
+async def test_down_chooses_in_an_only_field_and_passes_a_line_of_options_among_several():
+    async with lab7() as screen:
+        await screen.press("2", "x")
+        await screen.shows("(●) TERM")
+        await screen.press(*["down"] * 5, "up")
+        await screen.shows("It is sent SIGHUP.")
+        await screen.press("escape")
+        await screen.settles()
+        await screen.press("n")
+        await screen.shows("After job")
+        await screen.press(*["down"] * 5)
+        await screen.hides("After job", "(●)")
+        assert screen.line_with("MPS", "(●) no")
 
 
 async def test_full_width_keys_work_and_a_number_leaves_the_details():

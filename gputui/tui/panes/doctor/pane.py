@@ -46,6 +46,7 @@ class DoctorPane(TablePane):
     DoctorPane > VerticalScroll:focus { border: round $primary; }
     """
     TAB = Tab("doctor", "3", N_("Doctor"), N_("Doctor: what is wrong"))
+    WHAT_TO_SELECT = N_("Select a finding, and then press {key}.")
     KEYS = (
         Key("details", "enter", "details", N_("Show the GPU or the host")),
         changes.FIX,

@@ -5,6 +5,7 @@ from functools import partial
 
 from rich.text import Text
 from textual import events
+from textual.actions import parse
 from textual.app import ComposeResult
 from textual.containers import Horizontal
 from textual.notifications import SeverityLevel
@@ -28,6 +29,13 @@ from gputui.tui.panes.files.queue_keys import QueueKeys
 from gputui.tui.panes.files.queue_panel import QueuePanel
 from gputui.tui.panes.files.transfer_flows import TransferFlows, read_only_sentence
 from gputui.tui.panes.pane import AppServices, Pane, Tab
+
+_ON_THE_FOLDER = "make_folder", "sizes", "shell", "up", "mark_all"
+_WHAT_TO_COPY = {
+    "download": N_("Select what to download on a server's side, and then press {key}."),
+    "upload": N_("Select what to upload on this machine's side, and then press {key}."),
+    "across": N_("Show a server on both sides, select what to copy, and then press {key}."),
+}
 
 
 class FilesPane(Pane):
@@ -103,6 +111,24 @@ class FilesPane(Pane):
     @property
     def _direction(self) -> Direction:
         return Direction.between(self._side.host, self._other.host)
+
+    def lacks_for(self, key: Key) -> str | None:
+        _namespace, action, parameters = parse(key.textual_action)
+        applies, files, transfers = (
+            self.check_action(action, parameters),
+            self._side.list,
+            self._panel.list,
+        )
+        if action == "transfer":
+            is_ready = applies and (transfers.was_picked or len(transfers.items) == 1)
+            return None if is_ready else N_("Select a transfer in its list, and then press {key}.")
+        if key.name in _ON_THE_FOLDER:
+            is_ready = applies and self._side.location
+            return None if is_ready else N_("Open a folder, and then press {key}.")
+        takes_selected = key.name in ("copy", "delete") and files.selected
+        if applies and (takes_selected or (files.was_picked and files.chosen)):
+            return None
+        return _WHAT_TO_COPY.get(action, N_("Select a file or a folder, and then press {key}."))
 
     def badge(self) -> Text:
         count = sum(transfer.awaits_the_user for transfer in self._queue.items)

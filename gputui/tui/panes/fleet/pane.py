@@ -49,6 +49,7 @@ class _Lines(Static):
 
 class FleetPane(Pane):
     TAB = Tab("fleet", "1", N_("Fleet"), N_("Fleet: every GPU"))
+    WHAT_TO_SELECT = N_("Select a GPU or a host, and then press {key}.")
     KEYS = (
         pane.DETAILS,
         Key("free", "a", "only_free", N_("Show only the GPUs that I can use"), N_("free")),

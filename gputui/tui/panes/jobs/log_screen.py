@@ -24,6 +24,7 @@ from gputui.model.host import HostStatus
 from gputui.model.run import Run
 from gputui.present import errors, jobs, messages
 from gputui.session.session import Session
+from gputui.tui.base import keys
 from gputui.tui.base.overlay import Overlay
 from gputui.tui.base.theme import colours
 
@@ -94,6 +95,7 @@ class LogScreen(Overlay[None]):
 
     def __init__(self, session: Session, host: str, job: Process) -> None:
         super().__init__()
+        keys.bind(self, keys.LOG_SCREEN)
         self._fleet = session.fleet
         self._host = host
         self._job = job

@@ -35,7 +35,7 @@ _REBUILD_EVERY_S = 1.0
 _SELECTING = (
     Key("mark", "space", "select", N_("Select this job; keys act on all selected"), N_("select")),
     Key("mark_all", "a", "select_all", N_("Select all listed jobs, or none"), is_guest=True),
-    Key("unselect", "escape", "unselect", N_("Unselect all jobs")),
+    Key("unselect", "escape", "unselect", N_("Unselect all jobs, or else clear the filter")),
     Key("watch", "b", "watch", N_("Mark this job; notify when it ends"), N_("notify")),
 )
 
@@ -60,6 +60,7 @@ class JobsPane(Pane):
         BROWSE,
         shell.SHELL,
     )
+    WHAT_TO_SELECT = N_("Select a job, and then press {key}.")
     KEPT_HINTS = (changes.END_JOB.textual_action,)
 
     def __init__(self, session: Session, services: AppServices) -> None:
@@ -93,6 +94,10 @@ class JobsPane(Pane):
             return None
         listed, hidden, gone = self._selected.census(self._list.jobs)
         return Several(list(map(_selection_of, listed)), hidden, gone)
+
+    def lacks_for(self, key: Key) -> str | None:
+        needs_no_row = key.name == "mark_all" or (key.name == "watch" and self._selected)
+        return None if needs_no_row else super().lacks_for(key)
 
     def tell_of_left_out(self) -> None:
         if (several := self.several) and (sentences := several.left_out()):
@@ -211,7 +216,10 @@ class JobsPane(Pane):
         self._selection_changed()
 
     def action_unselect(self) -> None:
-        self._selected.clear()
+        if self._selected:
+            self._selected.clear()
+        else:
+            self._filter.field.clear()
         self._selection_changed()
 
     def _selection_changed(self) -> None:
