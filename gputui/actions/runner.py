@@ -6,6 +6,7 @@ from collections.abc import Callable, Coroutine, Sequence
 from enum import Enum, auto
 from typing import NamedTuple
 
+from gputui.actions import sudo_passwords
 from gputui.actions.host_lock import HostLock
 from gputui.actions.plan import Check, Plan, Step
 from gputui.i18n.text import N_, Message
@@ -16,7 +17,6 @@ from gputui.ssh.command import AskPassword, Command, CommandResult, Secret
 
 _TRIES = 5
 _RETRY_PAUSE_S = 0.3
-_SUDO_FAILURES = (ErrorCode.SUDO_WRONG_PASSWORD, ErrorCode.SUDO_CANCELLED, ErrorCode.SUDO_SILENT)
 _NO_ANSWER = (ErrorCode.CONNECTION_LOST, ErrorCode.STEP_TIMEOUT)
 
 
@@ -230,7 +230,7 @@ class PlanRun:
         try:
             result = await self._link.run(command, ask)
         except GputuiError as error:
-            if error.code in _SUDO_FAILURES:  # failed attempts can lock the account
+            if error.code in sudo_passwords.FAILURES:
                 self._ask_password = None
             raise
         self.results[-1] = command, result

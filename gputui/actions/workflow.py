@@ -11,6 +11,7 @@ from gputui.actions.executor import PlanExecutor, PlanResult
 from gputui.actions.plan import NothingToDo, Plan, PlanContext, Proposal
 from gputui.actions.requests import ChangeRequest
 from gputui.actions.runner import InterruptedMidway, Rollback
+from gputui.actions.sudo_passwords import SudoPasswords
 from gputui.i18n.text import Message
 from gputui.model.errors import ErrorCode, GputuiError
 from gputui.model.host import HostState
@@ -116,7 +117,7 @@ class ChangeWorkflow:
         )
 
     async def run_confirmed(self, plans: Sequence[Plan]) -> None:
-        await asyncio.gather(*(self._execute(Proposal(plan)) for plan in plans))
+        await self._execute_all(*map(Proposal, plans))
 
     async def _wait_for_driver(self, host: str) -> None:
         if (await self._fleet.fresh_sample(host)).driver.is_hung:
@@ -150,11 +151,16 @@ class ChangeWorkflow:
             confirmed = await self._ui.confirm([proposal.plan for proposal in proposals], skipped)
         except GputuiError as error:
             return await self._ui.failed(proposals[0].plan, error, None)
-        return confirmed and all(await asyncio.gather(*map(self._execute, proposals)))
+        return confirmed and await self._execute_all(*proposals)
 
-    async def _execute(self, proposal: Proposal) -> bool:
+    async def _execute_all(self, *proposals: Proposal) -> bool:
+        """Runs what the user has confirmed with one answer."""
+        passwords = SudoPasswords(lambda host: self._ui.sudo_password(self._fleet.states[host]))
+        return all(await asyncio.gather(*(self._execute(each, passwords) for each in proposals)))
+
+    async def _execute(self, proposal: Proposal, passwords: SudoPasswords) -> bool:
         plan = proposal.plan
-        ask_password = partial(self._sudo_password, plan.host) if self._ui.can_ask else None
+        ask_password = partial(passwords.of, plan.host) if self._ui.can_ask else None
         tell = partial(self._ui.progress, plan.host)
         try:
             result = await self._executor.run(plan, ask_password, tell)
@@ -162,11 +168,12 @@ class ChangeWorkflow:
             self._ui.interrupted(plan, interruption.rollback)
             raise
         except GputuiError as error:
+            passwords.note_failure(plan.host, error)
             await self._explain(error, proposal)
             return False
         follow_up = self._executor.offer(plan.host, plan.follow_up)
         if await self._ui.succeeded(plan, result, follow_up) and follow_up:
-            await self._execute(Proposal(follow_up))
+            await self._execute_all(Proposal(follow_up))
         return True
 
     async def _explain(self, error: GputuiError, proposal: Proposal) -> None:
@@ -177,13 +184,7 @@ class ChangeWorkflow:
             return
         fallback = self._executor.offer(plan.host, plan.fallback)
         if await self._ui.failed(plan, error, fallback) and fallback:
-            await self._execute(Proposal(fallback))
-
-    async def _sudo_password(self, host: str) -> Secret:
-        password = await self._ui.sudo_password(self._fleet.states[host])
-        if not (password and password.text):
-            raise GputuiError(ErrorCode.SUDO_CANCELLED)
-        return password
+            await self._execute_all(Proposal(fallback))
 
 
 def _are_as_wanted(skipped: Sequence[SkippedHost]) -> bool:

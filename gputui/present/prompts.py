@@ -20,10 +20,8 @@ def force_question(host: str) -> str:
     return _("Type {host} to end these jobs").format(host=printable(host))
 
 
-def other_users_question(users: Sequence[str]) -> str:
-    sentence = ngettext(
-        "Type {names} to end their job", "Type {names} to end their jobs", len(users)
-    )
+def other_users_question(users: Sequence[str], jobs: int) -> str:
+    sentence = ngettext("Type {names} to end their job", "Type {names} to end their jobs", jobs)
     return sentence.format(names=printable(" ".join(users)))
 
 

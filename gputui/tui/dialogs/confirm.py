@@ -79,11 +79,22 @@ class DialogPrompter(Prompter):
         self._one_at_a_time = asyncio.Lock()
 
     async def ask(
-        self, title: str, paragraphs: Sequence[Paragraph], verb: str = "", *, letters: bool = True
+        self,
+        title: str,
+        paragraphs: Sequence[Paragraph],
+        verb: str = "",
+        *,
+        letters: bool = True,
+        copies: str = "",
     ) -> bool:
-        """Whether the user confirms. Without a `verb`, it is a notice."""
+        """Whether the user confirms. Without a `verb`, it is a notice.
+
+        `copies` goes to the clipboard as the dialog opens, since another may be open until then.
+        """
 
         def dialog() -> ConfirmDialog:
+            if copies:
+                self.app.copy_to_clipboard(copies)
             return ConfirmDialog(title, paragraphs, verb, letters=letters and not self.is_typing)
 
         return bool(await self.show(dialog))
@@ -106,9 +117,8 @@ class DialogPrompter(Prompter):
 
     async def show_copied(self, title: str, explanation: str, text: str) -> None:
         """Copies text to the clipboard, and shows it, since some terminals refuse to copy."""
-        self.app.copy_to_clipboard(text)
         explanation = _("Sent to the clipboard.") + "\n" + explanation
-        await self.ask(title, [Paragraph(explanation, text.strip().split("\n"))])
+        await self.ask(title, [Paragraph(explanation, text.strip().split("\n"))], copies=text)
 
     async def trust_host_key(self, question: NewHostKey) -> bool:
         title, fingerprint, advice = prompts.host_key_question(question)

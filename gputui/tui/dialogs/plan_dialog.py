@@ -108,7 +108,8 @@ class PlanDialog(Question[Sequence[Plan]]):
     @property
     def _what_to_type(self) -> str:
         if owners := self._offer.owners:
-            return prompts.other_users_question(owners)
+            jobs = sum(len(plan.ends) for plan in self._offer.plans if plan.other_owner)
+            return prompts.other_users_question(owners, jobs)
         return prompts.force_question(" ".join(self._offer.names_to_type))
 
     def on_button_pressed(self, event: Button.Pressed) -> None:

@@ -1,19 +1,20 @@
 """`x`: ends a job, a whole run or a launch, or all that are selected. One dialog does it all."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
 
 from gputui.actions import kill, kill_run
 from gputui.actions.executor import PlanResult
-from gputui.actions.plan import Plan, PlanContext
+from gputui.actions.plan import Plan, PlanContext, Proposal
 from gputui.i18n import units
 from gputui.i18n.text import _, ngettext, printable
 from gputui.jobs.usage import launches_on
 from gputui.model.errors import GputuiError
 from gputui.model.gpu import SIGNALS, Process
 from gputui.model.sample import Sample
-from gputui.present import errors
+from gputui.present import errors, report
 from gputui.present.messages import job
 from gputui.tui.base.selection import Selection, Several
 from gputui.tui.dialogs.forms import FormField
@@ -111,19 +112,40 @@ def _signal_field(chosen: Sequence[tuple[PlanContext, Target]]) -> list[FormFiel
 
 
 class _EndingDialogs(PlanDialogs):
-    """Names the job of each failure, and counts the others: their toasts would fill a window."""
+    """Reports on all jobs at once. A toast or a dialog for each would fill the window."""
 
-    ended = 0
+    def __init__(self, ui: PlanDialogs) -> None:
+        super().__init__(ui.session, ui.prompter)
+        self.interruptions = ui.interruptions
+        self._ended = 0
+        self._failed: dict[str, list[str]] = defaultdict(list)  # the jobs, by the reason
+        self._requests: list[str] = []  # to the owners of jobs that the user may not end
 
     async def succeeded(self, plan: Plan, result: PlanResult, offer: Plan | None) -> bool:
-        self.ended += 1
+        self._ended += 1
         return False
 
     async def failed(self, plan: Plan, error: GputuiError, offer: Plan | None) -> bool:
         if offer:
             return await super().failed(plan, error, offer)
-        await self.tell(f"{plan.host}, pid {plan.ends[0].pid}", errors.describe(error))
+        self._failed[errors.describe(error)].append(f"{printable(plan.host)}  {job(plan.ends[0])}")
         return False
+
+    async def needs_admin(self, proposal: Proposal, error: GputuiError, on: PlanContext) -> None:
+        await self.failed(proposal.plan, error, None)
+        self._requests.append(report.request(on, proposal.plan, None)[1].strip())
+
+    async def report(self) -> None:
+        if count := self._ended:
+            sentence = ngettext("{count} job has ended.", "{count} jobs have ended.", count)
+            self.prompter.app.notify(sentence.format(count=count))
+        if count := sum(map(len, self._failed.values())):
+            title = ngettext("Ending {count} job failed", "Ending {count} jobs failed", count)
+            paragraphs = [Paragraph(*reason_and_jobs) for reason_and_jobs in self._failed.items()]
+            if text := "\n".join(self._requests):
+                advice = _("These requests to send are on the clipboard.")
+                paragraphs.append(Paragraph(advice, text.split("\n")))
+            await self.prompter.ask(title.format(count=count), paragraphs, copies=text)
 
 
 async def end_job(ui: PlanDialogs, selection: Selection, hosts: Sequence[str]) -> None:
@@ -164,9 +186,6 @@ async def _end_several(ui: PlanDialogs, several: Several) -> None:
     remarks = several._replace(gone=several.gone + over).left_out()
     left_out = [*map(Paragraph, remarks), *listed(skipped)]
     offer_for = partial(offer_to_end, chosen, left_out)
-    counting = _EndingDialogs(ui.session, ui.prompter)
-    counting.interruptions = ui.interruptions
-    await counting.workflow.run_confirmed(await ui.offer(offer_for, _signal_field(chosen)))
-    if count := counting.ended:
-        sentence = ngettext("{count} job has ended.", "{count} jobs have ended.", count)
-        ui.prompter.app.notify(sentence.format(count=count))
+    ending = _EndingDialogs(ui)
+    await ending.workflow.run_confirmed(await ui.offer(offer_for, _signal_field(chosen)))
+    await ending.report()

@@ -1,9 +1,11 @@
 """`x` ends only a job that the user chose, and another user's only once their name is typed."""
 
+import contextlib
 import re
 
 from tests.rig.gpus import GIB, fake_gpu
 from tests.rig.screen import lab_app, running
+from tests.rig.sudoers import PASSWORD
 
 
 async def test_the_keys_that_end_my_job_do_not_end_the_job_that_takes_its_place(lab):
@@ -113,7 +115,52 @@ async def test_a_selected_job_that_ends_by_itself_is_named_and_the_other_is_stil
         server.run(f"kill -9 {first}")
         server.set_gpus([fake_gpu(compute=[(second, GIB)])])
         await screen.press("y")
-        await screen.shows(f"─ lab9, pid {first} ─")
+        await screen.shows("Ending 1 job failed")
+        await screen.shows(f"lab9  pid {first} (me: ")
         await screen.press("escape")
         await screen.shows("1 job has ended.")
     assert not server.is_alive(second)
+
+
+@contextlib.asynccontextmanager
+async def two_jobs_of_another_user(lab, sudo):
+    server = lab.add_managed(sudo=sudo)
+    pids = [server.start(f"train {name}", "other") for name in "ab"]
+    server.set_gpus([fake_gpu(compute=[(pid, GIB) for pid in pids])])
+    async with running(lab_app(lab), size=(100, 40)) as screen:
+        await screen.press("2")
+        await screen.shows("2 of 2")
+        await screen.press("a")
+        yield server, pids, screen
+
+
+async def answer(screen, question, text):
+    await screen.shows(question)
+    screen.app.focused.value = text
+    await screen.press("enter")
+
+
+async def test_sudo_asks_once_for_all_jobs_of_a_host_and_a_wrong_password_is_tried_once(lab):
+    async with two_jobs_of_another_user(lab, "password") as (server, pids, screen):
+        await screen.press("x")
+        await answer(screen, "Type other to end their jobs", "other")
+        await answer(screen, "sudo password", "wrong")
+        await screen.shows("Ending 2 jobs failed")
+        assert all(map(server.is_alive, pids))
+        assert (server.folder / "sudo.log").read_text().count("incorrect") == 1
+        await screen.press("escape")
+        await screen.settles()
+        await screen.press("x")
+        await answer(screen, "Type other", "other")
+        await answer(screen, "sudo password", PASSWORD)
+        await screen.shows("2 jobs have ended.")
+    assert not any(map(server.is_alive, pids))
+
+
+async def test_without_sudo_one_dialog_has_the_requests_for_all_jobs(lab):
+    rules = "Defaults requiretty\nme ALL=NOPASSWD: ALL"
+    async with two_jobs_of_another_user(lab, rules) as (_server, pids, screen):
+        await screen.press("x")
+        await answer(screen, "Type other", "other")
+        await screen.shows("Ending 2 jobs failed")
+        assert re.findall(r"end your job pid (\d+)", screen.app.clipboard) == list(map(str, pids))

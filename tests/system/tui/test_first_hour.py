@@ -1,10 +1,13 @@
 """What a new user tries: the palette, the number keys, an input method, and selecting jobs."""
 
 import asyncio
+from functools import partial
 
 from gputui.present import errors
+from gputui.tui.app import GputuiApp
+from gputui.tui.dialogs.confirm import DialogPrompter
 from tests.rig import raw_input as raw
-from tests.rig.screen import NOON, demo_app, running
+from tests.rig.screen import NOON, demo_app, demo_session, running
 
 
 def lab7():
@@ -154,3 +157,14 @@ async def test_a_host_that_is_down_is_not_said_to_have_no_job():
         await screen.shows("Close (esc)")
         reason = errors.describe(screen.app.fleet.states["attic"].error)
         assert reason[:30] in "".join(screen.dialog_lines)
+
+
+async def test_the_clipboard_holds_the_text_of_the_dialog_that_is_shown():
+    session, prompter = demo_session(lambda: NOON, hosts=["lab7"]), DialogPrompter()
+    async with running(app := GputuiApp(session, prompter)) as screen:
+        for text in ("first line", "second line"):
+            app.run_worker(partial(prompter.show_copied, "Export", "", text))
+        for text in ("first line", "second line"):
+            await screen.shows(text)
+            assert app.clipboard == text
+            await screen.press("escape")
