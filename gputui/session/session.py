@@ -57,7 +57,7 @@ class Session:
         self.sharing = SharingTracker(store.run_rates)
         fleet.annotators += [self.sharing.annotate, StarvationTracker().annotate]
         self.executor = PlanExecutor(fleet, self.doctor, store, self.read_only, self.ssh)
-        self.executor.listeners.append(self._remember_launch)
+        self.executor.listeners += [self._remember_launch, self._remember_ending]
         self._store = store
         self._prompter = prompter or Prompter()
 
@@ -100,6 +100,10 @@ class Session:
         from gputui.jobs.shell_inspector import ShellInspector
 
         return ShellInspector(host)
+
+    def _remember_ending(self, plan: Plan, result: PlanResult) -> None:
+        if plan.ends and not plan.forces:  # a job may outlive the MPS server that is forced to stop
+            self.run_history.note_ended_by_user(result.sample, plan.ends)
 
     def _remember_launch(self, plan: Plan, result: PlanResult) -> None:
         """It may end before any gputui has seen it in a Sample."""

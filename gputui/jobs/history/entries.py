@@ -38,6 +38,7 @@ class RememberedRun:
     exit: JobExit | None = None
     is_announced: bool = False  # the app has said that it ended
     invocation: Invocation | None = None
+    was_ended_by_user: bool = False  # with a Plan, in any gputui on this machine
 
     @property
     def key(self) -> str:
@@ -52,6 +53,7 @@ class RememberedRun:
         return replace(
             best.also_called(*self.hosts, *other.hosts),
             is_announced=self.is_announced or other.is_announced,
+            was_ended_by_user=self.was_ended_by_user or other.was_ended_by_user,
             invocation=self.invocation or other.invocation,
         )
 

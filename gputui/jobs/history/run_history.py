@@ -17,6 +17,7 @@ from gputui.jobs.inspector import Inspect
 from gputui.jobs.invocation.invocation import Invocation
 from gputui.jobs.job_exit import JobExit
 from gputui.model.errors import GputuiError
+from gputui.model.gpu import Process
 from gputui.model.host import HostState, HostStatus
 from gputui.model.launch import Launch
 from gputui.model.run import Run
@@ -165,6 +166,13 @@ class RunHistory:
         origin = Origin.of(sample, self._fleet.hosts[host].link)
         run = RememberedRun((host,), origin, sighting.noted(None), sighting.after_pid)
         self._memory.save(replace(run, invocation=invocation))
+
+    def note_ended_by_user(self, sample: Sample, processes: Sequence[Process]) -> None:
+        """The end of a run that one of these processes led is no news to the user."""
+        self._memory.catch_up(at_once=True)
+        for process in processes:
+            if run := self._memory.get(RememberedRun, run_key(boot_id(sample), process)):
+                self._memory.save(replace(run, was_ended_by_user=True, is_announced=True))
 
     def _live_on(self, host: str) -> Iterator[tuple[str, LiveRun]]:
         state = self._fleet.states[host]

@@ -1,4 +1,4 @@
-"""The rows of "While you were away"."""
+"""The rows of "Ended runs"."""
 
 from collections.abc import Container, Hashable
 
@@ -73,7 +73,9 @@ class AwayList(RowList[Row]):
             return host | command | {"when": dim(units.UNKNOWN), "outcome": dim(_("unknown"))}
         facts = {
             "when": Text(away.when(item.exit, self.now)),
-            "outcome": styled(away.outcome(item.exit)),
+            "outcome": Text(_("ended by you"))
+            if item.run.was_ended_by_user
+            else styled(away.outcome(item.exit)),
             "step": Text(away.position(item.exit)),
         }
         return host | command | facts

@@ -1,4 +1,4 @@
-"""The screen "While you were away": ended runs and restarted hosts, the latest first."""
+"""The screen "Ended runs", which also lists restarted hosts. The latest comes first."""
 
 from rich.text import Text
 from textual.app import ComposeResult
@@ -76,7 +76,7 @@ class AwayScreen(Overlay[None]):
         session, history = self._session, self._session.run_history
         if self.is_active:
             self._new_keys.update(self._notice.take_news())
-        title = Text(_("While you were away"), f"bold {colours().bright}")
+        title = Text(_("Ended runs"), f"bold {colours().bright}")
         badge = simulated_badge() if session.is_simulated else Text()
         self._title.update(spread(title, badge, self.app.size.width - 2), layout=False)
         past: list[EndedRun | Boot] = [*history.ended(), *history.restarts()]

@@ -16,7 +16,7 @@ from gputui.tui.base.textual_internals import add_bindings
 
 # The titles of the key groups that belong to no pane.
 ANYWHERE, REPLAY, DETAIL_SCREEN = N_("Anywhere"), N_("Replay"), "detail screen"
-AWAY_SCREEN, LOG_SCREEN = N_("While you were away"), "log screen"
+AWAY_SCREEN, LOG_SCREEN = N_("Ended runs"), "log screen"
 NAMED = {key.value for key in Keys if re.fullmatch("[a-z0-9+]+", key.value)}
 _SHORT = {"escape": "esc", "backspace": "bksp", "left": "←", "right": "→"}
 

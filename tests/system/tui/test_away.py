@@ -1,4 +1,4 @@
-"""The notice and the list "While you were away"."""
+"""The notice and the list of ended runs."""
 
 import asyncio
 
@@ -80,3 +80,13 @@ async def test_a_run_that_ends_in_view_is_announced_once_and_stays_listed(
         await screen.press("enter")
         assert "*" not in await screen.shows("lab9", "ended", "trainer.py")
         await screen.shows("| Epoch 1/1 step")
+
+
+async def test_a_run_that_i_have_ended_with_a_command_is_no_news_in_the_app(isolated_lab):
+    server = isolated_lab.add()
+    runs.put_on_gpus(server, [pid := runs.start(server)])
+    assert str(pid) in isolated_lab.gputui("jobs", "lab9").stdout
+    isolated_lab.change("kill", "lab9", pid)
+    async with running(lab_app(isolated_lab)) as screen:
+        await screen.press("w")
+        assert "*" not in await screen.shows("lab9", "ended by you", "trainer.py")

@@ -1,5 +1,6 @@
 """What a newcomer sees in the demo, and the keys that tell whether MPS pays."""
 
+import re
 import subprocess
 
 from tests.rig.screen import NOON, demo_app, running
@@ -30,7 +31,14 @@ async def test_the_demo_opens_on_my_runs_and_tells_the_mps_story(private_home, m
             now[0] += 1
             await app.fleet.fresh_sample("lab7")
         await screen.shows("demo ×2 MPS", "MPS: 2% faster")
-        assert "While you were away" not in await screen.shows("4 runs ended")
+        await screen.waits_for(lambda: len(app.session.run_history.ended()) == 4)
+        await screen.press("w")
+        await screen.shows("ended by you", "--seed 1")
+        rows = [line for line in screen.lines if re.match(".[* ] lab7  ", line)]
+        assert [("*" in row, "ended by you" in row) for row in rows] == [(False, True)] * 2 + [
+            (True, False)
+        ] * 2
+        await screen.press("escape")
         await screen.press("4")
         await screen.shows("MPS: 2% faster than running them in turn")
         assert screen.line_with("alone 3.63 it/s · time-sliced 1.21 it/s · MPS 1.85 it/s")
