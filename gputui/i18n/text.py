@@ -6,13 +6,14 @@ import gettext
 import os
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 LANGUAGES = ("en", "zh")
 _LOCALES = {"zh": "zh_CN"}  # the folders in locale/; the source itself is English
 _WINDOWS_CHINESE = 0x04  # in the low ten bits of a language identifier
+_FULL_WIDTH_PUNCTUATION = "\u3002\uff01\uff0c\uff1a\uff1b\uff1f"
 
 _catalogue = gettext.NullTranslations()
 
@@ -84,6 +85,24 @@ def ngettext(singular: str, plural: str, count: int) -> str:
 def N_(message: str) -> str:
     """Marks a message in a table, to be translated when it is shown."""
     return message
+
+
+def sentences(*parts: str) -> str:
+    """Joins translated texts, and leaves out empty ones."""
+    text = ""
+    for part in filter(None, parts):
+        text += space_after(text) + part
+    return text
+
+
+def space_after(text: str) -> str:
+    """What separates a text from the next. Chinese punctuation has its own space."""
+    return "" if not text or text[-1] in _FULL_WIDTH_PUNCTUATION else " "
+
+
+def clauses(parts: Iterable[str]) -> str:
+    """Joins translated texts with semicolons."""
+    return _("; ").join(parts)
 
 
 @dataclass(init=False)

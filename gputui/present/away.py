@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from rich.cells import cell_len
 
-from gputui.i18n.text import N_, Message, _
+from gputui.i18n.text import N_, Message, _, sentences
 from gputui.jobs.failure import has_failed
 from gputui.jobs.history.entries import Boot
 from gputui.jobs.history.run_history import UncheckedReason, UncheckedRun
@@ -71,19 +71,19 @@ def position(job_exit: JobExit, width: int | None = None) -> str:
 
 def course(job_exit: JobExit) -> str:
     """Sentences on how far it came, and on its host's restart. It is empty if there are none."""
-    sentences = []
+    parts = []
     if (where := position(job_exit)) and job_exit.progress_is_final:
-        sentences.append(_("Its log ends at {position}.").format(position=where))
+        parts.append(_("Its log ends at {position}.").format(position=where))
     elif where:
-        sentences.append(_("It was last seen at {position}.").format(position=where))
+        parts.append(_("It was last seen at {position}.").format(position=where))
     if job_exit.evidence is ExitEvidence.REBOOTED:
-        sentences.append(_restart(job_exit.host, job_exit.booted_at, job_exit.noticed_at))
-    return " ".join(sentences)
+        parts.append(_restart(job_exit.host, job_exit.booted_at, job_exit.noticed_at))
+    return sentences(*parts)
 
 
 def story(job_exit: JobExit) -> str:
     """When it ended, with what status, and how far it came."""
-    return f"{jobs.ended_when(job_exit)} {course(job_exit)}".strip()
+    return sentences(jobs.ended_when(job_exit), course(job_exit))
 
 
 def restart(boot: Boot) -> str:

@@ -1,7 +1,7 @@
 """Short phrases about MPS. All of them are safe to print."""
 
 from gputui.i18n import units
-from gputui.i18n.text import _
+from gputui.i18n.text import _, clauses
 from gputui.model.gpu import Process
 from gputui.model.mps import MpsDaemon, MpsLimits, MpsServer
 from gputui.model.sample import Sample
@@ -79,13 +79,13 @@ def daemon_lines(daemon: MpsDaemon, sample: Sample) -> list[str]:
         )
     ]
     if facts := daemon_facts(daemon, sample, default_limits=True):
-        lines.append("  " + "; ".join(fact.text for fact in facts))
+        lines.append("  " + clauses(fact.text for fact in facts))
     for server in daemon.servers:
         line = _("server {pid} for {user}, clients: {clients}")
         user = _("all users") if server.multi_user else known(server.user)
         line = line.format(pid=server.pid, user=user, clients=pids(server.clients))
         if server.limits and server.limits.threads_pct and server.limits != daemon.limits:
-            line += "; " + limits(server.limits)
+            line = clauses([line, limits(server.limits)])
         lines.append("  " + line)
     if daemon.waiting:
         lines.append("  " + _("waiting: {pids}").format(pids=pids(daemon.waiting)))

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
-from gputui.i18n.text import N_, Message, _, ngettext, printable
+from gputui.i18n.text import N_, Message, _, ngettext, printable, sentences
 from gputui.jobs.job_exit import JobExit
 from gputui.masking import mask, mask_lines
 from gputui.notify.event import Event, FreeGpu, Outage, TransferEnd
@@ -85,7 +85,7 @@ def _free_gpus(chosen: tuple[FreeGpu, ...]) -> Iterator[str]:
 
 def _job(job_exit: JobExit) -> str:
     sentence = _("{sentence}. ").format(sentence=jobs.ended(job_exit))
-    return (sentence + " ".join(cause for cause, _lines in jobs.causes(job_exit))).strip()
+    return sentences(sentence.strip(), *(cause for cause, _lines in jobs.causes(job_exit)))
 
 
 def _last_lines(job_exit: JobExit) -> list[str]:
@@ -95,7 +95,7 @@ def _last_lines(job_exit: JobExit) -> list[str]:
 
 def _whole_job(job_exit: JobExit) -> Iterator[str]:
     yield _job(job_exit)
-    yield f"{jobs.ended_when(job_exit)} {jobs.other_causes(job_exit)}".strip()
+    yield sentences(jobs.ended_when(job_exit), jobs.other_causes(job_exit))
     for log in reversed(job_exit.logs):  # stderr first, for a long text loses its end
         yield jobs.log_heading(log)
         yield from (f"| {_cut(line)}" for line in mask_lines(log.lines)[-_LINES_OF_A_LOG:])
@@ -119,7 +119,7 @@ def _outage(outage: Outage) -> str:
             count,
         )
         parts.append(sentence.format(count=count))
-    return " ".join(parts)
+    return sentences(*parts)
 
 
 def _transfer(end: TransferEnd) -> str:

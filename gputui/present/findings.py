@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from gputui.doctor.catalog import RULES
 from gputui.doctor.finding import Finding, NotChecked, Severity
 from gputui.doctor.free.caveats import Caveats
-from gputui.i18n.text import N_, _, ngettext
+from gputui.i18n.text import N_, _, clauses, ngettext
 from gputui.model.sample import Sample
 from gputui.present.hosts import Phrase, Tone
 from gputui.present.messages import job, say
@@ -48,7 +48,7 @@ def caveat_lines(caveats: Caveats) -> list[str]:
     lines = list(map(headline, caveats.warnings))
     if checks := caveats.unchecked:
         what = ", ".join(dict.fromkeys(_(RULES[check.id].label) for check in checks))
-        reason = "; ".join(dict.fromkeys(say(check.reason) for check in checks))
+        reason = clauses(dict.fromkeys(say(check.reason) for check in checks))
         lines.append(_("not checked for {what}: {reason}").format(what=what, reason=reason))
     return lines
 

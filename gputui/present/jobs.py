@@ -1,6 +1,6 @@
 """Sentences about where a job runs, its output and its end. All are safe to print."""
 
-from gputui.i18n.text import N_, Message, _, ngettext, printable
+from gputui.i18n.text import N_, Message, _, ngettext, printable, sentences
 from gputui.jobs.inspector import JobOutput, NoOutputReason
 from gputui.jobs.job_exit import ExitEvidence, JobExit, LastLines, OomReport, OomVerdict, TimeSource
 from gputui.jobs.usage import Usage
@@ -103,7 +103,7 @@ def ended_when(job_exit: JobExit) -> str:
         sentence = N_("It ended between {seen:date} and {gone:date}.")
     times = {"seen": job_exit.last_seen_at, "at": job_exit.ended_at, "gone": gone}
     when = say(Message(sentence, time=job_exit.running_s, **times))
-    return f"{when} {exit_status(job_exit)}".strip()
+    return sentences(when, exit_status(job_exit))
 
 
 def exit_status(job_exit: JobExit) -> str:
@@ -123,7 +123,7 @@ def log_heading(log: LastLines) -> str:
         return _("These are the last lines that gputui saw in its terminal while it ran.")
     if log.lines and log.output.why_unreadable:
         seen = _("These are the last lines that gputui saw while it ran.")
-        return f"{destination(log.output)} {seen}"
+        return sentences(destination(log.output), seen)
     return destination(log.output)
 
 
@@ -160,7 +160,7 @@ def _oom(report: OomReport) -> str:
 
 def other_causes(job_exit: JobExit) -> str:
     """Says which causes were ruled out, and which could not be checked."""
-    sentences = (
+    parts = (
         (job_exit.oom.verdict is OomVerdict.NONE, _("It was not killed for lack of RAM.")),
         (
             job_exit.oom.verdict is OomVerdict.UNKNOWN,
@@ -169,7 +169,7 @@ def other_causes(job_exit: JobExit) -> str:
         (job_exit.xids == job_exit.possible_xids == (), _("No Xid was logged at that time.")),
         (job_exit.xids is None, _("The kernel log could not be read for an Xid.")),
     )
-    return " ".join(sentence for applies, sentence in sentences if applies)
+    return sentences(*(sentence for applies, sentence in parts if applies))
 
 
 def cannot_ask(host: str, error: GputuiError) -> str:

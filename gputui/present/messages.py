@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from gputui.i18n import units
-from gputui.i18n.text import Message, _, printable
+from gputui.i18n.text import Message, _, printable, sentences
 from gputui.masking import mask
 from gputui.model.gpu import Gpu, Process
 from gputui.present import daemons, hosts, sharing
@@ -41,6 +41,7 @@ _STYLES: dict[str, Callable[[Any], str]] = {
     "blocked": lambda reason_and_sample: hosts.block_reason(*reason_and_sample).text,
     "throughput": sharing.comparison,
     "job": job,
+    "sentences": lambda messages: sentences(*map(say, messages)),
     "jobs": lambda processes: ", ".join(map(job, processes)),
 }
 

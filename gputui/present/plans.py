@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from gputui.actions.plan import Plan
 from gputui.actions.runner import FailedMidway, Rollback, RollbackState
-from gputui.i18n.text import Message, _, ngettext, printable
+from gputui.i18n.text import Message, _, ngettext, printable, sentences
 from gputui.model.errors import GputuiError
 from gputui.model.sample import Sample
 from gputui.present import daemons, hosts
@@ -30,11 +30,11 @@ def opening(plan: Plan) -> str:
     """What the Plan does, and whom it touches."""
     values = {"host": plan.host, "gpus": plan.gpus}
     whom = plan.whom or Message(plan.action.whom, **values)
-    return f"{say(Message(plan.action.summary, **values))} {say(whom)}"
+    return sentences(say(Message(plan.action.summary, **values)), say(whom))
 
 
 def consequences(plan: Plan) -> str:
-    return " ".join([words(plan).effect, *map(say, plan.notes)])
+    return sentences(words(plan).effect, *map(say, plan.notes))
 
 
 def ended_jobs(plan: Plan) -> list[str]:
@@ -70,7 +70,7 @@ def commands(plan: Plan) -> list[str]:
 
 def success(plan: Plan, after: Sample) -> str:
     sentence = words(plan).success
-    return f"{sentence} {_at_boot(after)}" if plan.action.changes_boot else sentence
+    return sentences(sentence, _at_boot(after)) if plan.action.changes_boot else sentence
 
 
 def output_lines(plan: Plan, output: str) -> list[str]:
@@ -120,4 +120,4 @@ def _state_after(rollback: Rollback) -> list[str]:
         persistence=", ".join(hosts.on_off(gpu.persistence) for gpu in gpus) or hosts.known(None),
         modes=", ".join(hosts.compute_mode(gpu.compute_mode) for gpu in gpus) or hosts.known(None),
     )
-    return [*lines, f"{state} {_at_boot(now)}"]
+    return [*lines, sentences(state, _at_boot(now))]

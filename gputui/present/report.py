@@ -11,7 +11,7 @@ from gputui.actions import remedies
 from gputui.actions.plan import NothingToDo, Plan, PlanContext
 from gputui.doctor.engine import Diagnosis
 from gputui.doctor.finding import Finding, NotChecked
-from gputui.i18n.text import N_, Message, _, printable
+from gputui.i18n.text import N_, Message, _, printable, sentences
 from gputui.masking import mask
 from gputui.model.errors import GputuiError
 from gputui.present import errors, findings, plans
@@ -65,7 +65,7 @@ def _section(finding: Finding, context: PlanContext) -> Iterator[str]:
 
 
 def _commands(plan: Plan) -> list[str]:
-    text = " ".join([*plans.explanation(plan), _("Run these in order, and stop if one fails:")])
+    text = sentences(*plans.explanation(plan), _("Run these in order, and stop if one fails:"))
     return _paragraph(text) + _fenced(plans.commands(plan), "sh")
 
 

@@ -14,7 +14,7 @@ import re
 import shlex
 from collections.abc import Mapping
 
-from gputui.i18n.text import _, printable
+from gputui.i18n.text import _, printable, space_after
 from gputui.probe.mps import DEVICES_VARIABLE, PIPE_VARIABLE
 
 # /proc/net/unix lists the servers that live, also those of `tmux -L` and of a TMUX_TMPDIR.
@@ -108,7 +108,8 @@ def command(variables: Mapping[str, str], *shell_options: str) -> list[str]:
     without_tmux = _("A job in tmux or in a running screen session does not get this GPU.")
     env = ["env", *(f"{name}={value}" for name, value in variables.items())]
     way_out = _("There, put this before your command:") + "\n  " + printable(shlex.join(env))
-    overridden = _("A start-up file may replace these variables:") + " "
+    overridden = _("A start-up file may replace these variables:")
+    overridden += space_after(overridden)
     sentences = [f"{with_tmux}\n{way_out}", f"{without_tmux}\n{way_out}", overridden]
     escaped = [text.replace("\\", "\\\\").replace("\n", "\\n") for text in sentences]  # for %b
     # The GPU's variable comes last, because it shows which servers the shell has started.

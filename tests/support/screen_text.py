@@ -55,3 +55,10 @@ def cells_of(text):
 
 def column_of(pattern, line):
     return cells_of(line[: re.search(pattern, line).start()])
+
+
+def badly_joined(text):
+    """Where code has put a space after Chinese punctuation, or a Latin semicolon after a word."""
+    return re.findall(
+        r".{,8}(?:[\u3002\uff01\uff0c\uff1a\uff1b\uff1f] [\w`]|[一-鿿\uff09]; ).{,8}", text
+    )

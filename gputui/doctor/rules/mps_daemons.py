@@ -42,8 +42,7 @@ def _those_that_apply(sentences: Mapping[str, object], **values: object) -> list
 
 
 def _joined(*sentences: Message) -> Message:
-    names = {f"part{at}": sentence for at, sentence in enumerate(sentences)}
-    return Message(" ".join(f"{{{name}}}" for name in names), **names)
+    return Message("{parts:sentences}", parts=sentences)
 
 
 def can_run_outside(sample: Sample) -> bool:

@@ -6,7 +6,7 @@ from rich.text import Text
 from textual import events
 from textual.widget import Widget
 
-from gputui.i18n.text import _, ngettext, printable
+from gputui.i18n.text import _, ngettext, printable, space_after
 from gputui.jobs.history.entries import Boot
 from gputui.jobs.history.run_history import EndedRun
 from gputui.jobs.watchlist import Watchlist
@@ -39,7 +39,9 @@ class AwayNotice(Widget):
         if self._hide_at and time.monotonic() > self._hide_at:
             self.clear()
         history, hosts = self._session.run_history, list(self._session.fleet.hosts)
-        if self._revision == (history.revision, hosts) or not self.screen.is_active:
+        if self._revision == (history.revision, hosts):
+            return
+        if not self.screen.is_active or self._session.executor.is_busy:
             return
         if news := self.take_news():
             self.news |= news
@@ -49,6 +51,8 @@ class AwayNotice(Widget):
 
     def take_news(self) -> dict[str, EndedRun | Boot]:
         """What has not been announced yet. From now on it has been."""
+        if self._session.executor.is_busy:  # the user's own Plan may be what ends a run
+            return {}
         history = self._session.run_history
         runs = [each for each in history.ended() if not each.run.is_announced]
         boots = [boot for boot in history.restarts() if not boot.is_announced]
@@ -89,7 +93,9 @@ class AwayNotice(Widget):
         if not was_away and len(runs) > 1:  # the count says that they ended
             return Text(" · ").join(parts)
         lead = _("While you were away:") if was_away else _("Ended:")
-        return Text.assemble((lead, f"bold {colours().bright}"), " ", Text(" · ").join(parts))
+        return Text.assemble(
+            (lead, f"bold {colours().bright}"), space_after(lead), Text(" · ").join(parts)
+        )
 
 
 def _one_run(ended: EndedRun, now: float) -> list[Text]:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from gputui.actions.plan import Plan, Whom
-from gputui.i18n.text import _, printable
+from gputui.i18n.text import _, printable, sentences
 from gputui.present import plans
 from gputui.present.messages import job
 from gputui.tui.base.theme import colours
@@ -59,7 +59,7 @@ class Offer(NamedTuple):
             for plan in self.plans
             for process in plan.ends
         ]
-        return Paragraph(_("Their unsaved work will be lost."), ends, " ".join(lead))
+        return Paragraph(_("Their unsaved work will be lost."), ends, sentences(*lead))
 
 
 def _whole(plan: Plan, folded: bool) -> Paragraph:
@@ -69,7 +69,7 @@ def _whole(plan: Plan, folded: bool) -> Paragraph:
 
 def _headed(plan: Plan) -> str:
     name = f"{printable(plan.host)}, pid {plan.ends[0].pid}:" if plan.ends else ""
-    return f"{name or plans.words(plan).question} {plans.consequences(plan)}"
+    return sentences(name or plans.words(plan).question, plans.consequences(plan))
 
 
 def _commands(plan: Plan, folded: bool) -> list[DialogLine]:

@@ -8,7 +8,7 @@ from gputui.actions.mps import daemons, idle_stop, limits, start, stop
 from gputui.actions.plan import NothingToDo, Plan, PlanContext, Planner
 from gputui.doctor.finding import Finding
 from gputui.doctor.rules.mps_daemons import can_run_outside, mps_blocking, way_out_caveats
-from gputui.i18n.text import N_, Message, _, printable
+from gputui.i18n.text import N_, Message, _, printable, sentences
 from gputui.model import multi_user
 from gputui.model.mps import NO_DAEMON_DIR, MpsDaemon, MpsLimits, export_line
 from gputui.model.sample import Sample
@@ -53,7 +53,7 @@ def _scopes(ui: PlanDialogs, hosts: Sequence[str]) -> tuple[dict[str, str], str]
     samples = filter(None, (ui.session.fleet.states[host].sample for host in hosts))
     obstacles = list(map(multi_user.obstacle, samples))
     if None not in obstacles:
-        return scopes, " ".join([advice, *map(errors.describe, filter(None, obstacles[:1]))])
+        return scopes, sentences(advice, *map(errors.describe, filter(None, obstacles[:1])))
     scopes["shared"] = _("the whole machine, one user at a time")
     scopes["multi-user"] = _("the whole machine, all users at once (multi-user)")
     return scopes, _(
@@ -161,7 +161,7 @@ async def show_way_out(ui: PlanDialogs, finding: Finding, sample: Sample) -> boo
     how = _("To run it now, outside MPS, restart it after this line.")
     caveats = map(say, way_out_caveats(sample, daemon))
     paragraphs = [
-        Paragraph(" ".join([how, *caveats]) + "\n" + _("Sent to the clipboard."), [line]),
+        Paragraph(sentences(how, *caveats) + "\n" + _("Sent to the clipboard."), [line]),
         Paragraph(waits.format(user=known(daemon.servers[0].user)), mine),
     ]
     if finding.remedy:

@@ -12,7 +12,7 @@ import pytest
 from gputui.demo import lab as demo
 from tests.rig.lab import ROOT
 from tests.rig.screen import demo_app, running
-from tests.support.screen_text import cells_of, column_of, english_in
+from tests.support.screen_text import badly_joined, cells_of, column_of, english_in
 from tests.system.i18n.tour import PANES
 
 # One worker takes these tests, so that the tours are made once. The first test waits for them all.
@@ -35,6 +35,7 @@ def test_no_english_is_left(tours, tour):
     allowed = f"{SHELL_WORDS} {LOG_WORDS}"
     left = {view: english_in("\n".join(lines), allowed) for view, lines in tours[tour].items()}
     assert not any(left.values()), left
+    assert [gap for lines in tours[tour].values() for gap in badly_joined("\n".join(lines))] == []
     assert all(re.search("[一-鿿]", "".join(lines)) for lines in tours[tour].values())
 
 

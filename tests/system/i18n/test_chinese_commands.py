@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 
 import pytest
@@ -12,7 +13,7 @@ from gputui.cli.main import main
 from gputui.storage.settings.values import EventKind
 from gputui.transfer.types.progress import Progress
 from tests.rig.lab import GPUTUI, ROOT, gputui
-from tests.support.screen_text import cells_of, column_of, english_in
+from tests.support.screen_text import badly_joined, cells_of, column_of, english_in
 
 COMMANDS = ["", "status", "doctor", "fix", "mps", "persistence", "kill", "install-key", "cp"]
 COMMANDS += ["free", "notify", "record", "replay", "export", "completion"]
@@ -101,6 +102,22 @@ def test_a_command_says_nothing_in_english(arguments, sign):
     result = gputui(*arguments.split())
     assert sign in result.stdout + result.stderr
     assert english_in(result.stdout + result.stderr) == set()
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        "free --demo w5 -n 4 --watch 1s",
+        "mps --demo lab9 status",
+        "kill --demo lab7 20114 --dry-run",
+        "jobs --demo lab7",
+    ],
+)
+def test_sentences_are_joined_as_chinese_joins_them(arguments):
+    result = gputui(*arguments.split())
+    text = result.stdout + result.stderr
+    assert result.returncode in (0, 1) and re.search("[一-鿿]", text)
+    assert badly_joined(text) == []
 
 
 def test_a_recording_is_made_and_summed_up_in_chinese(tmp_path):

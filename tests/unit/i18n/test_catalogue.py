@@ -91,3 +91,10 @@ def test_nothing_is_translated_by_an_import():
         if {"_", "ngettext"} & set(calls_made_by_import(ast.parse(path.read_text("utf-8"))))
     ]
     assert early == []
+
+
+def test_the_catalogue_and_the_guide_use_one_word_for_each_term(pairs):
+    guide = [ROOT / "README.zh-CN.md", *(ROOT / "docs/guide/zh-CN").glob("*.md")]
+    texts = [*(zh for _en, zh in pairs), *(path.read_text("utf-8") for path in guide)]
+    wanted = {"预订": "预留", "改动": "更改", "退出状态": "退出码"}
+    assert {bad: good for bad, good in wanted.items() if any(bad in t for t in texts)} == {}

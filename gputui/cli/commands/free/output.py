@@ -11,7 +11,7 @@ from gputui.doctor.free.availability import Candidate
 from gputui.doctor.free.device import Device, devices_of
 from gputui.doctor.free.search import GpuMatch, GpuSearch
 from gputui.i18n import units
-from gputui.i18n.text import _, in_english, printable
+from gputui.i18n.text import _, clauses, in_english, printable
 from gputui.model.host import HostState
 from gputui.present import errors, findings, hosts
 from gputui.present.messages import say
@@ -68,7 +68,7 @@ def reason(search: GpuSearch, state: HostState) -> str:
             name = f"{gpu.index}:{device.part.index}" if device.part else str(gpu.index)
             names[_verdict(search, state, device)].append(name)
     parts = (f"GPU {','.join(some)}: {verdict}" for verdict, some in names.items())
-    return "; ".join(parts) or _("it has no GPU")
+    return clauses(parts) or _("it has no GPU")
 
 
 def _verdict(search: GpuSearch, state: HostState, device: Device) -> str:

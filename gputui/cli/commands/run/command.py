@@ -18,7 +18,7 @@ from gputui.cli.commands.run.arguments import Options
 from gputui.cli.options import UsageError
 from gputui.contracts import run_json
 from gputui.doctor.free.search import GpuMatch, GpuRequest, GpuSearch
-from gputui.i18n.text import _, printable
+from gputui.i18n.text import _, printable, sentences
 from gputui.model.errors import ErrorCode, GputuiError
 from gputui.model.host import HostState
 from gputui.present import errors, plans
@@ -111,9 +111,10 @@ def _has_enough_for_mps(search: GpuSearch, state: HostState) -> bool:
 def _refusal(search: GpuSearch) -> str:
     states = search.fleet.states.values()
     reasons = (f"{printable(state.name)}: {free_output.reason(search, state)}" for state in states)
-    line = f"{free.refusal(search, timed_out=False)} {' | '.join(reasons)}"
+    line = sentences(free.refusal(search, timed_out=False), " | ".join(reasons))
     if search.request.only_empty and not search.is_hopeless():
-        return f"{line.rstrip('.。')}. {_('To share a GPU, give --gpus, --memory or --mps.')}"
+        whole = _("{sentence}. ").format(sentence=line.rstrip(".。"))
+        return whole + _("To share a GPU, give --gpus, --memory or --mps.")
     return line
 
 
@@ -150,5 +151,6 @@ class _LaunchUi(change.TerminalUi):
         self.must_retry = self.may_retry and error.code in _LOST_A_RACE
         if not self.must_retry:
             return await super().failed(plan, error, offer)
-        terminal.say(f"{printable(plan.host)}: {errors.describe(error)} {_('Making a new plan.')}")
+        news = sentences(errors.describe(error), _("Making a new plan."))
+        terminal.say(f"{printable(plan.host)}: {news}")
         return False

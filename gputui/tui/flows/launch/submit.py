@@ -8,7 +8,7 @@ from gputui.actions.launch import planner
 from gputui.actions.plan import Plan
 from gputui.actions.runner import FailedMidway
 from gputui.actions.workflow import SkippedHost
-from gputui.i18n.text import _, ngettext, printable
+from gputui.i18n.text import _, ngettext, printable, sentences
 from gputui.model.errors import GputuiError
 from gputui.present import errors, plans, reruns
 from gputui.tui.base.theme import colours
@@ -114,7 +114,7 @@ async def _ask(ui: PlanDialogs, host: str, draft: Draft, error: GputuiError | No
             pid=earlier.leader.pid, host=printable(host)
         )
         has_ended = not earlier.lives_in(sample)
-        advice = " ".join(reruns.advice(earlier.invocation, earlier.gpus, has_ended=has_ended))
+        advice = sentences(*reruns.advice(earlier.invocation, earlier.gpus, has_ended=has_ended))
     else:
         title = _("Start a job on {host}").format(host=printable(host))
         advice = _("It runs through your login shell, with a log, and goes on without gputui.")

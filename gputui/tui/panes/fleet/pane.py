@@ -9,7 +9,7 @@ from textual.widgets import Static
 from gputui.doctor.free import availability, caveats, environment
 from gputui.doctor.free.availability import Availability, Candidate
 from gputui.doctor.selection import best_free_gpu
-from gputui.i18n.text import N_, _, printable
+from gputui.i18n.text import N_, _, printable, space_after
 from gputui.present import findings
 from gputui.present.hosts import known
 from gputui.session.session import Session
@@ -244,7 +244,9 @@ class FleetPane(Pane):
             line = self._copied[1] if self._copied else self._devices_line(selection)
             label = _("Copied, for {host}:") if self._copied else _("For {host}:")
             label = label.format(host=printable(selection.host))
-            notices.append(Text.assemble(dim(label), " ", (line, f"bold {colours().bright}")))
+            notices.append(
+                Text.assemble(dim(label), space_after(label), (line, f"bold {colours().bright}"))
+            )
             doubts = caveats.merged(each.caveats for each in self._candidates(selection))
             notices += [Text(text, colours().yellow) for text in findings.caveat_lines(doubts)]
         return notices

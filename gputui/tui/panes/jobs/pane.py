@@ -7,7 +7,7 @@ from rich.text import Text
 from textual.app import ComposeResult
 from textual.timer import Timer
 
-from gputui.i18n.text import N_, _, printable
+from gputui.i18n.text import N_, _, printable, sentences
 from gputui.jobs.history.just_ended import JustEnded
 from gputui.jobs.usage import Job, jobs_of
 from gputui.jobs.watchlist import CannotWatch
@@ -100,8 +100,8 @@ class JobsPane(Pane):
         return None if needs_no_row else super().lacks_for(key)
 
     def tell_of_left_out(self) -> None:
-        if (several := self.several) and (sentences := several.left_out()):
-            self.notify(" ".join(sentences))
+        if (several := self.several) and (remarks := several.left_out()):
+            self.notify(sentences(*remarks))
             self._selected.forget_gone()
             self.rebuild()
 

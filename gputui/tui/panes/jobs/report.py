@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from gputui.i18n.text import _, printable
+from gputui.i18n.text import _, printable, sentences
 from gputui.jobs.job_exit import JobExit
 from gputui.present import away, jobs
 from gputui.tui.base.theme import colours
@@ -21,7 +21,7 @@ class JobReport(ConfirmDialog):
         paragraphs = [_quoted(jobs.log_heading(log), log.lines, colours().text) for log in end.logs]
         paragraphs += [_quoted(cause, lines, colours().red) for cause, lines in jobs.causes(end)]
         ended = _("{sentence}. ").format(sentence=jobs.ended(end))
-        paragraphs.append(Paragraph(f"{ended}{away.story(end)} {jobs.other_causes(end)}"))
+        paragraphs.append(Paragraph(ended + sentences(away.story(end), jobs.other_causes(end))))
         super().__init__(f"{printable(end.host)} · pid {end.job.pid}", paragraphs)
 
     def on_mount(self) -> None:
