@@ -5,7 +5,6 @@ import os
 import sys
 from collections.abc import Callable, Sequence
 from contextlib import AsyncExitStack, suppress
-from functools import partial
 from typing import Any
 
 from textual.app import ComposeResult
@@ -28,6 +27,7 @@ from gputui.tui.base import keymap, keys, theme
 from gputui.tui.base.ascii_filter import AsciiFilter
 from gputui.tui.base.footer import KeyFooter
 from gputui.tui.base.selection import Selection, Several, lost_row_sentence
+from gputui.tui.base.workers import start_worker
 from gputui.tui.dialogs.confirm import DialogPrompter
 from gputui.tui.dialogs.help import HelpScreen
 from gputui.tui.dialogs.host_picker import HostPicker
@@ -132,7 +132,7 @@ class GputuiApp(KeyboardApp):
         for warning in self.session.settings.warnings():
             self.notify(settings.describe(warning), severity="warning", timeout=15)
         if self.fleet.hosts:
-            self.run_worker(self._offer_unfinished)
+            start_worker(self, self._offer_unfinished)
         else:
             self.action_edit_hosts(on_cancel=self.exit)
 
@@ -185,7 +185,7 @@ class GputuiApp(KeyboardApp):
         for pane in self._panes:
             pane.hosts_changed()
         self.refresh_bindings()
-        self.run_worker(self._offer_unfinished)
+        start_worker(self, self._offer_unfinished)
 
     def _show_first_sample_at_once(self, state: HostState) -> None:
         if state.sample and not self._has_had_a_sample:
@@ -264,11 +264,11 @@ class GputuiApp(KeyboardApp):
 
     def action_shell(self) -> None:
         if selection := self._selection:
-            self.run_worker(partial(self._shell.open, selection))
+            start_worker(self, self._shell.open, selection)
 
     def action_follow_log(self) -> None:
         if selection := self._selection:
-            self.run_worker(partial(follow_log, self.session, self._prompter, selection))
+            start_worker(self, follow_log, self.session, self._prompter, selection)
 
     def action_retry(self) -> None:
         if selection := self._selection:
@@ -338,13 +338,13 @@ class GputuiApp(KeyboardApp):
         sample, host = self.fleet.states[selection.host].sample, printable(selection.host)
         if sample and (line := sample.my_export_line):
             title, advice = _("MPS on {host}").format(host=host), prompts.export_advice()
-            self.run_worker(partial(self._prompter.show_copied, title, advice, printable(line)))
+            start_worker(self, self._prompter.show_copied, title, advice, printable(line))
         else:
             self.notify(_("You have no MPS daemon on {host}.").format(host=host))
 
     async def action_quit(self) -> None:
         if warnings := list(quit_warnings.find(self.session, self.notifications)):
-            self.run_worker(partial(self._confirm_quit, warnings))
+            start_worker(self, self._confirm_quit, warnings)
         else:
             self.exit()
 

@@ -1,13 +1,12 @@
 """Decides which hosts a key would change, and starts its flow."""
 
-from functools import partial
-
 from gputui.doctor.rules.disks import full_disk_of
 from gputui.doctor.selection import most_pressing
 from gputui.i18n.text import _
 from gputui.session.session import Session
 from gputui.tui.base import keys
 from gputui.tui.base.selection import Selection
+from gputui.tui.base.workers import start_worker
 from gputui.tui.dialogs.confirm import DialogPrompter
 from gputui.tui.dialogs.plan import PlanDialogs
 
@@ -47,7 +46,7 @@ class FlowStarter:
         app, hosts = self._prompter.app, self.hosts_for(selection)
         if self.busy_hosts.isdisjoint(hosts):
             self.busy_hosts.update(hosts)
-            app.run_worker(partial(self._run, keys.by_name[name], selection, hosts))
+            start_worker(app, self._run, keys.by_name[name], selection, hosts)
         else:
             app.notify(_("An earlier action on that host has not finished."))
 

@@ -13,6 +13,7 @@ from gputui.session.replay import ReplaySession
 from gputui.tui.app import GputuiApp
 from gputui.tui.base import keys
 from gputui.tui.base.selection import Selection
+from gputui.tui.base.workers import start_worker
 from gputui.tui.dialogs.confirm import DialogPrompter
 from gputui.tui.dialogs.forms import Form, FormField
 from gputui.tui.dialogs.modal import Paragraph
@@ -115,7 +116,7 @@ class ReplayApp(GputuiApp):
             self.notify("\n".join(lines[:_MAX_EVENTS_SHOWN]))
 
     def action_go_to(self) -> None:
-        self.run_worker(self._ask_for_a_time)
+        start_worker(self, self._ask_for_a_time)
 
     async def _ask_for_a_time(self) -> None:
         recording = self.player.recording

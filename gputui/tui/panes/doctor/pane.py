@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from functools import partial
 
 from rich.cells import cell_len
 from rich.console import Group, RenderableType
@@ -24,6 +23,7 @@ from gputui.tui.base.keys import Key
 from gputui.tui.base.selection import Selection
 from gputui.tui.base.table import Column, fit, styled
 from gputui.tui.base.theme import colours, dim
+from gputui.tui.base.workers import start_worker
 from gputui.tui.flows import changes, shell
 from gputui.tui.panes.lines import alarm_style
 from gputui.tui.panes.pane import LOG, REFRESH, AppServices, Tab
@@ -161,9 +161,7 @@ class DoctorPane(TablePane):
         if at and (diagnosis := self.session.doctor.diagnoses.get(at.host)):
             context = self.session.executor.context(at.host, diagnosis.sample)
             whom, text = report.to_send(context, diagnosis, at.finding)
-            self.run_worker(
-                partial(self.services.prompter.show_copied, printable(at.host), whom, text)
-            )
+            start_worker(self, self.services.prompter.show_copied, printable(at.host), whom, text)
 
     def action_acknowledge(self) -> None:
         if (at := self.selection) and at.finding:

@@ -1,7 +1,6 @@
 """Two folders side by side, each on any host, and the queue of what is copied between them."""
 
 from collections.abc import Awaitable, Callable, Collection
-from functools import partial
 
 from rich.text import Text
 from textual import events
@@ -18,6 +17,7 @@ from gputui.tui.base import transfer_lines
 from gputui.tui.base.keys import Key, KeyGroups
 from gputui.tui.base.selection import Selection
 from gputui.tui.base.theme import colours
+from gputui.tui.base.workers import start_worker
 from gputui.tui.dialogs.forms import Form, FormField
 from gputui.tui.flows.shell import ShellFlow
 from gputui.tui.panes.files import copy_hint, queue_keys
@@ -257,7 +257,7 @@ class FilesPane(Pane):
 
     def action_shell(self) -> None:
         if folder := self._side.location:
-            self.run_worker(partial(self._open_shell, folder))
+            start_worker(self, self._open_shell, folder)
 
     async def _open_shell(self, folder: Location) -> None:
         await self._shell.open_in(folder)
@@ -298,7 +298,7 @@ class FilesPane(Pane):
             self.notify(_("An earlier action on files has not finished."))
         elif self._side.location:
             self._is_managing = True
-            self.run_worker(partial(run, self._side, self._side.location))
+            start_worker(self, run, self._side, self._side.location)
 
     def _contents_changed(self, host: str | None, but: FileSide | None = None) -> None:
         for side in self._sides:
@@ -340,7 +340,7 @@ class FilesPane(Pane):
         self._side.show_host(hosts[(hosts.index(self._side.host) + 1) % len(hosts)])
 
     def action_choose_host(self) -> None:
-        self.run_worker(partial(self._choose_host, self._side))
+        start_worker(self, self._choose_host, self._side)
 
     async def _choose_host(self, side: FileSide) -> None:
         hosts = None, *self._queue.servers
@@ -355,7 +355,7 @@ class FilesPane(Pane):
 
     def _copy_chosen(self) -> None:
         if self._side.location and (names := self._chosen_names()):
-            self.run_worker(partial(self._copy, self._side, self._side.location, names))
+            start_worker(self, self._copy, self._side, self._side.location, names)
 
     # One key has a name for each case, so that the footer says what it would do.
     action_download = action_upload = action_across = _copy_chosen

@@ -1,10 +1,9 @@
 """The keys that act on the selected transfer: when each applies, and what it does."""
 
-from functools import partial
-
 from gputui.i18n.text import N_
 from gputui.session.session import Session
 from gputui.tui.base.keys import Key
+from gputui.tui.base.workers import start_worker
 from gputui.tui.dialogs.confirm import DialogPrompter
 from gputui.tui.panes.files import direct_copy
 from gputui.tui.panes.files.queue_panel import TransferList
@@ -68,10 +67,10 @@ class QueueKeys:
             case "pause" | "resume" | "pause_or_resume":
                 self._flows.pause_or_resume(transfer)
             case "cancel" | "discard" | "cancel_or_discard":
-                self._rows.run_worker(partial(self._flows.cancel, transfer))
+                start_worker(self._rows, self._flows.cancel, transfer)
             case "choose_way":
-                self._rows.run_worker(
-                    partial(direct_copy.choose, transfer, self._session, self._prompter)
+                start_worker(
+                    self._rows, direct_copy.choose, transfer, self._session, self._prompter
                 )
             case "clear":
                 self._session.transfers.clear(transfer)

@@ -27,6 +27,7 @@ from gputui.session.session import Session
 from gputui.tui.base import keys
 from gputui.tui.base.overlay import Overlay
 from gputui.tui.base.theme import colours
+from gputui.tui.base.workers import start_worker
 
 _READ_EVERY_S = 1.0
 _RETRY_S = 5.0
@@ -115,7 +116,7 @@ class LogScreen(Overlay[None]):
 
     def on_mount(self) -> None:
         self._show_state(_("finding its output…"), colours().dim)
-        self.run_worker(self._follow)
+        start_worker(self, self._follow)
 
     def action_close(self) -> None:
         self.dismiss()
