@@ -101,14 +101,13 @@ def interruption(host: str, rollback: Rollback) -> str:
 
 
 def _state_after(rollback: Rollback) -> list[str]:
-    sentences = {
+    words = {
         RollbackState.UNDONE: _("Undone: {command}"),
         RollbackState.KEPT: _("Ran, and was not undone: {command}"),
         RollbackState.UNKNOWN: _("May have run: {command}"),
     }
     lines = [
-        sentences[state].format(command=printable(step.command.brief))
-        for step, state in rollback.steps
+        words[state].format(command=printable(step.command.brief)) for step, state in rollback.steps
     ]
     later = _("The host will run this by itself within a minute: {command}")
     lines += [later.format(command=printable(command.brief)) for command in rollback.recovery]

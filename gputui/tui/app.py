@@ -272,7 +272,7 @@ class GputuiApp(KeyboardApp):
 
     def action_retry(self) -> None:
         if selection := self._selection:
-            for host in self._flows.hosts_for(selection):
+            for host in self._flows.hosts_for("refresh", selection):
                 self.fleet.retry(host)
 
     def action_command_palette(self) -> None:
@@ -314,7 +314,7 @@ class GputuiApp(KeyboardApp):
         if (several := self._several_for(name)) and several.rows:
             selection = several.selection
         is_only_a_look = name == "fix" and self._flows.full_disk(selection)
-        return bool(is_only_a_look) or self._flows.can_change(selection)
+        return bool(is_only_a_look) or self._flows.can_change(name, selection)
 
     def action_change(self, name: str) -> None:
         """Runs the flow of the Key with that name."""

@@ -35,6 +35,7 @@ class Key(NamedTuple):
     # no other command has that key.
     is_guest: bool = False
     takes_several: bool = False  # its flow acts on all jobs that `space` has selected
+    takes_hosts: bool = True  # its flow acts on all hosts that `space` has selected
 
     @property
     def changes_a_host(self) -> bool:

@@ -59,7 +59,9 @@ class Offer(NamedTuple):
             for plan in self.plans
             for process in plan.ends
         ]
-        return Paragraph(_("Their unsaved work will be lost."), ends, sentences(*lead))
+        omits = _("Some that you selected are left out, as told below.") if self.left_out else ""
+        explanation = sentences(_("Their unsaved work will be lost."), omits)
+        return Paragraph(explanation, ends, sentences(*lead))
 
 
 def _whole(plan: Plan, folded: bool) -> Paragraph:

@@ -65,7 +65,9 @@ PERSISTENCE = Key(
     "persistence", "p", _toggle_persistence, N_("Turn persistence on or off"), N_("persistence")
 )
 MODE = Key("mode", "c", _toggle_mode, N_("Switch between default and exclusive mode"))
-RESET = Key("reset", "R", _reset, N_("Reset this GPU"))
+RESET = Key("reset", "R", _reset, N_("Reset this GPU"), takes_hosts=False)
 INSTALL_KEY = Key("install_key", "i", _install_key, N_("Install my key to skip passwords"))
-END_JOB = Key("end_job", "x", end_job, N_("End a job"), N_("end job"), takes_several=True)
-END_MPS_JOB = Key("end_mps_job", "X", end_job, N_("End this job"), takes_several=True)
+END_JOB = Key(
+    "end_job", "x", end_job, N_("End a job"), N_("end job"), takes_several=True, takes_hosts=False
+)
+END_MPS_JOB = END_JOB._replace(name="end_mps_job", keys="X", help=N_("End this job"), hint="")

@@ -21,17 +21,17 @@ class FlowStarter:
         self._session = session
         self._prompter = prompter
 
-    def hosts_for(self, selection: Selection) -> list[str]:
-        """The hosts of the selected jobs, or else the selected hosts, or else the cursor's."""
+    def hosts_for(self, name: str, selection: Selection) -> list[str]:
+        """The hosts on which the Key with that name acts: the selected ones, or the cursor's."""
         if selection.several:
             return selection.several.hosts
         selected = [host for host in self._session.fleet.hosts if host in self.selected_hosts]
-        return selected or [selection.host]
+        return selected if selected and keys.by_name[name].takes_hosts else [selection.host]
 
-    def can_change(self, selection: Selection | None) -> bool:
-        """False if every host that a key would act on is read-only."""
+    def can_change(self, name: str, selection: Selection | None) -> bool:
+        """False if every host that this Key would act on is read-only."""
         if selection:
-            return any(map(self._session.can_change, self.hosts_for(selection)))
+            return any(map(self._session.can_change, self.hosts_for(name, selection)))
         return not self._session.read_only.everywhere
 
     def full_disk(self, at: Selection | None) -> str | None:
@@ -39,11 +39,11 @@ class FlowStarter:
         if not at or self._session.is_replay or at.checks:
             return None
         finding = at.finding or most_pressing(self._session.doctor.findings(at.host), at.gpu_index)
-        return full_disk_of(finding) if finding and self.hosts_for(at) == [at.host] else None
+        return full_disk_of(finding) if finding and self.hosts_for("fix", at) == [at.host] else None
 
     def start(self, name: str, selection: Selection) -> None:
         """Starts the flow of the Key with that name."""
-        app, hosts = self._prompter.app, self.hosts_for(selection)
+        app, hosts = self._prompter.app, self.hosts_for(name, selection)
         if self.busy_hosts.isdisjoint(hosts):
             self.busy_hosts.update(hosts)
             start_worker(app, self._run, keys.by_name[name], selection, hosts)

@@ -108,7 +108,7 @@ def test_a_command_says_nothing_in_english(arguments, sign):
     "arguments",
     [
         "free --demo w5 -n 4 --watch 1s",
-        "mps --demo lab9 status",
+        "mps --demo h100 status",
         "kill --demo lab7 20114 --dry-run",
         "jobs --demo lab7",
     ],

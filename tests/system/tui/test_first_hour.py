@@ -3,6 +3,7 @@
 import asyncio
 from functools import partial
 
+from gputui.actions.read_only import ReadOnly
 from gputui.present import errors
 from gputui.tui.app import GputuiApp
 from gputui.tui.dialogs.confirm import DialogPrompter
@@ -168,3 +169,10 @@ async def test_the_clipboard_holds_the_text_of_the_dialog_that_is_shown():
             await screen.shows(text)
             assert app.clipboard == text
             await screen.press("escape")
+
+
+async def test_a_selected_host_has_no_say_in_a_key_that_acts_on_one_job():
+    app = demo_app(read_only=ReadOnly(hosts=["lab9"]), hosts=["lab9", "lab7"])
+    async with running(app, size=(80, 24)) as screen:
+        await screen.press("space", "2", "home", "x")
+        await screen.shows("End a job on lab7?")

@@ -37,6 +37,7 @@ def test_every_job_is_listed_first_and_every_other_owner_must_be_named():
     overview, refusal, *_commands = offer.paragraphs(folded=True)
     assert [line.text.split()[1] for line in overview.lines] == ["6441", "6442", "7210", "7254"]
     assert overview.lead.endswith("It concerns other users: speech, vision.")
+    assert "Some that you selected are left out" in overview.explanation
     assert "pid 5133 is an MPS server" in refusal.explanation
     assert offer.names_to_type == ["speech", "vision"]
 

@@ -156,5 +156,11 @@ async def _move(
 
 
 RUN_AGAIN = Key(
-    "run_again", "N", _run_again, N_("Run my job again"), N_("run again"), takes_several=True
+    "run_again",
+    "N",
+    _run_again,
+    N_("Run my job again"),
+    N_("run again"),
+    takes_several=True,
+    takes_hosts=False,
 )

@@ -32,4 +32,6 @@ async def _start(ui: PlanDialogs, selection: Selection, hosts: Sequence[str]) ->
         await submit.start(ui, host, draft)
 
 
-NEW_JOB = Key("new_job", "n", _start, N_("Start a job on this GPU"), N_("new job"))
+NEW_JOB = Key(
+    "new_job", "n", _start, N_("Start a job on this GPU"), N_("new job"), takes_hosts=False
+)

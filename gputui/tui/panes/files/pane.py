@@ -114,16 +114,13 @@ class FilesPane(Pane):
 
     def lacks_for(self, key: Key) -> str | None:
         _namespace, action, parameters = parse(key.textual_action)
-        applies, files, transfers = (
-            self.check_action(action, parameters),
-            self._side.list,
-            self._panel.list,
-        )
+        applies = bool(self.check_action(action, parameters))
+        files, transfers = self._side.list, self._panel.list
         if action == "transfer":
             is_ready = applies and (transfers.was_picked or len(transfers.items) == 1)
             return None if is_ready else N_("Select a transfer in its list, and then press {key}.")
         if key.name in _ON_THE_FOLDER:
-            is_ready = applies and self._side.location
+            is_ready = applies and self._side.location is not None
             return None if is_ready else N_("Open a folder, and then press {key}.")
         takes_selected = key.name in ("copy", "delete") and files.selected
         if applies and (takes_selected or (files.was_picked and files.chosen)):
