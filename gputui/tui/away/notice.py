@@ -92,6 +92,8 @@ class AwayNotice(Widget):
         was_away = hosts or not any(each.exit.was_seen_to_end for each in runs)
         if not was_away and len(runs) > 1:  # the count says that they ended
             return Text(" · ").join(parts)
+        if not was_away and parts and parts[0].plain == _("ended"):  # so does the lead
+            del parts[0]
         lead = _("While you were away:") if was_away else _("Ended:")
         return Text.assemble(
             (lead, f"bold {colours().bright}"), space_after(lead), Text(" · ").join(parts)

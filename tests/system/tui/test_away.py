@@ -66,7 +66,7 @@ async def test_a_run_that_ends_in_view_is_announced_once_and_stays_listed(
         await screen.waits_for(screen.app.session.run_history.live)
         server.run(f"kill {pid}")
         runs.put_on_gpus(server, [])
-        await screen.shows("Ended:", "lab9: trainer.py")
+        assert "ended" not in await screen.shows("Ended:", "lab9: trainer.py")
         await screen.press("2")
         await screen.hides("Ended:")
         await screen.shows(str(pid), "(ended)", "trainer.py")

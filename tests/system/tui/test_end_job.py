@@ -18,15 +18,21 @@ async def test_the_keys_that_end_my_job_do_not_end_the_job_that_takes_its_place(
         await screen.shows("▌", "train mine")
         server.set_gpus([fake_gpu(compute=[(first, GIB), (theirs, GIB)])])
         server.run(f"kill {mine}")
-        await screen.shows("▌", "(ended) train mine")
+        await screen.shows("(ended) train mine")
         await screen.press("x")
-        await screen.shows("No visible job runs here.")
+        # The cursor has lost the row if the job left its GPU before its end was known.
+        await screen.waits_for(
+            lambda: re.search("No visible job runs|selected has gone", screen.text)
+        )
+        assert not screen.line_with("End a job")
         await screen.press("escape")
 
         await screen.click("train first")
         await screen.shows("▌", "train first")
         server.set_gpus([fake_gpu(compute=[(theirs, GIB)])])
         await screen.hides("train first")
+        screen.app.clear_notifications()
+        await screen.hides("selected has gone")
         await screen.press("x")
         await screen.shows("The row that you selected has gone")
         assert not screen.line_with("End a job")
