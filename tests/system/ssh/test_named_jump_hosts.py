@@ -7,7 +7,9 @@ from tests.rig.logins import accepted, configure, put_behind
 from tests.system.ssh.attempts import run_here
 
 
-@pytest.mark.parametrize("transport", ["builtin", "ssh", UNSHARED])
+@pytest.mark.parametrize(
+    "transport", ["builtin", pytest.param("ssh", marks=pytest.mark.thorough), UNSHARED]
+)
 def test_each_is_reached_with_its_own_address_and_key(lab, private_home, monkeypatch, transport):
     outer, inner, target = (lab.add(name, key=False) for name in ("a", "b", "c"))
     put_behind(inner, target)

@@ -108,6 +108,7 @@ def certificate_with_no_names_and_the_newest_ssh(newest_ssh, lab):
     return Case(gets_in=False)
 
 
+@pytest.mark.thorough
 def certificate_with_a_wildcard(lab):
     _certified_for(lab, "-n", "127.0.0.*")
     return _whatever_ssh_says(lab)

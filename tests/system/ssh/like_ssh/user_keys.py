@@ -39,6 +39,7 @@ def the_same_with_the_newest_ssh(newest_ssh, lab, agent):
     return identities_only_and_a_certificate_that_only_the_agent_holds(lab, agent)
 
 
+@pytest.mark.thorough
 def certificate_named_as_an_identity_file(lab):
     key = certified(lab, "ed25519")
     os.rename(f"{key}-cert.pub", signed := lab.folder / "signed.pub")
@@ -75,6 +76,7 @@ def agents_keys_that_are_each_for_one_host(lab, agent):
     agent("-H", hosts, "-h", "nine", lab.key)
 
 
+@pytest.mark.thorough
 def two_keys_are_both_needed(lab):
     server = lab.add(sshd=["AuthenticationMethods publickey,publickey"])
     server.authorize(second := make_key(lab.folder / "second"))
