@@ -39,6 +39,7 @@ def _progress(progress: RunProgress, *, is_live: bool) -> Json:
         "epoch_s": _rounded(progress.epoch_s) if is_live else None,
         "source": progress.source,
         "counts_samples": progress.counts_samples,
+        "rate_includes_pauses": progress.is_overall and is_live,
     }
 
 

@@ -29,7 +29,8 @@ class RunProgress:
     total_epochs: int | None = None
     steps_per_s: Annotated[float | None, Wire(digits=6)] = None
     left_s: int | None = None  # when gputui saw the latest step
-    left_is_for: Annotated[str | None, Wire(max_length=8)] = None  # "run" or "epoch"
+    # "run" or "epoch". With a `left_s`, None means that the steps may be those of either.
+    left_is_for: Annotated[str | None, Wire(max_length=8)] = None
     # A count that only grows while gputui follows the run, also when `step` starts again at 0,
     # and when it reached this value. Two such pairs give an exact rate if they have the same
     # `counted_since`, which changes whenever steps may have been missed. For a run that prints
@@ -42,6 +43,8 @@ class RunProgress:
     # When `left_s` runs out. Unlike the other times, it is on the client's clock.
     ends_at: Annotated[float | None, Wire(below=LATEST_TIME, digits=0)] = None
     counts_samples: bool = False  # a step is one sample, and not a batch
+    is_overall: bool = False  # the rate includes pauses, which cannot be told from the steps
+    may_miss_steps: bool = False  # it has no rate, as its count may start again unseen
     awaits_rate: bool = False  # a few more seconds of watching may give a rate, or a better one
     # Since when gputui has watched without a break and seen no step, not even one of validation.
     # None if that proves nothing: too few steps were seen, or the last step may have been made.

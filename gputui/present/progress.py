@@ -96,7 +96,8 @@ def details(run: Run, now: float) -> str:
     """All that is known of the progress, or else the sentence that says why nothing is."""
     if not (progress := run.progress):
         return why_unknown(run.no_progress_reason)
-    return _join(position(progress), rate(progress), end(progress, now))
+    missed = _("no rate: steps may pass unseen in its pane") if progress.may_miss_steps else ""
+    return _join(position(progress), rate(progress) or missed, end(progress, now))
 
 
 def why_unknown(reason: str | None) -> str:
@@ -111,10 +112,10 @@ def position(progress: RunProgress) -> str:
 
 def rate(progress: RunProgress) -> str:
     """The rate, such as `1.9 it/s` or `14m/ep`. It is empty if it is unknown."""
-    if progress.steps_per_s and progress.counts_samples:
-        return _("{rate} samples/s").format(rate=_figure(progress.steps_per_s))
-    if progress.steps_per_s:
-        return step_rate(progress.steps_per_s)
+    if steps := progress.steps_per_s:
+        of_samples = _("{rate} samples/s").format(rate=_figure(steps))
+        text = of_samples if progress.counts_samples else step_rate(steps)
+        return _("{rate} overall").format(rate=text) if progress.is_overall else text
     if seconds := progress.epoch_s:
         amount, unit = (seconds, "s") if seconds < 100 else (seconds / 60, "min")
         return _("{time}/ep").format(time=f"{_figure(amount)} {unit}")
@@ -139,7 +140,8 @@ def end(progress: RunProgress, now: float) -> str:
     when = time.strftime("%H:%M" if days < 7 else "%Y-%m-%d", time.localtime(at))
     if 0 < days < 7:
         when = _("{time} +{days}d").format(time=when, days=days)
-    sentence = _("ep ends {time}") if progress.left_is_for == "epoch" else _("ends {time}")
+    sentences = {"run": _("ends {time}"), "epoch": _("ep ends {time}")}
+    sentence = sentences.get(progress.left_is_for or "", _("100% at {time}"))
     return sentence.format(time=when)
 
 

@@ -9,7 +9,7 @@ from gputui.progress.reading import CountKey, Reading, Role
 from gputui.progress.series import Series
 
 _OUTLASTS_BY_S = 60
-_PAUSE_SLACK_S = 20
+_PAUSE_SLACK_S, _START_SLACK_S = 20, 60
 # A validation does not outlast all that came before it by so much, or so many times.
 _LONGER_THAN_VALIDATIONS_S, _TIMES_LONGER = 600, 5
 _QUICK_PASS_S, _QUICK_STEPS_PER_S = 2, 200  # only a preparation is as quick
@@ -21,7 +21,7 @@ class BareBars:
     def __init__(self) -> None:
         self.is_start_missed = False  # the text that was read is not the run's first
         self._unseen_s = 0.0  # for this long, the run may have drawn bars that left no trace
-        self._first_look_line = 0
+        self._first_look_line = self._age_s = 0
         self._finished_s: dict[CountKey, float] = defaultdict(float)
 
     def note_unseen_time(
@@ -38,11 +38,13 @@ class BareBars:
             else:
                 self._finished_s[row.key] += row.elapsed_s or 0
         seen_s += sum(self._open_s(series) for series in seen if not series.is_outer)
-        self._unseen_s, self._first_look_line = age_s - seen_s, line
+        self._unseen_s, self._first_look_line, self._age_s = age_s - seen_s, line, age_s
         self.is_start_missed |= bool(seen) and self._unseen_s > max(seen_s, AGE_SLACK_S)
 
     def is_in_doubt(self, main: Series, seen: Iterable[Series]) -> bool:
         """Whether the bar that is taken for the run's could as well be a validation's."""
+        if main.reading.label == "epoch":
+            return self._may_share_its_label(main, seen)
         if not _is_bare(main):
             return False
         rivals = [
@@ -72,6 +74,15 @@ class BareBars:
         margin = 1 if total > main_total else 2
         return _outlasts(new, main) or _seconds(new) > margin * _seconds(main) + margin - 1
 
+    def _may_share_its_label(self, bar: Series, seen: Iterable[Series]) -> bool:
+        """Whether the only bar at the first look, as `Epoch 3`, is too short for the run's age."""
+        if bar.first_line > self._first_look_line or bar.passes or not bar.duration_s:
+            return False
+        if any(each.reading.label == bar.reading.label for each in seen if each is not bar):
+            return False
+        epochs_s = max(bar.reading.epoch or 0, 1) * bar.duration_s
+        return self._age_s > 2 * epochs_s + _PAUSE_SLACK_S
+
     def _open_s(self, bar: Series) -> float:
         return max(bar.open_s, self._finished_s.get(bar.reading.key, 0))
 
@@ -97,6 +108,19 @@ class BareBars:
         return not (has_more_steps and (main.duration_s or math.inf) > _seconds(rival))
 
 
+def note_silence(seen: list[Series], age_s: int, ended: Iterable[Reading], drawings: float) -> None:
+    """Gives each bar the time that none accounts for, at the first look at a run's own file.
+
+    If the file was not read whole, its size is that of so many `drawings`.
+    """
+    other_s = sum(each.elapsed_s or 0 for each in ended if each.role is Role.OTHER)
+    seen_s = other_s + sum(each.open_s for each in seen)
+    for bar in filter(_is_bare, seen):
+        drawn_s = drawings * max(bar.stride, 1) / (bar.last_bar_steps_per_s or 1e-9)
+        passes = max(bar.passes + 1, min(drawn_s, age_s) / max(_seconds(bar), 1))
+        bar.quiet_before_pass_s = (age_s - max(seen_s, drawn_s)) / passes
+
+
 def was_a_preparation(old: Series, new: Series) -> bool:
     """Whether `old` was surely not the training, with `new` as its validation."""
     old_s = _seconds(old)
@@ -115,8 +139,10 @@ def _seconds(bar: Series) -> float:
 
 
 def _is_mostly_absent(bar: Series) -> bool:
-    """Whether the time between its passes may be that of a training which prints no steps."""
-    is_long_pause = bar.quiet_before_pass_s > 2 * _seconds(bar) + _PAUSE_SLACK_S
+    """Whether the time before its pass may be that of a training which prints no steps."""
+    slack_s = _PAUSE_SLACK_S if bar.passes else _START_SLACK_S
+    is_endless = not (bar.passes or bar.reading.total_steps)  # nothing shows how long it will be
+    is_long_pause = not is_endless and bar.quiet_before_pass_s > 2 * _seconds(bar) + slack_s
     return is_long_pause and not bar.reading.shows_loss
 
 
@@ -125,7 +151,9 @@ def _outlasts(new: Series, main: Series) -> bool:
 
 
 def _is_bare(series: Series) -> bool:
-    return series.reading.role is Role.UNNAMED and series.reading.elapsed_s is not None
+    reading = series.reading
+    is_vague = reading.has_a_vague_label and not reading.is_nested
+    return (reading.role is Role.UNNAMED or is_vague) and reading.elapsed_s is not None
 
 
 def _is_left_behind(old: Series, new: Series) -> bool:

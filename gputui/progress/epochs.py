@@ -2,7 +2,7 @@
 
 from gputui.progress.gaps import Gap
 from gputui.progress.reading import EpochNote, Reading
-from gputui.progress.series import Series
+from gputui.progress.series import Series, is_a_new_training
 
 
 class EpochLines:
@@ -13,6 +13,7 @@ class EpochLines:
         self.latest: Reading | None = None
         self.is_stale = False  # a pass has begun that no line has named
         self.is_fresh_heading = False  # no step has followed the latest heading
+        self.are_repeated = False  # they have started from their beginning again
         self._has_headings = False
         self._repeats = 0  # of results for the same epoch, with steps between them
         self._has_steps_since = False
@@ -29,7 +30,10 @@ class EpochLines:
         note, before = reading.epoch_note, self.latest
         is_same = before is not None and before.epoch == reading.epoch
         if note is EpochNote.ENDED and self._has_headings:
-            return False
+            if before is None or (reading.epoch or 0) <= (before.epoch or 0) + 1:
+                return False
+            self._has_headings = False  # they have stopped, or were mere remarks
+        self.are_repeated |= before is not None and is_a_new_training(before, reading)
         if before and not reading.total_epochs:
             reading = reading._replace(total_epochs=before.total_epochs)
         self._has_headings |= note is EpochNote.BEGINS

@@ -6,12 +6,14 @@ from typing import NamedTuple
 
 from gputui.model.run_output import RunOutput
 from gputui.probe.intervals import LOGS_EVERY_S, PANES_EVERY_S
+from gputui.progress.bare_bars import note_silence
 from gputui.progress.earlier_text import AGE_SLACK_S, own_lines
 from gputui.progress.gaps import most_lines_in, steps_in
 from gputui.progress.new_lines import FileLines, Line, PaneLines, split_lines, without_redraws
 from gputui.progress.position import Position
 from gputui.progress.reading import Reading, Role
 from gputui.progress.series import Series
+from gputui.progress.shapes import words
 from gputui.progress.shapes.lines import read_line
 
 # Of each look, only the last lines are read. That bounds the cost of a job that floods its log.
@@ -101,12 +103,15 @@ class OutputFollower:
                 series.timing.lose_count()
             if series.passes > passes.get(series, series.passes):
                 series.quiet_before_pass_s = at - (series.timing.moved_at or at) - (unseen_s or 0)
+            elif series not in passes and unseen_s is not None and age_s is not None:
+                began_at = at - (series.reading.elapsed_s or 0)
+                series.quiet_before_pass_s = began_at - (self.moved_at or now - age_s) - unseen_s
             if counts.get(series) != series.count or series.timing.has_lost_count:
                 is_last = ends_with_a_reading and series.moved_line == position.line
                 steps = series.count - counts.get(series, 0)
                 new = _New(steps, position.line - first_line, unseen_s)
                 error_s = self._error_s(series, new, is_last=is_last)
-                series.timing.add(series.count, series.passes, at, error_s, is_last=is_last)
+                series.timing.add(series.count, series.step, at, error_s, is_last=is_last)
         if position.moved_line != moved_line:
             self.moved_at = at
         return True
@@ -204,11 +209,15 @@ class OutputFollower:
         position, is_pane = self.position, self.kind == "tmux"
         position.bare_bars.is_start_missed = is_cut
         is_partial = output.may_hold_earlier_text and (is_cut or self.had_earlier_steps)
-        if age_s and (is_pane or is_partial):
-            rows = filter(
-                None, (read_line(line.text) for line in lines if is_pane and b"100%" in line.data)
-            )
+        if not age_s:
+            return
+        ended = filter(None, (read_line(line.text) for line in lines if b"100%" in line.data))
+        if is_pane or is_partial:
+            rows = ended if is_pane else ()
             position.bare_bars.note_unseen_time(age_s, position.all_series, rows, position.line)
+        elif lines:
+            size = (output.size_bytes or 0) * is_cut
+            note_silence(position.all_series, age_s, ended, size / (len(lines[-1].data) + 1))
 
     def _add_text_before_bar(self, text: str, heading: str | None) -> None:
         """It shows whether the bar that fills the log's end is the run's, or a validation's."""
@@ -228,7 +237,9 @@ class OutputFollower:
         text = line.text
         previous = self._previous_text
         self._previous_text = previous if line.is_unfinished else text
-        if not (reading := read_line(text)):
+        reading = read_line(text)
+        self._note_words(text, reading)
+        if not reading:
             return False
         if line.is_unfinished and not reading.is_bar and not self._is_whole(line, text, reading):
             return False
@@ -238,6 +249,16 @@ class OutputFollower:
         is_credible = stands_alone and not (_SETTING.match(previous) and not read_line(previous))
         self.position.add(reading, is_credible=is_credible)
         return True
+
+    def _note_words(self, text: str, reading: Reading | None) -> None:
+        """Takes what a line says besides its counts."""
+        if "/" in text or " of " in text:
+            follow = words.more_rounds_follow(text)
+            self.position.has_more_rounds = (
+                self.position.has_more_rounds if follow is None else follow
+            )
+        if (reading is None or reading.step is None) and words.shows_a_validation(text[:300]):
+            self.position.note_validation()
 
     def _is_whole(self, line: Line, text: str, reading: Reading) -> bool:
         """Whether the counts of a line that has no end yet can no longer change."""

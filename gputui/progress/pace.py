@@ -31,8 +31,12 @@ class Interval(NamedTuple):
     def shows_a_steps_time(self) -> bool:
         return not self.has_break and self.seconds > 5 * self.error_s
 
+    def is_long(self, step_s: float) -> bool:
+        """Whether it holds a wait that no break explains."""
+        return not self.has_break and self.seconds > 1.2 * self.steps * step_s + self.error_s + 1
 
-def _median(values: list[float]) -> float | None:
+
+def median(values: list[float]) -> float | None:
     """`statistics` would slow every command's start."""
     return sorted(values)[(len(values) - 1) // 2] if values else None
 
@@ -46,6 +50,7 @@ class Pace:
         self._measured_at = 0.0  # the end of the latest interval
         self._is_joined = False
         self._has_break = False
+        self.has_marked_pauses = False  # the output has shown a validation
 
     def add(self, count: int, at: float, error_s: float) -> None:
         """Notes that `count` was reached at the time `at`, or up to `error_s` earlier."""
@@ -93,10 +98,30 @@ class Pace:
         """Without one, a validation cannot be told from the steps around it."""
         return any(interval.shows_a_steps_time for interval in self._recent(_MEDIAN_OF))
 
+    def count_pauses(self, most: int) -> int:
+        """How many of the latest `most` intervals have a break, or are longer than their steps."""
+        recent = self._recent(most)
+        step_s = min((each.seconds / each.steps for each in recent), default=0)
+        return sum(each.has_break or each.is_long(step_s) for each in recent)
+
+    def overall_rate(self) -> float | None:
+        """Steps a second with all pauses, over enough time to hold several of them."""
+        recent = self._recent(_MAX_INTERVALS)
+        latest = [each for each in recent if recent[0].ended_at - each.ended_at < _RECURS_WITHIN_S]
+        seconds = sum(each.seconds for each in latest)
+        pieces = (each.error_s for each in latest if each is latest[-1] or not each.is_joined)
+        is_precise = seconds >= WINDOW_S and hypot(*pieces) <= _MAX_ERROR * seconds
+        return sum(each.steps for each in latest) / seconds if is_precise else None
+
+    def is_a_pause(self, interval: Interval) -> bool:
+        """Whether the rate leaves this one of its intervals out."""
+        index = next(at for at, each in enumerate(reversed(self.intervals)) if each == interval)
+        return self._is_a_pause(index, interval, self._usual_step_s())
+
     @property
     def usual_gap_s(self) -> float | None:
         """The usual time from one count to the next."""
-        return _median([interval.seconds for interval in self._recent(_MEDIAN_OF)])
+        return median([interval.seconds for interval in self._recent(_MEDIAN_OF)])
 
     def rate(self, min_span_s: float = MIN_SPAN_S) -> float | None:
         """Steps a second, without pauses. None unless it is right to a tenth."""
@@ -132,25 +157,25 @@ class Pace:
     def _usual_step_s(self) -> float:
         recent = self._recent(_MEDIAN_OF)
         unbroken = [each for each in recent if each.shows_a_steps_time]
-        return _median([each.seconds / each.steps for each in unbroken or recent]) or 0.0
+        return median([each.seconds / each.steps for each in unbroken or recent]) or 0.0
 
     def _is_a_pause(self, index: int, interval: Interval, usual_s: float) -> bool:
         """Whether it held a validation or a checkpoint. Waits that keep coming are the pace."""
         if interval.has_break:
-            return interval.seconds > 1.1 * interval.steps * usual_s + interval.error_s + 0.1
+            return (
+                interval.seconds > 1.1 * interval.steps * usual_s + min(interval.error_s, 1) + 0.1
+            )
 
-        def is_long(each: Interval) -> bool:
-            return not each.has_break and each.seconds > 3 * each.steps * usual_s + each.error_s + 1
-
-        if not is_long(interval):
+        if not interval.is_long(usual_s):
             return False
         newest_first = self._recent(_MAX_INTERVALS)
         for side in (newest_first[index + 1 :], reversed(newest_first[:index])):
             between_s = 0.0
             for distance, other in enumerate(side):
-                if between_s > _RECURS_WITHIN_S and distance >= _MIN_INTERVALS:
+                is_far = between_s > _RECURS_WITHIN_S and distance >= _MIN_INTERVALS
+                if is_far or (distance and self.has_marked_pauses):  # its mark has scrolled away
                     break
-                if is_long(other):
+                if other.is_long(usual_s):
                     return False
                 between_s += other.seconds
         return True

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 
 from gputui.progress.bare_bars import BareBars, was_a_preparation
+from gputui.progress.endless_bars import EndlessBars
 from gputui.progress.epochs import EpochLines
 from gputui.progress.gaps import Gap
 from gputui.progress.reading import CountKey, EpochNote, Reading, Role
@@ -21,9 +22,11 @@ class Position:
         self.bare_bars = BareBars()
         self.line = 0  # how many Readings it has taken
         self.has_other_work = False
+        self.has_more_rounds: bool | None = None  # as the latest line such as `Fold 2/5` says
         self.counts_from_zero = False  # its epochs
         self.first_epoch: int | None = None  # the lowest that it has named
         self.moved_line = 0  # of the latest Reading in which any count moved
+        self._endless_bars = EndlessBars()
         self._main: Series | None = None
         self._series: dict[CountKey, Series] = {}  # the latest used comes last
         self._gaps: dict[CountKey, Gap] = {}  # since the latest Reading of each Series
@@ -39,7 +42,21 @@ class Position:
         """Whether the only count of steps is a bar that could as well be a validation's."""
         if self._main is None or self.epochs.are_fractions:
             return False
+        if self._main.reading.key == ("bar", None) and self._endless_bars.is_in_doubt:
+            return True
         return self.bare_bars.is_in_doubt(self._main, self._series.values())
+
+    @property
+    def is_repeated(self) -> bool:
+        """Whether the run may do its whole training again, as for another fold."""
+        if self.has_more_rounds is not None:
+            return self.has_more_rounds
+        return self.epochs.are_repeated or bool(self._main and self._main.has_repeated_epochs)
+
+    def note_validation(self) -> None:
+        """A line has given a validation's result."""
+        if self._main:
+            self._main.note_validation()
 
     @property
     def main(self) -> Series | None:
@@ -75,6 +92,7 @@ class Position:
         """`is_credible` says that the Reading, although doubtful, does not stand among settings."""
         self.line += 1
         self.note_numbering(reading)
+        reading = self._endless_bars.judge(reading, follows_a_heading=self.epochs.is_fresh_heading)
         previous, self._previous = self._previous, None
         if reading.role is Role.OTHER:
             self._add_other_work(reading, previous)
@@ -134,8 +152,8 @@ class Position:
     def _note_break(self, other_work: Reading) -> None:
         if self._main:
             self._main.note_break()
-            takes_time = other_work.step is not None or _ends_a_trainers_validation(other_work)
-            self._main.has_validations |= takes_time
+            if other_work.step is not None or _ends_a_trainers_validation(other_work):
+                self._main.note_validation()
 
     def _find(self, reading: Reading) -> Series | None:
         """Removes the Reading's Series from the table, and returns it."""
@@ -200,6 +218,9 @@ class Position:
         if _is_the_same_count(new, main):
             return True
         if new.reading.role is Role.TRAINING:
+            label = new.reading.label
+            if label and label == main.reading.label and "epoch" not in label:
+                return self._bare_takes_over(new, main)
             return _named_takes_over(new, main)
         return self._unnamed_takes_over(new, main)
 
@@ -209,6 +230,10 @@ class Position:
             is_single = main.reading.is_bar and not main.passes and main.reading.epoch is None
             is_longer = (new.duration_s or 0) > (main.duration_s or 0)
             return is_single and main.is_at_its_end and is_longer and was_a_preparation(main, new)
+        return self._bare_takes_over(new, main)
+
+    def _bare_takes_over(self, new: Series, main: Series) -> bool:
+        """For two bars that no label tells apart."""
         if new.opens_epochs != main.opens_epochs:
             return new.opens_epochs
         if (epochs := self.epochs.series) and self.epochs.are_fractions:
@@ -237,6 +262,13 @@ def _is_the_same_count(new: Series, main: Series) -> bool:
     return was_under_way or 1 < main.step <= new.pass_first_step <= next_step
 
 
+def _comes_after_training(new: Series, main: Series) -> bool:
+    """Whether `new` has begun once `main` was through. A validation may have the more steps."""
+    if main.moved_line > new.pass_line or new.reading.shows_loss > main.reading.shows_loss:
+        return False
+    return not (main.reading.elapsed_s is not None and was_a_preparation(main, new))
+
+
 def _named_takes_over(new: Series, main: Series) -> bool:
     ours, theirs = new.reading, main.reading
     is_left_behind = main.moved_line < new.first_line and new.moves >= 2
@@ -245,8 +277,9 @@ def _named_takes_over(new: Series, main: Series) -> bool:
     if bool(ours.total_steps) != bool(theirs.total_steps):
         return bool(ours.total_steps) or is_left_behind
     if ours.epoch is not None and theirs.epoch is not None and ours.total_steps:
-        if ours.epoch == theirs.epoch:  # the shorter one is a validation that does not say so
-            return ours.total_steps > (theirs.total_steps or 0)
+        if ours.epoch == theirs.epoch:  # one is a validation that does not say so
+            is_longer = ours.total_steps > (theirs.total_steps or 0)
+            return is_longer and not _comes_after_training(new, main)
         if ours.epoch > theirs.epoch:
             return True
     return is_left_behind or (main.is_at_its_end and not main.passes and theirs.epoch is None)

@@ -39,6 +39,7 @@ class Reading(NamedTuple):  # thousands are copied, and a dataclass is slower at
     counts_samples: bool = False  # and not batches
     is_nested: bool = False  # a bar that is drawn below another
     shows_loss: bool = False  # after a bar
+    label: str = ""  # the letters before a bar
     rank: int | None = None  # of the process that printed it
     # The line's own clock: a bar's elapsed time, or the time of day in seconds.
     clock_s: float | None = None
@@ -55,6 +56,11 @@ class Reading(NamedTuple):  # thousands are copied, and a dataclass is slower at
     @property
     def is_bar(self) -> bool:
         return self.counter == "bar"
+
+    @property
+    def has_a_vague_label(self) -> bool:
+        """Such as `Epoch 3` or `Iteration`, which a validation's bar may have too."""
+        return self.label in ("epoch", "iter", "iteration", "iterations", "step")
 
     @property
     def elapsed_s(self) -> float | None:

@@ -1,18 +1,17 @@
 """Follows one run: chooses among its outputs, and says how far it has come."""
 
+import re
 from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple
 
 from gputui.model.progress import NoProgressReason, RunProgress
 from gputui.model.run import Run
-from gputui.progress import time_left
+from gputui.progress import rates, time_left
 from gputui.progress.earlier_text import AGE_SLACK_S
 from gputui.progress.output_follower import OutputFollower
-from gputui.progress.pace import Pace
 from gputui.progress.reading import Reading, Role
 from gputui.progress.series import Series
-from gputui.progress.timing import OWN_CLOCK_S
 from gputui.progress.vitals import Vitals
 
 RATE_LASTS_S = 20.0  # after the latest step, or longer if the run's steps or pauses take longer
@@ -23,6 +22,7 @@ _TENSORBOARD_FLUSH_S = 130.0  # its writers may hold their records back for two 
 _OUTDATED_AFTER_S = 600.0
 _MAX_OUTPUTS = 16
 _FEW_EPOCHS = 10  # with more to come, one epoch is under a tenth of the time left
+_EPOCHS_OPTION = re.compile(r"epochs?[ =](?!1\b)\d")
 
 
 class Now(NamedTuple):
@@ -123,17 +123,11 @@ class RunFollower:
         if not (count := self._choose(run)):
             return None
         series, reading = count.series, self._reading(count)
-        rate, is_measured = _rate(count)
+        rate, is_measured, is_overall = rates.of(series, is_in_a_pane=count.follower.kind == "tmux")
         expires_at = count.moved_at + _rate_lasts_s(count)
         if not (is_live := self._is_before(expires_at, now)):
             rate = None
-        left = None
-        if count.is_of_epochs and rate:
-            left = time_left.for_epochs(self._with_sure_end(reading, 1 / rate, run), 1 / rate)
-        elif is_live and not count.is_of_epochs:
-            epoch_s = (reading.total_steps or series.epoch_steps or 0) / rate if rate else 0
-            sure = self._with_sure_end(reading, epoch_s, run)
-            left = time_left.for_steps(series, sure, rate, run.process.running_s)
+        left = self._time_left(count, reading, rate, is_overall, run) if is_live else None
         left_s = left and max(left.seconds - _since_step_s(count, now), 0)
         may_be_quick = (_usual_gap_s(series) or 0) < AWAITS_RATE_S and not self._is_over(count)
         awaits_until = min(count.moved_at, self._first_seen_at + AWAITS_RATE_S) + AWAITS_RATE_S
@@ -158,8 +152,30 @@ class RunFollower:
             active_at=self._active_at(count),
             is_buffered=count.follower.is_buffered and not reading.is_bar,
             counts_samples=reading.counts_samples and not count.is_of_epochs,
+            is_overall=bool(rate) and is_overall and not count.is_of_epochs,
+            may_miss_steps=is_live and not rate and series.may_miss_steps,
             stepping_power_w=self._vitals.stepping_power_w,
         )
+
+    def _time_left(
+        self, count: _Count, reading: Reading, rate: float | None, is_overall: bool, run: Run
+    ) -> time_left.TimeLeft | None:
+        series, is_repeated = count.series, any(f.position.is_repeated for f in self._readable)
+        if is_repeated:  # the last epoch is not the run's
+            reading = reading._replace(last_epoch=None, run_left_s=None)
+        if count.is_of_epochs:
+            sure = self._with_sure_end(reading, 1 / rate, run) if rate else None
+            return time_left.for_epochs(sure, 1 / rate) if sure and rate else None
+        epoch_steps = reading.total_steps or series.epoch_steps
+        sure = self._with_sure_end(reading, (epoch_steps or 0) / rate if rate else 0, run)
+        period = epoch_steps if series.passes else series.epoch_steps
+        lost_s = 0 if is_overall else series.timing.pauses.lost_s_per_step(series.count, period)
+        left = time_left.for_steps(series, sure, rate, run.process.running_s, lost_s)
+        names_no_epoch = reading.epoch is None and reading.run_left_s is None
+        has_epochs = names_no_epoch and _EPOCHS_OPTION.search(run.process.command or "")
+        if left and left.is_for == time_left.RUN and (is_repeated or has_epochs):
+            return left._replace(is_for=None)
+        return left
 
     def _is_before(self, deadline: float, now: Now) -> bool:
         """If it is, the progress is described again at that time."""
@@ -283,32 +299,6 @@ def _worth(count: _Count, counts: list[_Count]) -> tuple[bool, int]:
         return is_current, 3
     is_prompt = reading.is_bar or count.follower.is_prompt
     return is_current, 5 + 2 * is_prompt + (reading.total_epochs is not None)
-
-
-def _rate(count: _Count) -> tuple[float | None, bool]:
-    """The rate, and whether it is one of recent steps."""
-    series = count.series
-    watched, printed = series.timing.pace, series.printed_pace
-
-    def rate_of(pace: Pace) -> float | None:
-        rate = pace.rate()
-        if not rate or count.follower.kind != "tmux" or pace.has_an_unbroken_interval:
-            return rate
-        # Looks at a pane are so far apart that each interval may hold a validation.
-        return None if series.has_validations or rate < 0.9 * series.last_bar_steps_per_s else rate
-
-    own = watched.rate(OWN_CLOCK_S) if watched.has_an_unbroken_interval else None
-    if rate := own or rate_of(printed) or series.bar_steps_per_s or rate_of(watched):
-        return rate, True
-    # One drawing of a bar proves a rate if its mean and its latest rate agree.
-    elapsed_s, latest = series.reading.elapsed_s or 0, series.reading.bar_steps_per_s
-    if (
-        latest
-        and elapsed_s >= 10
-        and abs(series.step / latest - elapsed_s - 0.5) <= 0.05 * elapsed_s
-    ):
-        return latest, False
-    return None, False
 
 
 def _usual_gap_s(series: Series) -> float | None:

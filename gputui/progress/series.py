@@ -43,6 +43,8 @@ class Series:
         self.opens_epochs = False  # it is the first count after the latest heading of an epoch
         self.is_outer = False  # a bar for the steps is nested in it
         self.has_validations = False  # other work that takes time has interrupted it
+        self.has_repeated_epochs = False  # they have gone from the last back to the first
+        self.may_miss_steps = False  # it could have started again unseen, in the latest gap
         self.quiet_before_pass_s = 0.0  # for how long it was seen not to move before this pass
         self.printed_pace = PrintedPace()
         self.timing = Timing()  # the follower of the output keeps it
@@ -84,6 +86,11 @@ class Series:
         rates = sorted(filter(None, self._bar_rates))
         return rates[1] if len(rates) == 3 and rates[2] <= 1.05 * rates[0] else None
 
+    def note_validation(self) -> None:
+        self.has_validations = self.timing.has_validated = True
+        self.printed_pace.has_marked_pauses = self.timing.pace.has_marked_pauses = True
+        self.note_break()
+
     def note_break(self) -> None:
         self.printed_pace.note_break()
         self.timing.pace.note_break()
@@ -100,9 +107,10 @@ class Series:
         epochs = 0 if old.epoch is None or new.epoch is None else new.epoch - old.epoch
         gap, passes = self._gap(missed, new), self.passes
         may_hide_an_end = gap is _Gap.LONG or (missed.steps is not None and step < self.step)
-        if missed.most_lines and gap is _Gap.LONG and not (epochs or names_epoch):
-            self.timing.pace.doubt()
-        if epochs > 0:
+        self._note_gap(missed, is_long=gap is _Gap.LONG and not (epochs or names_epoch))
+        if epochs == 1 and new.is_bar and self.passes and not (self.step or self._moves_in_pass):
+            self.count += step  # Lightning starts its bar again, and only then names the epoch
+        elif epochs > 0:
             self._next_epoch(new, epochs, line, missed)
         elif may_hide_an_end and not (epochs or names_epoch) and new.total_steps:
             self._cross_gap(new, new.total_steps, line, missed.steps)
@@ -131,6 +139,13 @@ class Series:
             self._lagging.clear()
             self._note(new)
         return has_moved
+
+    def _note_gap(self, missed: Gap, *, is_long: bool) -> None:
+        if not missed.size_bytes:
+            return
+        self.may_miss_steps = is_long and bool(missed.most_lines)
+        if self.may_miss_steps:
+            self.timing.pace.doubt()
 
     def _gap(self, missed: Gap, new: Reading) -> _Gap:
         # A bar's own clock shows whether it has started again.
@@ -217,6 +232,7 @@ class Series:
 
     def _start_again(self, new: Reading, line: int, gap: _Gap) -> None:
         """The count has gone back, and no later epoch explains it."""
+        self.has_repeated_epochs |= is_a_new_training(self.reading, new)
         steps = None if gap is _Gap.LONG else self._steps_to(new.step or 0, 1, gap)
         was_cut_short = steps is None and not gap and self.reading.total_steps is not None
         self.note_break()
@@ -262,6 +278,11 @@ class Series:
         return (
             is_unplaced and is_far_ahead and end is not None and abs((new.step or 0) - end) <= reach
         )
+
+
+def is_a_new_training(old: Reading, new: Reading) -> bool:
+    """Whether the epochs start from their beginning again."""
+    return new.epoch is not None and new.epoch <= 1 < (old.epoch or 0)
 
 
 def _clock_went_back(old: Reading, new: Reading) -> bool:

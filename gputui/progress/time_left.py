@@ -12,17 +12,22 @@ _LONGEST_START_S = 300  # a bar that began later than this after its run may not
 
 class TimeLeft(NamedTuple):
     seconds: float
-    is_for: str
+    is_for: str | None  # None if the count may be the run's as well as an epoch's
 
 
 def for_steps(
-    series: Series, reading: Reading, steps_per_s: float | None, age_s: int | None
+    series: Series, reading: Reading, steps_per_s: float | None, age_s: int | None, lost_s: float
 ) -> TimeLeft | None:
-    """`reading` is the latest of the series, with its epoch if that is known."""
-    own = _by_totals(series, reading, steps_per_s, age_s) if steps_per_s else None
-    if reading.run_left_s is not None and not (own and own.is_for == RUN):
-        return TimeLeft(reading.run_left_s, RUN)
-    return own
+    """`reading` is the latest of the series, with its epoch if that is known.
+
+    The run loses `lost_s` for each step to pauses that neither the rate nor a printed `eta` has.
+    """
+    left = _by_totals(series, reading, steps_per_s, age_s) if steps_per_s else None
+    if reading.run_left_s is not None and not (left and left.is_for == RUN):
+        left = TimeLeft(reading.run_left_s, RUN)
+    if left and left.is_for != EPOCH and steps_per_s:
+        return left._replace(seconds=left.seconds * (1 + lost_s * steps_per_s))
+    return left
 
 
 def for_epochs(reading: Reading, epoch_s: float) -> TimeLeft:
@@ -51,13 +56,14 @@ def _by_totals(
     if reading.is_bar and reading.epoch_note is EpochNote.GOES_ON and not series.passes:
         return TimeLeft(seconds, RUN)
     if reading.epoch is None:
-        return TimeLeft(seconds, EPOCH if _may_be_one_of_many(series, age_s) else RUN)
+        if _may_be_one_of_many(series, age_s):
+            return TimeLeft(seconds, EPOCH)
+        return TimeLeft(seconds, None if reading.is_bar else RUN)  # as of `tqdm(loader)`
     if _may_be_global(series, reading):
         return None
     if (epochs := epochs_to_come(reading)) is None:
         return TimeLeft(seconds, EPOCH)
-    epoch_s = reading.total_steps / steps_per_s + series.timing.epoch_pause_s
-    return TimeLeft(seconds + epochs * epoch_s, RUN)
+    return TimeLeft(seconds + epochs * reading.total_steps / steps_per_s, RUN)
 
 
 def _by_the_last_epoch(series: Series, reading: Reading, steps_per_s: float) -> TimeLeft | None:
@@ -67,8 +73,7 @@ def _by_the_last_epoch(series: Series, reading: Reading, steps_per_s: float) -> 
     seconds = max(series.epoch_first_step + series.epoch_steps - series.step, 0) / steps_per_s
     if (epochs := epochs_to_come(reading)) is None:
         return TimeLeft(seconds, EPOCH)
-    epoch_s = series.epoch_steps / steps_per_s + series.timing.epoch_pause_s
-    return TimeLeft(seconds + epochs * epoch_s, RUN)
+    return TimeLeft(seconds + epochs * series.epoch_steps / steps_per_s, RUN)
 
 
 def _seems_global(series: Series, reading: Reading, age_s: int | None) -> bool:

@@ -36,6 +36,7 @@ _EPOCH_LABEL = re.compile(
     r"\W*(?:(?:train(?:ing)?|total)\W+)?(?:epochs?|轮次)(?![a-z])(?!\W*\d)", FLAGS
 )
 _STEPS_LABEL = re.compile(r" *(?:global[ _]steps?|steps): *$", FLAGS)  # diffusers, kohya
+_WORD = re.compile(r"[^\W\d_]+")
 _EPOCH_UNIT = re.compile(r"epochs?/s|s/epoch", FLAGS)
 
 
@@ -89,6 +90,8 @@ def _with_label(bar: Reading, label: str, rest: str) -> Reading:
     """Adds what the text before and after the counts says."""
     if words.names_other_work(label) or _OF_BYTES.search(rest.partition("=")[0]):
         return bar._replace(role=Role.OTHER)
+    if words.sets_a_validation_phase(rest):
+        return bar._replace(role=Role.OTHER)
     if yolo := _YOLO_EPOCH.match(label):
         return bar._replace(role=Role.TRAINING, epoch=int(yolo[1]), total_epochs=int(yolo[2]))
     epoch = counters.find_epoch(label) or counters.find_epoch(rest)
@@ -103,6 +106,8 @@ def _with_label(bar: Reading, label: str, rest: str) -> Reading:
             last_epoch=total and total - 1,
             epoch_note=EpochNote.BEGINS,
         )
+    # Lightning labels its validation's bar.
+    bar = bar._replace(label="" if "v_num" in rest else "".join(_WORD.findall(label)).lower())
     if epoch:
         # Lightning's rich bar counts from 0, and shows the last epoch's number as the total.
         last = epoch.total if "•" in rest and "v_num" in rest else None

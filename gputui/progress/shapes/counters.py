@@ -64,7 +64,8 @@ _BEFORE_A_SETTING = re.compile(
     r"|log|accumulation|until)\W{1,3}$|[每最][佳好优]?$",
     FLAGS,
 )
-_BEFORE_A_PART_OF_A_STEP = re.compile(r"\b(?:micro|accum\w*|sub) $", FLAGS)
+_BEFORE_A_PART_OF_A_STEP = re.compile(r"\b(?:micro|accum\w*|sub|warm-?up) $", FLAGS)
+_BEST = re.compile(r"\bbest\b|最[佳好优]", FLAGS)
 _BEFORE_A_MENTION = re.compile(r"\b(?:at|from|to|after|for|in|on|by) $", FLAGS)
 _NAMED_TOTAL = rf"""["']? ?[:=] ?({COUNT}){COUNT_END}"""
 EPOCH_TOTAL = re.compile(rf"\b(?:(?:total|max|num|n)_)?epochs{_NAMED_TOTAL}", FLAGS)
@@ -107,9 +108,18 @@ def _counters(patterns: tuple[re.Pattern[str], ...], line: str) -> Iterator[Coun
                 yield counter
 
 
+def _names_the_best(counter: Counter, line: str) -> bool:
+    """As in `Best metric: 76.2 (epoch 12)`. A position goes on with its step."""
+    return bool(_BEST.search(line, 0, counter.start)) and not re.search(
+        r"\d ?/ *\d", line[counter.end :]
+    )
+
+
 def _is_a_position(counter: Counter, line: str) -> bool:
     before = line[max(counter.start - 16, 0) : counter.start]
     if _BEFORE_A_PART_OF_A_STEP.search(before):
+        return False
+    if counter.word.startswith("ep") and _names_the_best(counter, line):
         return False
     if counter.total is not None:
         return 0 < counter.total >= counter.number and "best" not in before[-6:].lower()

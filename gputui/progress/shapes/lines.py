@@ -49,6 +49,9 @@ _ETA = re.compile(rf"\beta: ({DURATION})", FLAGS)
 _ENDED = re.compile(r"\b(?:done|finished|completed?|ended|end of|took)\b|完成|结束", FLAGS)
 _SCORE = re.compile(r"\b(?:train|val|valid|test|time)\W{1,3}\d+\.\d", FLAGS)
 _STAGE = re.compile(r"\]? ?[:.)-]? +[a-z]+ ?[a-z.]\D*$", FLAGS)  # as in `Step 2/3: build the model`
+# What schedulers and callbacks say about an epoch. It is no heading.
+_REMARK = re.compile(r": (?:reducing|adjusting|early stop|saving|\w*(?:Plateau|Scheduler))", FLAGS)
+_AFTER_A_SCORE = re.compile(r" *correct", FLAGS)
 _MAX_STAGES, _MAX_RANKS = 12, 16
 # The lines of PyTorch's MNIST example and of its quickstart, which many loops have copied.
 _OF_SAMPLES = re.compile(
@@ -86,7 +89,9 @@ def _read_counts(line: str) -> Reading | None:
     epoch, step = find_epoch(line), find_step(line)
     if not (step and step.total):
         epoch, step = _unnamed_counts(line, epoch, step)
-    if not (last := step or epoch):
+    if step and epoch and step.word == "round" and step.start < epoch.start:
+        epoch = None  # federated learning counts the epochs within a round
+    if not (last := step or epoch) or (not step and _REMARK.match(line, last.end)):
         return None
     has_total = bool(last.total or (epoch and epoch.total))
     if not has_total and words.lists_settings(line):
@@ -131,6 +136,8 @@ def _is_a_stage(line: str, step: Counter) -> bool:
 
 def _ends_as_other_work(line: str, step: Counter, has_result: bool) -> bool:
     """As in `step 5/50 val_loss 0.3` and `step 5/50 (validation)`."""
+    if words.sets_a_validation_phase(line):
+        return True
     if has_result:
         return bool(step.total) and words.has_only_validation_results(line)
     return words.names_other_work(line[step.end : step.end + 24])
@@ -141,7 +148,7 @@ def _unnamed_counts(
 ) -> tuple[Counter | None, Counter | None]:
     """Finds a step that only its place shows to be one. Without one, returns what it was given."""
     if epoch and (found := _counter(_AFTER_THE_EPOCH.match(line, epoch.end))):
-        return epoch, found
+        return epoch, step if _AFTER_A_SCORE.match(line, found.end) else found
     if not epoch and (match := _EPOCH_AND_STEP.search(line) or _TUTORIAL.match(line)):
         total = match.groupdict().get("epochs")
         first = Counter("", match["epoch"], int(total) if total else None, *match.span("epoch"))

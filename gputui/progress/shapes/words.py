@@ -16,7 +16,8 @@ _VALIDATION_RESULT = re.compile(rf"(?<![a-z]){_VALIDATION}[ _/-]?{_METRIC}\w*", 
 _NOT_A_LABEL = re.compile(
     rf"(?<![\w./-])[\w-]*[./][a-z][\w./-]*|{_VALIDATION_RESULT.pattern}"
     r"|(?<![\w-])[a-z]++[-_][a-z_-]*+\d"
-    r"|(?<!\w)\w+ ?[:=] ?\d+\.\d|(?:验证|测试)集?(?:损失|准确率|精度)",
+    r"|(?<!\w)\w+ ?[:=] ?\d+\.\d|(?:验证|测试)集?(?:损失|准确率|精度)"
+    r"|split[\"']? ?[:=] ?[\"']?train",
     FLAGS,
 )
 _OTHER_WORK = re.compile(
@@ -24,8 +25,18 @@ _OTHER_WORK = re.compile(
     r"|pre-?process\w*|scanning|caching|unzipping|resolving|casting|saving|saved|splits?|grouping"
     r"|filter(?:ing)?|packing|capturing|compiling|building|nvcc|resum\w+|restor\w+"
     r"|class +images|finding best|extracting (?:data|files|prompt)|applying chat template"
+    r"|skipping|classes +top1_acc|^\W*warm(?:ing)?[ -]?up(?![ :]*\d)"
     r"|truncating|converting|adding eos|formatting|(?-i:Map))(?![a-z])"
-    r"|c\+\+|验证|测试|评估|下载|加载|保存|预处理",
+    r"|(?-i:\b(?:Val|Valid|Eval|Test)(?=[A-Z][a-z]))|c\+\+|验证|测试|评估|下载|加载|保存|预处理",
+    FLAGS,
+)
+_PHASE = re.compile(
+    rf"\b(?:phase|mode|split|stage)[\"']? ?[:=] ?[\"']?{_VALIDATION}\b|[(\[]{_VALIDATION}[)\]]$",
+    FLAGS,
+)
+_REPETITION = re.compile(
+    r"(?<![\w/-])(?:fold|seed|run|trial|task|stage|phase|repeat|split)[ :#\[]*(\d{1,3}) ?(?:/|of) ?"
+    r"(\d{1,3})(?![\d/.]\d|\d)",
     FLAGS,
 )
 _TRAINING = re.compile(
@@ -54,6 +65,22 @@ def has_only_validation_results(line: str) -> bool:
 
 def names_other_work(label: str) -> bool:
     return bool(_OTHER_WORK.search(label) and _OTHER_WORK.search(_NOT_A_LABEL.sub(" ", label)))
+
+
+def sets_a_validation_phase(text: str) -> bool:
+    """As `phase=val` does, wherever it stands."""
+    return bool(_PHASE.search(text))
+
+
+def shows_a_validation(line: str) -> bool:
+    """Whether the line gives a validation's result."""
+    return bool(_VALIDATION_RESULT.search(line) and _DECIMAL.search(line))
+
+
+def more_rounds_follow(line: str) -> bool | None:
+    """Whether a line such as `Fold 2/5` says that the whole training will be done again."""
+    match = _REPETITION.search(line, 0, 120)
+    return int(match[1]) < int(match[2]) if match else None
 
 
 def names_training(label: str) -> bool:

@@ -82,11 +82,52 @@ def test_the_only_bar_in_a_pane_is_the_runs_after_an_ordinary_start(start_s, dow
 
 
 @pytest.mark.parametrize("make_output", [Log, Pane])
-def test_a_bar_that_is_mostly_absent_may_be_the_validation_of_a_silent_training(make_output):
+@pytest.mark.parametrize(("steps", "watched_from_s"), [(100, 0), (100, 210), (400, 1100)])
+def test_the_validation_of_a_silent_training_is_never_the_runs(make_output, steps, watched_from_s):
     def script(tqdm, work, _print):
         while True:
-            work(100)
-            for _ in tqdm(range(100)):
+            work(200 if steps == 100 else 450)
+            for _ in tqdm(range(steps)):
                 work(0.3)
 
-    assert place(play(Watch(make_output()), script, 250)) == UNKNOWN
+    watch = Watch(make_output())
+    assert place(play(watch, script, watched_from_s + 250, watched_from_s)) == UNKNOWN
+    assert totals(watch) == set()
+
+
+def with_one_label(label, val_steps, leave):
+    def script(tqdm, work, _print):
+        for epoch in range(1, 31):
+            for steps, step_s in (150, 0.6), (val_steps, 20 / val_steps):
+                for _ in tqdm(range(steps), desc=label.format(epoch), leave=leave):
+                    work(step_s)
+
+    return script
+
+
+@pytest.mark.parametrize(("make_output", "leave"), [(Log, True), (Pane, True), (Pane, False)])
+@pytest.mark.parametrize("watched_from_s", [0, 95])
+@pytest.mark.parametrize(("label", "val_steps"), [("Epoch {}/30", 200), ("Iteration", 50)])
+def test_a_validation_with_the_trainings_label_is_not_the_runs(
+    label, val_steps, watched_from_s, make_output, leave
+):
+    watch = Watch(make_output())
+    run = play(watch, with_one_label(label, val_steps, leave), 240, watched_from_s)
+    assert (totals(watch), run.progress.total_steps) == ({150}, 150)
+
+
+@pytest.mark.parametrize("make_output", [Log, Pane])
+@pytest.mark.parametrize(("heading", "val_step_s"), [(False, 0.15), (True, 0.5)])
+def test_two_bars_with_no_total_are_told_apart(make_output, heading, val_step_s):
+    def script(tqdm, work, print):
+        for epoch in range(1, 31):
+            if heading:
+                print(f"Epoch {epoch}/30")
+            for steps, step_s in (100, 0.5), (round(15 / val_step_s), val_step_s):
+                for _ in tqdm(enumerate(range(steps))):
+                    work(step_s)
+
+    watch = Watch(make_output())
+    assert place(play(watch, script, 2 * 65 - 4))[0] == 100  # in the second validation
+    rates = [run.progress.steps_per_s for run in watch.history if run.progress]
+    assert [rate for rate in filter(None, rates) if rate != approx(2, rel=0.1)] == []

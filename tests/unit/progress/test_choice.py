@@ -260,7 +260,7 @@ def test_an_earlier_runs_steps_are_not_this_runs(make_output, between, age_s):
     watch.write(OLD_RUN + between)
     assert place(watch.look()) == "earlier-run"
     assert not any("700" in line for line in watch.look().last_lines)
-    watch.play(bars(50, last=9), 0.1)
+    watch.play(bars(50, "train", last=9), 0.1)
     assert place(watch.look()) == (9, 50, _, _)
     both = OLD_RUN + between + "".join(bars(50, "train", last=9))
     assert place(first_look(both, make_output(may_hold_earlier_text=True), age_s)) == (9, 50, _, _)
@@ -332,3 +332,39 @@ def test_the_last_lines_are_what_a_terminal_would_show():
     )
     assert run.last_lines == ("one", bar(3, 9).strip("\r"), "\\x9b2J")
     assert len(first_look("line\n" * 500).last_lines) == 20
+
+
+@pytest.mark.parametrize(
+    "remark",
+    [
+        "Epoch 00012: reducing learning rate of group 0 to 1.0000e-04.",
+        "*** Best metric: 76.2 (epoch 12)",
+        "Best so far: epoch 12, acc 0.93",
+        "Epoch 12 is the one to beat",
+    ],
+)
+def test_a_remark_on_an_epoch_does_not_hold_the_count_back(remark):
+    epochs = [f"Epoch {epoch}/50 loss 0.3\n" for epoch in range(10, 20)]
+    text = "".join([*epochs[:3], remark + "\n", *epochs[3:]])
+    assert place(first_look(text + (remark + "\n") * ("est" in remark))) == (None, None, 19, 50)
+
+
+@pytest.mark.parametrize(
+    ("line", "expected"),
+    [
+        ("Epoch 30 loss 0.3 (best 0.2 @ epoch 12/50)", (None, None, 30, None)),
+        ("Epoch 3/9: 450/500 correct", (None, None, 3, 9)),
+        ("Epoch 3/9 warmup step 20/500 loss 0.3", (None, None, 3, 9)),
+        ("Round 3/100, Client 2/10, Epoch 1/5, loss 0.3", (3, 100, None, None)),
+        ('{"epoch": 3, "split": "train", "step": 50, "loss": 0.3}', (50, None, 3, None)),
+        ('{"epoch": 3, "step": 50, "split": "val", "loss": 0.3}', "other-work"),
+        ("Epoch 3/10 [20/50] Loss: 0.3 (val)", "other-work"),
+        (bar(20, 50, "Epoch 3")[:-1] + ", phase=val, loss=0.3]", "other-work"),
+        (bar(20, 50, "ValEpoch 3"), "other-work"),
+        (bar(20, 50, "Skipping the first batches"), "other-work"),
+        (bar(20, 50, "Warmup"), "other-work"),
+        (bar(20, 50, "   classes   top1_acc   top5_acc"), "other-work"),
+    ],
+)
+def test_a_count_of_something_else_is_not_the_runs(line, expected):
+    assert place(first_look(line + "\n")) == expected

@@ -27,7 +27,7 @@ def first_look(tmp_path):
         location |= {"pids": [], "appends": False, "max_bytes": 24_000}
         read = LogReader()([location | {"started_at": time.time() - 60}])["k"]
         output = PROBE_FORMAT.record(RunOutput).read(read | {"kind": "stream", "written_at": START})
-        return Watch(output, age_s=9000).look()
+        return Watch(output, age_s=400).look()
 
     return look
 

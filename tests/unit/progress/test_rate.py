@@ -179,16 +179,16 @@ def stamped(step_s, count, digits=0):
 @pytest.mark.parametrize(
     ("texts", "rate"),
     [
-        (bars(900, step_s=0.11, last=60), 1 / 0.11),
+        (bars(900, "train", step_s=0.11, last=60), 1 / 0.11),
         (bars(900, step_s=20, last=3), 0.05),
-        (bars(900, step_s=0.23, last=200), 1 / 0.23),
+        (bars(900, "train", step_s=0.23, last=200), 1 / 0.23),
         ([bar(50, 900, step_s=2)], 0.5),
         (stamped(0.25, 40), 4),
         (stamped(7, 4), 1 / 7),
         (stamped(0.7, 5, digits=3), 1 / 0.7),
         (stamped(0.7, 5), None),
         (["Train: 3 [ 200/5005 (  4%)]  Time: 0.5s, 512.0/s\n"], None),
-        (["\r 50%|█████     | 500/1000 [00:41<01:01,  2.05s/it]"], None),  # it was resumed
+        (["\rtrain: 50%|█████     | 500/1000 [00:41<01:01,  2.05s/it]"], None),  # it was resumed
     ],
 )
 def test_the_first_look_has_a_rate_where_the_text_proves_one(texts, rate):
@@ -205,7 +205,7 @@ def test_tensorboards_records_give_a_rate_at_once():
 
 def test_an_old_log_has_no_rate_at_the_first_look():
     watch = Watch(age_s=900)
-    watch.write("".join(bars(900, last=60)))
+    watch.write("".join(bars(900, "train", last=60)))
     watch.now += 300
     assert (watch.progress.step, watch.progress.steps_per_s) == (60, None)
     assert not watch.progress.awaits_rate
@@ -268,10 +268,10 @@ def test_one_bar_under_the_headings_of_all_epochs_is_the_whole_run(label, epoch,
     assert watch.progress.left_s == approx((16_000 - step) / 10, rel=0.02)
 
 
-def test_a_bar_that_a_print_has_left_in_a_pane_is_still_the_runs():
+def test_a_bar_that_a_print_has_left_in_a_pane_is_no_new_pass():
     watch = Watch(Pane())
     watch.play([*bars(900, last=50), "\n", *bars(900, first=51, last=200)], 0.1)
-    assert watch.progress.left_is_for == "run"
+    assert (watch.progress.left_s, watch.progress.left_is_for) == (approx(70, abs=2), None)
 
 
 def test_the_jump_of_a_resumed_bar_is_no_rate():
@@ -326,10 +326,10 @@ def test_a_count_of_samples_is_not_shown_as_iterations(template, shown):
     assert shown_rate(watch.progress) == shown
 
 
-@pytest.mark.parametrize(("age_s", "is_for"), [(100, "run"), (9000, "epoch")])
-def test_a_bare_bar_that_began_late_is_not_the_whole_run(age_s, is_for):
+@pytest.mark.parametrize(("age_s", "is_for"), [(100, None), (9000, "epoch")])
+def test_a_bar_that_names_no_epoch_is_not_taken_for_the_whole_run(age_s, is_for):
     watch = Watch(age_s=age_s)
-    watch.write("".join(bars(900, last=300)))
+    watch.write("".join(bars(900, "train", last=300)))
     assert (watch.progress.left_s, watch.progress.left_is_for) == (approx(60, abs=2), is_for)
 
 

@@ -5,6 +5,7 @@ import random
 import pytest
 from pytest import approx
 
+from gputui.present.progress import details
 from gputui.probe.scroll_meter import Capture, ScrollMeter
 from tests.unit.progress.test_rate import LOOPS, printed, run_for
 from tests.unit.progress.watching import Log, Pane, Watch, bars
@@ -89,6 +90,7 @@ def test_a_count_that_starts_again_in_place_gives_no_wrong_rate(total, rate, is_
     watch.play((f"\rstep {n % total + 1}/{total} loss 0.{n}" for n in range(40 * rate)), 1 / rate)
     assert [each for each in rates_in(watch) if each != approx(rate, rel=0.1)] == []
     assert rates_in(watch) or not is_known
+    assert ("steps may pass unseen" in details(watch.look(), watch.now)) != is_known
 
 
 @pytest.mark.parametrize(
