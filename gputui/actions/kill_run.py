@@ -7,13 +7,12 @@ from dataclasses import replace
 from functools import partial
 
 from gputui.actions import kill
-from gputui.actions.launch.background import Background
 from gputui.actions.plan import Action, Inquire, Plan, PlanContext, Step, Whom
 from gputui.doctor.finding import boot_id
 from gputui.i18n.text import N_, Message
 from gputui.model.errors import ErrorCode, GputuiError
 from gputui.model.gpu import Process
-from gputui.model.launch import Launch
+from gputui.model.launch import Background, Launch
 from gputui.model.sample import Sample
 from gputui.probe.mps import CONTROL, PIPE_VARIABLE
 from gputui.ssh.command import Command

@@ -18,3 +18,15 @@ class Launch:
     after_pid: int | None = None  # the job that it still waits for
     awaited: tuple[str, ...] = ()  # all that it still waits for, each as `stored_identity`
     folder: str | None = None  # holds its log and, at its end, its exit status
+
+
+@dataclass(frozen=True, slots=True)
+class Background:
+    """The processes of one of the user's launches, apart from the launch itself."""
+
+    pid: int  # the launch's
+    folder: str
+    processes: tuple[Process, ...]  # the oldest first, so that a shell comes before its jobs
+    # Those that need a signal of their own. A living launch's reaches its process group, and a
+    # program ends its own helpers, such as data loaders.
+    to_signal: tuple[Process, ...]

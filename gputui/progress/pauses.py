@@ -12,7 +12,7 @@ _SETTLES_WITHIN_S = 90.0  # until then, it may turn out to be the start of anoth
 class _Pause(NamedTuple):
     interval: Interval
     lost_s: float
-    count: int  # at its end
+    steps_seen: int  # at its end
     step: int  # as the job numbers it
 
 
@@ -54,11 +54,11 @@ class Pauses:
             return 0.0
         if len(seen) == 1:  # it comes once an epoch, or else it may have been the first
             steps: float = max(
-                epoch_steps or seen[0].step, seen[0].count - (self._first_count or 0)
+                epoch_steps or seen[0].step, seen[0].steps_seen - (self._first_count or 0)
             )
         else:
-            steps = (seen[-1].count - seen[0].count) / (len(seen) - 1)
+            steps = (seen[-1].steps_seen - seen[0].steps_seen) / (len(seen) - 1)
         # One long stall must not count as if it came again.
         most_s = 10 * (median([pause.lost_s for pause in seen]) or 0) + 60
         lost_s = sum(min(pause.lost_s, most_s) for pause in seen) / len(seen)
-        return lost_s / max(steps, count - seen[-1].count, 1)
+        return lost_s / max(steps, count - seen[-1].steps_seen, 1)

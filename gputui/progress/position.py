@@ -146,8 +146,12 @@ class Position:
         if series is not self._main:
             if self._may_lead(series, is_credible) and self._takes_over(series):
                 self._main = series
-            elif has_moved and series.reading.role is Role.UNNAMED:
+            elif has_moved and self._is_other_work(series):
                 self._note_break(reading)
+
+    def _is_other_work(self, series: Series) -> bool:
+        is_an_interlude = self._main is not None and _is_an_interlude(series, self._main)
+        return series.reading.role is Role.UNNAMED or is_an_interlude
 
     def _note_break(self, other_work: Reading) -> None:
         if self._main:
@@ -269,6 +273,15 @@ def _comes_after_training(new: Series, main: Series) -> bool:
     return not (main.reading.elapsed_s is not None and was_a_preparation(main, new))
 
 
+def _is_an_interlude(new: Series, main: Series) -> bool:
+    """Whether a short count has interrupted a long one, as a validation in the same words does."""
+    ours, theirs = new.reading.total_steps, main.reading.total_steps
+    is_short = ours is not None and theirs is not None and 4 * ours < theirs
+    is_once = not new.passes or main.moved_line > new.first_line
+    is_alike = new.reading.counter == main.reading.counter and not new.reading.is_bar
+    return is_short and is_once and is_alike and main.moves > 0 and not main.is_at_its_end
+
+
 def _named_takes_over(new: Series, main: Series) -> bool:
     ours, theirs = new.reading, main.reading
     is_left_behind = main.moved_line < new.first_line and new.moves >= 2
@@ -282,4 +295,6 @@ def _named_takes_over(new: Series, main: Series) -> bool:
             return is_longer and not _comes_after_training(new, main)
         if ours.epoch > theirs.epoch:
             return True
+    if _is_an_interlude(new, main):
+        return False
     return is_left_behind or (main.is_at_its_end and not main.passes and theirs.epoch is None)

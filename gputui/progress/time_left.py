@@ -61,6 +61,8 @@ def _by_totals(
         return TimeLeft(seconds, None if reading.is_bar else RUN)  # as of `tqdm(loader)`
     if _may_be_global(series, reading):
         return None
+    if _may_span_all_epochs(series, reading, age_s):
+        return TimeLeft(seconds, None)
     if (epochs := epochs_to_come(reading)) is None:
         return TimeLeft(seconds, EPOCH)
     return TimeLeft(seconds + epochs * reading.total_steps / steps_per_s, RUN)
@@ -95,6 +97,20 @@ def _may_be_one_of_many(series: Series, age_s: int | None) -> bool:
     if age_s is None or duration_s is None:
         return False
     return age_s - (reading.elapsed_s or 0) > max(duration_s, _LONGEST_START_S)
+
+
+def _may_span_all_epochs(series: Series, reading: Reading, age_s: int | None) -> bool:
+    """Whether a bar may be one for the whole run, which only changes its label with the epoch."""
+    epoch, epochs, total = reading.epoch or 0, reading.total_epochs or 1, reading.total_steps or 0
+    if series.is_global is False or series.passes or reading.elapsed_s is None:
+        return False
+    if epochs == 1 or total % epochs or reading.is_nested or reading.label not in ("", "epoch"):
+        return False
+    done = epoch - (reading.last_epoch == epochs)
+    # If each epoch had a bar, the earlier ones would have taken their time before this one.
+    before_s = (age_s or 0) - reading.elapsed_s
+    fits = done <= series.step * epochs / total <= done + 1
+    return fits and (not done or before_s < done * (series.duration_s or 0) / 2)
 
 
 def _may_be_global(series: Series, reading: Reading) -> bool:

@@ -5,10 +5,10 @@ Or else it has CLAIM_VARIABLE, as after `setsid`.
 """
 
 import re
-from typing import NamedTuple
 
 from gputui.actions.launch import run_folder
 from gputui.model.gpu import Process
+from gputui.model.launch import Background
 from gputui.probe import launches
 from gputui.probe.procfs import TICKS_PER_S
 from gputui.ssh.command import Command
@@ -48,17 +48,6 @@ _LISTED = re.compile(
     re.DOTALL,
 )
 _SHELL = re.compile(r"(?:(?:ba|da|z|k|c|tc|fi|a)?sh|xargs|busybox)\b")
-
-
-class Background(NamedTuple):
-    """The processes of one of the user's launches, apart from the launch itself."""
-
-    pid: int  # the launch's
-    folder: str
-    processes: tuple[Process, ...]  # the oldest first, so that a shell comes before its jobs
-    # Those that need a signal of their own. A living launch's reaches its process group, and a
-    # program ends its own helpers, such as data loaders.
-    to_signal: tuple[Process, ...]
 
 
 async def find(link: Link, pid: int) -> Background | None:

@@ -8,12 +8,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from gputui.actions.launch import line_check, login_shell, run_folder
-from gputui.actions.launch.background import Background
 from gputui.actions.launch.job_command import JobCommand
 from gputui.actions.launch.login_shell import LoginShell
 from gputui.actions.launch.request import KeptEnvironment
 from gputui.model.errors import ErrorCode, GputuiError
 from gputui.model.gpu import Process
+from gputui.model.launch import Background
 from gputui.probe import launches
 from gputui.ssh.command import Command, CommandResult
 from gputui.ssh.link import Link

@@ -5,11 +5,10 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from gputui.actions.launch import background, placement
-from gputui.actions.launch.background import Background
 from gputui.doctor.free.device import Device
 from gputui.model.errors import ErrorCode, GputuiError
 from gputui.model.gpu import Process
-from gputui.model.launch import Launch
+from gputui.model.launch import Background, Launch
 from gputui.model.sample import Sample
 from gputui.probe import mps, smi
 

@@ -104,6 +104,9 @@ def _counters(patterns: tuple[re.Pattern[str], ...], line: str) -> Iterator[Coun
             counter = Counter(
                 word, match["value"], numbers.count(total) if total else None, *match.span()
             )
+            is_past = word in ("step", "iter") and counter.number > (counter.total or 0) > 0
+            if is_past and words.has_result(line):
+                counter = counter._replace(total=None)  # the run's step over an epoch's length
             if _is_a_position(counter, line):
                 yield counter
 

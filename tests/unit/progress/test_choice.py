@@ -139,6 +139,14 @@ STORIES = {
         ],
         (500, 500, 3, 9),
     ),
+    "a validation in the words of the training": (
+        [*lines("step {}/5000 loss 0.3", [490, 500]), *lines("step {}/100 loss 0.3", range(1, 9))],
+        (500, 5000, _, _),
+    ),
+    "the run's step over an epoch's length": (
+        lines("epoch 2/9 step {}/300 loss 0.3", range(301, 305)),
+        (304, _, 2, 9),
+    ),
     "epochs of different lengths": (
         [*lines("epoch 1: {} / 503 loss=0.3", [400, 500]), "epoch 2: 100 / 498 loss=0.3\n"],
         (100, 498, 2, _),

@@ -103,6 +103,20 @@ def test_the_last_epoch_of_a_fold_is_not_the_end_of_the_run(heading, seconds, is
     assert play(Watch(), script, seconds - 4).progress.left_is_for == is_for
 
 
+@pytest.mark.parametrize("watched_from_s", [0, 40])
+def test_one_bar_for_all_epochs_is_not_taken_for_that_of_one(watched_from_s):
+    def script(tqdm, work, _print):
+        steps = tqdm(total=1200)
+        for step in range(1200):
+            steps.set_description(f"Epoch {step // 60 + 1}/20", refresh=False)
+            work(0.5)
+            steps.update()
+
+    watch = Watch()
+    assert play(watch, script, 70, watched_from_s).progress.left_is_for == "run"
+    assert max(run.progress.left_s or 0 for run in watch.history if run.progress) <= 600
+
+
 @pytest.mark.parametrize(("command", "words"), [("t.py", "ends"), ("t.py --epochs 9", "100% at")])
 def test_steps_are_not_the_whole_run_if_its_command_has_epochs(command, words):
     def with_command(sample):
