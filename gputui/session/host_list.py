@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 
 from gputui.actions import values
-from gputui.i18n.text import N_, Message
+from gputui.i18n.text import N_, Message, sentences
 from gputui.model.errors import ErrorCode, GputuiError
 from gputui.present import errors
 from gputui.present.messages import say
@@ -81,7 +81,7 @@ class HostList:
             entry = HostEntry(_as_a_name(title), is_from_putty=True)
             try:
                 imported = putty.read(session, sessions)
-                entry.named, entry.remark = imported.host, " ".join(map(say, imported.caveats))
+                entry.named, entry.remark = imported.host, sentences(*map(say, imported.caveats))
             except UnusableHost as error:
                 entry.remark = say(error.message)
             except GputuiError as error:

@@ -72,6 +72,7 @@ class Choice(Widget, can_focus=True):
         """`on_change` is called at once. A message could come after the key that confirms."""
         super().__init__()
         self._changed = on_change
+        self.scrolls_instead: Callable[[int], bool] = lambda by: False
         self._options = list(options.items())
         self._at = list(options).index(value) if value in options else 0
         self._inline = sum(cell_len(label) + 6 for label in options.values()) <= _INLINE_CELLS
@@ -116,6 +117,8 @@ class Choice(Widget, can_focus=True):
     def action_move(self, by: int) -> None:
         """Among several fields, passing through a line of options must not change its value."""
         is_only_field = sum(isinstance(w, Choice | Input) for w in self.screen.focus_chain) == 1
+        if is_only_field and self._inline and self.scrolls_instead(by):
+            return
         if (is_only_field or not self._inline) and 0 <= self._at + by < len(self._options):
             self.action_step(by)
         elif not is_only_field:  # enter would then press Cancel

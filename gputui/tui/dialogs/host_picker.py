@@ -9,7 +9,7 @@ from textual import events, on
 from textual.app import ComposeResult
 from textual.widgets import Input
 
-from gputui.i18n.text import _, printable
+from gputui.i18n.text import _, printable, sentences
 from gputui.model.errors import GputuiError
 from gputui.present import errors, settings
 from gputui.present.messages import say
@@ -204,7 +204,7 @@ class HostPicker(FieldsDialog[bool]):
             return errors.describe(error)
         if addition.caveats and addition != self._warned_of:
             self._warned_of = addition
-            return " ".join([*map(say, addition.caveats), _("Press enter to go on.")])
+            return sentences(*map(say, addition.caveats), _("Press enter to go on."))
         self._hosts.add(addition)
         if addition.hosts:
             self._typed.value = self._name_field.value = ""
@@ -216,7 +216,7 @@ class HostPicker(FieldsDialog[bool]):
         for entry in self._entries:
             if entry.ticked and entry.remark and entry.name not in self._remarks_seen:
                 self._show_entries(entry.name)
-                return entry.remark + " " + _("Press enter to go on.")
+                return sentences(entry.remark, _("Press enter to go on."))
         return None
 
     def _check_groups(self) -> str | None:

@@ -61,6 +61,8 @@ class PlanDialog(Question[Sequence[Plan]]):
             (field.label, Choice(field.options or {}, field.value, _CHOICE_LINES, self._choose))
             for field in fields
         ]
+        for _label, choice in self._choices:
+            choice.scrolls_instead = self._scroll_if_long
         self._hints = [field.hint for field in fields if field.hint]
         self._offer = self._chosen_offer()
         self._is_folded = True
@@ -124,6 +126,11 @@ class PlanDialog(Question[Sequence[Plan]]):
     def action_fold_by_letter(self) -> None:
         if self._letters:
             self._fold()
+
+    def _scroll_if_long(self, by: int) -> bool:
+        """Whoever presses down to read on must not arrive at KILL."""
+        self.action_scroll_text(by)
+        return self.query_one(Paragraphs).max_scroll_y > 0
 
     def action_up_or_down(self, by: int) -> None:
         if self._choices:
