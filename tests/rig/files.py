@@ -13,7 +13,7 @@ from gputui.storage.store import Store
 from gputui.transfer.transfer import Transfer
 from gputui.transfer.types.request import Location, Request
 from tests.rig import direct
-from tests.rig.lab import GPUTUI, ROOT, digest, wait_for
+from tests.rig.lab import ROOT, digest, wait_for
 from tests.rig.trees import MIB, noise
 
 BIG = 90_000_001  # gets extra connections without being asked
@@ -57,7 +57,7 @@ def _write(path, data):
 
 def start_cp(lab, *arguments, tuned=(), env=None, **options):
     """Starts `gputui cp`. `tuned` lists functions of `tests.rig.tuning` to apply in it."""
-    program = GPUTUI
+    program = lab.program
     if tuned:
         lines = [
             "from gputui.cli.main import main",

@@ -23,6 +23,10 @@ ROOT = Path(__file__).parent.parent.parent
 CUDA_JOB = """python3 -c 'import ctypes; print(ctypes.CDLL("libcuda.so.1").cuInit(0))'"""
 UNSHARED = "ssh without a master"  # as on Windows
 GPUTUI = (sys.executable, "-m", "gputui")
+_WITHOUT_A_MASTER = """from gputui.cli.main import main
+from gputui.ssh.system import login
+login.CAN_SHARE = False
+raise SystemExit(main())"""
 
 
 def gputui(*arguments, env=None, **options):
@@ -89,6 +93,7 @@ class Lab:
         self.folder = folder
         self.servers = {}
         self.transport = "auto"
+        self.program = GPUTUI
         self.key = make_key(folder / "id")
         self.config = folder / "ssh_config"
         self.known_hosts = folder / "known_hosts"
@@ -113,9 +118,11 @@ class Lab:
         return self.add(name, **{"sudo": "passwordless", "systemd": "enabled", **options})
 
     def use(self, transport, monkeypatch):
-        """Chooses a value of --transport, or UNSHARED, which holds only in this process."""
+        """Chooses a value of --transport, or UNSHARED, which holds here and in `program`."""
         monkeypatch.setattr("gputui.ssh.system.login.CAN_SHARE", transport != UNSHARED)
         self.transport = "ssh" if transport == UNSHARED else transport
+        if transport == UNSHARED:
+            self.program = (sys.executable, "-P", "-c", _WITHOUT_A_MASTER)
 
     @property
     def flags(self):

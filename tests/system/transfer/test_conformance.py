@@ -24,16 +24,11 @@ SERVERS = {
     "truncating": {"kind": Filtered, "truncate": True, "python": False},
     "truncating with Python": {"kind": Filtered, "truncate": True},
 }
-# The transport has no bearing on what a server does with files, only on how it treats sessions.
+# The servers of a usual run, by transport. A thorough run has every server over each.
 TRANSPORTS = {
-    "builtin": set(SERVERS),
-    "ssh": {"OpenSSH", "OpenSSH without a shell", "dropbear", "ProFTPD"},
+    "builtin": set(SERVERS) - {"ProFTPD with AllowOverwrite"},
+    "ssh": {"OpenSSH", "ProFTPD"},
     UNSHARED: {"OpenSSH"},
-}
-VARIANTS = {
-    ("OpenSSH without a shell", "ssh"),
-    ("dropbear", "ssh"),
-    ("ProFTPD with AllowOverwrite", "builtin"),
 }
 REFUSE_OVERWRITES = {"ProFTPD"}
 HOLD_NO_LINKS = {"rclone"}
@@ -48,12 +43,12 @@ def on_every_server(*directions, but=(), transports=TRANSPORTS):
         pytest.param(
             *((direction, options), name, transport),
             id=f"{direction}-{name}-{transport}",
-            marks=pytest.mark.thorough if (name, transport) in VARIANTS else (),
+            marks=() if name in TRANSPORTS[transport] else pytest.mark.thorough,
         )
         for name, options in SERVERS.items()
         for direction in directions
         for transport in transports
-        if name not in but and name in TRANSPORTS[transport]
+        if name not in but
     ]
     names = ("trip", "server", "transport")
     return pytest.mark.parametrize(names, cases, indirect=["trip", "transport"])

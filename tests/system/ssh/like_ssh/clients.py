@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from tests.rig import parts
-from tests.rig.lab import GPUTUI, ROOT, wait_for
+from tests.rig.lab import ROOT, wait_for
 from tests.rig.logins import CODES
 from tests.rig.sudoers import PASSWORD
 from tests.rig.terminal import Terminal
@@ -79,7 +79,7 @@ class Clients:
             return result.returncode, result.stdout + result.stderr
 
         def outside():
-            return self._run(*GPUTUI, *arguments, *self._lab.flags)
+            return self._run(*self._lab.program, *arguments, *self._lab.flags)
 
         return self._measure(here if self._case.asks_by == "askpass" else outside)
 
