@@ -3,10 +3,10 @@
 from typing import Any
 
 
-def kill_and_close_pipes(process: Any) -> None:
-    """Ends an asyncio Process, and closes its pipes at once.
-
-    asyncio closes them only when every child of the process has let go of them. On Windows, a
-    pipe that outlives the event loop prints "I/O operation on closed pipe" as Python exits.
-    """
-    process._transport.close()
+def close_pipes(process: Any) -> None:
+    """Closes the pipes of an asyncio Process, whose `wait` lasts while any child holds them."""
+    pipes = list(map(process._transport.get_pipe_transport, range(3)))
+    if pipes[0] and pipes[0].get_write_buffer_size():
+        pipes[0].abort()
+    for pipe in filter(None, pipes):
+        pipe.close()

@@ -7,6 +7,7 @@ import sys
 from gputui.model.errors import ErrorCode, GputuiError
 from gputui.ssh.channel import ShellChannel
 from gputui.ssh.shell import Shell
+from gputui.ssh.subprocesses import end_with_the_loop
 from gputui.transfer.types.route import Route
 
 _EXIT_WAIT_S = 2.0
@@ -18,7 +19,7 @@ class LocalLink(Shell):
     is_local = True
 
     def __init__(self) -> None:
-        self._exits: set[asyncio.Task[int]] = set()
+        self._exits: set[asyncio.Task[None]] = set()
 
     async def _spawn_sh(self) -> ShellChannel:
         if sys.platform != "linux":
@@ -30,7 +31,7 @@ class LocalLink(Shell):
             stderr=subprocess.STDOUT,
             start_new_session=True,
         )
-        self._exits.add(exited := asyncio.create_task(process.wait()))
+        self._exits.add(exited := end_with_the_loop(process))
         exited.add_done_callback(self._exits.discard)
         assert process.stdin
         return ShellChannel(process, process.stdin.close)

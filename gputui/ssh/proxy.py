@@ -13,8 +13,11 @@ from functools import partial
 from typing import Self
 
 from gputui.i18n.decoding import decode
-from gputui.ssh.asyncio_internals import kill_and_close_pipes
 from gputui.ssh.config.ssh_as_proxy import in_batch_mode
+from gputui.ssh.subprocesses import end_with_the_loop
+
+if sys.platform == "win32":
+    from gputui import windows_job
 
 _CHUNK_BYTES = 1 << 18
 _KEPT_STDERR_BYTES = 2000
@@ -31,6 +34,9 @@ class Proxy:
     def __init__(self, process: asyncio.subprocess.Process, on_text: Callable[[str], None]) -> None:
         self._on_text = on_text  # it gets what the program writes to stderr
         self._process = process
+        if sys.platform == "win32":
+            self._job = windows_job.Job(process.pid)
+        end_with_the_loop(process)
         self._started_at, self._connected_after_s = time.monotonic(), 0.0
         self._stderr = b""
         self.socket, far_end = socket.socketpair()
@@ -42,7 +48,7 @@ class Proxy:
         command, pipe = in_batch_mode(command), subprocess.PIPE
         start = partial(asyncio.create_subprocess_shell, stdin=pipe, stdout=pipe, stderr=pipe)
         if sys.platform == "win32":
-            return cls(await start(command, creationflags=subprocess.CREATE_NO_WINDOW), on_text)
+            return cls(await start(command, creationflags=windows_job.CREATION_FLAGS), on_text)
         shell = os.environ.get("SHELL") or "/bin/sh"
         process = await start(f"exec {command}", executable=shell, start_new_session=True)
         return cls(process, on_text)
@@ -81,11 +87,11 @@ class Proxy:
         await _pump(stdout, writer)
 
     def close(self) -> None:
-        """Kills the program. The relay then stops by itself, at the end of its input."""
-        with contextlib.suppress(OSError):
-            if sys.platform == "win32":
-                kill_and_close_pipes(self._process)
-            elif self._process.returncode is None:
+        """Kills the program and its children. The relay then stops, at the end of its input."""
+        if sys.platform == "win32":
+            self._job.close()
+        elif self._process.returncode is None:
+            with contextlib.suppress(OSError):
                 os.killpg(self._process.pid, signal.SIGKILL)
 
 

@@ -9,6 +9,7 @@ import subprocess
 from gputui.i18n.text import printable
 from gputui.ssh.auth.prompter import LoginQuestion, NewHostKey, Prompt
 from gputui.ssh.command import Secret
+from gputui.ssh.subprocesses import end_with_the_loop
 
 
 def program() -> str | None:
@@ -68,6 +69,7 @@ async def _ask(prompt: str) -> str | None:
         )
     except OSError:
         return None
+    end_with_the_loop(process)
     try:
         output, _ = await process.communicate()
     finally:

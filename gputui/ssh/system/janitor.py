@@ -63,29 +63,19 @@ def folder() -> Path:
 
 
 if sys.platform == "win32":
-    import ctypes
     from asyncio.windows_utils import Popen  # its pipes are of the kind that asyncio can watch
-    from ctypes.wintypes import HANDLE
 
-    _kernel = ctypes.WinDLL("kernel32")
-    _kernel.CreateJobObjectW.restype = _kernel.OpenProcess.restype = HANDLE
-    _EXTENDED_LIMITS, _KILL_ON_JOB_CLOSE, _SET_QUOTA_AND_TERMINATE = 9, 0x2000, 0x101
-    _jobs: dict[int, HANDLE] = {}  # by pid. Windows closes them when gputui ends.
+    from gputui import windows_job
+
+    _jobs: dict[int, windows_job.Job] = {}  # by pid
 
     def start(command: list[str], environment: dict[str, str]) -> "subprocess.Popen[bytes]":
         """Starts a program with three pipes and no terminal."""
-        pipe, flags = subprocess.PIPE, subprocess.CREATE_NO_WINDOW
+        pipe, flags = subprocess.PIPE, windows_job.CREATION_FLAGS
         process = Popen(
             command, stdin=pipe, stdout=pipe, stderr=pipe, env=environment, creationflags=flags
         )
-        job = _jobs[process.pid] = HANDLE(_kernel.CreateJobObjectW(None, None))
-        # JOBOBJECT_EXTENDED_LIMIT_INFORMATION, whose fifth word holds the flags.
-        limits = (ctypes.c_uint32 * (36 if sys.maxsize > 1 << 32 else 28))()
-        limits[4] = _KILL_ON_JOB_CLOSE
-        _kernel.SetInformationJobObject(job, _EXTENDED_LIMITS, limits, ctypes.sizeof(limits))
-        handle = HANDLE(_kernel.OpenProcess(_SET_QUOTA_AND_TERMINATE, False, process.pid))
-        _kernel.AssignProcessToJobObject(job, handle)
-        _kernel.CloseHandle(handle)
+        _jobs[process.pid] = windows_job.Job(process.pid)
         return process
 
     def kill(process: "subprocess.Popen[bytes]") -> None:
@@ -96,7 +86,7 @@ if sys.platform == "win32":
     def forget(process: "subprocess.Popen[bytes]") -> None:
         """Notes that a program has ended."""
         if job := _jobs.pop(process.pid, None):
-            _kernel.CloseHandle(job)
+            job.close()
 
 else:
     _janitors: dict[int, _Janitor] = {}  # by pid

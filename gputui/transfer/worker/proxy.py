@@ -14,7 +14,7 @@ _CHUNK_BYTES = 1 << 18
 def start_proxy(command: str) -> socket.socket:
     """A socket that leads through the command. The command ends when it, or the worker, does."""
     if sys.platform == "win32":
-        from subprocess import CREATE_NO_WINDOW
+        from gputui import windows_job
 
         process = Popen(
             command,
@@ -22,18 +22,16 @@ def start_proxy(command: str) -> socket.socket:
             stdin=PIPE,
             stdout=PIPE,
             stderr=DEVNULL,
-            creationflags=CREATE_NO_WINDOW,
+            creationflags=windows_job.CREATION_FLAGS,
         )
-        helpers = [process]
+        kill = windows_job.Job(process.pid).close
     else:
         shell = [os.environ.get("SHELL") or "/bin/sh", "-c", f"exec {command}"]
         process = Popen(shell, stdin=PIPE, stdout=PIPE, stderr=DEVNULL, start_new_session=True)
         # A worker is ended by a signal, and not every proxy exits at the end of its input.
-        guard = ["/bin/sh", "-c", f"read _; kill -KILL -{process.pid}"]
-        helpers = [
-            Popen(guard, stdin=PIPE, stdout=DEVNULL, stderr=DEVNULL, start_new_session=True),
-            process,
-        ]
+        script = ["/bin/sh", "-c", f"read _; kill -KILL -{process.pid}"]
+        guard = Popen(script, stdin=PIPE, stdout=DEVNULL, stderr=DEVNULL, start_new_session=True)
+        kill = guard.communicate
     near, far = socket.socketpair()
     stdin, stdout = process.stdin, process.stdout
     assert stdin and stdout
@@ -49,11 +47,10 @@ def start_proxy(command: str) -> socket.socket:
 
     def send() -> None:
         _pump(far.recv, write)
-        for each in helpers:
-            with contextlib.suppress(OSError):
-                assert each.stdin
-                each.stdin.close()
-            each.wait()
+        kill()
+        with contextlib.suppress(OSError):
+            stdin.close()
+        process.wait()
 
     for relay in (receive, send):
         threading.Thread(target=relay, daemon=True).start()

@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import gc
 import os
+import socket
 import sys
 import uuid
 
@@ -18,6 +19,7 @@ from gputui.ssh.auth.prompter import Prompter
 from gputui.ssh.config.resolver import resolve
 from gputui.ssh.config.target import SshOptions, SshTarget
 from gputui.ssh.proxy import Proxy
+from gputui.transfer.worker.proxy import start_proxy
 
 FAILURE, LIST_KEYS, KEYS, SIGN, SIGNATURE = 5, 11, 12, 13, 14
 
@@ -93,3 +95,18 @@ def test_a_proxy_command_that_is_slow_to_end_leaves_no_traceback(monkeypatch):
     asyncio.run(use_and_close())
     gc.collect()
     assert [each.exc_value for each in complaints] == []
+
+
+@pytest.mark.parametrize("in_a_worker", [False, True])
+async def test_a_proxy_command_that_ignores_the_end_of_its_input_is_ended(in_a_worker):
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        address = server.getsockname()
+        code = f"import socket, time; s = socket.create_connection({address}); time.sleep(60)"
+        command = f'"{sys.executable}" -c "{code}"'
+        proxy = start_proxy(command) if in_a_worker else await Proxy.start(command, print)
+        server.settimeout(60)
+        with server.accept()[0] as held:
+            proxy.close()
+            held.settimeout(20)
+            with contextlib.suppress(ConnectionResetError):  # a time-out fails the test
+                assert held.recv(1) == b""
