@@ -49,11 +49,9 @@ class SshLink(Shell):
         options: SshOptions,
         prompter: Prompter,
         on_choice: Callable[[Message], None] | None = None,
-        *,
-        only_copies: bool = False,
     ) -> Self:
         """A link to `target`. The arguments are those of a TransportChooser."""
-        chooser = TransportChooser(name, target, options, prompter, on_choice, only_copies)
+        chooser = TransportChooser(name, target, options, prompter, on_choice)
         return cls(chooser.log_in, prompter.credentials, partial(prompter.tell, name))
 
     async def route(self, ignore_login_limit: bool = True) -> Route:

@@ -45,7 +45,6 @@ class TransportChooser:
         options: SshOptions,
         prompter: Prompter,
         on_choice: Callable[[Message], None] | None = None,
-        only_copies: bool = False,
     ) -> None:
         """`on_choice` is told which transport is used and why. Messages call the host `name`."""
         self._name = name
@@ -53,7 +52,6 @@ class TransportChooser:
         self._options = options
         self._prompter = prompter
         self._on_choice = on_choice
-        self._only_copies = only_copies
         # Why the built-in client has given way to ssh, by the config with which it did.
         self._gave_way: dict[HostConfig, Message] = {}
 
@@ -114,7 +112,6 @@ class TransportChooser:
             self._prompter,
             Ssh(path, await asyncio.to_thread(version, path), self._target, self._options),
             users_master=users_master,
-            only_copies=self._only_copies,
         )
 
     def _tell(self, choice: Message, reason: Message) -> None:

@@ -27,6 +27,7 @@ STRANGER = 5001  # a uid that is not in /etc/passwd
 TOOLS = (
     *("sh", "cat", "chmod", "cut", "env", "find", "flock", "grep", "head", "id", "ls", "mkdir"),
     *("readlink", "rm", "sed", "sleep", "sort", "stat", "tail", "tee", "test", "timeout", "tr"),
+    *("base64", "dd"),
 )
 # The real one takes each read of /dev/kmsg for a single line, which a plain file does not give.
 _DMESG = """while IFS=, read -r _ _ time rest; do

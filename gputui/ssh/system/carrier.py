@@ -1,96 +1,98 @@
 """One session that carries many commands, for an ssh that cannot share its connection."""
 
 import asyncio
-import contextlib
 import itertools
-import re
-import shlex
-from pathlib import Path
-from typing import Self
+from abc import ABC, abstractmethod
 
-from gputui.ssh.auth import timeouts
-from gputui.ssh.channel import new_marker
-from gputui.ssh.system import carrier_program
 from gputui.ssh.system.carrier_program import CLOSE, DATA, EOF, HEADER, OPEN
 from gputui.ssh.system.process import SshProcess
 from gputui.ssh.system.stream import Stream
 
 _MAX_FRAME_BYTES = 1 << 20
-# It prints the line that would start SFTP, with the administrator's options if they can be read.
-_FIND_SFTP = """\
-set -- $(sed -n 's/^[[:space:]]*Subsystem[[:space:]]*sftp[[:space:]]//p' /etc/ssh/sshd_config) ''
-first=$1; shift
-for each in "$first" /usr/lib/openssh/sftp-server /usr/libexec/openssh/sftp-server \
-/usr/lib/ssh/sftp-server; do [ -x "$each" ] && echo "$each" "$@" && break; done"""
 
 
-class Carrier:
-    """Our side of `carrier_program`."""
+class Carrier(ABC):
+    """Gives each command a Stream. A subclass says how their frames are sent and received."""
 
-    def __init__(self, process: SshProcess, greeting_bytes: int, sftp_command: str) -> None:
-        self.sftp_command = sftp_command  # empty if the server has no sftp-server to be found
-        self.process = process
+    def __init__(self, process: SshProcess) -> None:
+        self._process = process
         self._streams: dict[int, _Carried] = {}
         self._numbers = itertools.count()
         self._buffer = bytearray()
-        self._to_skip = greeting_bytes
+        self._silence: asyncio.TimerHandle | None = None
         process.listen(self._on_data, self._on_close)
 
-    @classmethod
-    async def start(cls, sh: SshProcess) -> Self | None:
-        """Turns a shell into a carrier. Without Python it returns None, and the shell stays."""
-        marker, source = new_marker(), Path(carrier_program.__file__).read_bytes()
-        # The source is sent only after the greeting, because sh may read ahead.
-        boot = (
-            f"import sys;print('{marker}',sys.argv[1],flush=True);"
-            f"exec(sys.stdin.buffer.read({len(source)}))"
-        )
-        start = f'exec python3 -ISc {shlex.quote(boot)} "$( ({_FIND_SFTP}) 2>/dev/null)"'
-        sh.write(f"python3 -ISc '' </dev/null >/dev/null 2>&1 && {start}; echo {marker}\n".encode())
-        greeting = re.compile(rf"{marker}( .*)?\n".encode())
-        with contextlib.suppress(TimeoutError):
-            async with asyncio.timeout(timeouts.STEP_S):
-                await sh.wait_until(lambda: greeting.search(sh.unread) or sh.unread[1 << 20 :])
-        if not (found := greeting.search(sh.unread)):
-            sh.write_eof()  # or a shell that starts late would read the next script as frames
-        if not (found and found[1]):
-            return None
-        sh.write(source)
-        sftp = found[1].decode(errors="surrogateescape").split()
-        return cls(sh, found.end(), f"exec {shlex.join(sftp)}" if sftp else "")
+    @property
+    def is_idle(self) -> bool:
+        return not self._streams
 
-    def open(self, command: str) -> Stream:
-        if self.process.has_ended:
+    @property
+    def unsent_bytes(self) -> int:
+        return self._process.unsent_bytes
+
+    def open(self, command: str, silence_limit_s: float) -> Stream:
+        """The server confirms each command. If it stays silent, the connection is given up."""
+        if self._process.has_ended:
             raise ConnectionError
-        number = next(self._numbers)
+        number, loop = next(self._numbers), asyncio.get_running_loop()
         stream = self._streams[number] = _Carried(self, number)
         self.send(number, OPEN, command.encode(errors="surrogateescape"))
+        self._silence = self._silence or loop.call_later(silence_limit_s, self._process.close)
         return stream
 
     def send(self, number: int, kind: int, payload: bytes = b"") -> None:
-        self.process.write(HEADER.pack(number, kind, len(payload)) + payload)
+        self._process.write(self._frame(number, kind, payload))
         if kind == CLOSE:
             del self._streams[number]
 
+    @abstractmethod
+    def _frame(self, number: int, kind: int, payload: bytes) -> bytes: ...
+
+    @abstractmethod
+    def _take_frame(self) -> tuple[int, int, bytes] | None:
+        """Removes the first frame from the buffer, if it is whole. Raises ValueError for noise."""
+
     def _on_data(self, data: bytes) -> None:
-        skipped = min(self._to_skip, len(data))
-        self._to_skip -= skipped
-        self._buffer += data[skipped:]
-        while len(self._buffer) >= HEADER.size:
-            number, kind, length = HEADER.unpack_from(self._buffer)
-            if length > _MAX_FRAME_BYTES:  # a login script's background job has printed something
-                return self.process.close()
-            if len(self._buffer) < (end := HEADER.size + length):
-                return None
-            payload = bytes(self._buffer[HEADER.size : end])
-            del self._buffer[:end]
-            if stream := self._streams.get(number):
-                stream.receive(payload) if kind == DATA else stream.close()
-        return None
+        if self._silence:
+            self._silence.cancel()
+            self._silence = None
+        self._buffer += data
+        while frame := self._next_frame():
+            number, kind, payload = frame
+            if (stream := self._streams.get(number)) and kind == DATA:
+                stream.receive(payload)
+            elif stream and kind == CLOSE:
+                stream.close()
+
+    def _next_frame(self) -> tuple[int, int, bytes] | None:
+        try:
+            return self._take_frame()
+        except ValueError:  # a login script's background job has printed something
+            self._process.close()
+            return None
 
     def _on_close(self) -> None:
         for stream in list(self._streams.values()):
             stream.close()
+
+
+class PythonCarrier(Carrier):
+    """Our side of `carrier_program`."""
+
+    def _frame(self, number: int, kind: int, payload: bytes) -> bytes:
+        return HEADER.pack(number, kind, len(payload)) + payload
+
+    def _take_frame(self) -> tuple[int, int, bytes] | None:
+        if len(self._buffer) < HEADER.size:
+            return None
+        number, kind, length = HEADER.unpack_from(self._buffer)
+        if length > _MAX_FRAME_BYTES:
+            raise ValueError(length)
+        if len(self._buffer) < (end := HEADER.size + length):
+            return None
+        payload = bytes(self._buffer[HEADER.size : end])
+        del self._buffer[:end]
+        return number, kind, payload
 
 
 class _Carried(Stream):
@@ -101,7 +103,7 @@ class _Carried(Stream):
 
     @property
     def unsent_bytes(self) -> int:
-        return self._carrier.process.unsent_bytes
+        return self._carrier.unsent_bytes
 
     def receive(self, data: bytes) -> None:
         self._on_data(data)

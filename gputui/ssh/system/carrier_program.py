@@ -70,6 +70,7 @@ def main() -> None:
         number, kind, length = HEADER.unpack(header)
         payload = sys.stdin.buffer.read(length)
         if kind == OPEN:
+            _send(number, OPEN)
             commands[number] = _Command(number, payload)
         else:
             commands[number].input.put(payload)

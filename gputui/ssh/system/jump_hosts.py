@@ -8,6 +8,7 @@ import shlex
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 
 from gputui.model.errors import ErrorCode, GputuiError
+from gputui.ssh.auth import timeouts
 from gputui.ssh.auth.prompter import CredentialCache
 from gputui.ssh.config.resolver import HostConfig
 from gputui.ssh.single_flight import SingleFlight
@@ -53,6 +54,28 @@ def proxy_setting(ssh: str, socket: str) -> str:
     # With a ProxyCommand that fails, this ssh cannot log in anywhere if the master has gone.
     words = ssh, "-F", os.devnull, "-oProxyCommand=false", "-S", socket.replace("%", "%%")
     return f"ProxyCommand={shlex.join(words).replace('%', '%%')} -W '[%h]:%p' jump-host"
+
+
+@contextlib.contextmanager
+def noticing_silence(jump: MasterLogin) -> Iterator[None]:
+    """If a login through the jump host takes long, this checks that the jump host still answers.
+
+    ssh itself sits out a long silence. That is right only if the config asks for it, or if a new
+    login would need the user.
+    """
+
+    async def check() -> None:
+        await asyncio.sleep(timeouts.KEEPALIVE_S)
+        if not jump.patience_s:
+            with contextlib.suppress(GputuiError):
+                await jump.ping()
+
+    checking = asyncio.create_task(check())
+    try:
+        yield
+    finally:
+        checking.cancel()
+    jump.note_serving()
 
 
 @contextlib.contextmanager

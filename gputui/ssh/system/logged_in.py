@@ -23,6 +23,7 @@ class SystemLogin(ABC):
 
     log_in_again: Callable[[HostConfig], Awaitable[Connection]]
     peer_address: str | None = None  # ssh does not tell it
+    has_channels: bool  # of SSH's own, so that one more SFTP costs no login
 
     def __init__(self, dialer: Dialer, dialed: Dialed | None) -> None:
         """`dialed` is None if the login is not ours, but that of the user's ControlMaster."""
@@ -59,6 +60,14 @@ class SystemLogin(ABC):
         if is_patient or self.config.alive_interval_s:
             return timeouts.keepalive(self.config, is_patient=is_patient).limit_s
         return 0
+
+    @property
+    def silence_limit_s(self) -> float:
+        """How long the server may take to confirm a channel, before the connection is given up.
+
+        The keep-alive of ssh itself is patient, since it is set before we know what a login costs.
+        """
+        return self.patience_s or timeouts.keepalive(self.config, is_patient=False).limit_s
 
     def note_serving(self) -> None:
         self._is_serving = True

@@ -28,7 +28,6 @@ async def log_in(
     ssh: Ssh,
     *,
     users_master: str | None = None,
-    only_copies: bool = False,
     settings: tuple[str, ...] = (),
 ) -> SystemLogin:
     """Logs in, or uses the login of the live ControlMaster whose socket is `users_master`."""
@@ -36,7 +35,7 @@ async def log_in(
     async def log_in_again(changed: HostConfig) -> SystemLogin:
         is_same = changed.auth_methods == config.auth_methods
         only = () if is_same else (f"PreferredAuthentications={','.join(changed.auth_methods)}",)
-        return await log_in(name, changed, prompter, ssh, only_copies=only_copies, settings=only)
+        return await log_in(name, changed, prompter, ssh, settings=only)
 
     is_first = config.account not in prompter.credentials.passwords
     with contextlib.ExitStack() as stack:
@@ -47,7 +46,7 @@ async def log_in(
         elif CAN_SHARE:
             login = await _start_master(dialer)
         else:
-            login = await _start_session(dialer, only_copies)
+            login = await _start_session(dialer)
         login.at_the_end.enter_context(stack.pop_all())
         login.log_in_again = log_in_again
         if login.could_use_a_key:
@@ -64,12 +63,12 @@ def _readable(ssh: Ssh, until: contextlib.ExitStack) -> Ssh:
     return replace(ssh, options=until.enter_context(readable_by_ssh(ssh.options)))
 
 
-async def _start_session(dialer: Dialer, only_copies: bool) -> SessionLogin:
+async def _start_session(dialer: Dialer) -> SessionLogin:
     config, credentials = dialer.config, dialer.prompter.credentials
     turn = config.via and jump_hosts.after_the_first(config.via, credentials)
     async with turn or contextlib.nullcontext():
         with jump_hosts.keeping_refusals(config, credentials):
-            return await SessionLogin.log_in(dialer, only_copies=only_copies)
+            return await SessionLogin.log_in(dialer)
 
 
 async def _start_master(dialer: Dialer) -> MasterLogin:
@@ -92,7 +91,7 @@ async def _start_master(dialer: Dialer) -> MasterLogin:
             with jump_hosts.keeping_refusals(dialer.config, credentials):
                 jump = await shared.join(partial(_log_in_to_jump_host, to_jump_host), stack)
         settings = *dialer.settings, jump_hosts.proxy_setting(ssh.path, jump.socket)
-        with jump_hosts.naming_the_cause(jump):
+        with jump_hosts.naming_the_cause(jump), jump_hosts.noticing_silence(jump):
             login = await MasterLogin.log_in(replace(dialer, settings=settings))
         login.at_the_end.enter_context(stack.pop_all())
     return login

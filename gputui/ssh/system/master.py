@@ -10,7 +10,6 @@ from typing import Self
 
 import asyncssh
 
-from gputui.ssh.auth import timeouts
 from gputui.ssh.auth.needs_ssh import has_a_live_master
 from gputui.ssh.system import janitor
 from gputui.ssh.system.dialer import Dialed, Dialer
@@ -26,6 +25,8 @@ _numbers = itertools.count()
 
 class MasterLogin(SystemLogin):
     """Each channel is an ssh that asks the master for a session, and that cannot log in."""
+
+    has_channels = True
 
     def __init__(
         self,
@@ -76,8 +77,7 @@ class MasterLogin(SystemLogin):
     async def open(self, command: str | None, agent: str | None = None) -> Stream:
         if agent and self._master and not self._agent_link:
             return await self.open_alone(command, "ForwardAgent=yes", may_ask=True)
-        # If the master refuses, ssh would log in by itself. A ProxyCommand that fails prevents it.
-        settings = [path_setting("ControlPath", self.socket), "ProxyCommand=false"]
+        settings = self._client_settings
         if agent:
             settings.append("ForwardAgent=yes")
             if self._agent_link:
@@ -100,14 +100,23 @@ class MasterLogin(SystemLogin):
             raise asyncssh.ChannelOpenError(asyncssh.OPEN_CONNECT_FAILED, "Session open refused")
         raise ConnectionError(said)
 
-    async def _opens(self, client: SshProcess) -> bool:
-        """Waits for the session. If the server is silent, the connection is given up.
+    async def ping(self) -> None:
+        """Closes the connection if the server is silent. Even a refusal shows that it is not."""
+        # No server has this subsystem, so nothing runs there.
+        line = self._dialer.ssh.command(self._client_settings, ["-s"], "ping@gputui")
+        client = self._own(await SshProcess.start(line))
+        with contextlib.closing(client), contextlib.suppress(TimeoutError):
+            await self._opens(client)
 
-        The master's own keep-alive is patient, since it is set before we know what a login costs.
-        """
-        limit_s = self.patience_s or timeouts.keepalive(self.config, is_patient=False).limit_s
+    @property
+    def _client_settings(self) -> list[str]:
+        # If the master refuses, ssh would log in by itself. A ProxyCommand that fails prevents it.
+        return [path_setting("ControlPath", self.socket), "ProxyCommand=false"]
+
+    async def _opens(self, client: SshProcess) -> bool:
+        """Waits for the session. If the server is silent, the connection is given up."""
         try:
-            async with asyncio.timeout(limit_s):
+            async with asyncio.timeout(self.silence_limit_s):
                 return await client.wait_until(lambda: client.transcript.has_shared_session)
         except TimeoutError:
             self.close()

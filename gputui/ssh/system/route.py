@@ -131,6 +131,8 @@ class SystemRoute:
             return await login.open(command, self._agent)
 
         is_first, self._has_stream = not self._has_stream, True
+        if not (is_first or command or self._login.has_channels):
+            raise asyncssh.ChannelOpenError(asyncssh.OPEN_RESOURCE_SHORTAGE, "ssh")
         if not is_first:
             return await start(self._login)
         self._login, stream = await self._channels.open(self._login, start)

@@ -51,6 +51,13 @@ class Stream(ABC):
         if self.has_ended:
             on_close()
 
+    def stop_listening(self) -> None:
+        self._on_data, self._on_close = self._early.append, lambda: None
+
+    def skip(self, count: int) -> None:
+        """Drops the first bytes of what is unread."""
+        self._early[:] = filter(None, [self.unread[count:]])
+
     def as_shell(self, patience_s: float) -> ShellChannel:
         output = _Output(self)
         process = SimpleNamespace(stdin=self, stdout=output, kill=self.close)

@@ -74,6 +74,12 @@ class Transcript:
         return b"with partial success" in self._parts[1]
 
     @property
+    def had_a_key_refused(self) -> bool:
+        """Whether the server has refused a key, which it may log as a failed login."""
+        log = self._parts[1]
+        return log.count(b"debug1: Offering ") > log.count(b"debug1: Server accepts key")
+
+    @property
     def used_a_token(self) -> bool:
         """Whether a security key or a smart card signed, which may need a touch each time."""
         return bool(re.search(rb"Server accepts key: .*(-SK| token)", self._parts[1]))

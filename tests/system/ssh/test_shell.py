@@ -7,14 +7,16 @@ from gputui.ssh.command import Command, CommandResult
 from gputui.ssh.local import LocalLink
 from tests.rig.lab import UNSHARED
 
-AWKWARD = "a b 'c' \"d\" $HOME `id` ; ! \\ \n*"
+AWKWARD = "a b 'c' \"d\" $HOME `id` ; ! \\ \n*%s"
+BY_BASH = f"{UNSHARED} or Python"
 
 
-@pytest.fixture(params=["builtin", "ssh", UNSHARED, "local"])
+@pytest.fixture(params=["builtin", "ssh", UNSHARED, BY_BASH, "local"])
 async def shell(request, lab, monkeypatch):
     if request.param != "local":
-        (lab.add().home / ".bashrc").write_text("printf 'welcome'\n")
-        lab.use(request.param, monkeypatch)
+        by_bash = request.param == BY_BASH
+        (lab.add(python=not by_bash).home / ".bashrc").write_text("printf 'welcome'\n")
+        lab.use(UNSHARED if by_bash else request.param, monkeypatch)
     link = LocalLink() if request.param == "local" else lab.link()
     yield link
     await link.close()

@@ -102,7 +102,7 @@ def _links(names: list[str], options: Options, bar: ProgressBar) -> Mapping[str,
     ssh, prompter = ssh_options(options), BarPrompter(bar)
     on_choice = partial(_show_choice, bar) if options.verbose else None
     return {
-        name: SshLink.to(name, *ssh.for_host(name), prompter, on_choice, only_copies=True)
+        name: SshLink.to(name, *ssh.for_host(name), prompter, on_choice)
         for name in dict.fromkeys(names)
     }
 

@@ -8,6 +8,7 @@ import pytest
 
 from gputui.model.errors import ErrorCode
 from gputui.present.errors import describe
+from gputui.ssh.auth import timeouts
 from gputui.ssh.command import Command
 from tests.rig import parts
 from tests.rig.lab import UNSHARED, until
@@ -48,6 +49,41 @@ async def test_one_code_serves_all_hosts_until_the_link_drops(lab, links):
     gate.listener.cut()
     await until(lambda: all(each.login.is_closed for each in hosts))
     assert (await greet(hosts), len(user.questions)) == (["hi\n"] * 3, 2)
+
+
+@pytest.mark.usefixtures("by_ssh")
+async def test_a_silent_jump_host_is_replaced_while_others_hold_it(lab, links, monkeypatch):
+    gate = lab.add("gate")
+    first, second, _ = behind(lab, gate, links, User())
+    await first.warm_up()
+    gate.listener.freeze()
+    with monkeypatch.context() as patch:
+        patch.setattr(timeouts, "KEEPALIVE_S", 0.1)
+        (error,) = await greet([second])
+    assert error.is_final is False
+    await until(lambda: first.login.is_closed)
+    assert (await greet([first, second]), gate.listener.connections) == (["hi\n"] * 2, 2)
+
+
+@pytest.mark.usefixtures("by_ssh")
+@pytest.mark.parametrize(("setting", "pings"), [("", 1), ("ServerAliveInterval 60", 0)])
+async def test_a_jump_host_that_answers_is_kept_during_a_slow_login(
+    lab, links, monkeypatch, setting, pings
+):
+    gate, user = lab.add("gate"), User()
+    put_behind(gate, add_with_password(lab, "slow"))
+    configure(lab, f"Host slow\nProxyJump gate\nHost gate\n{setting}")
+    await behind(lab, gate, links, user)[0].warm_up()
+    user.present.clear()
+    monkeypatch.setattr(timeouts, "KEEPALIVE_S", 0.25)
+    monkeypatch.setattr(timeouts, "_KEEPALIVE_COUNT", 200)
+    greeting = asyncio.create_task(greet([links("slow", user)]))
+    await until(lambda: user.questions)
+    await asyncio.sleep(0.3)
+    await until(lambda: gate.log().count("subsystem not found") >= pings)
+    user.present.set()
+    assert (await greeting, gate.listener.connections) == (["hi\n"], 1)
+    assert gate.log().count("subsystem not found") == pings
 
 
 @pytest.mark.usefixtures("either_way")

@@ -66,7 +66,7 @@ async def test_a_password_is_asked_once_and_serves_extra_connections(lab, links,
     assert await download(link, tmp_path, connections=1, limit_bytes_per_s=10 << 20) == data
     assert [question.is_retry for question in user.questions] == [False, True]
     assert failures(server) == 1
-    assert accepted(server) - before == (1 if login.CAN_SHARE else 2)  # there SFTP needs one too
+    assert accepted(server) - before == (1 if login.CAN_SHARE else 2)  # there SFTP gets one too
 
 
 @pytest.mark.usefixtures("by_ssh")

@@ -14,9 +14,10 @@ from gputui.session.shell_command import ssh_arguments
 from gputui.ssh.auth import timeouts
 from gputui.ssh.command import Command, Secret
 from gputui.ssh.config.target import SshOptions, SshTarget
+from gputui.ssh.system import login
 from tests.rig import direct
 from tests.rig.files import Trip, tree, write
-from tests.rig.lab import GPUTUI, ROOT, UNSHARED, until, wait_for
+from tests.rig.lab import GPUTUI, ROOT, until, wait_for
 from tests.rig.listener import family
 from tests.rig.logins import CODES, User, accepted, add_with_pam, add_with_password, configure
 from tests.rig.other_servers import NoShell, Proftpd
@@ -74,24 +75,19 @@ async def test_a_lost_connection_is_noticed_and_replaced(lab, links):
     assert (await link.run(HELLO)).output == "hi\n"
 
 
-@pytest.mark.parametrize(
-    ("transport", "options", "logins"),
-    [("ssh", {"sshd": ["MaxSessions 1"]}, 3), (UNSHARED, {"python": False}, 4)],
-    ids=["a full master", "no Python for a carrier"],
-)
-async def test_a_second_login_is_made_if_the_first_has_no_room(
-    lab, links, monkeypatch, transport, options, logins
-):
-    lab.use(transport, monkeypatch)
-    server, link = lab.add(**options), links()
+@pytest.mark.usefixtures("either_way")
+async def test_a_second_login_is_made_if_the_first_has_no_room(lab, links):
+    server, link = lab.add(sshd=["MaxSessions 1"], python=False), links()
+    (server.folder / "bin/base64").unlink()  # so bash cannot be a carrier either
     await link.open_sh()
     assert [(await link.run(HELLO)).output for _ in range(2)] == ["hi\n"] * 2
     server.listener.cut(slice(1, None))
     await until(lambda: not server.listener.pids("sshd", slice(1, None)))
+    logins = 3 if login.CAN_SHARE else 4
     assert ((await link.run(HELLO)).output, server.listener.connections) == ("hi\n", logins)
 
 
-@pytest.mark.usefixtures("by_ssh")
+@pytest.mark.usefixtures("either_way")
 async def test_a_connection_that_falls_silent_is_replaced(lab, links, monkeypatch):
     server, link = lab.add(), links()
     await link.warm_up()
