@@ -6,8 +6,8 @@ import sys
 
 from gputui.model.errors import ErrorCode, GputuiError
 from gputui.ssh.channel import ShellChannel
+from gputui.ssh.child import Child
 from gputui.ssh.shell import Shell
-from gputui.ssh.subprocesses import end_with_the_loop
 from gputui.transfer.types.route import Route
 
 _EXIT_WAIT_S = 2.0
@@ -19,21 +19,20 @@ class LocalLink(Shell):
     is_local = True
 
     def __init__(self) -> None:
-        self._exits: set[asyncio.Task[None]] = set()
+        self._exits: set[asyncio.Task[int | None]] = set()
 
     async def _spawn_sh(self) -> ShellChannel:
         if sys.platform != "linux":
             raise GputuiError(ErrorCode.LOCAL_UNSUPPORTED)
-        process = await asyncio.create_subprocess_exec(
-            *("/bin/sh", "-s"),
+        process = await Child(
+            ["/bin/sh", "-s"],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             start_new_session=True,
-        )
-        self._exits.add(exited := end_with_the_loop(process))
+        ).connect()
+        self._exits.add(exited := asyncio.create_task(process.wait()))
         exited.add_done_callback(self._exits.discard)
-        assert process.stdin
         return ShellChannel(process, process.stdin.close)
 
     async def route(self, ignore_login_limit: bool = True) -> Route:

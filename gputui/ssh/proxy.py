@@ -13,8 +13,8 @@ from functools import partial
 from typing import Self
 
 from gputui.i18n.decoding import decode
+from gputui.ssh.child import Child
 from gputui.ssh.config.ssh_as_proxy import in_batch_mode
-from gputui.ssh.subprocesses import end_with_the_loop
 
 if sys.platform == "win32":
     from gputui import windows_job
@@ -31,12 +31,11 @@ class Proxy:
     It gets no terminal, because it would write across the app.
     """
 
-    def __init__(self, process: asyncio.subprocess.Process, on_text: Callable[[str], None]) -> None:
+    def __init__(self, process: Child, on_text: Callable[[str], None]) -> None:
         self._on_text = on_text  # it gets what the program writes to stderr
         self._process = process
         if sys.platform == "win32":
             self._job = windows_job.Job(process.pid)
-        end_with_the_loop(process)
         self._started_at, self._connected_after_s = time.monotonic(), 0.0
         self._stderr = b""
         self.socket, far_end = socket.socketpair()
@@ -46,11 +45,13 @@ class Proxy:
     @classmethod
     async def start(cls, command: str, on_text: Callable[[str], None]) -> Self:
         command, pipe = in_batch_mode(command), subprocess.PIPE
-        start = partial(asyncio.create_subprocess_shell, stdin=pipe, stdout=pipe, stderr=pipe)
+        create = partial(Child, shell=True, stdin=pipe, stdout=pipe, stderr=pipe)
         if sys.platform == "win32":
-            return cls(await start(command, creationflags=windows_job.CREATION_FLAGS), on_text)
-        shell = os.environ.get("SHELL") or "/bin/sh"
-        process = await start(f"exec {command}", executable=shell, start_new_session=True)
+            process = create(command, creationflags=windows_job.CREATION_FLAGS)
+        else:
+            shell = os.environ.get("SHELL") or "/bin/sh"
+            process = create(f"exec {command}", executable=shell, start_new_session=True)
+        await process.connect()
         return cls(process, on_text)
 
     @property
@@ -64,39 +65,44 @@ class Proxy:
             async with asyncio.timeout(_EXIT_WAIT_S):
                 await asyncio.wait([self._reading_stderr])
                 await self._process.wait()
-        status = self._process.returncode
+        status = self._process.status
         lines = decode(self._stderr).strip().splitlines()
         return lines or ([f"exit status {status}"] if status else [])
 
     async def _read_stderr(self) -> None:
-        assert self._process.stderr
         while data := await self._process.stderr.read(_CHUNK_BYTES):
             self._stderr = (self._stderr + data)[-_KEPT_STDERR_BYTES:]
             self._on_text(decode(data))
 
     async def _relay(self, far_end: socket.socket) -> None:
-        assert self._process.stdin and self._process.stdout
-        reader, writer = await asyncio.open_connection(sock=far_end)
-        await asyncio.gather(
-            _pump(reader, self._process.stdin), self._receive(self._process.stdout, writer)
-        )
+        try:
+            reader, writer = await asyncio.open_connection(sock=far_end)
+            with contextlib.closing(writer):
+                await asyncio.gather(self._send(reader), self._receive(writer))
+        except asyncio.CancelledError:  # the event loop is ending
+            self.close()
+            raise
 
-    async def _receive(self, stdout: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        writer.write(await stdout.read(1))
-        self._connected_after_s = time.monotonic() - self._started_at
-        await _pump(stdout, writer)
+    async def _send(self, reader: asyncio.StreamReader) -> None:
+        """It need not wait for the program, because SSH's windows limit what is on its way."""
+        with contextlib.suppress(OSError), contextlib.closing(self._process.stdin) as stdin:
+            while (data := await reader.read(_CHUNK_BYTES)) and not stdin.is_closing():
+                stdin.write(data)
+
+    async def _receive(self, writer: asyncio.StreamWriter) -> None:
+        with contextlib.suppress(OSError), contextlib.closing(writer):
+            data = await self._process.stdout.read(_CHUNK_BYTES)
+            self._connected_after_s = time.monotonic() - self._started_at
+            while data:
+                writer.write(data)
+                await writer.drain()
+                data = await self._process.stdout.read(_CHUNK_BYTES)
 
     def close(self) -> None:
         """Kills the program and its children. The relay then stops, at the end of its input."""
         if sys.platform == "win32":
             self._job.close()
-        elif self._process.returncode is None:
+        elif self._process.status is None:
             with contextlib.suppress(OSError):
                 os.killpg(self._process.pid, signal.SIGKILL)
-
-
-async def _pump(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-    with contextlib.suppress(OSError), contextlib.closing(writer):
-        while data := await reader.read(_CHUNK_BYTES):
-            writer.write(data)
-            await writer.drain()
+        self._process.close()

@@ -1,6 +1,5 @@
 """Asks through the user's SSH_ASKPASS program, in the cases and in the words that ssh would."""
 
-import asyncio
 import contextlib
 import os
 import shutil
@@ -8,8 +7,8 @@ import subprocess
 
 from gputui.i18n.text import printable
 from gputui.ssh.auth.prompter import LoginQuestion, NewHostKey, Prompt
+from gputui.ssh.child import Child
 from gputui.ssh.command import Secret
-from gputui.ssh.subprocesses import end_with_the_loop
 
 
 def program() -> str | None:
@@ -64,15 +63,9 @@ async def trust_host_key(question: NewHostKey) -> bool:
 async def _ask(prompt: str) -> str | None:
     """The first line that the program prints, or None if it fails, as it does on Cancel."""
     try:
-        process = await asyncio.create_subprocess_exec(
-            program() or "", prompt, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE
-        )
+        child = Child([program() or "", prompt], stdin=subprocess.DEVNULL, stdout=subprocess.PIPE)
     except OSError:
         return None
-    end_with_the_loop(process)
-    try:
-        output, _ = await process.communicate()
-    finally:
-        with contextlib.suppress(ProcessLookupError):
-            process.kill()
-    return None if process.returncode else os.fsdecode(b"".join(output.splitlines()[:1]))
+    with contextlib.closing(await child.connect()):
+        output, status = await child.stdout.read(), await child.wait()
+    return None if status else os.fsdecode(b"".join(output.splitlines()[:1]))

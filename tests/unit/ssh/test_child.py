@@ -16,6 +16,24 @@ from tests.rig.lab import until
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the programs are shell scripts")
 
 
+def left_behind_by(mains, monkeypatch, caplog, then=lambda: None):
+    """What Python would print after programs that run these coroutines."""
+    before = set(threading.enumerate())
+    monkeypatch.setattr(sys, "unraisablehook", (complaints := []).append)
+    gc.collect()
+    complaints.clear()
+    caplog.clear()
+    try:
+        for main in mains:
+            asyncio.run(main)
+    finally:
+        then()
+    for thread in set(threading.enumerate()) - before:  # the one that waits for the process
+        thread.join()
+    gc.collect()
+    return [each.exc_value for each in complaints] + caplog.messages
+
+
 async def a_proxy_command(program):
     proxy = await Proxy.start(str(program), print)
     await until(program.with_suffix(".began").exists)
@@ -42,15 +60,15 @@ def test_nothing_is_printed_even_if_a_child_keeps_the_pipes(leave, tmp_path, mon
     program.chmod(0o755)
     monkeypatch.setenv("SSH_ASKPASS", str(program))
     monkeypatch.setenv("SSH_ASKPASS_REQUIRE", "force")
-    gc.collect()
-    monkeypatch.setattr(sys, "unraisablehook", (complaints := []).append)
     stay.touch()
-    before = set(threading.enumerate())
-    try:
-        asyncio.run(leave(program))
-    finally:
-        stay.unlink()
-    for thread in set(threading.enumerate()) - before:  # asyncio's, which waits for the process
-        thread.join()
-    gc.collect()
-    assert ([each.exc_value for each in complaints], caplog.messages) == ([], [])
+    assert left_behind_by([leave(program)], monkeypatch, caplog, then=stay.unlink) == []
+
+
+def test_the_loop_may_end_at_any_step_of_a_start(monkeypatch, caplog):
+    async def give_up(steps):
+        starting = asyncio.create_task(Proxy.start("sleep 60", print))
+        for _ in range(steps):
+            await asyncio.sleep(0)
+        starting.cancel()
+
+    assert left_behind_by(map(give_up, range(14)), monkeypatch, caplog) == []
