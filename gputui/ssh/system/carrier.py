@@ -4,6 +4,7 @@ import asyncio
 import itertools
 from abc import ABC, abstractmethod
 
+from gputui.ssh.channel import START_SH
 from gputui.ssh.system.carrier_program import CLOSE, DATA, EOF, HEADER, OPEN
 from gputui.ssh.system.process import SshProcess
 from gputui.ssh.system.stream import Stream
@@ -34,10 +35,13 @@ class Carrier(ABC):
         """The server confirms each command. If it stays silent, the connection is given up."""
         if self._process.has_ended:
             raise ConnectionError
-        number, loop = next(self._numbers), asyncio.get_running_loop()
+        # A copy's further commands may be queued behind its data, and it has a limit of its own.
+        if not self._silence and (self.is_idle or command.startswith(START_SH)):
+            loop = asyncio.get_running_loop()
+            self._silence = loop.call_later(silence_limit_s, self._process.close)
+        number = next(self._numbers)
         stream = self._streams[number] = _Carried(self, number)
         self.send(number, OPEN, command.encode(errors="surrogateescape"))
-        self._silence = self._silence or loop.call_later(silence_limit_s, self._process.close)
         return stream
 
     def send(self, number: int, kind: int, payload: bytes = b"") -> None:

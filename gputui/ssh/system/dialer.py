@@ -3,7 +3,6 @@
 import contextlib
 import math
 import os
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 from gputui.ssh.auth import login, timeouts
@@ -12,7 +11,7 @@ from gputui.ssh.command import Secret
 from gputui.ssh.config.resolver import HostConfig
 from gputui.ssh.system.attempt import Attempt
 from gputui.ssh.system.process import SshProcess
-from gputui.ssh.system.program import Ssh
+from gputui.ssh.system.program import Request, Ssh
 from gputui.ssh.system.questions import MARKS_PROMPTS_SINCE, Questions
 from gputui.ssh.system.transcript import Transcript
 
@@ -38,8 +37,8 @@ class Dialer:
     ssh: Ssh
     settings: tuple[str, ...] = ()  # more values for -o
 
-    async def dial(self, flags: Sequence[str], remote: str | None, *settings: str) -> Dialed:
-        """Makes one login. `flags`, `remote` and `settings` are as for `Ssh.command`."""
+    async def dial(self, request: Request, *settings: str) -> Dialed:
+        """Makes one login. `settings` are more values for -o."""
         config, credentials = self.config, self.prompter.credentials
         credentials.retries.check(config.account)
         has_proxy = config.via or config.proxy_command
@@ -49,7 +48,7 @@ class Dialer:
             self.name, config, self.prompter, transcript, marks_prompts=marks_prompts
         )
         settings = (*settings, *self.settings, *_login_settings(config, questions))
-        command = self.ssh.command(settings, flags, remote)
+        command = self.ssh.command(request, settings)
         # An older ssh uses askpass only if there is a display.
         needs_display = self.ssh.version < _FORCES_ASKPASS_SINCE and "DISPLAY" not in os.environ
         with contextlib.closing(questions):
@@ -58,14 +57,11 @@ class Dialer:
                 process = await attempt.run(command, {"DISPLAY": ":0"} if needs_display else {})
         questions.remember()
         password, methods = questions.challenges.password, transcript.methods_used
-        is_repeatable = (
-            questions.is_repeatable
-            and not (
-                transcript.used_a_token or (config.proxy_command and transcript.said_by_proxy())
-            )
-            # A server that only tells, and asks nothing, may be waiting for a tap on a phone.
-            and ("keyboard-interactive" not in methods or bool(password))
-        )
+        is_proxy_waiting = config.proxy_command and transcript.said_by_proxy()
+        # A server that only tells, and asks nothing, may be waiting for a tap on a phone.
+        is_server_waiting = "keyboard-interactive" in methods and not password
+        may_need_user = transcript.used_a_token or is_proxy_waiting or is_server_waiting
+        is_repeatable = questions.is_repeatable and not may_need_user
         credentials.retries.succeeded(config.account, methods if is_repeatable else ())
         return Dialed(process, password, is_repeatable)
 

@@ -45,7 +45,7 @@ class _Janitor:
     def note(self, group: int, *, is_alive: bool) -> None:
         assert self._shell.stdin
         with self._lock, contextlib.suppress(OSError, ValueError):  # it may have ended
-            (self._groups.add if is_alive else self._groups.discard)(group)
+            self._groups = self._groups | {group} if is_alive else self._groups - {group}
             self._shell.stdin.write(" ".join(map(str, self._groups)).encode() + b"\n")
 
 

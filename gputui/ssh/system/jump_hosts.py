@@ -71,10 +71,14 @@ def noticing_silence(jump: MasterLogin) -> Iterator[None]:
                 await jump.ping()
 
     checking = asyncio.create_task(check())
-    try:
-        yield
-    finally:
-        checking.cancel()
+    with contextlib.ExitStack() as afterwards:
+        afterwards.callback(checking.cancel)
+        try:
+            yield
+        except GputuiError as error:
+            if error.code is ErrorCode.CONNECT_TIMEOUT:  # the check may need more time
+                jump.at_the_end.enter_context(afterwards.pop_all())
+            raise
     jump.note_serving()
 
 
@@ -96,13 +100,15 @@ def naming_the_cause(jump: MasterLogin) -> Iterator[None]:
 def keeping_refusals(config: HostConfig, credentials: CredentialCache) -> Iterator[None]:
     """Keeps a login from a jump host that has refused another, until the user asks for it."""
     refusals, jumps = credentials.jump_host_refusals, config.chain[:-1]
-    if refusal := next(filter(None, map(refusals.get, jumps)), None):
-        raise refusal
+    for jump in jumps:
+        if jump in refusals:
+            raise refusals[jump]
     try:
         yield
     except GputuiError as error:
-        if error.is_final:
-            refusals |= {j: error for j in jumps if j.alias == error.details.get("jump_host")}
+        for jump in jumps:
+            if error.is_final and jump.alias == error.details.get("jump_host"):
+                refusals[jump] = error
         raise
 
 
@@ -115,10 +121,10 @@ async def after_the_first(jump: HostConfig, credentials: CredentialCache) -> Asy
         yield
         return
     first = firsts[jump] = asyncio.Event()
-    is_proven = False
+    proven_s = 0.0
     try:
         yield
-        is_proven = True
+        proven_s = _PROVEN_S
     finally:
         first.set()
-        asyncio.get_running_loop().call_later(_PROVEN_S * is_proven, firsts.pop, jump)
+        asyncio.get_running_loop().call_later(proven_s, firsts.pop, jump)

@@ -15,6 +15,7 @@ from gputui.ssh.config.resolver import HostConfig
 from gputui.ssh.link import Connection
 from gputui.ssh.system.dialer import Dialed, Dialer
 from gputui.ssh.system.process import SshProcess
+from gputui.ssh.system.program import Request
 from gputui.ssh.system.stream import Stream
 
 
@@ -93,7 +94,7 @@ class SystemLogin(ABC):
             silent.credentials = dialer.prompter.credentials
             dialer = replace(dialer, prompter=silent)
         try:
-            dialed = await dialer.dial(() if command else ("-s",), command or "sftp", *settings)
+            dialed = await dialer.dial(Request.to_run(command), *settings)
         except GputuiError as error:
             self.is_repeatable &= not error.needs_user
             raise

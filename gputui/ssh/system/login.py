@@ -49,14 +49,24 @@ async def log_in(
             login = await _start_session(dialer)
         login.at_the_end.enter_context(stack.pop_all())
         login.log_in_again = log_in_again
-        if login.could_use_a_key:
-            stack.callback(login.close)
-            with contextlib.closing(await keys.load_keyring(config, _leave_locked)) as keyring:
-                login.keys = keyring.keys  # install-key needs only their public halves
-            stack.pop_all()
-            if is_first:
-                prompter.suggest_installing_key(name)
+    if login.could_use_a_key:
+        await _load_public_keys(login)
+        if is_first:
+            prompter.suggest_installing_key(name)
     return login
+
+
+async def _load_public_keys(login: SystemLogin) -> None:
+    """They are for install-key, so no passphrase is asked for."""
+
+    async def leave_locked(path: str, contents: bytes) -> None:
+        return None
+
+    with contextlib.ExitStack() as on_failure:
+        on_failure.callback(login.close)
+        with contextlib.closing(await keys.load_keyring(login.config, leave_locked)) as keyring:
+            login.keys = keyring.keys
+        on_failure.pop_all()
 
 
 def _readable(ssh: Ssh, until: contextlib.ExitStack) -> Ssh:
@@ -65,36 +75,39 @@ def _readable(ssh: Ssh, until: contextlib.ExitStack) -> Ssh:
 
 async def _start_session(dialer: Dialer) -> SessionLogin:
     config, credentials = dialer.config, dialer.prompter.credentials
-    turn = config.via and jump_hosts.after_the_first(config.via, credentials)
-    async with turn or contextlib.nullcontext():
+    if not config.via:
+        return await SessionLogin.log_in(dialer)
+    async with jump_hosts.after_the_first(config.via, credentials):
         with jump_hosts.keeping_refusals(config, credentials):
             return await SessionLogin.log_in(dialer)
 
 
 async def _start_master(dialer: Dialer) -> MasterLogin:
-    """All hosts behind a jump host go through one master there: the user's, or else ours."""
-    if not (via := dialer.config.via):
+    if not dialer.config.via:
         return await MasterLogin.log_in(dialer)
-    assert via.named_as
-    target, options = via.named_as
-    ssh, credentials = (
-        replace(dialer.ssh, target=target, options=options),
-        dialer.prompter.credentials,
-    )
-    to_jump_host = Dialer(via.alias, via, dialer.prompter, ssh)
     with contextlib.ExitStack() as stack:
-        is_users = await asyncio.to_thread(needs_ssh.has_a_live_master, via)
-        if is_users and via.control_path:
-            jump = MasterLogin(to_jump_host, via.control_path)
-        else:
-            shared = credentials.ssh_jump_hosts.setdefault(via, jump_hosts.SharedJumpHost())
-            with jump_hosts.keeping_refusals(dialer.config, credentials):
-                jump = await shared.join(partial(_log_in_to_jump_host, to_jump_host), stack)
-        settings = *dialer.settings, jump_hosts.proxy_setting(ssh.path, jump.socket)
+        jump = await _master_at_jump_host(dialer, until=stack)
+        settings = *dialer.settings, jump_hosts.proxy_setting(dialer.ssh.path, jump.socket)
         with jump_hosts.naming_the_cause(jump), jump_hosts.noticing_silence(jump):
             login = await MasterLogin.log_in(replace(dialer, settings=settings))
         login.at_the_end.enter_context(stack.pop_all())
     return login
+
+
+async def _master_at_jump_host(behind: Dialer, until: contextlib.ExitStack) -> MasterLogin:
+    """All hosts behind a jump host go through one master there: the user's, or else ours."""
+    via, credentials = behind.config.via, behind.prompter.credentials
+    assert via and via.named_as
+    target, options = via.named_as
+    ssh = replace(behind.ssh, target=target, options=options)
+    dialer = Dialer(via.alias, via, behind.prompter, ssh)
+    is_users = await asyncio.to_thread(needs_ssh.has_a_live_master, via)
+    if is_users and via.control_path:
+        return MasterLogin(dialer, via.control_path)
+    shared = credentials.ssh_jump_hosts.setdefault(via, jump_hosts.SharedJumpHost())
+    with jump_hosts.keeping_refusals(behind.config, credentials):
+        jump: MasterLogin = await shared.join(partial(_log_in_to_jump_host, dialer), until)
+    return jump
 
 
 async def _log_in_to_jump_host(dialer: Dialer) -> MasterLogin:
@@ -104,7 +117,3 @@ async def _log_in_to_jump_host(dialer: Dialer) -> MasterLogin:
         except GputuiError as error:
             error.details.setdefault("jump_host", dialer.name)
             raise
-
-
-async def _leave_locked(path: str, contents: bytes) -> None:
-    return None

@@ -15,11 +15,13 @@ from gputui.ssh.system import janitor
 from gputui.ssh.system.dialer import Dialed, Dialer
 from gputui.ssh.system.logged_in import SystemLogin
 from gputui.ssh.system.process import SSH_FAILED, SshProcess
-from gputui.ssh.system.program import path_setting
+from gputui.ssh.system.program import Request, path_setting
 from gputui.ssh.system.stream import Stream
 
 ECHO_WAIT_S = 3.0
 _NAMES_AN_AGENT_SINCE = 8, 2
+_NO_SESSION = Request(("-N",))
+_PING = Request(("-s",), ("ping@gputui",))  # no server has this subsystem, so nothing runs
 _numbers = itertools.count()
 
 
@@ -54,7 +56,7 @@ class MasterLogin(SystemLogin):
                 _point(agent_link := socket.with_suffix(".agent"), os.devnull)
                 files.callback(agent_link.unlink, missing_ok=True)
                 settings.append(path_setting("ForwardAgent", str(agent_link)))
-            login = cls(dialer, str(socket), await dialer.dial(["-N"], None, *settings), agent_link)
+            login = cls(dialer, str(socket), await dialer.dial(_NO_SESSION, *settings), agent_link)
             login.at_the_end.enter_context(files.pop_all())
         return login
 
@@ -77,13 +79,10 @@ class MasterLogin(SystemLogin):
     async def open(self, command: str | None, agent: str | None = None) -> Stream:
         if agent and self._master and not self._agent_link:
             return await self.open_alone(command, "ForwardAgent=yes", may_ask=True)
-        settings = self._client_settings
-        if agent:
-            settings.append("ForwardAgent=yes")
-            if self._agent_link:
-                _point(self._agent_link, os.path.abspath(agent))
-        line = self._dialer.ssh.session(command and f"echo; {command}", settings)
-        client = self._own(await SshProcess.start(line))
+        if agent and self._agent_link:
+            _point(self._agent_link, os.path.abspath(agent))
+        request = Request.to_run(command and f"echo; {command}")
+        client = await self._start_client(request, *(["ForwardAgent=yes"] if agent else []))
         with contextlib.ExitStack() as on_failure:
             on_failure.callback(client.close)
             if await self._opens(client) or client.status not in (None, SSH_FAILED):
@@ -102,16 +101,14 @@ class MasterLogin(SystemLogin):
 
     async def ping(self) -> None:
         """Closes the connection if the server is silent. Even a refusal shows that it is not."""
-        # No server has this subsystem, so nothing runs there.
-        line = self._dialer.ssh.command(self._client_settings, ["-s"], "ping@gputui")
-        client = self._own(await SshProcess.start(line))
+        client = await self._start_client(_PING)
         with contextlib.closing(client), contextlib.suppress(TimeoutError):
             await self._opens(client)
 
-    @property
-    def _client_settings(self) -> list[str]:
+    async def _start_client(self, request: Request, *settings: str) -> SshProcess:
         # If the master refuses, ssh would log in by itself. A ProxyCommand that fails prevents it.
-        return [path_setting("ControlPath", self.socket), "ProxyCommand=false"]
+        settings = path_setting("ControlPath", self.socket), "ProxyCommand=false", *settings
+        return self._own(await SshProcess.start(self._dialer.ssh.command(request, settings)))
 
     async def _opens(self, client: SshProcess) -> bool:
         """Waits for the session. If the server is silent, the connection is given up."""

@@ -9,6 +9,7 @@ import tempfile
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import NamedTuple
 
 from gputui.ssh.config import parser, resolver
 from gputui.ssh.config.target import SshOptions, SshTarget, as_arguments
@@ -30,6 +31,18 @@ _NEWER_SETTINGS = {
 }
 
 
+class Request(NamedTuple):
+    """What ssh is to ask of the host: its flags, and the words after the host's name."""
+
+    flags: tuple[str, ...]
+    words: tuple[str, ...] = ()
+
+    @classmethod
+    def to_run(cls, command: str | None) -> "Request":
+        """The request for a command, or with None for SFTP."""
+        return cls((), (command,)) if command else cls(("-s",), ("sftp",))
+
+
 @dataclass(frozen=True, slots=True)
 class Ssh:
     """The ssh program, with the host and the options that the user gave."""
@@ -39,18 +52,12 @@ class Ssh:
     target: SshTarget
     options: SshOptions
 
-    def command(
-        self, settings: Sequence[str] = (), flags: Sequence[str] = (), remote: str | None = None
-    ) -> list[str]:
+    def command(self, request: Request, settings: Sequence[str] = ()) -> list[str]:
         """A command line. `settings` are values for -o, which win over all others."""
         newer = (each for since, each in _NEWER_SETTINGS.items() if self.version >= since)
         ours = [f"-o{setting}" for setting in itertools.chain(settings, _SETTINGS, *newer)]
         theirs = as_arguments(self.target, self.options)
-        return [self.path, *flags, *ours, *theirs, *([remote] if remote else [])]
-
-    def session(self, command: str | None, settings: Sequence[str] = ()) -> list[str]:
-        """The command line that runs a command on the host, or with None starts SFTP."""
-        return self.command(settings, () if command else ("-s",), command or "sftp")
+        return [self.path, *request.flags, *ours, *theirs, *request.words]
 
 
 @functools.cache

@@ -114,7 +114,10 @@ class SystemRoute:
         self, command: str | None, on_data: Callable[[bytes], None], on_close: Callable[[], None]
     ) -> ByteChannel:
         try:
-            stream = await (self._open_alone if self.has_own_login else self._open)(command)
+            if self.has_own_login:
+                stream = await self._open_alone(command)
+            else:
+                stream = await self._open(command)
         except GputuiError as error:
             raise login_failure(error, None) from error
         except (asyncssh.ChannelOpenError, OSError) as error:

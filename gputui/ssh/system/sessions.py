@@ -10,6 +10,7 @@ from gputui.ssh.system.dialer import Dialed, Dialer
 from gputui.ssh.system.first_session import FirstSession
 from gputui.ssh.system.logged_in import SystemLogin
 from gputui.ssh.system.process import SSH_FAILED, SshProcess
+from gputui.ssh.system.program import Request
 from gputui.ssh.system.stream import Stream
 
 
@@ -26,7 +27,7 @@ class SessionLogin(SystemLogin):
 
     @classmethod
     async def log_in(cls, dialer: Dialer) -> Self:
-        dialed = await dialer.dial([], START_SH)
+        dialed = await dialer.dial(Request.to_run(START_SH))
         with contextlib.ExitStack() as on_failure:
             on_failure.callback(dialed.process.close)
             first = await FirstSession.start(dialed.process)

@@ -114,7 +114,8 @@ class Transcript:
         """The lines of ssh and those of servers. Only ssh ends its lines with a carriage return."""
         lines = _DEBUG.sub(b"\n", self._data).splitlines(keepends=True)
         own = [line for line in lines if line.endswith(b"\r\n")]
-        return _lines(b"".join(own)), _lines(b"".join(line for line in lines if line not in own))
+        others = [line for line in lines if not line.endswith(b"\r\n")]
+        return _lines(b"".join(own)), _lines(b"".join(others))
 
     def news(self) -> list[str]:
         """The whole lines of `said` that have come since the last call."""

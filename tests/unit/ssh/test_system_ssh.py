@@ -12,7 +12,7 @@ from gputui.ssh.command import Secret
 from gputui.ssh.config.resolver import HostConfig
 from gputui.ssh.config.target import SshOptions, SshTarget
 from gputui.ssh.system import askpass, askpass_client, diagnosis
-from gputui.ssh.system.program import Ssh
+from gputui.ssh.system.program import Request, Ssh
 from gputui.ssh.system.questions import Questions
 from gputui.ssh.system.transcript import Transcript
 from tests.rig.logins import User
@@ -89,7 +89,7 @@ def test_a_failure_has_its_code_and_the_words_of_ssh(stderr, code, words):
 
 @pytest.mark.parametrize("version", [(8, 1), (9, 2), (10, 0)])
 def test_an_old_ssh_gets_no_setting_that_it_lacks(version):
-    command = Ssh("ssh", version, SshTarget("lab9"), SshOptions()).session("true")
+    command = Ssh("ssh", version, SshTarget("lab9"), SshOptions()).command(Request.to_run("true"))
     assert ("-oStdinNull=no" in command) == (version > (8, 1))
     assert ("-oChannelTimeout=none" in command) == (version > (9, 2))
 

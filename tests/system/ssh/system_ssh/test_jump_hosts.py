@@ -52,17 +52,24 @@ async def test_one_code_serves_all_hosts_until_the_link_drops(lab, links):
 
 
 @pytest.mark.usefixtures("by_ssh")
-async def test_a_silent_jump_host_is_replaced_while_others_hold_it(lab, links, monkeypatch):
+@pytest.mark.parametrize(
+    ("setting", "keepalive_s"),
+    [("", 0.1), pytest.param("ConnectTimeout 1", 0.5, marks=pytest.mark.thorough)],
+)
+async def test_a_silent_jump_host_is_replaced_while_others_hold_it(
+    lab, links, monkeypatch, setting, keepalive_s
+):
     gate = lab.add("gate")
+    configure(lab, f"Host b\n{setting}")
     first, second, _ = behind(lab, gate, links, User())
     await first.warm_up()
     gate.listener.freeze()
     with monkeypatch.context() as patch:
-        patch.setattr(timeouts, "KEEPALIVE_S", 0.1)
+        patch.setattr(timeouts, "KEEPALIVE_S", keepalive_s)
         (error,) = await greet([second])
+        await until(lambda: first.login.is_closed)
     assert error.is_final is False
-    await until(lambda: first.login.is_closed)
-    assert (await greet([first, second]), gate.listener.connections) == (["hi\n"] * 2, 2)
+    assert (await greet([first]), gate.listener.connections) == (["hi\n"], 2)
 
 
 @pytest.mark.usefixtures("by_ssh")

@@ -3,6 +3,7 @@
 import pytest
 
 from gputui.model.errors import GputuiError
+from gputui.ssh.auth import timeouts
 from gputui.ssh.command import Command
 from gputui.ssh.transfer_route import connector
 from gputui.transfer.transfer import Transfer
@@ -143,6 +144,15 @@ async def test_nologin_costs_one_connection_until_it_is_lifted(isolated_lab, lin
     (server.root / "etc/nologin").unlink()
     assert [(await link.run(HELLO)).output for _ in range(2)] == ["hi\n"] * 2
     assert server.listener.connections == 2
+
+
+async def test_a_copy_that_finds_the_carrier_silent_gives_it_up(lab, links, monkeypatch):
+    server, link = lab.add(), links()
+    await link.warm_up()
+    server.listener.freeze()
+    monkeypatch.setattr(timeouts, "KEEPALIVE_S", 0.05)
+    await (await link.route()).open_stream("cat", print, lambda: None)
+    await until(lambda: link.login.is_closed)
 
 
 @pytest.mark.parametrize("python", [True, False], ids=["Python", "bash"])
