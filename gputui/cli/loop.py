@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import signal
 import sys
-from collections.abc import Awaitable, Iterator
+from collections.abc import Awaitable, Callable, Iterator
 
 
 def run(command: Awaitable[int]) -> int:
@@ -41,7 +41,7 @@ def _handling_ctrl_c(task: asyncio.Task[object]) -> Iterator[None]:
         if not task.done():
             raise KeyboardInterrupt  # asyncio.run then cancels every task
 
-    reactions = [leave_the_loop, task.cancel]
+    reactions: list[Callable[[], object]] = [leave_the_loop, task.cancel]
 
     def react(number: int, frame: object) -> None:
         if not reactions:
