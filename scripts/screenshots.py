@@ -198,7 +198,20 @@ def take(name, folder):
         target.write_bytes(asyncio.run(shoot(app, *SHOTS[target.stem])))
 
 
+def require_fonts():
+    """resvg draws nothing, and reports nothing, for a font that is not installed."""
+
+    def drawn(content):
+        svg = f'<svg xmlns="http://www.w3.org/2000/svg" width="30" height="30">{content}</svg>'
+        return resvg_py.svg_to_bytes(svg_string=svg)
+
+    for font, character in ((FONTS, "a"), (CHINESE_FONT, "中")):
+        if drawn(f'<text y="20" font-family="{font}">{character}</text>') == drawn(""):
+            sys.exit(f"The font {font} is not installed.")
+
+
 def main():
+    require_fonts()
     folder = Path(sys.argv[1]) if sys.argv[1:] else ROOT / "screenshots"
     for name in sys.argv[2:] or NAMES:  # each in a process, since the app caches translated text
         (process := multiprocessing.Process(target=take, args=(name, folder))).start()
