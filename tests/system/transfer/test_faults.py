@@ -11,7 +11,7 @@ import pytest
 from tests.rig.files import DIRECTIONS, Trip, partial_bytes, tree, write, write_mixed
 from tests.rig.lab import digest, wait_for
 from tests.rig.listener import family, send_signal
-from tests.rig.trees import MIB, lay_out, noise, summarized
+from tests.rig.trees import MIB, PARTIAL, lay_out, noise, summarized
 
 ROUNDS = int(os.environ.get("GPUTUI_FAULT_ROUNDS", "9"))
 SFTP = "Subsystem sftp {sftp_server} -d $HOME"  # a process of its own, which can be killed
@@ -71,9 +71,12 @@ def test_whatever_strikes_the_copy_ends_identical(lab, tmp_path, seed, is_direct
     copy = trip.target / "ds"
     command = ("-r", "--connections", str(dice.randint(0, 2)), "ds", "." if old else "ds")
 
+    # SFTP alone writes an old file in place, once the new one is whole beside it.
+    in_place = old.keys() if way in ("upload by SFTP", "relay by SFTP") else set()
+
     def arrived_bytes():
         found = files_in(copy)
-        for name in found.keys() & sizes.keys():
+        for name in found.keys() & sizes.keys() - in_place:
             assert found[name].st_size == sizes[name] or (name in old and found[name].st_size == 7)
         return sum(512 * status.st_blocks for status in found.values())
 
@@ -94,7 +97,9 @@ def test_whatever_strikes_the_copy_ends_identical(lab, tmp_path, seed, is_direct
     # Only the real names: the helper may still be removing its partial files.
     named = files_in(copy).keys() & new.keys()
     for name in named:
-        assert digest((copy / name).read_bytes()) in (new[name], old.get(name)), name
+        if digest((copy / name).read_bytes()) not in (new[name], old.get(name)):
+            assert name in in_place
+            assert new[name] in [digest(p.read_bytes()) for p in copy.glob(f"{name}.*{PARTIAL}")]
     assert old.keys() <= named
     if process.returncode:
         rerun = trip.cp(*command)
