@@ -80,7 +80,7 @@ class BareBars:
             return False
         if any(each.reading.label == bar.reading.label for each in seen if each is not bar):
             return False
-        epochs_s = max(bar.reading.epoch or 0, 1) * bar.duration_s
+        epochs_s = max(bar.reading.epoch or 0, 1) * bar.duration_s + bar.open_s  # from 0 or 1
         return self._age_s > 2 * epochs_s + _PAUSE_SLACK_S
 
     def _open_s(self, bar: Series) -> float:

@@ -73,7 +73,7 @@ def test_a_full_history_never_gives_too_low_a_rate(rate, spacing_s, template, ot
     [
         (CHANGING, 10, 4),
         (CHANGING, 10, 15),
-        (CHANGING, 10, 60),
+        (CHANGING, 10, 160),
         ("step {g}/9000", 10, 15),
         (SAME, 0, 15),
     ],
