@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import asyncssh
 
-from gputui.i18n.text import N_, Message
+from gputui.i18n.text import Message
 from gputui.model.errors import ErrorCode, GputuiError
 from gputui.ssh.auth.logged_in import Login
 from gputui.ssh.auth.prompter import CredentialCache, Prompter
@@ -16,7 +16,7 @@ from gputui.ssh.channel import ShellChannel
 from gputui.ssh.channel_pool import ChannelPool
 from gputui.ssh.config.target import SshOptions, SshTarget
 from gputui.ssh.link import Connection
-from gputui.ssh.shell import SHELL_START_S, Shell
+from gputui.ssh.shell import SHELL_START_S, SLOW_START, Shell
 from gputui.ssh.transfer_route import LoginBudget, SshRoute
 from gputui.ssh.transport import TransportChooser
 from gputui.transfer.types.route import Route
@@ -111,7 +111,7 @@ class SshLink(Shell):
     def _on_slow_start(self) -> None:
         if tell := self._tell_once:
             self._tell_once = None
-            tell(Message(N_("Waiting for your shell to start. Its startup files may be slow.")))
+            tell(SLOW_START)
 
     async def _spawn_sh(self) -> ShellChannel:
         async def start(login: Connection) -> ShellChannel:

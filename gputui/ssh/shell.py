@@ -5,6 +5,7 @@ import contextlib
 import logging
 from abc import ABC, abstractmethod
 
+from gputui.i18n.text import N_, Message
 from gputui.model.errors import ErrorCode, GputuiError
 from gputui.ssh import sudo
 from gputui.ssh.channel import ChannelClosed, ShellChannel, new_marker
@@ -13,6 +14,7 @@ from gputui.ssh.link import Link
 
 SHELL_START_S = 120.0  # the user's startup files may load modules from a slow disk
 SLOW_START_S = 10.0
+SLOW_START = Message(N_("Waiting for your shell to start. Its startup files may be slow."))
 
 _log = logging.getLogger(__name__)
 

@@ -1,11 +1,13 @@
 """Channels where ssh cannot share a connection, as on Windows."""
 
+import asyncio
 import contextlib
 from typing import Self
 
 from gputui.i18n.text import N_, Message
 from gputui.model.errors import GputuiError
 from gputui.ssh.channel import START_SH
+from gputui.ssh.shell import SLOW_START, SLOW_START_S
 from gputui.ssh.system.dialer import Dialed, Dialer
 from gputui.ssh.system.first_session import FirstSession
 from gputui.ssh.system.logged_in import SystemLogin
@@ -30,7 +32,12 @@ class SessionLogin(SystemLogin):
         dialed = await dialer.dial(Request.to_run(START_SH))
         with contextlib.ExitStack() as on_failure:
             on_failure.callback(dialed.process.close)
+            telling = asyncio.get_running_loop().call_later(
+                SLOW_START_S, dialer.prompter.tell, dialer.name, SLOW_START
+            )
+            on_failure.callback(telling.cancel)
             first = await FirstSession.start(dialed.process)
+            telling.cancel()
             on_failure.pop_all()
         return cls(dialer, dialed, first)
 

@@ -61,6 +61,7 @@ def port_that_opens_at_a_later_attempt(lab):
 
 
 @pytest.mark.thorough
+@pytest.mark.timeout(240)  # without a master, a copy waits for two shells in turn
 def startup_files_that_take_over_half_a_minute(lab):
     server = lab.add(sshd=["Subsystem sftp {sftp_server}"])
     (server.home / ".bashrc").write_text("sleep 32\n")

@@ -5,6 +5,7 @@ import pytest
 from gputui.model.errors import GputuiError
 from gputui.ssh.auth import timeouts
 from gputui.ssh.command import Command
+from gputui.ssh.shell import SLOW_START
 from gputui.ssh.transfer_route import connector
 from gputui.transfer.transfer import Transfer
 from gputui.transfer.types.notice import NoticeKind
@@ -131,7 +132,7 @@ async def test_an_account_with_only_sftp_takes_a_second_code_and_no_third(lab, l
     ends = Location(None, str(tmp_path / "f")), Location("lab9", "f")
     failures, _ = await copy(links(prompter=user), *ends, connections=2)
     assert (failures, tree(server.home)["f"], len(user.questions)) == ((), data, 2)
-    assert ["one more login" in each for each in told] == [True]
+    assert sum("one more login" in each for each in told) == 1
 
 
 async def test_nologin_costs_one_connection_until_it_is_lifted(isolated_lab, links, tmp_path):
@@ -144,6 +145,15 @@ async def test_nologin_costs_one_connection_until_it_is_lifted(isolated_lab, lin
     (server.root / "etc/nologin").unlink()
     assert [(await link.run(HELLO)).output for _ in range(2)] == ["hi\n"] * 2
     assert server.listener.connections == 2
+
+
+async def test_the_user_is_told_of_a_slow_shell(lab, links, monkeypatch):
+    lab.add()
+    user, told = User(), []
+    user.tell = lambda host, message: told.append(message)
+    monkeypatch.setattr("gputui.ssh.system.sessions.SLOW_START_S", 0)
+    await links(prompter=user).route()
+    assert told == [SLOW_START]
 
 
 async def test_a_copy_that_finds_the_carrier_silent_gives_it_up(lab, links, monkeypatch):
