@@ -86,6 +86,7 @@ def test_whatever_strikes_the_copy_ends_identical(lab, tmp_path, seed, is_direct
     # The rest must take long enough for the fault to strike, and text takes less.
     moment = dice.uniform(-0.1, 0.8 if fill is write else 0.55) * sum(sizes.values())
     with trip.start(*command) as process:
+        wait_for(listener.sessions)  # a wire starts before the program at its end
         wait_for(lambda: listener.wires() and arrived_bytes() >= moment, seconds=60)
         time.sleep(dice.uniform(0, 0.1))
         assert process.poll() is None, process.stderr.read()
