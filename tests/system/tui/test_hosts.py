@@ -163,7 +163,7 @@ async def test_the_second_line_of_a_paste_that_arrives_as_keys_goes_nowhere(path
 
 async def test_a_putty_session_says_what_is_lost_before_it_is_saved(path, private_home):
     (folder := private_home / ".putty/sessions").mkdir(parents=True)
-    (folder / "a-socks").write_text("HostName=me@127.0.0.1\nProxyMethod=2\n")
+    (folder / "a-socks").write_text("HostName=me@127.0.0.1\nProxyMethod=2\nProxyLocalhost=1\n")
     (folder / "with-key").write_text("HostName=me@127.0.0.1\nPublicKeyFile=k.ppk\n")
     session = Session(Fleet(()), Store(), settings=SettingsFile(path))
     session.make_host = lambda name: pytest.fail("nothing may connect yet")

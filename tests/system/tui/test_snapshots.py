@@ -50,6 +50,12 @@ def downloads(private_home):
         os.utime(folder / name, (0, NOON - age_s))
 
 
+async def draw_again(pilot):
+    """Reading a dialog before Textual has drawn it leaves lines cached with nothing behind them."""
+    pilot.app.screen.refresh()
+    await pilot.pause(0.3)
+
+
 @sizes
 @pytest.mark.parametrize("view", VIEWS)
 def test_view(snap_compare, view, size):
@@ -63,7 +69,7 @@ def test_view(snap_compare, view, size):
             if key == "4":  # a dialog that opens before the pane is drawn has nothing behind it
                 await screen.shows("private daemon of speech")
         await screen.shows(sign)
-        await pilot.pause(0.3)
+        await draw_again(pilot)
 
     assert snap_compare(
         demo_app(download_folder="~/Downloads"), terminal_size=size, run_before=open_view
@@ -79,7 +85,7 @@ def test_the_opening_hosts(snap_compare, view):
         await screen.shows("2 runs ended")
         await screen.press(*presses)
         await screen.shows(sign)
-        await pilot.pause(0.3)
+        await draw_again(pilot)
 
     assert snap_compare(demo_app(hosts=()), terminal_size=(80, 24), run_before=open_view)
 

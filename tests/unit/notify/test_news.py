@@ -156,7 +156,9 @@ async def test_an_acknowledged_finding_is_quiet_until_it_occurs_anew():
         assert findings(lab) == [[("lab9", "xid")]]
 
 
-async def test_a_steady_trickle_is_told_within_ten_seconds_and_the_rest_at_the_end():
+async def test_a_steady_trickle_is_told_within_ten_seconds_and_the_rest_at_the_end(monkeypatch):
+    # Or its own timer might send a batch between a step of the clock and that second's Sample.
+    monkeypatch.setattr("gputui.notify.notifier._POLL_S", 3600)
     names = [f"host-{n}" for n in range(14)]
     async with bench(*names) as lab:
         for name in names:
