@@ -23,18 +23,19 @@ async def refuse_home(target: Endpoint, real: str, extras: list[Entry]) -> None:
         raise target.error(FailureReason.MIRROR_OVER_HOME, real, min(names))
 
 
-async def refuse_empty_source(
+async def refuse_missing_disk(
     folder: FolderExtras, mounts_of: Callable[[Endpoint], Awaitable[MountTable]]
 ) -> None:
     """A disk that is not mounted looks like a folder whose files have all been deleted."""
-    for source, visit in folder.empty_sources:
-        if visit.is_top:
+    for source, visit in folder.visits:
+        if visit.is_top and visit.is_empty:
             raise source.error(FailureReason.EMPTY_SOURCE, visit.source)
         table = await mounts_of(source)
-        if point := table.missing_disk(visit.trail):
+        if point := table.missing_disk(visit.trail, is_empty=visit.is_empty):
             raise source.error(FailureReason.NOT_MOUNTED, point)
         # The disk may have come back during the copy.
-        if visit.trail[-1] in table.mounted and await source.list_folder(visit.source):
+        is_mounted = visit.trail[-1] in table.mounted
+        if visit.is_empty and is_mounted and await source.list_folder(visit.source):
             raise source.error(FailureReason.NOT_MOUNTED, visit.trail[-1])
 
 

@@ -114,7 +114,7 @@ class Mirror:
             self._filters,
             self._written_through,
             real,
-            [FilterState(each.below_root, each.included, each.git) for each in folder.visits],
+            [FilterState(each.below_root, each.included, each.git) for _, each in folder.visits],
             self._target_rules,
             await self._target_rules.inside(real) if self._target_rules else None,
         )
@@ -128,14 +128,14 @@ class Mirror:
                     (blockers if key in in_the_way else extras).append(entry)
         if extras:
             await guards.refuse_home(dst, real, extras)
-            await guards.refuse_empty_source(folder, self._mounts_of)
+            await guards.refuse_missing_disk(folder, self._mounts_of)
             await guards.refuse_unlisted_source(folder, extras)
             extras = await guards.without_aliases(dst, real, extras, unlisted.values())
         self._last += [(entry, selection) for entry in extras if selection.decides_last(entry)]
         await self._counter.add(
             real, [e for e in extras if not selection.decides_last(e)], selection
         )
-        if len(folder.empty_sources) == len(folder.visits):
+        if all(visit.is_empty for _, visit in folder.visits):
             self._without_source.append(real)
         for name in await self._counter.add(real, blockers, selection):
             self._cleared.add((folder.real, rules.name_key(name)))

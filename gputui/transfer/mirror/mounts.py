@@ -22,10 +22,11 @@ class MountTable:
     automatic: set[str]  # those of autofs, whose folders are empty until it mounts a disk there
     planned: set[str]  # those in fstab and in systemd's units
 
-    def missing_disk(self, trail: Sequence[str]) -> str | None:
+    def missing_disk(self, trail: Sequence[str], *, is_empty: bool) -> str | None:
         """Returns the mount point whose missing disk would hold the last folder of a trail."""
-        # Where no mount can be seen, as on macOS, a folder that has entries counts as mounted.
-        for folder in reversed(trail if self.mounted else trail[-1:]):
+        if not self.mounted:  # none can be seen, as on macOS: a folder with entries is mounted
+            trail = trail[-1:] if is_empty else ()
+        for folder in reversed(trail):
             if folder in self.mounted:
                 return None
             if folder in self.automatic or folder in self.planned:

@@ -28,11 +28,10 @@ class FolderExtras:
     """The extras of one target folder. `extras` and `wanted` are by the name rules' keys."""
 
     real: str
-    visits: list[FolderVisit] = field(default_factory=list)
+    visits: list[tuple[Endpoint, FolderVisit]] = field(default_factory=list)
     extras: set[str] = field(default_factory=set)
     wanted: dict[str, str] = field(default_factory=dict)  # the names that the sources have here
     blocked: list[tuple[Endpoint, BlockedEntry]] = field(default_factory=list)
-    empty_sources: list[tuple[Endpoint, FolderVisit]] = field(default_factory=list)
     listed_by_sftp: list[tuple[Endpoint, str]] = field(default_factory=list)
 
     def has_entries_for(self, key: str) -> bool:
@@ -75,9 +74,7 @@ class ExtrasIndex:
         if len(visit.trail) == 1:
             self.tops[folder.real] = None
         extras = {key for key in present if not folder.has_entries_for(key)}
-        folder.visits.append(replace(visit, present={}))
-        if visit.is_empty:
-            folder.empty_sources.append((source, folder.visits[-1]))
+        folder.visits.append((source, replace(visit, present={})))
         if extras and not source.is_exact:
             folder.listed_by_sftp.append((source, visit.source))
         folder.extras |= extras

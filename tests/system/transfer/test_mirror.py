@@ -143,6 +143,10 @@ async def test_the_copy_of_a_disk_that_is_not_mounted_stays(trip):
     for options in ({}, {"skip_existing": True}):
         assert await mirror(trip, ["d"], ".", **options) == [FailureReason.NOT_MOUNTED]
         assert contents(trip.target) == old
+    lay_out(trip.source, stray := {"d/my disk/set/log": b"written without the disk"})
+    assert await mirror(trip, ["d"], ".", skip_existing=True) == [FailureReason.NOT_MOUNTED]
+    assert contents(trip.target) == old | stray
+    shutil.rmtree(trip.source / "d/my disk/set")
     server.run("mount -a", "root")  # now the disk itself is empty
     assert await mirror(trip, ["d"], ".", confirm=note_emptied, skip_existing=True) == []
     assert contents(trip.target / "d") == contents(trip.source / "d")

@@ -37,4 +37,5 @@ def test_the_tables_are_read_as_people_and_systemd_write_them():
 )
 def test_a_disk_is_missing_only_where_one_belongs_and_none_is_mounted(below, missing):
     table = mounts.MountTable(*mounts.in_mountinfo(MOUNTINFO), mounts.in_fstab(FSTAB))
-    assert table.missing_disk(["/p", *(f"/p/{path}" for path in below)]) == missing
+    trail = ["/p", *(f"/p/{path}" for path in below)]
+    assert table.missing_disk(trail, is_empty=False) == missing
