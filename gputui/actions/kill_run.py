@@ -118,7 +118,7 @@ def plan_for_pid(
     leader = next((process for process in _leaders(sample) if process.pid == pid), None)
     own = processes_of(leader, sample) if leader else []
     if left and (others := _in_background(left, own, sample)):
-        return _plan(context, [*own, *others], signal)
+        return _plan(context, [*own, *others], signal, pid)
     if leader and (len(own) > 1 or not is_job(leader, sample)):
         return plan(context, leader, signal)
     return kill.plan(context, kill.find(sample, pid), signal)
@@ -132,7 +132,9 @@ def _in_background(left: Background, own: Sequence[Process], sample: Sample) -> 
     return [jobs.get(p.identity, p) for p in wanted if p.identity not in named]
 
 
-def _plan(context: PlanContext, processes: Sequence[Process], signal: str) -> Plan:
+def _plan(
+    context: PlanContext, processes: Sequence[Process], signal: str, launch_pid: int | None = None
+) -> Plan:
     sample, leader = context.sample, processes[0]
     for process in processes:
         if process.start_ticks is None or process.uid is None:
@@ -202,9 +204,10 @@ def _plan(context: PlanContext, processes: Sequence[Process], signal: str) -> Pl
         notes=tuple(Message(note, **values) for note, applies in notes.items() if applies),
         whom=Message(Whom.OWNER, **values) if theirs else None,
         ends=tuple(processes),
+        launch_pid=launch_pid,
         other_owner=(leader.user or str(leader.uid)) if theirs else None,
         for_owner=Message(request, **values) if theirs else None,
-        fallback=None if signal == "KILL" else partial(_kill_what_stayed, stayed=stayed),
+        fallback=None if signal == "KILL" else partial(_kill_what_stayed, stayed, launch_pid),
     )
 
 
@@ -219,9 +222,11 @@ def _lives_on(stayed: Sequence[Process]) -> GputuiError:
     return GputuiError(ErrorCode.RUN_LIVES_ON, pids=", ".join(str(p.pid) for p in stayed))
 
 
-def _kill_what_stayed(context: PlanContext, stayed: Sequence[Process]) -> Plan:
+def _kill_what_stayed(
+    stayed: Sequence[Process], launch_pid: int | None, context: PlanContext
+) -> Plan:
     """A launcher that has stayed may have started new jobs, which are ended too."""
     if not stayed:  # the Plan failed before its signal
         raise GputuiError(ErrorCode.STATE_CHANGED)
     found = [*processes_of(stayed[0], context.sample), *stayed]
-    return _plan(context, list({process.identity: process for process in found}.values()), "KILL")
+    return _plan(context, list({p.identity: p for p in found}.values()), "KILL", launch_pid)

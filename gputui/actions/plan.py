@@ -123,6 +123,7 @@ class Plan:
     gpus: tuple[Gpu, ...] = ()
     whom: Message | None = None  # in place of the Action's
     ends: tuple[Process, ...] = ()  # the jobs that it ends
+    launch_pid: int | None = None  # for `gputui kill`, if they are what that launch has left
     export_line: str | None = None  # what jobs need once the Plan has run
     other_owner: str | None = None  # whose job it ends, if not the user's own
     for_owner: Message | None = None  # a request to send instead, for a user without sudo

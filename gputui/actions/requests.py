@@ -42,7 +42,7 @@ def from_planner(planner: Planner) -> ChangeRequest:
 async def plan_ending(executor: PlanExecutor, host: str, pid: int, signal: str = "TERM") -> Plan:
     """Ends what has this pid. For a launch, that includes what it has left in the background."""
     context = await executor.fresh_context(host)
-    left = await background.find(executor.fleet.hosts[host].link, pid)
+    left = await background.find(executor.fleet.hosts[host].link, pid, context.sample)
     return kill_run.plan_for_pid(context, pid, signal, left)
 
 

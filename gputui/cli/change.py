@@ -124,7 +124,8 @@ def _command_for(plan: Plan) -> str:
     host = printable(plan.host)
     if plan.ends:  # what has outlived a signal. A launcher, which is no job, stands for them all
         targets = plan.ends if plan.ends[0].kind else plan.ends[:1]
-        return "; ".join(f"gputui kill {host} {job.pid} --signal KILL" for job in targets)
+        pids = [plan.launch_pid] if plan.launch_pid else [job.pid for job in targets]
+        return "; ".join(f"gputui kill {host} {pid} --signal KILL" for pid in pids)
     gpus = ",".join(str(gpu.index) for gpu in plan.gpus)
     return f"gputui fix {host} {plan.action.id} --gpu {gpus}"
 

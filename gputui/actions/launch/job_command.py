@@ -19,7 +19,9 @@ _LITERAL_WORD = re.compile(rf"[ \t]*+((?:{_LITERAL})(?:{_LITERAL}|(?<![=:])~|#)*
 _PROGRAM_AT_HOME = re.compile(r"[ \t]*+(~/[\w./+-]++)(?![^ \t])")
 _QUOTED_OR_REDIRECTED = re.compile(r"""\\.|'[^']*'|"(?:\\.|[^"\\])*+"|>&|&>""", re.DOTALL)
 _SEPARATOR = re.compile(r"[;&|()`\n]")
-_PIPE = re.compile(r"(?<![|>])\|(?!\|)")
+_COMMENT = re.compile(r"(?<!\S)#.*")
+_PIPE = re.compile(r"(?<!>)\|&?\s*")
+_LIST_SEPARATOR = re.compile(r"[;&\n]")
 _OPEN_END = re.compile(r"(?<!<)<<(?!<)|[|&\\]\Z")  # it would take what follows for its own
 _LAST_AMPERSAND = re.compile(r"(?<![\\&|>])&(\s*disown)?\Z")
 _DEVICES_ASSIGNMENT = re.compile(rf"(?<![^\s;&|(]){DEVICES_VARIABLE}=(?![\"']?\$)")
@@ -47,10 +49,12 @@ class JobCommand(NamedTuple):
         return f"{self.assignments} {self.text}".lstrip()
 
     @property
-    def has_a_pipe(self) -> bool:
-        """Whether it is a line with a pipeline, after which the shell can run more."""
-        bare = _QUOTED_OR_REDIRECTED.sub("?", self.text)
-        return not self.program and bool(_PIPE.search(bare)) and not _OPEN_END.search(bare)
+    def last_pipeline(self) -> list[str]:
+        """The commands of the pipeline that ends the line, if the shell can run more after it."""
+        bare = _COMMENT.sub("", _QUOTED_OR_REDIRECTED.sub("?", self.text)).rstrip("; \t\n")
+        commands = _PIPE.sub("\0", bare.replace("||", ";"))
+        last = _LIST_SEPARATOR.split(commands)[-1].split("\0")
+        return [] if self.program or len(last) < 2 or _OPEN_END.search(bare) else last
 
     def for_the_shell(self, syntax: str | None) -> "JobCommand":
         """The same command, for a program that is an alias or a function of the user's shell."""

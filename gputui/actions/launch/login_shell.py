@@ -6,6 +6,7 @@ GPUs after the startup files have run, so those cannot change them either.
 """
 
 import posixpath
+import re
 import shlex
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
@@ -37,11 +38,12 @@ _HANDOVER_ENTRY = f"""exec /bin/sh -c 'eval "${_INNER}"'"""
 
 # A pipeline's status is that of its last command, such as `tee`, and `pipefail` would change what
 # `&&` does after it. So these follow the line, and exit with the status of a command that has
-# failed in its last pipeline. 141 only says that the next command needed no more. tcsh does
-# that by itself, and a plain `sh` shows no more than that a program was missing.
+# failed in its last pipeline. tcsh does that by itself, and a plain `sh` shows no more than that
+# a program was missing. HARMLESS stands for the patterns of PLACE:STATUS that are no failure, with
+# the places counted from the end. 141 only says that the next command needed no more.
 _FOR_STATUSES = """
 set -- $? {}; [ $1 = 0 ] || exit $1; failed=0
-for each; do case $each in 0|141) ;; *) failed=$each;; esac; done
+for each; do case "$#":$each in HARMLESS) ;; *) failed=$each;; esac; shift; done
 [ $each != 0 ] || exit $failed"""
 _LINE_ENDS = {
     "bash": _FOR_STATUSES.format("${PIPESTATUS[@]}"),
@@ -49,11 +51,15 @@ _LINE_ENDS = {
     "zsh": _FOR_STATUSES.format("$pipestatus"),
     "fish": """
 set -l all $status $pipestatus; test $all[1] = 0 -a $all[-1] = 0; or exit $all[1]
-exit (string match -rv '^(0|141)$' $all; or echo 0)[-1]""",
+set -l failed 0; while set -q all[1]
+switch (count $all):$all[1]; case HARMLESS; case '*'; set failed $all[1]; end; set -e all[1]
+end; exit $failed""",
 }
 _LINE_END_FOR_SH = f"""
 set -- $?; [ $1 = 0 ] || exit $1
-if tail -n 1 "${_RUN}/log" | grep -q ": not found$"; then exit 127; fi"""
+if tail -n 1 "${_RUN}/log" | grep -q "^[^ ]*sh[^ ]*: .*: not found$"; then exit 127; fi"""
+# With the status 1, these only say that they have found nothing, or a difference.
+_SEARCH = re.compile(r"(?:^|[\s/])(?:[efpz]?grep|rg|diff|cmp)(?:\s|\Z)")
 
 
 class LoginShell(NamedTuple):
@@ -155,11 +161,15 @@ def entry(
 
 
 def line_end(shell: LoginShell, command: JobCommand, keeps: bool) -> str:
-    """The text for END_VARIABLE, which the shell runs after a line that has a pipe."""
+    """The text for END_VARIABLE, which the shell runs after a line that ends in a pipeline."""
     runs_it = shell.syntax == "posix" or (shell.syntax and not keeps)
-    if not command.has_a_pipe or (runs_it and shell.syntax == "csh"):
+    if not (commands := command.last_pipeline) or (runs_it and shell.syntax == "csh"):
         return ""
-    return "\n" + _LINE_ENDS.get(shell.answering if runs_it else "sh", _LINE_END_FOR_SH)
+    name = shell.answering if runs_it else "sh"
+    searches = (at for at, each in enumerate(reversed(commands), 1) if _SEARCH.search(each))
+    harmless = ["*:0", "*:141", *(f"{place}:1" for place in searches)]
+    patterns = shlex.join(harmless) if name == "fish" else "|".join(harmless)
+    return "\n" + _LINE_ENDS.get(name, _LINE_END_FOR_SH).replace("HARMLESS", patterns)
 
 
 def _for_posix(command: JobCommand, values: Mapping[str, str], keeps: bool) -> str:
@@ -167,7 +177,7 @@ def _for_posix(command: JobCommand, values: Mapping[str, str], keeps: bool) -> s
     own = f' && eval "${_KEPT}" && unset {_KEPT}' if keeps else ""
     own += f' && eval "export ${_VARIABLES}"' if command.variables else ""
     # An interactive shell ignores SIGTERM, and its subshell does not.
-    line = f"${_COMMAND}" + f"${END_VARIABLE}" * command.has_a_pipe
+    line = f"${_COMMAND}" + f"${END_VARIABLE}" * bool(command.last_pipeline)
     run = f'eval "exec {line}"' if command.program else f'(trap "" HUP; eval "{line}")'
     return (
         # The quotes keep an alias for cd out.
@@ -193,7 +203,7 @@ def _for_csh(command: JobCommand, values: Mapping[str, str]) -> str:
 def _for_fish(command: JobCommand, values: Mapping[str, str]) -> str:
     exports = "".join(f" set -gx {name} {value};" for name, value in values.items())
     run = f"eval {_exec_words(command) if command.program else ''} ${_COMMAND}"
-    run += f"${END_VARIABLE}" * command.has_a_pipe
+    run += f"${END_VARIABLE}" * bool(command.last_pipeline)
     return (
         # What fish itself says would miss the redirection.
         f"function fish_command_not_found; echo $argv[1]: command not found >>${_RUN}/log; end; "

@@ -59,7 +59,7 @@ async def _look_at(
         return survey.assumed_site(sample.machine.user, request.folder)
     site = await survey.look_at_account(link, request.folder, request.after_pid)
     if request.after_pid is not None:
-        site = site._replace(background=await background.find(link, request.after_pid))
+        site = site._replace(background=await background.find(link, request.after_pid, sample))
     try:
         await executor.refuse_if_read_only(host)
     except GputuiError:

@@ -63,10 +63,12 @@ grep -q ^started= "$1/info" ||
 {background.IS_YOUNG}
 find_left() {{ for left in $(left_by "$(sed -n s/^pid=//p "$1/info")" "$1")
   do is_young $left && return; done; left=; printf sh >/proc/self/comm; }}
+echo "{background.SEEN_LINE}" >>"$1/info"
 find_left "$1"; echo $status >"$1/status"; exec >/dev/null 2>&1
 while [ "$left" ]; do while is_young $left; do sleep 1; done; find_left "$1"; done"""
 _JOB = f"""\
-unset {_JOB_VARIABLE}; printf "%s\\n" "{background.BOOT_LINE}" pid=$$ >>"$1/info"
+unset {_JOB_VARIABLE}
+printf "%s\\n" "{background.BOOT_LINE}" "{background.SEEN_LINE}" pid=$$ >>"$1/info"
 {{before}}cd; exec >/dev/null 2>&1; {{login}}"""
 
 

@@ -20,6 +20,7 @@ _LIST_THEIRS_VARIABLE = "GPUTUI_LIST_AWAITED"  # only if those have other device
 # $3 has the processes to wait for, each as PID@START. A zombie with threads still lives.
 # What a launch has left in the background is awaited while it is on a GPU, and for a while if it
 # may be starting. That while has an end, since a loop that watches something has young children.
+# An MPS server stays on its GPU for ever.
 _WAIT = f"""\
 printf $0 >/proc/self/comm; say() {{ echo "gputui: $(date "+%F %T") $*"; }}
 lives() {{ stat=$(cat /proc/${{1%@*}}/stat 2>/dev/null) && set -- ${{1#*@}} ${{stat##*) }} &&
@@ -31,6 +32,7 @@ for each in $3; do while lives $each; do sleep 1; done; done
 is_busy() {{ eval "set -- ${_LAUNCHES_VARIABLE}"; left=
   while [ "$1" ]; do left="$left $(left_by $1 "$2")"; shift 2; done
   for pid in $left; do for job in $theirs; do [ "$job" = $pid ] || continue
+    grep -qsx {mps.PROCESS_NAME} /proc/$pid/comm && continue
     set -- $(sed "s/.*) //" /proc/$pid/stat); say "waiting for its background job, pid $pid"
     while lives $pid@${{20}}; do sleep 1; done; since=$(uptime_s); return 0
   done; done

@@ -1,5 +1,6 @@
 """`x`: ends a job, a whole run or a launch, or all that are selected. One dialog does it all."""
 
+import contextlib
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
@@ -7,6 +8,7 @@ from typing import NamedTuple
 
 from gputui.actions import kill, kill_run
 from gputui.actions.executor import PlanResult
+from gputui.actions.launch import background
 from gputui.actions.plan import Plan, PlanContext, Proposal
 from gputui.i18n import units
 from gputui.i18n.text import _, ngettext, printable
@@ -81,6 +83,21 @@ def targets(selection: Selection, sample: Sample) -> list[Target]:
         found += filter(None, (_whole(process, sample) for process in launches))
         found.sort(key=lambda target: target.process.uid != sample.machine.uid)
     return list({(t.process.pid, t.plan): t for t in found if t.process.pid}.values())
+
+
+async def _with_background(ui: PlanDialogs, context: PlanContext, target: Target) -> Target:
+    """A launch is ended with what it has left in the background, as by `gputui kill`."""
+    process, sample, left = target.process, context.sample, None
+    is_whole = target.plan is kill_run.plan or not _whole(process, sample)
+    is_own_launch = process.uid == sample.machine.uid and kill_run.launch_of(process, sample)
+    if (pid := process.pid) and is_whole and is_own_launch and not target.waits:
+        with contextlib.suppress(GputuiError):  # the Plan names what it ends
+            left = await background.find(ui.session.fleet.hosts[context.host].link, pid, sample)
+    if not left:
+        return target
+    return target._replace(
+        plan=lambda now, _, signal: kill_run.plan_for_pid(now, left.pid, signal, left)
+    )
 
 
 def offer_to_end(
@@ -161,7 +178,7 @@ async def _end_one(ui: PlanDialogs, selection: Selection) -> None:
     if skipped:
         await ui.skipped(skipped)
         return
-    choices = [(contexts[0], target) for target in found]
+    choices = [(contexts[0], await _with_background(ui, contexts[0], each)) for each in found]
 
     def offer_for(at: str, *signal: str) -> Offer:
         return offer_to_end([choices[int(at)]], (), *signal)
@@ -181,7 +198,7 @@ async def _end_several(ui: PlanDialogs, several: Several) -> None:
     for context in contexts:
         for row in (row for row in several.rows if row.host == context.host):
             found = targets(row, context.sample)
-            chosen += [(context, target) for target in found[:1]]
+            chosen += [(context, await _with_background(ui, context, each)) for each in found[:1]]
             over += not found
     remarks = several._replace(gone=several.gone + over).left_out()
     left_out = [*map(Paragraph, remarks), *listed(skipped)]

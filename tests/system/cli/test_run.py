@@ -17,7 +17,7 @@ from gputui.actions.launch.request import LaunchRequest
 from gputui.actions.mps import start
 from gputui.doctor.block_reason import BlockReason
 from gputui.doctor.free import availability
-from gputui.model.errors import GputuiError
+from gputui.model.errors import ErrorCode, GputuiError
 from gputui.present import errors, plans
 from tests.rig import mps, parts
 from tests.rig.gpus import GIB, bus_id, fake_gpu
@@ -232,19 +232,52 @@ async def test_after_and_kill_cover_the_jobs_that_a_script_has_left_behind(lab, 
         assert await exit_status(session, await launch(session, "true", after_pid=sweep.pid)) == 0
 
 
-async def test_kill_ends_what_a_living_launch_has_detached_but_no_pane_of_tmux(lab):
+async def test_kill_ends_what_a_living_launch_has_detached_but_no_daemon_or_pane(lab):
     server, session = lab.add(), lab.session()
-    lines = "(setsid train &)\n(TMUX=x setsid sleep 600 &)\nexec train"
+    lines = "(setsid train &)\n(TMUX=x setsid sleep 600 &)\n"
+    lines += "(setsid tail -f /dev/null >/dev/null &)\nexec train"
     put(server, "train-all", f"#!/bin/sh\n{lines}\n")
     async with session.fleet:
         started = await launch(session, "./train-all")
         await eventually(
             lambda: server.run("cat /proc/[0-9]*/comm 2>&1; true").count("train\n") == 2
         )
-        await eventually(lambda: "sleep" in server.process_names())
+        await eventually(lambda: {"sleep", "tail"} <= {*server.process_names()})
         plan = await requests.plan_ending(session.executor, "lab9", started.pid)
         await session.executor.run(plan, None)
-    assert {"train", "sleep"} & {*server.process_names()} == {"sleep"}
+    assert {"train", "sleep", "tail"} & {*server.process_names()} == {"sleep", "tail"}
+
+
+async def test_kill_spares_a_later_login_that_has_had_the_launchs_pid(lab):
+    server, session = lab.add(), lab.session()
+    async with session.fleet:
+        ended = await launch(session, "true")
+        login = server.run(
+            "sleep 0.1; setsid -w sh -c 'echo $$; sleep 600 >/tmp/out 2>&1 &'"
+        ).strip()
+        info = os.path.dirname(ended.log) + "/info"
+        server.run(f"sed -i s/^pid=.*/pid={login}/ {info}")  # as if the pids had wrapped
+        with pytest.raises(GputuiError) as raised:
+            await requests.plan_ending(session.executor, "lab9", int(login))
+    assert raised.value.code is ErrorCode.NO_SUCH_JOB
+
+
+async def test_after_does_not_wait_for_an_mps_server_that_a_script_has_left(lab, monkeypatch):
+    server, session = lab.add(), lab.session()
+    server.run("cp /bin/sleep /tmp/nvidia-cuda-mps-server")
+    put(
+        server,
+        "train-all",
+        "#!/bin/sh\n/tmp/nvidia-cuda-mps-server 600 &\necho $! >/tmp/left\ntrain",
+    )
+    monkeypatch.setattr(script, "LINGER_S", -1)
+    async with session.fleet:
+        first = await launch(session, "./train-all")
+        later = await launch(session, "true", after_pid=first.pid)
+        await eventually(lambda: "train" in server.process_names())
+        server.set_figures([fake_gpu(used=GIB, compute=[(int(server.run("cat /tmp/left")), GIB)])])
+        server.run(f"kill {first.pid}")
+        assert await exit_status(session, later) == 0
 
 
 @pytest.mark.parametrize("shell", [*STARTUP_FILES, "sh"])
@@ -256,11 +289,14 @@ async def test_a_pipe_does_not_hide_a_failure_and_changes_nothing_that_runs(lab,
         error = await refusal(session, "touch made && nope | tee log")
         assert "because the program nope was not found" in errors.describe(error)
         if shell != "sh":
-            assert (await refusal(session, "sh -c 'exit 3' | tee log")).details["status"] == 3
+            error = await refusal(session, "sh -c 'echo x; exit 3' | grep x | tee log")
+            assert error.details["status"] == 3
         if shell != "tcsh":  # there a pipeline fails with any of its commands
             line = "false | tee log && touch went-on && yes | head -n 1 # a remark"
             assert (await launch(session, line)).has_ended
             assert (server.home / "went-on").exists()
+            line = "echo 'x: not found' | grep y | xargs echo 'y: not found'"
+            assert (await launch(session, line)).has_ended
 
 
 async def test_a_startup_file_may_run_another_shell_or_fail(lab):

@@ -4,6 +4,7 @@ import contextlib
 import re
 
 from tests.rig.gpus import GIB, fake_gpu
+from tests.rig.lab import gputui
 from tests.rig.screen import lab_app, running
 from tests.rig.sudoers import PASSWORD
 
@@ -70,6 +71,23 @@ async def test_one_dialog_ends_my_job_with_the_signal_that_it_shows(lab):
         await screen.press("y")
         await screen.shows("The job on lab9 has ended")
     assert ran[0].steps[0].command.argv[-1] == "KILL" and not server.is_alive(job)
+
+
+async def test_x_ends_a_launch_with_what_it_has_detached(isolated_lab):
+    server = (lab := isolated_lab).add()
+    server.set_gpus([fake_gpu()])
+    line = "(setsid sleep 600 &); exec train"
+    started = gputui("run", "lab9", *lab.flags, "--yes", "--", "sh", "-c", line)
+    launch = int(started.stdout.split()[1])
+    server.set_figures([fake_gpu(compute=[(launch, GIB)])])
+    async with running(lab_app(lab)) as screen:
+        await screen.press("2")
+        await screen.shows("▌", "train")
+        await screen.press("x")
+        await screen.waits_for(lambda: screen.text.count("Ends: ") == 2)
+        await screen.press("y")
+        await screen.shows("The run on lab9 has ended")
+    assert not {"sleep", "train"} & {*server.process_names()}
 
 
 async def test_x_ends_the_selected_jobs_that_are_listed_and_no_other(lab):
