@@ -16,6 +16,8 @@ from gputui.progress.series import Series
 from gputui.progress.shapes import words
 from gputui.progress.shapes.lines import read_line
 
+# A job's bytes prove little if it also writes to its data loaders. Few jobs print faster than this.
+_MAX_LINES_PER_S = 250
 # Of each look, only the last lines are read. That bounds the cost of a job that floods its log.
 MAX_LINES_LATER, _MAX_LINES_IN_A_FLOOD = 40, 12
 # The first look gives the rate. It goes further back unless its last line names the run's step.
@@ -90,7 +92,7 @@ class OutputFollower:
         elif before is None and at < started_at:
             ends_with_a_reading = self._skip_text(output)
         else:
-            ends_with_a_reading = self._read_text(output, at, age_s)
+            ends_with_a_reading = self._read_text(output, at, unseen_s or 0, age_s)
         if before and (growth := (output.size_bytes or 0) - (before.size_bytes or 0)) > 0:
             is_in_blocks = -growth % _BLOCK_BYTES <= _BLOCK_SLACK_BYTES
             self._blocks = self._blocks + 1 if is_in_blocks else 0
@@ -155,7 +157,7 @@ class OutputFollower:
         )
         return False
 
-    def _read_text(self, output: RunOutput, at: float, age_s: int | None) -> bool:
+    def _read_text(self, output: RunOutput, at: float, unseen_s: float, age_s: int | None) -> bool:
         """Returns whether the last of the new lines was a Reading."""
         is_first = self.output is None
         lines, missed_bytes, is_measured = self._lines.take(output)
@@ -188,9 +190,10 @@ class OutputFollower:
         if missed_bytes or skipped:
             size = missed_bytes + sum(len(line.data) + 1 for line in skipped)
             steps = steps_in(size, latest) if is_measured else {}
-            self.position.note_gap(
-                size, steps, None if is_measured else most_lines_in(size, latest)
-            )
+            most_lines = None if is_measured else most_lines_in(size, latest)
+            if most_lines and main and _is_in_its_first_pass(main, latest, unseen_s, age_s):
+                most_lines = min(most_lines, _MAX_LINES_PER_S * unseen_s)
+            self.position.note_gap(size, steps, most_lines)
             named = (line for line in reversed(skipped) if b"poch" in line.data)
             self._add_heading(next(named, _line_of(heading)))
         is_a_reading = False
@@ -272,6 +275,17 @@ class OutputFollower:
                 return False
         longer = (read_line(text + digits) for digits in ("0", "00", "000"))  # as after `1,2`
         return line.is_redrawn or all(each and _counts(each) == _counts(reading) for each in longer)
+
+
+def _is_in_its_first_pass(
+    series: Series, lines: list[Line], unseen_s: float, age_s: int | None
+) -> bool:
+    """Whether a count goes on so slowly that it has taken at least half of the run's age."""
+    readings = filter(None, (read_line(line.text) for line in reversed(lines)))
+    step = next((each.step for each in readings if each.key == series.reading.key), None)
+    if series.passes or not (step and unseen_s and age_s) or step <= series.step:
+        return False
+    return step * unseen_s / (step - series.step) >= age_s / 2
 
 
 def _may_hide_a_pass(series: Series, since_s: float) -> bool:

@@ -93,6 +93,20 @@ def test_a_count_that_starts_again_in_place_gives_no_wrong_rate(total, rate, is_
     assert ("steps may pass unseen" in details(watch.look(), watch.now)) != is_known
 
 
+@pytest.mark.parametrize("line", ["\rstep {}/3000 loss 0.3", "step {}/30000\n"])
+def test_a_long_count_has_a_rate_although_the_job_writes_much_elsewhere(line):
+    watch = Watch(Pane(1900, other_bytes=1000))
+    watch.play((line.format(n) for n in range(1, 300)), 0.1)
+    assert watch.look().progress.steps_per_s == approx(10, rel=0.1)
+
+
+@pytest.mark.parametrize("rate", [390, 770])
+def test_a_long_count_that_is_printed_very_fast_gives_no_wrong_rate(rate):
+    watch = Watch(Pane(other_bytes=1000), age_s=600)
+    watch.play((f"\rstep {n % 2900 + 1}/2900 loss 0.3" for n in range(20 * rate)), 1 / rate)
+    assert [each for each in rates_in(watch) if each != approx(rate, rel=0.1)] == []
+
+
 @pytest.mark.parametrize(
     ("before", "after", "printed_rows", "screens"),
     [
