@@ -27,6 +27,5 @@ class Background:
     pid: int  # the launch's
     folder: str
     processes: tuple[Process, ...]  # the oldest first, so that a shell comes before its jobs
-    # Those that need a signal of their own. A living launch's reaches its process group, and a
-    # program ends its own helpers, such as data loaders.
+    # Those that a Plan names and signals. A program ends its own helpers, such as data loaders.
     to_signal: tuple[Process, ...]

@@ -52,7 +52,7 @@ for pid in $({{ echo "$marked"; left_by $1 none; }} | sort -un | head -n {_MAX_P
 done"""
 _LISTED = re.compile(
     r"(?P<silent>[01])/(?P<program>[^/]*)/(?P<pid>\d{1,9}) \((?P<name>.*)\) \S+ (?P<parent>\d{1,9})"
-    r" (?P<group>\d{1,9}) (?P<session>\d{1,9}) (?P<tty>\S+)(?: \S+){14} (?P<ticks>\d{1,18}) .*",
+    r" \d+ (?P<session>\d{1,9}) (?P<tty>\S+)(?: \S+){14} (?P<ticks>\d{1,18}) .*",
     re.DOTALL,
 )
 _SHELL = re.compile(r"(?:(?:ba|da|z|k|c|tc|fi|a)?sh|xargs|busybox)\b")
@@ -62,7 +62,6 @@ class _Listed(NamedTuple):
     start_ticks: int
     pid: int
     parent: int
-    group: int
     session: int
     name: str
     is_a_shell: bool
@@ -107,20 +106,17 @@ def read(pid: int, output: str, jobs: Collection[int]) -> Background | None:
             (parent := by_pid.get(each.parent)) and not parent.is_a_shell
         ):
             helpers.add(each.pid)
-        elif pid not in by_pid or each.group != pid:
+        else:
             to_signal.append(process)
     return Background(pid, folder, tuple(processes), tuple(to_signal)) if processes else None
 
 
 def _listed(match: re.Match[str]) -> _Listed:
-    ticks, pid, parent, group, session = map(
-        int, match.group("ticks", "pid", "parent", "group", "session")
-    )
+    ticks, pid, parent, session = map(int, match.group("ticks", "pid", "parent", "session"))
     return _Listed(
         ticks,
         pid,
         parent,
-        group,
         session,
         match["name"],
         is_a_shell=bool(_SHELL.match(match["program"])),

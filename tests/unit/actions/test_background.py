@@ -26,10 +26,10 @@ LEFT = [
 ]
 
 
-@pytest.mark.parametrize(("launch", "pids"), [([], [60, 61, 70]), ([("bash", 50, 49, 50)], [70])])
-def test_a_programs_helpers_and_a_living_launchs_group_are_not_signalled_again(launch, pids):
+@pytest.mark.parametrize("launch", [[], [("bash", 50, 49, 50)]])
+def test_a_programs_helpers_get_no_signal_of_their_own(launch):
     found = read(*LEFT, *launch)
-    assert [process.pid for process in found.to_signal] == pids
+    assert [process.pid for process in found.to_signal] == [60, 61, 70]
     assert [process.start_ticks for process in found.processes] == [60, 61, 62, 63, 64, 70]
 
 
