@@ -190,9 +190,7 @@ class OutputFollower:
         if missed_bytes or skipped:
             size = missed_bytes + sum(len(line.data) + 1 for line in skipped)
             steps = steps_in(size, latest) if is_measured else {}
-            most_lines = None if is_measured else most_lines_in(size, latest)
-            if most_lines and main and _is_in_its_first_pass(main, latest, unseen_s, age_s):
-                most_lines = min(most_lines, _MAX_LINES_PER_S * unseen_s)
+            most_lines = None if is_measured else _most_lines(size, latest, main, unseen_s, age_s)
             self.position.note_gap(size, steps, most_lines)
             named = (line for line in reversed(skipped) if b"poch" in line.data)
             self._add_heading(next(named, _line_of(heading)))
@@ -275,6 +273,16 @@ class OutputFollower:
                 return False
         longer = (read_line(text + digits) for digits in ("0", "00", "000"))  # as after `1,2`
         return line.is_redrawn or all(each and _counts(each) == _counts(reading) for each in longer)
+
+
+def _most_lines(
+    size_bytes: int, lines: list[Line], main: Series | None, unseen_s: float, age_s: int | None
+) -> float:
+    """How many lines a pane can have shown unseen, before these."""
+    most = most_lines_in(size_bytes, lines)
+    if main and _is_in_its_first_pass(main, lines, unseen_s, age_s):
+        return min(most, _MAX_LINES_PER_S * unseen_s)
+    return most
 
 
 def _is_in_its_first_pass(
