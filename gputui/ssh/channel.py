@@ -9,7 +9,6 @@ from gputui.model.errors import ErrorCode, GputuiError
 from gputui.ssh.server_text import in_one_line
 
 MAX_MESSAGE_BYTES = 8 << 20
-START_SH = "exec sh -s"  # fixed text, because it passes through a login shell such as tcsh or fish
 
 _Process = Any  # a Child or asyncssh's: they have the same methods, but no common base class
 

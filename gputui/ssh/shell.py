@@ -11,6 +11,7 @@ from gputui.ssh import sudo
 from gputui.ssh.channel import ChannelClosed, ShellChannel, new_marker
 from gputui.ssh.command import AskPassword, Command, CommandResult
 from gputui.ssh.link import Link
+from gputui.transfer.types.route import BLANK_LINES
 
 SHELL_START_S = 120.0  # the user's startup files may load modules from a slow disk
 SLOW_START_S = 10.0
@@ -38,7 +39,8 @@ class Shell(Link, ABC):
             on_failure.callback(channel.close)
             # The streams are merged, or a command's stderr could arrive after its end marker.
             # In the user's locale, messages would be translated, and perhaps not in UTF-8.
-            channel.write(f"cd /; exec 2>&1; export LC_ALL=C; echo {marker}\n".encode())
+            greeting = f"{BLANK_LINES}cd /; exec 2>&1; export LC_ALL=C; echo {marker}\n"
+            channel.write(greeting.encode())
             limit_s = max(SHELL_START_S, channel.patience_s)
             telling = asyncio.get_running_loop().call_later(SLOW_START_S, self._on_slow_start)
             try:

@@ -8,10 +8,11 @@ import asyncssh
 from gputui.ssh.auth import timeouts
 from gputui.ssh.auth.keys import Keyring
 from gputui.ssh.auth.revocations import HostKey
-from gputui.ssh.channel import START_SH, ShellChannel
+from gputui.ssh.channel import ShellChannel
 from gputui.ssh.command import Secret
 from gputui.ssh.config.resolver import HostConfig
 from gputui.ssh.proxy import Proxy
+from gputui.transfer.types.route import START_SH
 
 
 @dataclass(slots=True, eq=False, kw_only=True)

@@ -4,10 +4,10 @@ import asyncio
 import itertools
 from abc import ABC, abstractmethod
 
-from gputui.ssh.channel import START_SH
 from gputui.ssh.system.carrier_program import CLOSE, DATA, EOF, HEADER, OPEN
 from gputui.ssh.system.process import SshProcess
 from gputui.ssh.system.stream import Stream
+from gputui.transfer.types.route import START_SH
 
 _MAX_FRAME_BYTES = 1 << 20
 

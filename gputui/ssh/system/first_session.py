@@ -14,13 +14,14 @@ from typing import Self
 import asyncssh
 
 from gputui.ssh.auth import timeouts
-from gputui.ssh.channel import START_SH, new_marker
+from gputui.ssh.channel import new_marker
 from gputui.ssh.server_text import in_one_line
 from gputui.ssh.system import carrier_program
 from gputui.ssh.system.bash_carrier import START_BASH, TRY_BASH, BashCarrier
 from gputui.ssh.system.carrier import Carrier, PythonCarrier
 from gputui.ssh.system.process import SshProcess
 from gputui.ssh.system.stream import Stream
+from gputui.transfer.types.route import BLANK_LINES, START_SH
 
 _MAX_NOISE_BYTES = 1 << 20
 # It prints the line that would start SFTP, with the administrator's options if they can be read.
@@ -73,7 +74,7 @@ class FirstSession:
             try_bash=TRY_BASH,
             start_bash=START_BASH,
         )
-        sh.write(script.encode())
+        sh.write((BLANK_LINES + script).encode())
         if not (greeting := await _skip_past(sh, rf"{marker} (python3|bash|sh) (.*)\n")):
             sh.write_eof()  # or a shell that starts late would read the next script as frames
             return cls(sh)

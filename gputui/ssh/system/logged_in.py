@@ -10,13 +10,14 @@ import asyncssh
 from gputui.model.errors import GputuiError
 from gputui.ssh.auth import timeouts
 from gputui.ssh.auth.prompter import Prompter
-from gputui.ssh.channel import START_SH, ShellChannel
+from gputui.ssh.channel import ShellChannel
 from gputui.ssh.config.resolver import HostConfig
 from gputui.ssh.link import Connection
 from gputui.ssh.system.dialer import Dialed, Dialer
 from gputui.ssh.system.process import SshProcess
 from gputui.ssh.system.program import Request
 from gputui.ssh.system.stream import Stream
+from gputui.transfer.types.route import START_SH
 
 
 class SystemLogin(ABC):

@@ -19,6 +19,7 @@ from gputui.ssh.system.program import Request, path_setting
 from gputui.ssh.system.stream import Stream
 
 ECHO_WAIT_S = 3.0
+_ECHO = "gputui-runs"
 _NAMES_AN_AGENT_SINCE = 8, 2
 _NO_SESSION = Request(("-N",))
 _PING = Request(("-s",), ("ping@gputui",))  # no server has this subsystem, so nothing runs
@@ -43,6 +44,8 @@ class MasterLogin(SystemLogin):
         self._master = dialed and dialed.process
         self._agent_link = agent_link
         self._has_lost_master = False
+        # ProFTPD ends the whole connection if it gets input for a command that it has refused.
+        self._takes_commands = bool(self._master and self._master.transcript.is_openssh)
 
     @classmethod
     async def log_in(cls, dialer: Dialer) -> Self:
@@ -81,13 +84,23 @@ class MasterLogin(SystemLogin):
             return await self.open_alone(command, "ForwardAgent=yes", may_ask=True)
         if agent and self._agent_link:
             _point(self._agent_link, os.path.abspath(agent))
-        request = Request.to_run(command and f"echo; {command}")
-        client = await self._start_client(request, *(["ForwardAgent=yes"] if agent else []))
+        settings = ["ForwardAgent=yes"] if agent else []
+        if command and not self._takes_commands:
+            client = await self._open_session(f"echo {_ECHO}; {command}", settings)
+            has_echoed = await _wait_for_echo(client)
+            if client.status == SSH_FAILED:
+                return client
+            self._takes_commands = True
+            if has_echoed or not client.has_ended:
+                return client
+            # A ForceCommand may take only a single command.
+        return await self._open_session(command, settings)
+
+    async def _open_session(self, command: str | None, settings: list[str]) -> SshProcess:
+        client = await self._start_client(Request.to_run(command), *settings)
         with contextlib.ExitStack() as on_failure:
             on_failure.callback(client.close)
             if await self._opens(client) or client.status not in (None, SSH_FAILED):
-                if command:
-                    await _wait_for_echo(client)
                 on_failure.pop_all()
                 return client
         said = " ".join(client.transcript.said())
@@ -124,14 +137,12 @@ class MasterLogin(SystemLogin):
             _point(self._agent_link, os.devnull)
 
 
-async def _wait_for_echo(client: SshProcess) -> None:
-    """Waits until the command runs, which ssh does not tell.
-
-    ProFTPD ends the whole connection if it gets input for a command that it has refused.
-    """
+async def _wait_for_echo(client: SshProcess) -> bool:
+    """Waits until the command runs, which ssh does not tell."""
     with contextlib.suppress(TimeoutError):  # a ForceCommand may print nothing
         async with asyncio.timeout(ECHO_WAIT_S):
-            await client.wait_until(lambda: client.unread)
+            return await client.wait_until(lambda: f"{_ECHO}\n".encode() in client.unread)
+    return False
 
 
 def _point(link: Path, target: str) -> None:

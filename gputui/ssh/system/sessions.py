@@ -6,7 +6,6 @@ from typing import Self
 
 from gputui.i18n.text import N_, Message
 from gputui.model.errors import GputuiError
-from gputui.ssh.channel import START_SH
 from gputui.ssh.shell import SLOW_START, SLOW_START_S
 from gputui.ssh.system.dialer import Dialed, Dialer
 from gputui.ssh.system.first_session import FirstSession
@@ -14,6 +13,7 @@ from gputui.ssh.system.logged_in import SystemLogin
 from gputui.ssh.system.process import SSH_FAILED, SshProcess
 from gputui.ssh.system.program import Request
 from gputui.ssh.system.stream import Stream
+from gputui.transfer.types.route import START_SH
 
 
 class SessionLogin(SystemLogin):

@@ -11,9 +11,11 @@ from gputui.transfer.endpoints.protocol.helper_launch import HelperLaunch
 from gputui.transfer.endpoints.remote import RemoteEndpoint
 from gputui.transfer.types.entry import Place
 from gputui.transfer.types.failure import FailureReason, TransferError, unless_fatal
+from gputui.transfer.types.route import Startup
 
 # After these no key has been refused, so another address may be tried.
 _WRONG_ADDRESS = (FailureReason.DIRECT_UNREACHABLE, FailureReason.DIRECT_OTHER_HOST)
+_COMMAND_FAILED = (FailureReason.SFTP_SILENT, FailureReason.DIRECT_FAILED)
 
 
 class SourceLogin:
@@ -38,7 +40,19 @@ class SourceLogin:
             if self._wants_agent:
                 route = (await self._source.connected()).route
                 self._uses_agent = await stack.enter_async_context(route.forwarding_agent())
-            return await self._search()
+            assumed = await self._startups()
+            try:
+                return await self._search()
+            except TransferError as error:
+                if error.failure.reason not in _COMMAND_FAILED:
+                    raise
+                await self.has_helpers.wait()
+                if await self._startups() == assumed:
+                    raise
+            return await self._search()  # in the way that the helpers have found meanwhile
+
+    async def _startups(self) -> list[Startup]:
+        return [(await each.connected()).startup for each in (self._source, self._target)]
 
     async def _search(self) -> SenderClient:
         """Tries each address in turn. If none leads to the target, the first error is raised."""
@@ -68,7 +82,7 @@ class SourceLogin:
 
     async def _new_sender(self) -> SenderClient:
         session = await self._source.connected()
-        sender = await SenderClient.open(session.route, self._source.host)
+        sender = await SenderClient.open(session.route, self._source.host, session.startup)
         sender.target_host = self._target.host
         return sender
 
@@ -115,8 +129,8 @@ class SourceLogin:
         return bool(here and here.identity == place.identity)
 
     async def _connect(self, sender: SenderClient, address: Address | None) -> None:
-        target = await (await self._target.connected()).route.destination()
-        launch = HelperLaunch.new()
+        session = await self._target.connected()
+        target, launch = await session.route.destination(), HelperLaunch.new(session.startup)
         command = ["/bin/sh", "-c", launch.command]
         if address:
             command = ssh_command.command(target, address, launch.command, self._uses_agent)

@@ -14,7 +14,7 @@ from gputui.transfer.endpoints.protocol.channel import SftpChannel
 from gputui.transfer.endpoints.protocol.helper_launch import HelperLaunch
 from gputui.transfer.types.entry import Place
 from gputui.transfer.types.failure import Failure, FailureReason, Failures
-from gputui.transfer.types.route import Route
+from gputui.transfer.types.route import Route, Startup
 from gputui.transfer.types.work_item import Batch, Outcome, Range
 
 # Many pieces are asked for before the first is measured, so the link must not be taken for slow
@@ -36,8 +36,10 @@ class SenderClient(HelperClient):
     _meter: LinkMeter
 
     @classmethod
-    async def open(cls, route: Route, host: str, is_needed: asyncio.Event | None = None) -> Self:
-        launch = HelperLaunch.new("sending")
+    async def open(
+        cls, route: Route, host: str, startup: Startup, is_needed: asyncio.Event | None = None
+    ) -> Self:
+        launch = HelperLaunch.new(startup, "sending")
         return cls(await SftpChannel.open(route, host, START_S, launch, is_needed))
 
     async def knows(self, alias: str) -> bool:
@@ -60,7 +62,8 @@ class SenderClient(HelperClient):
             return None if result[0] is None else int(result[0]), str(result[1])
 
         greeting = launch.session(lambda: None, lambda version: None).take_output()
-        request = message("connect", command, variables, launch.marker.decode(), data=[greeting])
+        words = launch.marker.decode(), launch.cue.decode()
+        request = message("connect", command, variables, *words, data=[greeting])
         return parse_reply(await self.channel.ask(wire.EXTENDED, request), read)
 
     async def enter_target(self, folder: str, umask: int | None) -> None:

@@ -19,7 +19,7 @@ from gputui.transfer.types.failure import (
     unless_fatal,
 )
 from gputui.transfer.types.notice import Notice, NoticeHandler, NoticeKind
-from gputui.transfer.types.route import Connect, Route
+from gputui.transfer.types.route import USUAL_STARTUP, Connect, Route, Startup
 
 Result = TypeVar("Result")
 
@@ -58,7 +58,8 @@ class ReconnectingEndpoint(Endpoint):
         self._connecting = asyncio.Lock()
         self._given_up: Failure | None = None
         self._early_helper: asyncio.Task[HelperClient] | None = None
-        self._has_tried_helper = self._has_tried_reopening = self._uses_our_server = False
+        self._has_tried_helper = self._has_tried_reopening = False
+        self._startup = USUAL_STARTUP
         self._trying = asyncio.Lock()
 
     @property
@@ -77,13 +78,12 @@ class ReconnectingEndpoint(Endpoint):
         route = await self._connect(self.host, ignore_login_limit)
         opening = asyncio.create_task(self._open_first_session(route))
         if expect_helper:  # it starts second, because a server may allow only one channel
-            self._early_helper = asyncio.create_task(HelperClient.open(route, self.host))
+            self._early_helper = self._start_helper(route)
         try:
             if self.may_need_helper and not expect_helper:
                 await asyncio.wait([opening], timeout=_SLOW_START_S)
                 if not opening.done():
-                    starting = HelperClient.open(route, self.host, self._helper_is_needed)
-                    self._early_helper = asyncio.create_task(starting)
+                    self._early_helper = self._start_helper(route, self._helper_is_needed)
             self._session = await opening
         finally:
             opening.cancel()
@@ -104,11 +104,19 @@ class ReconnectingEndpoint(Endpoint):
             self._helper_is_needed.set()
             if early and early.done() and _is_refusal(early.exception()):
                 early = None  # SFTP may have moved to a connection that has room
-            opening = early or asyncio.create_task(HelperClient.open(session.route, self.host))
+            opening = early or self._start_helper(session.route)
             try:
                 if refusal := await session.find_limits(sample_path, writes):
                     return refusal
-                return None if await session.attach_helper(await opening, sample_path) else "chroot"
+                try:
+                    helper = await opening
+                except EndedAtOnce as error:
+                    if error.lacks_python:
+                        raise
+                    startup = self._startup._replace(through_sh=True)
+                    helper = await HelperClient.open(session.route, self.host, startup)
+                    session.startup = self._startup = startup
+                return None if await session.attach_helper(helper, sample_path) else "chroot"
             except TransferError as error:
                 if error.failure.reason is FailureReason.CONNECTION_LOST:
                     raise
@@ -192,15 +200,25 @@ class ReconnectingEndpoint(Endpoint):
         except TransferError as error:
             if not (isinstance(error, EndedAtOnce) or _is_refusal(error)):
                 raise
-        self._uses_our_server = True
-        try:
-            return await self._open_session(await self._connect(self.host, True))
-        except EndedAtOnce as error:
-            raise self.error(FailureReason.NO_SFTP, "", error.words or "python3") from error
+        for through_sh in (False, True):
+            self._startup = Startup(brings_sftp=True, through_sh=through_sh)
+            try:
+                return await self._open_session(await self._connect(self.host, True))
+            except EndedAtOnce as error:
+                ended = error
+                if error.lacks_python:
+                    break
+        self._startup = USUAL_STARTUP
+        raise self.error(FailureReason.NO_SFTP, "", ended.words or "python3") from ended
+
+    def _start_helper(
+        self, route: Route, is_needed: asyncio.Event | None = None
+    ) -> asyncio.Task[HelperClient]:
+        return asyncio.create_task(HelperClient.open(route, self.host, self._startup, is_needed))
 
     async def _open_session(self, route: Route) -> RemoteSession:
-        sftp = await SftpClient.open(route, self.host, self._uses_our_server)
-        return RemoteSession(route, sftp, lambda: self.on_failure())
+        sftp = await SftpClient.open(route, self.host, self._startup)
+        return RemoteSession(route, sftp, self._startup, lambda: self.on_failure())
 
     async def _reopen_session(self) -> RemoteSession:
         route = await self._connect(self.host, self.ignore_login_limit)
@@ -213,7 +231,7 @@ class ReconnectingEndpoint(Endpoint):
                 # Ask for a route again, which may need another login. By now the helper is
                 # required.
                 route = await self._connect(self.host, self.ignore_login_limit)
-                helper = await HelperClient.open(route, self.host)
+                helper = await HelperClient.open(route, self.host, self._startup)
                 if not await session.attach_helper(helper, session.sftp.home):
                     raise self.error(FailureReason.CONNECTION_LOST, "")
         except BaseException:

@@ -13,15 +13,18 @@ from gputui.transfer.endpoints.sftp import trials
 from gputui.transfer.endpoints.sftp.client import SftpClient
 from gputui.transfer.fileops.files import PARTIAL_SUFFIX
 from gputui.transfer.types.failure import Failure, FailureReason, TransferError, unless_fatal
-from gputui.transfer.types.route import Route
+from gputui.transfer.types.route import Route, Startup
 
 
 class RemoteSession:
     """An SFTP client and, if the server allows it, a helper beside it."""
 
-    def __init__(self, route: Route, sftp: SftpClient, on_failure: Callable[[], None]) -> None:
+    def __init__(
+        self, route: Route, sftp: SftpClient, startup: Startup, on_failure: Callable[[], None]
+    ) -> None:
         self.route = route
         self.sftp = sftp
+        self.startup = startup
         self.helper: HelperClient | None = None
         self.umask: int | None = None  # SFTP's umask, which every helper that writes must use
         self._listers: Listers | None = None
@@ -66,7 +69,7 @@ class RemoteSession:
 
     async def open_another_helper(self, route: Route | None = None) -> HelperClient:
         """Starts a helper with this session's folder and umask, on `route` or on its own one."""
-        helper = await HelperClient.open(route or self.route, self.sftp.channel.host)
+        helper = await HelperClient.open(route or self.route, self.sftp.channel.host, self.startup)
         try:
             await helper.enter(self.sftp.home, self.umask)
         except BaseException:

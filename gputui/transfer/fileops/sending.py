@@ -79,8 +79,8 @@ class Receiver:
         except OSError:
             pass
 
-    def greet(self, greeting: "Data", marker: bytes) -> bool:
-        """Sends the helper's program. Returns whether the helper has started."""
+    def greet(self, greeting: "Data", marker: bytes, cue: bytes) -> bool:
+        """Sends the helper's program, and again on the cue. Returns whether it has started."""
         try:
             self._write(greeting)
         except BrokenPipeError:
@@ -91,6 +91,8 @@ class Receiver:
             if not byte:
                 return False
             seen = (seen + byte)[-len(marker) :]
+            if seen == cue:
+                return self.greet(b"\n" + cue + b"\n" + greeting, marker, b"")
         return len(self._replies.read(_HEADER.size)) == _HEADER.size
 
     def last_words(self) -> "list[object]":
@@ -206,7 +208,9 @@ class Sender(serve.Helper):
         keys = (_output("ssh-keygen", "-y", "-P", "", "-f", path) for path in usable)
         self._reply([next(filter(None, keys), ""), None])
 
-    def do_connect(self, command: "list[str]", variables: "dict[str, str]", marker: str) -> None:
+    def do_connect(
+        self, command: "list[str]", variables: "dict[str, str]", marker: str, cue: str
+    ) -> None:
         """Starts the target's helper from the request's data.
 
         The result is the round trip to it in seconds, or else the command's exit status and stderr.
@@ -215,7 +219,7 @@ class Sender(serve.Helper):
             self._receiver = receiver = Receiver(command, variables)
         except OSError as error:
             return self._reply([[None, error.strerror], None])
-        if not receiver.greet(self._data, marker.encode()):
+        if not receiver.greet(self._data, marker.encode(), cue.encode()):
             return self._reply([receiver.last_words(), None])
         self._reply([min(receiver.round_trip_s(), receiver.round_trip_s()), None])
         _thread.start_new_thread(self._then_exit, (self._relay_replies,))

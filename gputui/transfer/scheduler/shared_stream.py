@@ -89,7 +89,8 @@ class SharedStream(Stream):
         if session.helper:
             client = await session.open_another_helper(route)
         else:
-            client = await SftpClient.open(route or session.route, session.sftp.channel.host)
+            host = session.sftp.channel.host
+            client = await SftpClient.open(route or session.route, host, session.startup)
         self._channels.append(client.channel)
         return client.io
 

@@ -23,7 +23,9 @@ _PROMPT_S = 0.7
 def _server(session: RemoteSession) -> messages.ServerConfig:
     sftp = session.sftp
     features = None if session.helper else sftp.features
-    return messages.ServerConfig(sftp.channel.host, sftp.home, session.umask, features)
+    return messages.ServerConfig(
+        sftp.channel.host, sftp.home, session.umask, features, session.startup
+    )
 
 
 class WorkerStream(Stream):

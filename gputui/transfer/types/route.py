@@ -4,7 +4,13 @@ from collections.abc import Awaitable, Callable
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import Protocol
+from typing import NamedTuple, Protocol
+
+# Plain words with no `exec`, because it passes through a login shell such as tcsh or fish, and
+# perhaps through a ForceCommand that only splits it at spaces.
+START_SH = "sh -s"
+# A shell or the helper gets these first, in case a startup file reads an answer from its input.
+BLANK_LINES = "\n" * 4
 
 # The key exchanges, ciphers, MACs and signatures that paramiko has. A test compares the two.
 WORKER_ALGORITHMS = frozenset(
@@ -65,6 +71,16 @@ class Destination:
     host_key_algorithms: tuple[str, ...]
     ciphers: tuple[str, ...]  # those that the user allows, best first
     compress: bool
+
+
+class Startup(NamedTuple):
+    """How channels are started on one server. The first channels find out, for all later ones."""
+
+    brings_sftp: bool = False  # the server's own SFTP does not start
+    through_sh: bool = False  # a command with quotes does not reach the shell whole
+
+
+USUAL_STARTUP = Startup()
 
 
 class ByteChannel(Protocol):

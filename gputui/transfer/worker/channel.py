@@ -40,7 +40,7 @@ class WorkerChannel:
         self._consumed_bytes = 0
         self._silent_s = 0.0
         self.is_ready = self._is_closed = False
-        launch = None if server.sftp else HelperLaunch.new()
+        launch = (HelperLaunch.of_sftp_server if server.sftp else HelperLaunch.new)(server.startup)
         self._session = (launch.session if launch else SftpSession)(self._wake, self._on_version)
         self.io: DataIO
         if server.sftp:

@@ -12,7 +12,7 @@ import pickle
 from typing import TYPE_CHECKING, Any, BinaryIO, NamedTuple
 
 from gputui.transfer.endpoints.protocol.wire import ServerFeatures
-from gputui.transfer.types.route import Hop
+from gputui.transfer.types.route import Hop, Startup
 from gputui.transfer.types.work_item import Outcome
 
 if TYPE_CHECKING:
@@ -33,6 +33,7 @@ class ServerConfig(NamedTuple):
     home: str
     umask: int | None  # for the helper
     sftp: ServerFeatures | None  # None to use the helper
+    startup: Startup
 
 
 class StreamConfig(NamedTuple):

@@ -143,15 +143,6 @@ async def test_only_the_servers_silence_counts_as_a_stall(lab, monkeypatch, asle
     assert isinstance(answer, TransferError) == (asleep == "the server")
 
 
-async def test_a_login_script_that_swallows_sftp_is_named(lab, monkeypatch):
-    monkeypatch.setattr(client, "START_S", 0.5)
-    (lab.add(sshd=["Subsystem sftp {sftp_server}"]).home / ".bashrc").write_text("exec sh\n")
-    link = lab.link()
-    with pytest.raises(TransferError, match="sftp-silent"):
-        await client.SftpClient.open(await link.route(), "lab9")
-    await link.close()
-
-
 @going("download", "upload by SFTP", slow=True)
 async def test_connections_are_added_while_they_help_and_share_one_file(trip):
     data = write(trip.source / "big", 2 * BIG)
@@ -239,7 +230,7 @@ async def test_a_helper_started_ahead_gets_its_program_only_when_it_is_needed(tr
     monkeypatch.setattr(reconnecting, "_SLOW_START_S", 0)
     launches, sent = [], []
     new, take_output = HelperLaunch.new, SftpSession.take_output
-    monkeypatch.setattr(HelperLaunch, "new", lambda: launches.append(1) or new())
+    monkeypatch.setattr(HelperLaunch, "new", lambda how: launches.append(1) or new(how))
     monkeypatch.setattr(
         SftpSession, "take_output", lambda s: sent.append(take_output(s)) or sent[-1]
     )

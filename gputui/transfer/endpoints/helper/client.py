@@ -29,7 +29,7 @@ from gputui.transfer.types.entry import (
     SizeReport,
 )
 from gputui.transfer.types.failure import Failures, Result, TransferError
-from gputui.transfer.types.route import Route
+from gputui.transfer.types.route import Route, Startup
 from gputui.transfer.types.work_item import FILE_WEIGHT
 
 START_S = 10
@@ -86,8 +86,11 @@ class HelperClient:
         self.io = HelperIO(channel.session, channel.host)
 
     @classmethod
-    async def open(cls, route: Route, host: str, is_needed: asyncio.Event | None = None) -> Self:
-        return cls(await SftpChannel.open(route, host, START_S, HelperLaunch.new(), is_needed))
+    async def open(
+        cls, route: Route, host: str, startup: Startup, is_needed: asyncio.Event | None = None
+    ) -> Self:
+        launch = HelperLaunch.new(startup)
+        return cls(await SftpChannel.open(route, host, START_S, launch, is_needed))
 
     async def enter(self, folder: str, umask: int | None, may_use_zstd: bool = True) -> None:
         request = entering(folder, umask, may_use_zstd)

@@ -11,20 +11,34 @@ from gputui.transfer.endpoints.protocol import wire
 from gputui.transfer.endpoints.protocol.helper_launch import HelperLaunch
 from gputui.transfer.endpoints.protocol.session import Body, SftpSession
 from gputui.transfer.types.failure import Failure, FailureReason, TransferError
-from gputui.transfer.types.route import ByteChannel, Route
+from gputui.transfer.types.route import BLANK_LINES, ByteChannel, Route
 
 # A channel that owes a reply is closed after this much silence, which is checked at every tick.
 STALL_S = 60.0
 TICK_S = 1.0
 _MAX_WORDS_BYTES = 8000
+# A shell that a startup file has started in place of SFTP is silent, because it waits for a whole
+# line. So after this long we ask about a path that makes a shell answer. The request's numbers are
+# all below 32, and so are not characters that mean something to a shell.
+_SUSPECT_A_SHELL_S = 0.25
+_SHELLS_ANSWER = "gputui-shell"
+_PATH_FOR_A_SHELL = f"{BLANK_LINES}echo {_SHELLS_ANSWER}\n"
 
 
 class EndedAtOnce(TransferError):
-    """The server's program ended before its greeting. `words` is the last that it printed."""
+    """The server's program ended before its greeting, or a shell ran in its place.
+
+    `words` is the last that it printed.
+    """
 
     def __init__(self, host: str, output: bytes) -> None:
         super().__init__(FailureReason.SFTP_SILENT, host=host)
         self.words = output[-_MAX_WORDS_BYTES:].decode(errors="surrogateescape").strip()
+
+    @property
+    def lacks_python(self) -> bool:
+        """Whether the helper's command has run, so that no other way of starting it would help."""
+        return any(line.startswith("env: ") for line in self.words.splitlines())
 
 
 class SftpChannel:
@@ -81,6 +95,8 @@ class SftpChannel:
         self._flush()
         try:
             async with asyncio.timeout(max(start_s, self._patience_s)):
+                if not command:
+                    await self._ask_a_shell_if_silent()
                 self.version = await self._version_reply
         except TimeoutError:
             raise TransferError(FailureReason.SFTP_SILENT, host=self.host) from None
@@ -89,6 +105,11 @@ class SftpChannel:
                 output = self.session.noise + self._stream.last_words()
                 raise EndedAtOnce(self.host, output) from None
             raise
+
+    async def _ask_a_shell_if_silent(self) -> None:
+        await asyncio.wait([self._version_reply], timeout=_SUSPECT_A_SHELL_S)
+        if not self._version_reply.done():
+            self.session.request(wire.LSTAT, wire.path(_PATH_FOR_A_SHELL), lambda reply: None)
 
     def close(self) -> None:
         self._fail(Failure(FailureReason.CONNECTION_LOST))
@@ -138,6 +159,8 @@ class SftpChannel:
             self.session.feed(data)
         except TransferError as error:
             self._fail(error.failure)
+        if self.session.noise and _SHELLS_ANSWER.encode() in self.session.noise:
+            self.close()
 
     def _check_stall(self) -> None:
         self._watchdog = self._loop.call_later(TICK_S, self._check_stall)

@@ -27,17 +27,21 @@ class SftpSession:
         prelude: bytes = b"",
         marker: bytes = b"",
         max_packet_bytes: int = MAX_PACKET_BYTES,
+        cue: bytes = b"",
     ) -> None:
         """`on_output` is called when `take_output` gets its first request, or `has_bulk`.
 
         `prelude` is sent first. Whatever a login script prints is dropped: all up to the end of
-        `marker` or, if there is none, all before the server's first packet.
+        `marker` or, if there is none, all before the server's first packet. If `cue` is among
+        that, it is sent back as a line, and after it all that has been sent so far.
         """
         self._on_output = on_output
         self._on_version: OnReply | None = on_version
         self._output = [prelude + _HEADER.pack(5, wire.INIT, 3)]
         self._end_of_noise: re.Pattern[bytes] | None = re.compile(marker or _BEFORE_VERSION)
         self.noise = b""
+        self._cue = cue
+        self._sent: list[bytes] = []  # while the cue may still come
         self._max_packet_bytes = max_packet_bytes
         self._waiting: dict[int, OnReply] = {}
         self._last_id = 0
@@ -68,6 +72,8 @@ class SftpSession:
 
     def take_output(self) -> bytes:
         output, self._output = self._output, []
+        if self._cue:
+            self._sent += output
         return b"".join(output)
 
     def feed(self, data: bytes | memoryview) -> None:
@@ -88,7 +94,12 @@ class SftpSession:
         self.noise += data
         if found := end.search(self.noise):
             rest, self.noise, self._end_of_noise = self.noise[found.end() :], b"", None
+            self._cue, self._sent = b"", []
             return rest
+        if self._cue and self._cue in self.noise:
+            self._output[:0] = [b"\n%s\n" % self._cue, *self._sent]
+            self.noise, self._cue, self._sent = self.noise.replace(self._cue, b""), b"", []
+            self._on_output()
         if len(self.noise) > _MAX_NOISE_BYTES:
             raise _noisy(self.noise)
         return b""

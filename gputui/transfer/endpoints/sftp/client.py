@@ -22,7 +22,7 @@ from gputui.transfer.fileops.files import MAY_GROW
 from gputui.transfer.types.data_io import FileRange, Write
 from gputui.transfer.types.entry import Activity, Entry, OpenFiles, PublishResult
 from gputui.transfer.types.failure import Failure, FailureReason, TransferError, unless_fatal
-from gputui.transfer.types.route import Route
+from gputui.transfer.types.route import USUAL_STARTUP, Route, Startup
 
 START_S = 120  # the user's shell starts the server, after its startup files
 _MAX_READDIRS_IN_FLIGHT = 64
@@ -48,9 +48,8 @@ class SftpClient:
         self._asked_at = self._read_proc_at = 0.0
 
     @classmethod
-    async def open(cls, route: Route, host: str, use_our_server: bool = False) -> Self:
-        launch = HelperLaunch.of_sftp_server() if use_our_server else None
-        channel = await SftpChannel.open(route, host, START_S, launch)
+    async def open(cls, route: Route, host: str, startup: Startup = USUAL_STARTUP) -> Self:
+        channel = await SftpChannel.open(route, host, START_S, HelperLaunch.of_sftp_server(startup))
         try:
             asking = channel.ask(wire.REALPATH, wire.path("."))
             features, home = await asyncio.gather(_features(channel), asking)

@@ -19,6 +19,7 @@ from tests.system.ssh.like_ssh import (
     only_ssh,
     post_quantum,
     refusals,
+    shells,
     user_keys,
     waiting,
 )
@@ -41,7 +42,7 @@ def setups_in(*modules):
     [
         *ways.WAYS,
         *setups_in(asking, host_keys, names, no_sftp, only_ssh, post_quantum),
-        *setups_in(refusals, user_keys, waiting),
+        *setups_in(refusals, shells, user_keys, waiting),
     ],
 )
 def test_status_and_a_copy_get_in_just_when_ssh_does(lab, prepare, request, monkeypatch, tmp_path):
