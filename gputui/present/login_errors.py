@@ -49,7 +49,7 @@ SENTENCES = {
     ),
     ErrorCode.SHELL_SILENT: N_(
         "The login worked, but no shell started within {seconds} s. Check that the home "
-        "directory is accessible, and that ~/.bashrc starts no other shell."
+        "directory is accessible, and that ~/.bashrc does not start tcsh or fish."
     ),
     ErrorCode.HOST_KEY_UNKNOWN: N_(
         "The host key ({fingerprint}) is not trusted yet. Check it and accept it in a terminal, "

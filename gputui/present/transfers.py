@@ -164,7 +164,7 @@ SENTENCES = {
     ),
     FailureReason.SFTP_SILENT: N_(
         "SFTP did not start on the server. Check that the home directory is accessible and that "
-        "~/.bashrc starts no other shell, or ask the administrator to check sshd's Subsystem line."
+        "~/.bashrc does not start fish, or ask the administrator to check sshd's Subsystem line."
     ),
     FailureReason.STUCK: N_(
         "The server is connected but does not answer about these files. A disk or its user "

@@ -37,14 +37,15 @@ for each in "$first" /usr/lib/openssh/sftp-server /usr/libexec/openssh/sftp-serv
 # sh reads all of this before it greets, so what we send after the greeting reaches the carrier.
 _START = """\
 {{ sftp=$( ({find_sftp}) 2>/dev/null)
+wrapped=${{SSH_ORIGINAL_COMMAND:+wrapped}}
 if python3 -ISc '' </dev/null >/dev/null 2>&1; then
-  echo {marker} python3 "$sftp"
+  echo {marker} "$wrapped" python3 "$sftp"
   exec python3 -ISc 'import sys;exec(sys.stdin.buffer.read({source_bytes}))'
 elif {try_bash} </dev/null >/dev/null 2>&1; then
-  echo {marker} bash "$sftp"
+  echo {marker} "$wrapped" bash "$sftp"
   {start_bash}
 fi
-echo {marker} sh "$sftp"; }}
+echo {marker} "$wrapped" sh "$sftp"; }}
 """
 # How sshd refuses a session of any kind: for /etc/nologin, and for an expired password.
 _NOLOGIN_STATUS = 254
@@ -54,8 +55,11 @@ _EXPIRED = "Password change required"
 class FirstSession:
     """A Carrier where the server has Python or bash, and otherwise room for one channel."""
 
-    def __init__(self, process: SshProcess, runs: str | None = None, sftp: str = "") -> None:
+    def __init__(
+        self, process: SshProcess, runs: str | None = None, sftp: str = "", is_wrapped: bool = False
+    ) -> None:
         """`runs` is "python3", "bash" or "sh", or None if no shell has answered."""
+        self.is_wrapped = is_wrapped  # a ForceCommand has started the shell
         self._runs = runs
         self._process = process
         self._start_sftp = sftp and f"exec {shlex.join(sftp.split())}"
@@ -75,13 +79,13 @@ class FirstSession:
             start_bash=START_BASH,
         )
         sh.write((BLANK_LINES + script).encode())
-        if not (greeting := await _skip_past(sh, rf"{marker} (python3|bash|sh) (.*)\n")):
+        if not (greeting := await _skip_past(sh, rf"{marker} (\w*) (python3|bash|sh) (.*)\n")):
             sh.write_eof()  # or a shell that starts late would read the next script as frames
             return cls(sh)
-        runs, sftp = (each.decode(errors="surrogateescape") for each in greeting.groups())
+        wrapped, runs, sftp = (each.decode(errors="surrogateescape") for each in greeting.groups())
         if runs == "python3":
             sh.write(source)
-        return cls(sh, runs, sftp)
+        return cls(sh, runs, sftp, bool(wrapped))
 
     @property
     def is_turned_away(self) -> bool:
@@ -121,13 +125,21 @@ class FirstSession:
         is_busy = self._carrier and not self._carrier.is_idle
         if is_busy or not self._start_sftp or not (sh := self._take()):
             return None
-        self._carrier, marker = None, new_marker()
+        self._carrier = None
         sh.stop_listening()
-        sh.write(f"echo {marker}; {self._start_sftp}\n".encode())
+        return await turn_into(sh, self._start_sftp)
+
+
+async def turn_into(sh: SshProcess, command: str) -> SshProcess:
+    """Has a shell run a command. It returns once the shell has stopped reading the input."""
+    marker = new_marker()
+    with contextlib.ExitStack() as on_failure:
+        on_failure.callback(sh.close)
+        sh.write(f"{BLANK_LINES}echo {marker}; {command}\n".encode())
         if not await _skip_past(sh, f"{marker}\n"):
-            sh.close()
             raise ConnectionError
-        return sh
+        on_failure.pop_all()
+    return sh
 
 
 async def _skip_past(sh: SshProcess, pattern: str) -> re.Match[bytes] | None:

@@ -8,7 +8,7 @@ from gputui.i18n.text import N_, Message
 from gputui.model.errors import GputuiError
 from gputui.ssh.shell import SLOW_START, SLOW_START_S
 from gputui.ssh.system.dialer import Dialed, Dialer
-from gputui.ssh.system.first_session import FirstSession
+from gputui.ssh.system.first_session import FirstSession, turn_into
 from gputui.ssh.system.logged_in import SystemLogin
 from gputui.ssh.system.process import SSH_FAILED, SshProcess
 from gputui.ssh.system.program import Request
@@ -57,6 +57,13 @@ class SessionLogin(SystemLogin):
             return await self._log_in_for(command)
         stream = await self._first.open(command, self.silence_limit_s)
         return stream or await self._log_in_for(command)
+
+    async def open_alone(self, command: str | None, *settings: str, may_ask: bool) -> SshProcess:
+        # A ForceCommand may break a command's quotes, which the Carrier has kept us from seeing.
+        if command and command != START_SH and self._first.is_wrapped:
+            sh = await super().open_alone(START_SH, *settings, may_ask=may_ask)
+            return await turn_into(sh, command)
+        return await super().open_alone(command, *settings, may_ask=may_ask)
 
     async def _log_in_for(self, command: str | None, *settings: str) -> Stream:
         if self._refusal:

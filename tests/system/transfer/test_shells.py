@@ -4,7 +4,6 @@ import pytest
 
 from gputui.transfer.types.failure import FailureReason
 from gputui.transfer.types.notice import NoticeKind
-from tests.rig import parts
 from tests.rig.files import Trip, tree, write
 from tests.rig.lab import UNSHARED
 from tests.rig.trees import MIB
@@ -45,6 +44,11 @@ def restrict_keys(server, command):
     keys.write_text("".join(f'command="{command}" {line}\n' for line in lines if line))
 
 
+def change_passwd(server, old, new):
+    passwd = server.root / "etc/passwd"
+    passwd.write_text(passwd.read_text().replace(old, new))
+
+
 def every_case():
     ways = [(way, by) for way in ("download", "upload") for by in ("builtin", "ssh", UNSHARED)]
     cases = [(setup, *way) for setup in SETUPS for way in (*ways, ("direct", "builtin"))]
@@ -59,6 +63,10 @@ async def test_a_copy_works_where_commands_do(
     sshd, bashrc = SETUPS[setup]
     lab.use(transport, monkeypatch)
     trip = Trip(lab, tmp_path, way, {"sshd": sshd})
+    if way == "direct":  # the rig has moved the source's home, for the sake of its .ssh
+        source = lab.servers["lab9"]
+        change_passwd(source, "::/run/rig:", "::/home/me:")
+        (source.folder / ".ssh").rename(source.home / ".ssh")
     for name, server in lab.servers.items():
         (server.home / ".bashrc").write_text(f"{bashrc}\n")
         (server.home / ".bash_profile").write_text("PATH=$kept\n")
@@ -85,20 +93,18 @@ async def test_a_copy_works_where_commands_do(
 
 
 @thorough
-@pytest.mark.parametrize("shell", ["tcsh", "fish"])
 @pytest.mark.parametrize("way", ["download", "upload"])
-async def test_a_shell_of_another_family_leaves_internal_sftp_working(lab, tmp_path, shell, way):
-    trip = Trip(lab, tmp_path, way, {})
+@pytest.mark.parametrize(("shell", "sshd"), [("tcsh", [BY_THE_SHELL]), ("fish", [])])
+async def test_a_copy_works_with_a_shell_of_another_family(lab, tmp_path, shell, sshd, way):
+    trip = Trip(lab, tmp_path, way, {"shell": shell, "sshd": sshd})
     (server,) = lab.servers.values()
-    root = parts.shells()
-    seen = server.share("shells", root)
-    libraries = ":".join(str(seen / p.relative_to(root)) for p in root.glob("**/lib/*-linux-gnu"))
-    program = seen / next(root.glob(f"**/bin/{shell}")).relative_to(root)
-    (server.home / ".bashrc").write_text(f"LD_LIBRARY_PATH={libraries} exec {program}\n")
+    program = next(line for line in server.run("cat /etc/passwd").split() if line[:3] == "me:")
+    program = program.rpartition(":")[2]
+    change_passwd(server, program, "/bin/bash")
+    (server.home / ".bashrc").write_text(f"exec {program}\n")
     data = write(trip.source / "large", 5 * MIB)
-    assert (await trip.copy("large", ".")).failures == ()
-    assert (trip.target / "large").read_bytes() == data
-    # fish runs nothing until its input ends.
+    assert ((await trip.copy("large", ".")).failures, tree(trip.target)["large"]) == ((), data)
+    # fish runs nothing until its input ends, so only sshd's own SFTP works.
     assert (NoticeKind.SFTP_ONLY in trip.events) == (shell == "fish")
 
 

@@ -100,6 +100,19 @@ def test_whatever_a_login_script_prints_before_the_helper_is_passed_over(noise, 
     assert len(greetings) == 1
 
 
+@given(st.binary(max_size=200), st.integers(1, 50))
+def test_on_the_cue_all_input_is_sent_again_once_and_before_later_requests(noise, step):
+    cue = b"fedcba9876543210"
+    session = SftpSession(lambda: None, print, b"program", b"0123456789abcdef", cue=cue)
+    session.request(wire.STAT, b"early", print)
+    first = session.take_output()
+    session.request(wire.STAT, b"later", print)
+    stream = noise + cue + noise + cue
+    for start in range(0, len(stream), step):
+        session.feed(stream[start : start + step])
+    assert session.take_output() == b"\n" + cue + b"\n" + first + packet(wire.STAT, 2, b"later")
+
+
 NUMBERS = st.lists(st.integers(-2, 6), max_size=3)
 ANSWERS = st.tuples(NUMBERS, st.just([])) | st.recursive(
     st.none() | st.integers(-2, 6) | st.floats(0, 4) | st.sampled_from(["missing", "x"]),
