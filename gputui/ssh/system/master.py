@@ -44,8 +44,7 @@ class MasterLogin(SystemLogin):
         self._master = dialed and dialed.process
         self._agent_link = agent_link
         self._has_lost_master = False
-        # ProFTPD ends the whole connection if it gets input for a command that it has refused.
-        self._takes_commands = bool(self._master and self._master.transcript.is_openssh)
+        self._takes_commands = False  # until one has run
 
     @classmethod
     async def log_in(cls, dialer: Dialer) -> Self:
@@ -88,8 +87,8 @@ class MasterLogin(SystemLogin):
         if command and not self._takes_commands:
             client = await self._open_session(f"echo {_ECHO}; {command}", settings)
             has_echoed = await _wait_for_echo(client)
-            if client.status == SSH_FAILED:
-                return client
+            if client.has_ended and not client.unread and client.status in (None, 0, SSH_FAILED):
+                return client  # the server has refused it
             self._takes_commands = True
             if has_echoed or not client.has_ended:
                 return client
@@ -138,7 +137,10 @@ class MasterLogin(SystemLogin):
 
 
 async def _wait_for_echo(client: SshProcess) -> bool:
-    """Waits until the command runs, which ssh does not tell."""
+    """Waits until the command runs, which ssh does not tell.
+
+    ProFTPD ends the whole connection if it gets input for a command that it has refused.
+    """
     with contextlib.suppress(TimeoutError):  # a ForceCommand may print nothing
         async with asyncio.timeout(ECHO_WAIT_S):
             return await client.wait_until(lambda: f"{_ECHO}\n".encode() in client.unread)

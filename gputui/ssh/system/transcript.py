@@ -60,11 +60,6 @@ class Transcript:
         return found[1].decode() if found else None
 
     @property
-    def is_openssh(self) -> bool:
-        """Whether the server is. With a proxy, the log may tell of a jump host before it."""
-        return re.findall(rb"remote software version (\w{7})", self._parts[0])[-1:] == [b"OpenSSH"]
-
-    @property
     def server_methods(self) -> list[str]:
         """The ways to log in that the server offered at first. Empty until it has done so."""
         found = re.search(rb"Authentications that can continue: ([!-~]+)", self._parts[1])
