@@ -12,14 +12,15 @@ from gputui.i18n import units
 from gputui.i18n.text import printable
 from gputui.model.errors import ErrorCode
 from gputui.model.gpu import Gpu
-from gputui.present import errors, plans, transfers
+from gputui.present import errors, plans, transfer_errors, transfers
 from gputui.transfer.types.failure import FailureReason
 from gputui.transfer.types.notice import NoticeKind
 from tests.rig.lab import ROOT
 
 
 def test_every_error_code_and_reason_has_a_sentence():
-    assert (set(errors.SENTENCES), set(transfers.SENTENCES)) == (set(ErrorCode), set(FailureReason))
+    assert set(errors.SENTENCES) == set(ErrorCode)
+    assert set(transfer_errors.SENTENCES) == set(FailureReason)
     assert set(transfers.NOTICES) == set(NoticeKind)
 
 
