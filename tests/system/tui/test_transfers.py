@@ -173,15 +173,16 @@ async def test_a_transfer_goes_on_after_a_pause_and_after_a_lost_connection(lab,
         screen.hit("shift+tab", "p")
         await screen.shows("lab9:shard", "paused")
         assert "shard" not in os.listdir(tmp_path)
+        (transfer,) = screen.app.session.transfers.items
+        paused_at = transfer.progress.done_bytes
         screen.hit("p")
+        await until(lambda: transfer.progress.done_bytes > paused_at)  # the old rate still shows
         await screen.shows("lab9:shard", "B/s")
         server.listener.stop()
         await screen.shows("lab9:shard", "reconnecting")
         server.listener.start()
         await screen.shows("lab9:shard", "✓ done", seconds=90)
-        assert NoticeKind.RESUMING in [
-            notice.kind for notice in screen.app.session.transfers.items[0].notices
-        ]
+        assert NoticeKind.RESUMING in [notice.kind for notice in transfer.notices]
     assert os.listdir(tmp_path) == ["shard"]
     assert digest((tmp_path / "shard").read_bytes()) == digest(data)
 
