@@ -37,7 +37,7 @@ def commands(server, copy, scratch, peers, baseline=None, transport=None):
     ssh = shlex.join(["ssh", *server.options])
     builders = {
         "gputui": lambda: [*gputui, *copy.flags, *server.options, *operands],
-        "baseline": lambda: [baseline, "cp", *copy.flags, *server.options, *operands],
+        "baseline": lambda: [baseline, *gputui[1:], *copy.flags, *server.options, *operands],
         "scp": lambda: ["scp", *copy.flags, *server.options, *operands],
         "pscp": lambda: _pscp(server, copy, scratch),
         "rsync": lambda: ["rsync", *copy.flags, "-e", ssh, *operands],
