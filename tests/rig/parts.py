@@ -130,7 +130,7 @@ def openssh():
         raise Unavailable("the rig needs OpenSSH's client programs")
     if Path("/usr/sbin/sshd").exists():
         return Path("/")
-    return _unpacked("openssh", _with_what_they_need("openssh-server"))
+    return _unpacked("openssh", _with_what_they_need("openssh-server", "openssh-sftp-server"))
 
 
 @part
